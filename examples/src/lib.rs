@@ -1,0 +1,1 @@
+//! Example kernels, one executable each

@@ -1,0 +1,1 @@
+//! Native code for verified PTO IR, through Cranelift

@@ -1,0 +1,1 @@
+//! Write tile communication kernels in Rust and run them on simulated cards
