@@ -1,1 +1,23 @@
-//! The IR of PTO for Rust: text form, verifier, chips, passes and the kernel vocabulary
+//! The IR of PTO for Rust: its text form, verifier and passes, the chip table, and the typed
+//! vocabulary that kernels call.
+//!
+//! Programs depend on `pto-runtime`, which re-exports what they need. Only that is stable.
+
+pub mod chip;
+mod diagnostic;
+pub mod eval;
+pub mod ir;
+mod keyword;
+pub mod lang;
+mod location;
+mod passes;
+#[doc(hidden)]
+pub mod stage;
+mod text;
+mod verify;
+
+pub use diagnostic::{Code, Diagnostic};
+pub use location::{InlinedCall, Location};
+pub use passes::{Lowered, lower};
+pub use text::parse;
+pub use verify::{Verified, verify};

@@ -1,0 +1,145 @@
+//! Errors in the style of rustc's.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use crate::keyword::keywords;
+use crate::location::Location;
+
+keywords! {
+    /// The stable name of a kind of error.
+    pub enum Code {
+        Assertion = "assertion",
+        AsymmetricAllocation = "asymmetric-allocation",
+        Cancelled = "cancelled",
+        CollectiveMismatch = "collective-mismatch",
+        Deadlock = "deadlock",
+        DivideByZero = "divide-by-zero",
+        Host = "host",
+        HostPanic = "host-panic",
+        Internal = "internal",
+        InvalidIr = "invalid-ir",
+        InvalidLaunch = "invalid-launch",
+        InvalidOption = "invalid-option",
+        InvalidPe = "invalid-pe",
+        Io = "io",
+        Misaligned = "misaligned",
+        OutOfBounds = "out-of-bounds",
+        OutOfMemory = "out-of-memory",
+        Overflow = "overflow",
+        StepLimit = "step-limit",
+        Syntax = "syntax",
+    }
+}
+
+/// An error with its code, the source lines it concerns, and advice.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Diagnostic(Box<Contents>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Contents {
+    code: Code,
+    message: String,
+    labels: Vec<(Location, String)>,
+    notes: Vec<String>,
+    help: Option<String>,
+}
+
+impl Diagnostic {
+    /// An error with a one-line message.
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Contents {
+            code,
+            message,
+            labels: Vec::new(),
+            notes: Vec::new(),
+            help: None,
+        }))
+    }
+
+    /// Points at a source line. The first one is where the error is said to be.
+    #[must_use]
+    pub fn at(mut self, location: &Location, label: impl Into<String>) -> Self {
+        self.0.labels.push((location.clone(), label.into()));
+        self
+    }
+
+    /// Adds a fact.
+    #[must_use]
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.0.notes.push(note.into());
+        self
+    }
+
+    /// Says what to do.
+    #[must_use]
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    /// The kind of error.
+    pub fn code(&self) -> Code {
+        self.0.code
+    }
+
+    /// The first line, without the code.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// Where the error is.
+    pub fn location(&self) -> Option<&Location> {
+        self.0.labels.first().map(|(location, _)| location)
+    }
+}
+
+fn annotate<'a>(
+    group: Group<'a>,
+    location: &'a Location,
+    kind: AnnotationKind,
+    label: String,
+) -> Group<'a> {
+    let Some(text) = location.text.as_deref() else {
+        let origin = Origin::path(&*location.file)
+            .line(location.line as usize)
+            .char_column(location.column as usize);
+        let group = group.element(origin);
+        return if label.is_empty() { group } else { group.element(Level::NOTE.message(label)) };
+    };
+    let offset = |column: u32| {
+        let nth = text.char_indices().nth(column.saturating_sub(1) as usize);
+        nth.map_or(text.len(), |(offset, _)| offset)
+    };
+    let span = offset(location.column)..offset(location.end_column.max(location.column));
+    let snippet = Snippet::source(text).line_start(location.line as usize).path(&*location.file);
+    group.element(snippet.annotation(kind.span(span).label((!label.is_empty()).then_some(label))))
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Contents { code, message, labels, notes, help } = &*self.0;
+        let mut group = Group::with_title(Level::ERROR.primary_title(message).id(code.name()));
+        for (location, label) in labels {
+            group = annotate(group, location, AnnotationKind::Primary, label.clone());
+            for call in location.calls() {
+                let label = format!("in this call of `{}`", call.helper);
+                group = annotate(group, &call.caller, AnnotationKind::Context, label);
+            }
+        }
+        group = group.elements(notes.iter().map(|note| Level::NOTE.message(note)));
+        group = group.elements(help.iter().map(|help| Level::HELP.message(help)));
+        f.write_str(&Renderer::plain().render(&[group]))
+    }
+}
+
+// `main` and `unwrap` print errors with `Debug`.
+impl fmt::Debug for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Diagnostic {}

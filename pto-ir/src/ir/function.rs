@@ -1,0 +1,108 @@
+//! Functions and modules.
+
+use super::{Entity, FunctionId, Label, Operand, Region, Table, Type, Value, Variable};
+use crate::chip::Target;
+use crate::location::Location;
+
+/// How a function runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExecutionMode {
+    /// Many threads a block, in warps.
+    Simt {
+        /// The most threads that a block may have.
+        launch_bounds: u32,
+    },
+    /// One scalar flow a block, on a vector core.
+    Vector,
+}
+
+/// What is known of a [`Value`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ValueData {
+    /// Its type.
+    pub ty: Type,
+    /// The name that the source binds it to.
+    pub name: Option<String>,
+}
+
+/// What is known of a [`Variable`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VariableData {
+    /// Its type, or that of its elements.
+    pub ty: Type,
+    /// The number of elements, if it is an array.
+    pub len: Option<u32>,
+    /// Its name in the source.
+    pub name: Option<String>,
+}
+
+/// A kernel, or a SIMT function that one calls, with every helper inlined.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    /// Its name in the source.
+    pub name: String,
+    /// How it runs.
+    pub mode: ExecutionMode,
+    /// Where it is declared.
+    pub location: Location,
+    /// Its parameters.
+    pub parameters: Vec<Value>,
+    /// Every value.
+    pub values: Table<Value, ValueData>,
+    /// Every variable.
+    pub variables: Table<Variable, VariableData>,
+    /// Every label.
+    pub labels: Table<Label, ()>,
+    /// Its statements.
+    pub body: Region,
+}
+
+impl Function {
+    /// A function with no parameters and no statements.
+    pub fn new(name: String, mode: ExecutionMode, location: Location) -> Self {
+        Self {
+            name,
+            mode,
+            location,
+            parameters: Vec::new(),
+            values: Table::default(),
+            variables: Table::default(),
+            labels: Table::default(),
+            body: Region::default(),
+        }
+    }
+
+    /// The type of an operand.
+    pub fn type_of(&self, operand: Operand) -> Type {
+        match operand {
+            Operand::Value(value) => self.values[value].ty,
+            Operand::Constant(constant) => constant.scalar().into(),
+        }
+    }
+
+    /// The source name of an operand.
+    pub fn name_of(&self, operand: Operand) -> Option<&str> {
+        self.values[operand.value()?].name.as_deref()
+    }
+}
+
+/// A kernel and the functions that it calls.
+///
+/// `Display` writes the `.ptoir` text form, and `FromStr` reads it back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    /// The chip that the kernel needs; `None` if it runs on any.
+    #[doc(hidden)]
+    pub target: Option<Target>,
+    /// The kernel comes first.
+    #[doc(hidden)]
+    pub functions: Table<FunctionId, Function>,
+}
+
+impl Module {
+    /// The function that is launched.
+    #[doc(hidden)]
+    pub fn kernel(&self) -> &Function {
+        &self.functions[FunctionId::new(0)]
+    }
+}

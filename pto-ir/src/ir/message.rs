@@ -1,0 +1,217 @@
+//! The text of `println!` and `assert!`, in Rust's format syntax.
+
+use std::fmt::{self, Write};
+use std::iter::Peekable;
+use std::str::Chars;
+
+use super::{Constant, Operands, Scalar};
+use crate::keyword::keywords;
+
+keywords! {
+    /// Where a message is printed.
+    pub enum OutputStream {
+        Stdout = "stdout",
+        Stderr = "stderr",
+    }
+}
+
+/// A format string and the scalars that fill it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    /// Text with `{}` or `{:spec}` for each argument, in order.
+    pub format: String,
+    /// One operand for each placeholder.
+    pub arguments: Operands,
+}
+
+/// A parsed format string.
+#[derive(Clone, Debug)]
+pub struct Template {
+    /// Each placeholder, with the text before it.
+    pieces: Vec<(String, Spec)>,
+    tail: String,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Spec {
+    fill: Option<char>,
+    align: Option<char>,
+    plus: bool,
+    alternate: bool,
+    zero: bool,
+    width: usize,
+    precision: Option<usize>,
+    style: String,
+}
+
+impl Template {
+    /// Parses a format string, or says what is wrong with it.
+    pub fn parse(format: &str) -> Result<Self, String> {
+        let mut template = Self { pieces: Vec::new(), tail: String::new() };
+        let mut chars = format.chars().peekable();
+        while let Some(c) = chars.next() {
+            match c {
+                '{' | '}' if chars.next_if_eq(&c).is_some() => template.tail.push(c),
+                '{' => {
+                    let spec = Spec::parse(&mut chars)
+                        .ok_or_else(|| format!("a placeholder in {format:?} is malformed"))?;
+                    template.pieces.push((std::mem::take(&mut template.tail), spec));
+                }
+                '}' => return Err(format!("a `}}` in {format:?} closes nothing")),
+                _ => template.tail.push(c),
+            }
+        }
+        Ok(template)
+    }
+
+    /// Checks that arguments of these types fill the placeholders.
+    pub fn check(&self, types: &[Scalar]) -> Result<(), String> {
+        if types.len() != self.pieces.len() {
+            let (needed, given) = (self.pieces.len(), types.len());
+            return Err(format!("the message has {needed} placeholders but {given} arguments"));
+        }
+        for ((_, spec), &scalar) in self.pieces.iter().zip(types) {
+            if spec.digits(Constant::from_bits(scalar, 0)).is_none() {
+                return Err(format!("`{{:{}}}` cannot format a `{scalar}`", spec.style));
+            }
+        }
+        Ok(())
+    }
+
+    /// The text, for arguments that passed [`check`](Self::check).
+    pub fn render(&self, arguments: impl IntoIterator<Item = Constant>) -> String {
+        let mut text = String::new();
+        for ((before, spec), argument) in self.pieces.iter().zip(arguments) {
+            text += before;
+            spec.write(argument, &mut text);
+        }
+        text + &self.tail
+    }
+}
+
+impl Spec {
+    /// Reads from after `{` to after `}`.
+    fn parse(chars: &mut Peekable<Chars<'_>>) -> Option<Self> {
+        let mut spec = Self::default();
+        if chars.next_if_eq(&':').is_some() {
+            let is_align = |c: &char| matches!(c, '<' | '^' | '>');
+            if chars.peek() != Some(&'}') && chars.clone().nth(1).as_ref().is_some_and(is_align) {
+                spec.fill = chars.next();
+            }
+            spec.align = chars.next_if(is_align);
+            spec.plus = chars.next_if_eq(&'+').is_some();
+            spec.alternate = chars.next_if_eq(&'#').is_some();
+            spec.zero = chars.next_if_eq(&'0').is_some();
+            spec.width = count(chars)?;
+            if chars.next_if_eq(&'.').is_some() {
+                spec.precision = Some(count(chars)?);
+            }
+            spec.style = std::iter::from_fn(|| chars.next_if(|&c| c != '}')).collect();
+        }
+        chars.next_if_eq(&'}').map(|_| spec)
+    }
+
+    /// The value with its minus sign, before any prefix or padding.
+    fn digits(&self, value: Constant) -> Option<String> {
+        if let Some([x, y]) = value.halves() {
+            return Some(format!("({}, {})", self.digits(x)?, self.digits(y)?));
+        }
+        let bits = value.bits();
+        match (value.scalar(), self.style.as_str()) {
+            (Scalar::Bool, "" | "?") => Some(self.precise(bits != 0)),
+            (Scalar::Bool, _) => None,
+            (Scalar::F64, _) => self.decimal(value.as_float()),
+            (scalar, _) if scalar.is_float() => self.decimal(value.as_float() as f32),
+            (_, "x" | "x?") => Some(format!("{bits:x}")),
+            (_, "X" | "X?") => Some(format!("{bits:X}")),
+            (_, "o") => Some(format!("{bits:o}")),
+            (_, "b") => Some(format!("{bits:b}")),
+            _ => self.decimal(value.as_integer()),
+        }
+    }
+
+    fn decimal<T>(&self, number: T) -> Option<String>
+    where
+        T: fmt::Display + fmt::Debug + fmt::LowerExp + fmt::UpperExp,
+    {
+        Some(match self.style.as_str() {
+            "" => self.precise(number),
+            "?" => self.precise(fmt::from_fn(|f| fmt::Debug::fmt(&number, f))),
+            "e" => self.precise(fmt::from_fn(|f| fmt::LowerExp::fmt(&number, f))),
+            "E" => self.precise(fmt::from_fn(|f| fmt::UpperExp::fmt(&number, f))),
+            _ => return None,
+        })
+    }
+
+    fn precise(&self, value: impl fmt::Display) -> String {
+        match self.precision {
+            Some(precision) => format!("{value:.precision$}"),
+            None => value.to_string(),
+        }
+    }
+
+    fn write(&self, value: Constant, text: &mut String) {
+        let digits = self.digits(value).unwrap_or_default();
+        let is_number = value.scalar().is_integer() || value.scalar().is_float();
+        let (sign, digits) = match digits.strip_prefix('-') {
+            Some(magnitude) => ("-", magnitude),
+            None if self.plus && is_number && digits != "NaN" => ("+", &*digits),
+            None => ("", &*digits),
+        };
+        let prefix = match self.style.chars().next().filter(|_| self.alternate) {
+            Some('x' | 'X') => "0x",
+            Some('o') => "0o",
+            Some('b') => "0b",
+            _ => "",
+        };
+        let padding = self.width.saturating_sub(sign.len() + prefix.len() + digits.len());
+        let (before, zeros, after) = match self.align {
+            _ if self.zero && is_number => (0, padding, 0),
+            Some('^') => (padding / 2, 0, padding.div_ceil(2)),
+            Some('>') => (padding, 0, 0),
+            None if is_number => (padding, 0, 0),
+            _ => (0, 0, padding),
+        };
+        let fill = |count| self.fill.unwrap_or(' ').to_string().repeat(count);
+        let zeros = "0".repeat(zeros);
+        let _ = write!(text, "{}{sign}{prefix}{zeros}{digits}{}", fill(before), fill(after));
+    }
+}
+
+/// A width or precision. The bound keeps clear of the limit at which `format!` panics.
+fn count(chars: &mut Peekable<Chars<'_>>) -> Option<usize> {
+    let digits: String = std::iter::from_fn(|| chars.next_if(char::is_ascii_digit)).collect();
+    if digits.is_empty() { Some(0) } else { digits.parse().ok().filter(|&count| count <= 4096) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lang::scalar::sealed::Sealed;
+
+    macro_rules! assert_formats_like_rust {
+        ($values:expr; $($format:literal)*) => {
+            for value in $values {$(
+                let rendered = Template::parse($format).unwrap().render([value.constant()]);
+                assert_eq!(rendered, format!($format, value), "{}", $format);
+            )*}
+        };
+    }
+
+    #[test]
+    fn placeholders_mean_what_they_mean_in_rust() {
+        assert_formats_like_rust!([0i32, -7, i32::MIN, 255];
+            "{}" "{{{:?}}}" "{:5}|" "{:<5}|" "{:*^8}" "{:+}" "{:05}" "{:#x}" "{:#010b}" "{:X}" "{:e}");
+        assert_formats_like_rust!([0.0f32, -1.5, 1e20, f32::NAN, f32::NEG_INFINITY];
+            "{}" "{:?}" "{:.2}" "{:+9.3}" "{:08.1}" "{:.2e}" "{:>7?}");
+        assert_formats_like_rust!([true, false]; "{}" "{:7}|" "{:>7?}");
+    }
+
+    #[test]
+    fn malformed_placeholders_are_refused() {
+        for format in ["{", "}", "{0}", "{:99999}"] {
+            assert!(Template::parse(format).is_err(), "{format}");
+        }
+        assert!(Template::parse("{:x}").unwrap().check(&[Scalar::F32]).is_err());
+    }
+}

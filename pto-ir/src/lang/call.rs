@@ -1,0 +1,49 @@
+//! A call that has not been emitted yet.
+
+use std::marker::PhantomData;
+
+use super::requirement::{AnyChip, AnyMode};
+use crate::ir::{Opcode, Operand, Operands};
+use crate::stage::{Builder, KernelType, Parts, Tree};
+
+/// A call that returns an `R`, and needs the mode `M` and the chip `C`.
+///
+/// Kernel code sees only the `R`. Outside a kernel the call does nothing.
+#[must_use = "this function works only inside a kernel"]
+pub struct Call<R, M = AnyMode, C = AnyChip> {
+    emit: Box<dyn FnOnce(&mut Builder) -> Parts>,
+    marker: PhantomData<(R, M, C)>,
+}
+
+impl<R, M, C> Call<R, M, C> {
+    pub(crate) fn new<P: Into<Parts>>(emit: impl FnOnce(&mut Builder) -> P + 'static) -> Self {
+        Self { emit: Box::new(|builder| emit(builder).into()), marker: PhantomData }
+    }
+
+    pub(crate) fn emit(self, builder: &mut Builder) -> Parts {
+        (self.emit)(builder)
+    }
+
+    /// A single operation. It has a result unless `R` is `()`.
+    pub(crate) fn operation(opcode: Opcode, operands: &[Operand]) -> Self
+    where
+        R: KernelType,
+    {
+        Self { emit: emit_operation(opcode, operands.into(), R::layout()), marker: PhantomData }
+    }
+}
+
+// Not generic, so that users' crates do not compile it again for every type.
+fn emit_operation(
+    opcode: Opcode,
+    operands: Operands,
+    result: Tree<crate::ir::Type>,
+) -> Box<dyn FnOnce(&mut Builder) -> Parts> {
+    Box::new(move |builder| match result {
+        Tree::One(ty) => builder.compute(opcode, &operands, ty).into(),
+        Tree::Fields(_) | Tree::Array(..) => {
+            builder.effect(opcode, &operands);
+            Parts::unit()
+        }
+    })
+}

@@ -1,0 +1,58 @@
+//! What a [`Call`](super::Call) needs from its caller: a mode and a chip.
+
+use crate::chip::Target;
+
+/// Any mode will do.
+pub enum AnyMode {}
+/// SIMT code: `#[simt_vf]` and `#[device(simt)]`.
+pub enum Simt {}
+/// Vector code: `#[vector]` and `#[device(vector)]`.
+pub enum Vector {}
+/// Any chip will do.
+pub enum AnyChip {}
+
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "this call needs `{Needed}` code, but stands in `{Self}` code",
+    label = "not available here",
+    note = "SIMT operations belong in `#[simt_vf]` or `#[device(simt)]`, and `vf_call!` in `#[vector]` or `#[device(vector)]`"
+)]
+pub trait Allows<Needed> {}
+
+impl<M> Allows<AnyMode> for M {}
+impl Allows<Simt> for Simt {}
+impl Allows<Vector> for Vector {}
+
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "this call needs an `{Needed}`, but the function is for `{Self}`",
+    label = "not available on this chip",
+    note = "name the chip in the function's attribute: `target = {Needed}`"
+)]
+pub trait Provides<Needed> {}
+
+impl<C> Provides<AnyChip> for C {}
+
+#[doc(hidden)]
+pub trait ChipRequirement {
+    const TARGET: Option<Target>;
+}
+
+impl ChipRequirement for AnyChip {
+    const TARGET: Option<Target> = None;
+}
+
+macro_rules! chips {
+    ($($chip:ident)*) => {$(
+        #[doc = concat!("Only [`Target::", stringify!($chip), "`] will do.")]
+        pub enum $chip {}
+
+        impl Provides<$chip> for $chip {}
+
+        impl ChipRequirement for $chip {
+            const TARGET: Option<Target> = Some(Target::$chip);
+        }
+    )*};
+}
+
+chips!(Ascend910B Ascend910C Ascend950);

@@ -1,0 +1,164 @@
+//! The classes of scalar types, for the bounds of generic kernels.
+
+use std::fmt::{Binary, Debug, Display, LowerHex, Octal, UpperHex};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Sub};
+
+use super::{bf16, bf16x2, f16, half2};
+use crate::ir::{self, Constant, Type, type_lists};
+use crate::stage::{KernelType, Literal, Parts, Tree};
+
+pub(crate) mod sealed {
+    pub trait Sealed {
+        const SCALAR: crate::ir::Scalar;
+        fn constant(&self) -> crate::ir::Constant;
+    }
+}
+
+/// A type that fits in a register: `bool`, a number, or a packed pair.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a scalar that kernels can compute with")]
+pub trait Scalar:
+    sealed::Sealed + Literal + Copy + Default + PartialEq + Debug + Display + Send + Sync
+{
+}
+
+/// A type that buffers can hold: every scalar but `bool`. All have `+`, `-`, `*` and `/`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a number or a packed pair",
+    note = "only those have arithmetic, and only those can be stored in a buffer"
+)]
+pub trait Element:
+    Scalar
+    + bytemuck::Pod
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+{
+}
+
+/// An integer or a floating-point number.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a number")]
+pub trait Number: Element + PartialOrd + Rem<Output = Self> {
+    /// 0.
+    const ZERO: Self;
+    /// 1.
+    const ONE: Self;
+}
+
+/// An integer of up to 64 bits.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
+pub trait Integer:
+    Number
+    + Ord
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+    + Not<Output = Self>
+    + LowerHex
+    + UpperHex
+    + Binary
+    + Octal
+{
+    /// The unsigned integer of the same size.
+    type Unsigned: Integer;
+}
+
+/// `f16`, `bf16`, `f32` or `f64`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a floating-point number")]
+pub trait Float: Number + Neg<Output = Self> {
+    /// The unsigned integer of the same size.
+    type Bits: Integer;
+}
+
+macro_rules! scalars {
+    ($($ty:ident: $variant:ident, |$value:ident| $bits:expr;)*) => {$(
+        impl sealed::Sealed for $ty {
+            const SCALAR: ir::Scalar = ir::Scalar::$variant;
+
+            fn constant(&self) -> Constant {
+                let $value = *self;
+                Constant::from_bits(Self::SCALAR, $bits as u64)
+            }
+        }
+
+        impl KernelType for $ty {
+            fn layout() -> Tree<Type> {
+                Tree::One(ir::Scalar::$variant.into())
+            }
+        }
+
+        impl Literal for $ty {
+            fn parts(&self) -> Parts {
+                sealed::Sealed::constant(self).into()
+            }
+        }
+
+        impl Scalar for $ty {}
+    )*};
+}
+
+macro_rules! numbers {
+    ($class:ident::$twin:ident: $($ty:ident $variant:ident $other:ident [$zero:expr, $one:expr] |$value:ident| $bits:expr;)*) => {$(
+        scalars!($ty: $variant, |$value| $bits;);
+
+        impl Element for $ty {}
+
+        impl Number for $ty {
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+        }
+
+        impl $class for $ty {
+            type $twin = $other;
+        }
+    )*};
+}
+
+macro_rules! integers {
+    ($($ty:ident $variant:ident $unsigned:ident),*) => {
+        numbers!(Integer::Unsigned: $($ty $variant $unsigned [0, 1] |value| value;)*);
+    };
+}
+
+integers!(i8 I8 u8, i16 I16 u16, i32 I32 u32, i64 I64 u64, isize Isize usize);
+integers!(u8 U8 u8, u16 U16 u16, u32 U32 u32, u64 U64 u64, usize Usize usize);
+
+numbers! {
+    Float::Bits:
+    f16 F16 u16 [f16::ZERO, f16::ONE] |value| value.to_bits();
+    bf16 Bf16 u16 [bf16::ZERO, bf16::ONE] |value| value.to_bits();
+    f32 F32 u32 [0.0, 1.0] |value| value.to_bits();
+    f64 F64 u64 [0.0, 1.0] |value| value.to_bits();
+}
+
+scalars! {
+    bool: Bool, |value| value;
+    half2: Half2, |value| value.to_bits();
+    bf16x2: Bf16x2, |value| value.to_bits();
+}
+
+impl Element for half2 {}
+impl Element for bf16x2 {}
+
+/// An element type of `put`, `get`, `p` and `g`.
+#[diagnostic::on_unimplemented(
+    message = "RMA cannot move elements of type `{Self}`",
+    note = "it moves `f16`, `bf16`, `f32` and 8- to 64-bit integers; for others use `put_bits` or `put_mem`"
+)]
+pub trait RmaElement: Number {}
+
+/// A type that warp shuffles can exchange.
+#[diagnostic::on_unimplemented(message = "a warp cannot shuffle a `{Self}`")]
+pub trait ShuffleElement: Element {}
+
+/// A type that warp reductions can combine.
+#[diagnostic::on_unimplemented(message = "a warp cannot reduce a `{Self}`")]
+pub trait ReduceElement: Number {}
+
+macro_rules! list_impls {
+    ($($list:ident, $predicate:ident: $($member:ident)*;)*) => {
+        $($(impl $list for $member {})*)*
+    };
+}
+
+type_lists!(list_impls);

@@ -1,0 +1,116 @@
+//! Rust's operators, and the built-in forms that are not plain calls.
+
+use std::ops::{BitAnd, BitOr, BitXor, Neg, Not};
+
+use super::{Parts, Val};
+use crate::chip::Target;
+use crate::ir::{BinaryOp, CompareOp, Opcode, Operand, Space, StatementKind, Type, UnaryOp};
+use crate::lang::scalar::{Element, Integer, Number, Scalar};
+use crate::lang::{Call, Dim3, Ub};
+
+macro_rules! binary_operators {
+    ($($name:ident: $op:ident for [$($bound:tt)*];)*) => {$(
+        pub fn $name<T: $($bound)*>(x: Val<T>, y: Val<T>) -> Call<T> {
+            Call::operation(Opcode::Binary(BinaryOp::$op), &[x.operand(), y.operand()])
+        }
+    )*};
+}
+
+binary_operators! {
+    add: Add for [Element];
+    sub: Sub for [Element];
+    mul: Mul for [Element];
+    div: Div for [Element];
+    rem: Rem for [Number];
+    bit_and: And for [Scalar + BitAnd];
+    bit_or: Or for [Scalar + BitOr];
+    bit_xor: Xor for [Scalar + BitXor];
+}
+
+macro_rules! comparisons {
+    ($($name:ident: $op:ident for $bound:ident;)*) => {$(
+        pub fn $name<T: Scalar + $bound>(x: Val<T>, y: Val<T>) -> Call<bool> {
+            Call::operation(Opcode::Compare(CompareOp::$op), &[x.operand(), y.operand()])
+        }
+    )*};
+}
+
+comparisons! {
+    eq: Eq for PartialEq;
+    ne: Ne for PartialEq;
+    lt: Lt for PartialOrd;
+    le: Le for PartialOrd;
+    gt: Gt for PartialOrd;
+    ge: Ge for PartialOrd;
+}
+
+pub fn shl<T: Integer, U: Integer>(x: Val<T>, amount: Val<U>) -> Call<T> {
+    Call::operation(Opcode::Binary(BinaryOp::Shl), &[x.operand(), amount.operand()])
+}
+
+pub fn shr<T: Integer, U: Integer>(x: Val<T>, amount: Val<U>) -> Call<T> {
+    Call::operation(Opcode::Binary(BinaryOp::Shr), &[x.operand(), amount.operand()])
+}
+
+pub fn neg<T: Element + Neg>(x: Val<T>) -> Call<T> {
+    Call::operation(Opcode::Unary(UnaryOp::Neg), &[x.operand()])
+}
+
+pub fn not<T: Scalar + Not>(x: Val<T>) -> Call<T> {
+    Call::operation(Opcode::Unary(UnaryOp::Not), &[x.operand()])
+}
+
+#[diagnostic::on_unimplemented(message = "cannot cast `{Self}` as `{To}`")]
+pub trait CastsTo<To>: Scalar {}
+
+impl<T: Number, To: Number> CastsTo<To> for T {}
+impl<To: Integer> CastsTo<To> for bool {}
+
+pub fn cast<To: Scalar, T: CastsTo<To>>(x: Val<T>) -> Call<To> {
+    Call::new(move |builder| builder.cast(x.operand(), To::SCALAR))
+}
+
+pub fn dim3(x: Val<u32>, y: Val<u32>, z: Val<u32>) -> Call<Dim3> {
+    Call::new(|_| Parts::Many([x, y, z].map(Val::into_parts).into()))
+}
+
+/// The first argument of `vf_call!`.
+#[diagnostic::on_unimplemented(
+    message = "expected a `dim3(..)` or a `u32` count of threads, found `{Self}`"
+)]
+pub trait Threads: Sized {
+    fn dimensions(threads: Val<Self>) -> Val<Dim3>;
+}
+
+impl Threads for Dim3 {
+    fn dimensions(threads: Val<Self>) -> Val<Dim3> {
+        threads
+    }
+}
+
+impl Threads for u32 {
+    fn dimensions(count: Val<Self>) -> Val<Dim3> {
+        Val::from_parts(super::tuple((count, super::constant(1u32), super::constant(1u32))).parts)
+    }
+}
+
+/// `ub!(T, len)`
+pub fn ub<T: Element>(len: usize) -> Call<Ub<T>> {
+    Call::new(move |builder| {
+        let result = builder.value(Type::Buffer(Space::Ub, T::SCALAR));
+        builder.push(StatementKind::Allocate { result, len: len as u64, offset: None });
+        Operand::Value(result)
+    })
+}
+
+/// Whether some chip's UB can hold `len` elements. Lowering checks the sum for the real target.
+pub const fn fits_ub<T>(len: usize) -> bool {
+    let mut position = 0;
+    while position < Target::ALL.len() {
+        if len.saturating_mul(size_of::<T>()) as u64 <= Target::ALL[position].chip().ub_bytes {
+            return true;
+        }
+        position += 1;
+    }
+    false
+}

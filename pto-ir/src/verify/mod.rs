@@ -1,0 +1,241 @@
+//! The verifier. What it accepts can be compiled and run without harm to the host.
+
+mod signature;
+
+use std::ops::Deref;
+
+use crate::chip::MAX_BLOCK_THREADS;
+use crate::diagnostic::{Code, Diagnostic};
+use crate::ir::{
+    ExecutionMode, Function, FunctionId, Label, Message, Module, Operand, Operation, Region,
+    Scalar, Space, Statement, StatementKind, Table, Template, Type, Value, Variable,
+};
+use crate::location::Location;
+
+/// The deepest nesting of regions. Every pass recurses over them.
+pub(crate) const MAX_DEPTH: usize = 300;
+/// The most elements in an array variable. Each lane keeps its own on the stack.
+pub(crate) const MAX_ARRAY_LEN: u32 = 1024;
+
+/// A module that passed [`verify`].
+#[derive(Clone, Debug)]
+pub struct Verified(Module);
+
+impl Deref for Verified {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.0
+    }
+}
+
+/// Checks scopes, types, and that each function uses only what its mode and chip have.
+pub fn verify(module: Module) -> Result<Verified, Diagnostic> {
+    if module.functions.iter().len() == 0 {
+        return Err(Diagnostic::new(Code::InvalidIr, "the module has no kernel"));
+    }
+    for (_, function) in module.functions.iter() {
+        let states = function.values.map(|_| State::Undefined);
+        let used_labels = function.labels.map(|()| false);
+        Verifier { module: &module, function, states, used_labels, open_labels: Vec::new() }
+            .run()?;
+    }
+    Ok(Verified(module))
+}
+
+/// A broken rule. The caller knows the location.
+type Rule<T = ()> = Result<T, String>;
+
+fn require(holds: bool, complaint: impl FnOnce() -> String) -> Rule {
+    if holds { Ok(()) } else { Err(complaint()) }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Undefined,
+    Visible,
+    OutOfScope,
+}
+
+struct Verifier<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    states: Table<Value, State>,
+    used_labels: Table<Label, bool>,
+    open_labels: Vec<Label>,
+}
+
+impl Verifier<'_> {
+    fn run(mut self) -> Result<(), Diagnostic> {
+        self.header().map_err(|rule| self.error(rule, &self.function.location))?;
+        self.region(&self.function.body, 0)
+    }
+
+    fn error(&self, rule: String, location: &Location) -> Diagnostic {
+        Diagnostic::new(Code::InvalidIr, rule).at(location, format!("in `{}`", self.function.name))
+    }
+
+    fn header(&mut self) -> Rule {
+        let Function {
+            name: _,
+            mode,
+            location: _,
+            parameters,
+            values,
+            variables,
+            labels: _,
+            body: _,
+        } = self.function;
+        if let ExecutionMode::Simt { launch_bounds } = *mode {
+            require((1..=MAX_BLOCK_THREADS).contains(&launch_bounds), || {
+                format!(
+                    "launch_bounds is {launch_bounds}, but must be from 1 to {MAX_BLOCK_THREADS}"
+                )
+            })?;
+            let has_simt = self.module.target.is_some_and(|t| t.chip().simt_ub_bytes.is_some());
+            require(has_simt, || {
+                "SIMT code needs a target that has SIMT, such as ascend950".into()
+            })?;
+        }
+        let mut types = values.iter().map(|(_, v)| v.ty).chain(variables.iter().map(|(_, v)| v.ty));
+        require(!types.any(|ty| matches!(ty, Type::Buffer(_, Scalar::Bool))), || {
+            "a buffer cannot hold `bool`".into()
+        })?;
+        for len in variables.iter().filter_map(|(_, variable)| variable.len) {
+            require(len <= MAX_ARRAY_LEN, || {
+                format!("an array has {len} elements, but may have at most {MAX_ARRAY_LEN}")
+            })?;
+        }
+        parameters.iter().try_for_each(|&parameter| self.define(parameter))
+    }
+
+    fn region(&mut self, region: &Region, depth: usize) -> Result<(), Diagnostic> {
+        for (position, Statement { kind, location }) in region.0.iter().enumerate() {
+            require(depth <= MAX_DEPTH, || {
+                format!("control flow nests more than {MAX_DEPTH} deep")
+            })
+            .and(require(!kind.is_terminator() || position + 1 == region.0.len(), || {
+                "`break` and `panic` must end their region".into()
+            }))
+            .and_then(|()| self.statement(kind))
+            .map_err(|rule| self.error(rule, location))?;
+            kind.regions().try_for_each(|inner| self.region(inner, depth + 1))?;
+            if matches!(kind, StatementKind::Loop { .. } | StatementKind::Block { .. }) {
+                self.open_labels.pop();
+            }
+        }
+        for result in region.0.iter().filter_map(|statement| statement.kind.result()) {
+            self.states[result] = State::OutOfScope;
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self, kind: &StatementKind) -> Rule {
+        for value in kind.operands().filter_map(Operand::value) {
+            require(self.states.get(value) == Some(&State::Visible), || {
+                "a value is used outside the region that defines it".into()
+            })?;
+        }
+        kind.result().map_or(Ok(()), |result| self.define(result))?;
+        match kind {
+            StatementKind::Operation(operation) => self.operation(operation),
+            StatementKind::Get { result, variable, index } => {
+                self.access(*variable, *index, Operand::Value(*result))
+            }
+            StatementKind::Set { variable, index, value } => self.access(*variable, *index, *value),
+            StatementKind::Allocate { result, len: _, offset: _ } => {
+                let ty = self.function.values[*result].ty;
+                require(ty.space() == Some(Space::Ub), || {
+                    format!("cannot allocate a `{ty}` in a kernel")
+                })
+            }
+            StatementKind::If { condition, then: _, otherwise: _ } => {
+                self.expect(*condition, Scalar::Bool.into())
+            }
+            StatementKind::Loop { label, body: _ } | StatementKind::Block { label, body: _ } => {
+                require(self.used_labels.get(*label) == Some(&false), || {
+                    "a label is defined twice".into()
+                })?;
+                self.used_labels[*label] = true;
+                self.open_labels.push(*label);
+                Ok(())
+            }
+            StatementKind::Break { label } => require(self.open_labels.contains(label), || {
+                "`break` names no enclosing loop or block".into()
+            }),
+            StatementKind::Print { stream: _, message } | StatementKind::Panic { message } => {
+                self.message(message)
+            }
+            StatementKind::Call { function, threads, arguments } => {
+                threads.iter().try_for_each(|&count| self.expect(count, Scalar::U32.into()))?;
+                self.call(*function, arguments)
+            }
+            StatementKind::Invalid { reason } => Err(reason.clone()),
+        }
+    }
+
+    fn define(&mut self, value: Value) -> Rule {
+        require(self.states.get(value) == Some(&State::Undefined), || {
+            "a value is defined twice".into()
+        })?;
+        self.states[value] = State::Visible;
+        Ok(())
+    }
+
+    fn expect(&self, operand: Operand, expected: Type) -> Rule {
+        let found = self.function.type_of(operand);
+        require(found == expected, || format!("expected `{expected}`, found `{found}`"))
+    }
+
+    fn operation(&self, operation: &Operation) -> Rule {
+        let Operation { opcode, operands, result, route } = operation;
+        let types: Vec<_> =
+            operands.iter().map(|&operand| self.function.type_of(operand)).collect();
+        let result = result.map(|result| self.function.values[result].ty);
+        require(signature::accepts(*opcode, &types, result), || {
+            let types = types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
+            let result = result.map_or("nothing".into(), |ty| format!("`{ty}`"));
+            format!("`{opcode}` cannot take ({types}) and yield {result}")
+        })?;
+        require(!opcode.needs_simt() || self.function.mode != ExecutionMode::Vector, || {
+            format!("`{opcode}` exists only in SIMT code")
+        })?;
+        require(route.is_none() || opcode.is_remote(), || format!("`{opcode}` uses no engine"))
+    }
+
+    fn access(&self, variable: Variable, index: Option<Operand>, value: Operand) -> Rule {
+        let data = self.function.variables.get(variable).ok_or("a variable is not declared")?;
+        require(data.len.is_some() == index.is_some(), || {
+            "an array variable takes an index, and no other variable does".into()
+        })?;
+        require(
+            index.is_none_or(|index| signature::is_index(self.function.type_of(index))),
+            || "an index must be an integer".into(),
+        )?;
+        self.expect(value, data.ty)
+    }
+
+    fn message(&self, Message { format, arguments }: &Message) -> Rule {
+        let scalar = |&argument| match self.function.type_of(argument) {
+            Type::Scalar(scalar) => Ok(scalar),
+            other => Err(format!("cannot print a `{other}`")),
+        };
+        Template::parse(format)?.check(&arguments.iter().map(scalar).collect::<Rule<Vec<_>>>()?)
+    }
+
+    fn call(&self, callee: FunctionId, arguments: &[Operand]) -> Rule {
+        let callee = self.module.functions.get(callee).ok_or("the callee is not defined")?;
+        require(
+            self.function.mode == ExecutionMode::Vector && callee.mode != ExecutionMode::Vector,
+            || "only vector code can call, and only a SIMT function".into(),
+        )?;
+        require(arguments.len() == callee.parameters.len(), || {
+            let (name, needed) = (&callee.name, callee.parameters.len());
+            format!("`{name}` takes {needed} arguments, not {}", arguments.len())
+        })?;
+        arguments.iter().zip(&callee.parameters).try_for_each(|(&argument, &parameter)| {
+            let parameter = callee.values.get(parameter).ok_or("a parameter is not declared")?;
+            self.expect(argument, parameter.ty)
+        })
+    }
+}
