@@ -1,1 +1,45 @@
-//! Example kernels, one executable each
+//! What the examples share: checking a result, and reporting it.
+
+use std::fmt::Debug;
+use std::process::ExitCode;
+
+use pto_runtime::Result;
+
+/// Whether one PE's result was right; if not, what was wrong with it.
+pub type Verdict = std::result::Result<(), String>;
+
+/// Compares a buffer's contents with what the host computed.
+pub fn compare<T: PartialEq + Debug>(name: &str, found: &[T], expected: &[T]) -> Verdict {
+    if let Some(index) = found.iter().zip(expected).position(|(found, expected)| found != expected)
+    {
+        return Err(format!(
+            "{name}[{index}] is {:?}, expected {:?}",
+            found[index], expected[index]
+        ));
+    }
+    if found.len() != expected.len() {
+        return Err(format!("{name} has {} elements, expected {}", found.len(), expected.len()));
+    }
+    Ok(())
+}
+
+/// Prints a line for each PE, or the error, and gives the exit status.
+pub fn report(outcome: Result<Vec<Verdict>>) -> ExitCode {
+    let verdicts = match outcome {
+        Ok(verdicts) => verdicts,
+        Err(error) => {
+            eprintln!("{error}");
+            return error.exit_code().into();
+        }
+    };
+    let mut output = std::io::stdout().lock();
+    for (pe, verdict) in verdicts.iter().enumerate() {
+        let line = match verdict {
+            Ok(()) => format!("[SUCCESS] PE {pe}\n"),
+            Err(difference) => format!("[FAILURE] PE {pe}: {difference}\n"),
+        };
+        // A reader that has gone, such as `head`, does not change the verdict.
+        let _ = std::io::Write::write_all(&mut output, line.as_bytes());
+    }
+    if verdicts.iter().all(Verdict::is_ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,1 +1,18 @@
-//! Native code for verified PTO IR, through Cranelift
+//! Turns lowered IR into native code with Cranelift.
+//!
+//! SIMT code is compiled for several lanes at once, under a mask. Whatever a kernel cannot do by
+//! itself it asks of a [`Device`].
+//!
+//! Programs depend on `pto-runtime`. This crate's interface is not stable.
+
+mod abi;
+mod analysis;
+mod device;
+mod emit;
+mod plan;
+mod program;
+
+pub use abi::{Geometry, Invocation};
+pub use device::{BufferInfo, Caller, Device, Fault, Slice, Stop};
+pub use plan::{Cooperation, LANE_WIDTHS, Variant};
+pub use program::{Listings, Program};

@@ -187,7 +187,7 @@ impl Item<'_> {
             GenericParam::Const(constant) => Some(&constant.ident),
             GenericParam::Lifetime(_) => None,
         });
-        let ir = quote!(Self::ir::<#(#generic_names),*>);
+        let ir = quote!(Self::__module::<#(#generic_names),*>);
         let (arguments, types) =
             (self.argument_names(), self.parameters.iter().map(|parameter| &parameter.ty));
         let (source, allow) = (source::embed(self.function, &source_name()), allow_lints());
@@ -219,7 +219,11 @@ impl Item<'_> {
             #[allow(dead_code, deprecated, unreachable_pub)]
             impl #name {
                 /// The kernel's IR. `Display` writes it as text.
-                pub fn ir #generics() -> ::pto_runtime::Module #bounds {
+                pub fn ir #generics() -> ::pto_runtime::Ir #bounds {
+                    ::pto_runtime::__private::ir(#ir())
+                }
+
+                fn __module #generics() -> ::pto_runtime::__private::Module #bounds {
                     #source
                     #build
                 }
@@ -235,7 +239,7 @@ impl Item<'_> {
                         #on,
                         #ir,
                         ::pto_runtime::#grid_trait::into_grid(#grid),
-                        ::std::vec![#(::pto_runtime::Argument::pack(#arguments)),*],
+                        ::std::vec![#(::pto_runtime::Argument::pack(#arguments).erase()),*],
                     )
                 }
 

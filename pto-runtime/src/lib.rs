@@ -1,1 +1,95 @@
-//! Write tile communication kernels in Rust and run them on simulated cards
+//! Write tile communication kernels in Rust, and run them on simulated accelerator cards.
+//!
+//! ```
+//! use pto_runtime::prelude::*;
+//!
+//! #[simt_vf]
+//! fn pass_on(inbox: Sym<u32>) {
+//!     p(inbox, my_pe(), (my_pe() + 1) % n_pes());
+//! }
+//!
+//! fn main() -> Result<()> {
+//!     let received = World::new(3).run(|pe| {
+//!         let inbox = pe.symmetric_zeroed::<u32>(1)?;
+//!         pass_on::launch(pe, (1, 1), &inbox)?;
+//!         pe.barrier_all()?;
+//!         Ok(inbox.read()?[0])
+//!     })?;
+//!     assert_eq!(received, [2, 0, 1]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Host code starts at [`World`]. What kernels can call is in [`kernel`].
+
+mod device;
+mod dump;
+mod error;
+mod host;
+mod ir;
+mod kernels;
+mod memory;
+mod options;
+mod scheduler;
+mod world;
+
+pub use error::{Error, Result};
+pub use host::{Argument, DeviceBuffer, Extent, Pe, Queue, SimtGrid, Stream};
+pub use ir::Ir;
+pub use options::{Dump, Mode, Options};
+pub use pto_ir::chip::Target;
+pub use pto_macros::{device, simt_vf, vector};
+pub use world::World;
+
+/// The types and functions of kernel code.
+///
+/// Read the signatures with two substitutions: a `Val<T>` is an argument of type `T`, and a
+/// `Call<R, ..>` is a call that returns an `R`. The methods of numbers and buffers are listed
+/// under [`Val`](kernel::Val).
+pub mod kernel {
+    pub use pto_ir::lang::scalar::*;
+    pub use pto_ir::lang::vocabulary::*;
+    pub use pto_ir::lang::{Call, requirement};
+    pub use pto_ir::stage::Val;
+}
+
+/// Everything that a program usually needs.
+pub mod prelude {
+    pub use pto_ir::lang::scalar::*;
+    pub use pto_ir::lang::vocabulary::*;
+
+    pub use crate::{
+        DeviceBuffer, Mode, Pe, Result, Stream, Target, World, device, simt_vf, ub, vector, vf_call,
+    };
+}
+
+/// `ub!(T, LEN)`: a [`Ub<T>`](kernel::Ub) of `LEN` elements, which the block's threads share.
+///
+/// `LEN` is a constant. The elements start with unspecified values.
+#[macro_export]
+macro_rules! ub {
+    ($($arguments:tt)*) => {
+        ::core::compile_error!("`ub!` works only inside a kernel or a `#[device]` function")
+    };
+}
+
+/// `vf_call!(dim3(x, y, z), f(arguments))`: runs one block of the [`#[simt_vf]`](simt_vf) function
+/// `f` on the calling vector core, and waits for it.
+#[macro_export]
+macro_rules! vf_call {
+    ($($arguments:tt)*) => {
+        ::core::compile_error!(
+            "`vf_call!` works only inside `#[vector]` or `#[device(vector)]` code"
+        )
+    };
+}
+
+#[doc(hidden)]
+pub mod __private {
+    pub use pto_ir::ir::Module;
+    pub use pto_ir::lang::{Call, requirement};
+    pub use pto_ir::stage::*;
+
+    pub use crate::host::launch;
+    pub use crate::ir::ir;
+}

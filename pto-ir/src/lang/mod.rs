@@ -17,13 +17,20 @@ pub mod requirement;
 mod rma;
 pub mod scalar;
 
-pub use atomic::*;
-pub use buffer::{Buffer, Gm, Sym, Symmetric, Ub};
 pub use call::Call;
-pub use collective::{block, warp};
-pub use half::{bf16, f16};
-pub use identity::{Dim3, block_dim, block_idx, dim3, grid_dim, lane_id, my_pe, n_pes, thread_idx};
-pub use ordering::*;
-pub use packed::{bf16x2, half2};
-pub use rma::thread::*;
-pub use rma::{Bits, RmaWidth, g, p};
+pub use vocabulary::*;
+
+/// The names that kernel code uses.
+pub mod vocabulary {
+    pub use super::atomic::*;
+    pub use super::buffer::{Buffer, Gm, Sym, Symmetric, Ub};
+    pub use super::collective::{block, warp};
+    pub use super::identity::{
+        Dim3, block_dim, block_idx, dim3, grid_dim, lane_id, my_pe, n_pes, thread_idx,
+    };
+    pub use super::ordering::*;
+    pub use super::packed::{bf16x2, half2};
+    pub use super::rma::thread::*;
+    pub use super::rma::{Bits, RmaWidth, g, p};
+    pub use half::{bf16, f16};
+}

@@ -1,0 +1,216 @@
+//! The calling convention between generated code and Rust.
+
+#![expect(unsafe_code, reason = "generated code passes raw pointers")]
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use pto_ir::Location;
+use pto_ir::ir::{Constant, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer};
+use smallvec::SmallVec;
+
+use crate::device::{BufferInfo, Caller, Device, Fault, Slice, Stop};
+
+/// Where a block stands in its world and its grid.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Geometry {
+    /// The PE's rank.
+    pub pe: u32,
+    /// The number of PEs.
+    pub pe_count: u32,
+    /// The blocks of the grid.
+    pub grid: [u32; 3],
+    /// The block's position in the grid.
+    pub block: [u32; 3],
+    /// The threads of the block.
+    pub threads: [u32; 3],
+}
+
+impl Geometry {
+    /// The position of the thread or block with this linear index.
+    #[inline]
+    pub fn position([x, y, _]: [u32; 3], index: u32) -> [u32; 3] {
+        if index < x { [index, 0, 0] } else { [index % x, index / x % y, index / x / y] }
+    }
+}
+
+/// A stretch of one block's threads, to be run.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Invocation {
+    /// The block.
+    pub geometry: Geometry,
+    /// The linear index of the first thread: a multiple of the warp size.
+    pub first_thread: u32,
+    /// One past the last thread.
+    pub end_thread: u32,
+    /// The loop iterations that each group of lanes may spend.
+    pub step_limit: u64,
+    /// One word for each scalar parameter, and an address and a length for each buffer.
+    pub arguments: *const u64,
+    /// The block's Unified Buffer.
+    pub ub: *mut u8,
+}
+
+/// The one argument of a generated function.
+#[repr(C)]
+pub(crate) struct Frame<'a> {
+    pub(crate) invocation: Invocation,
+    pub(crate) first_position: [u32; 3],
+    /// The result of the last [`dispatch`], for callers that cannot take one in a register.
+    pub(crate) status: u32,
+    pub(crate) sites: &'a [Site],
+    pub(crate) device: &'a mut dyn Device,
+}
+
+/// A generated function. It returns 0 unless it was told to stop.
+pub(crate) type Entry = unsafe extern "C" fn(*mut Frame<'_>) -> u32;
+
+/// A place in generated code that calls [`dispatch`].
+pub(crate) struct Site {
+    pub(crate) location: Location,
+    pub(crate) request: Request,
+    /// The number of operand words. The first also takes the result.
+    pub(crate) words: usize,
+}
+
+/// What a site asks for. Each variant lists its operand words; a buffer takes two.
+pub(crate) enum Request {
+    /// `buffer, index`
+    IndexFault(BufferInfo, Scalar),
+    /// `buffer, start` and perhaps `len`
+    SliceFault(BufferInfo, Scalar),
+    /// `index, len`
+    ArrayIndexFault(Scalar),
+    /// `buffer`
+    CastFault(BufferInfo, Scalar),
+    /// `divisor`
+    DivisionFault,
+    ArgumentsFault,
+    /// The message's arguments.
+    Panic(Template, Vec<Scalar>),
+    /// The message's arguments.
+    Print(OutputStream, Template, Vec<Scalar>),
+    Synchronize(SyncOp),
+    /// `destination, source, count, pe`
+    Transfer(Transfer, [BufferInfo; 2]),
+    /// `buffer, value, pe`
+    PutValue(BufferInfo),
+    /// `buffer, pe`
+    GetValue(BufferInfo),
+    /// `x, y, z`, then the arguments.
+    Call(FunctionId),
+    /// `steps_left`
+    Tick {
+        polls: bool,
+    },
+    /// The number of unchanged iterations in a row.
+    Idle,
+}
+
+/// Serves a site.
+///
+/// # Safety
+/// `frame` is the one that the calling function was given, and `words` has the site's length.
+pub(crate) unsafe extern "C" fn dispatch(
+    frame: *mut Frame<'_>,
+    site: u32,
+    thread: u32,
+    lanes: u32,
+    words: *mut u64,
+) -> u32 {
+    // SAFETY: the caller is suspended in this call, so nothing else uses its frame.
+    let frame = unsafe { &mut *frame };
+    let site = &frame.sites[site as usize];
+    // SAFETY: the emitter sized the stack slot for the site.
+    let words = unsafe { std::slice::from_raw_parts_mut(words, site.words) };
+    let caller = Caller { location: &site.location, thread, lanes };
+    // Generated code cannot be unwound.
+    let outcome =
+        catch_unwind(AssertUnwindSafe(|| serve(frame.device, caller, &site.request, words)));
+    let outcome = outcome.unwrap_or_else(|_| Err(frame.device.fault(caller, Fault::Internal)));
+    frame.status = outcome.is_err().into();
+    frame.status
+}
+
+#[inline(always)]
+fn serve(
+    device: &mut dyn Device,
+    caller: Caller<'_>,
+    request: &Request,
+    words: &mut [u64],
+) -> Result<(), Stop> {
+    let slice = |info, at: usize| Slice { address: words[at] as usize, len: words[at + 1], info };
+    let integer = |&scalar: &Scalar, at: usize| Constant::from_bits(scalar, words[at]).as_integer();
+    let render = |template: &Template, types: &[Scalar]| {
+        template.render(
+            types.iter().zip(&*words).map(|(&scalar, &bits)| Constant::from_bits(scalar, bits)),
+        )
+    };
+    let fault = match request {
+        Request::Synchronize(op) => return device.synchronize(caller, *op),
+        Request::Transfer(transfer, [destination, source]) => {
+            let buffers = [slice(destination, 0), slice(source, 2)];
+            return device.transfer(caller, *transfer, buffers, words[4], words[5] as u32);
+        }
+        Request::PutValue(info) => {
+            let value = Constant::from_bits(info.element, words[2]);
+            return device.put_value(caller, slice(info, 0), value, words[3] as u32);
+        }
+        Request::GetValue(info) => {
+            words[0] = device.get_value(caller, slice(info, 0), words[2] as u32)?;
+            return Ok(());
+        }
+        Request::Print(stream, template, types) => {
+            device.print(*stream, &render(template, types));
+            return Ok(());
+        }
+        Request::Call(function) => {
+            return device.call(
+                caller,
+                *function,
+                [0, 1, 2].map(|axis| words[axis] as u32),
+                &words[3..],
+            );
+        }
+        Request::Idle => return device.idle(caller, words[0] > 1),
+        Request::Tick { polls } if words[0] != 0 => return device.tick(caller, *polls),
+        Request::Tick { .. } => Fault::StepLimit,
+        Request::IndexFault(info, index) => {
+            Fault::Index { buffer: slice(info, 0), index: integer(index, 2) }
+        }
+        Request::SliceFault(info, start) => Fault::Slice {
+            buffer: slice(info, 0),
+            start: integer(start, 2),
+            len: words.get(3).copied(),
+        },
+        Request::ArrayIndexFault(index) => {
+            Fault::ArrayIndex { index: integer(index, 0), len: words[1] }
+        }
+        Request::CastFault(info, to) => Fault::MisalignedCast { buffer: slice(info, 0), to: *to },
+        Request::DivisionFault if words[0] == 0 => Fault::DivideByZero,
+        Request::DivisionFault => Fault::DivisionOverflow,
+        Request::ArgumentsFault => Fault::UnequalArguments,
+        Request::Panic(template, types) => Fault::Panic(render(template, types)),
+    };
+    Err(device.fault(caller, fault))
+}
+
+/// An arithmetic operation for which the host has no instruction.
+pub(crate) struct Recipe {
+    pub(crate) opcode: Opcode,
+    pub(crate) operands: SmallVec<[Scalar; 3]>,
+    pub(crate) result: Scalar,
+}
+
+/// Applies a recipe to the bits of up to three operands.
+pub(crate) extern "C" fn evaluate(recipe: &Recipe, x: u64, y: u64, z: u64) -> u64 {
+    let typed = recipe
+        .operands
+        .iter()
+        .zip([x, y, z])
+        .map(|(&scalar, bits)| Constant::from_bits(scalar, bits));
+    let result =
+        pto_ir::eval::evaluate(recipe.opcode, &typed.collect::<SmallVec<[_; 3]>>(), recipe.result);
+    result.expect("integer division, which alone can fail, has instructions").bits()
+}

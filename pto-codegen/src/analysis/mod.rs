@@ -1,0 +1,19 @@
+//! What the emitter must know of a function before it starts.
+
+mod liveness;
+mod uniformity;
+
+use pto_ir::ir::Statement;
+
+pub(crate) use liveness::Liveness;
+pub(crate) use uniformity::{Shape, Uniformity};
+
+/// Identifies a statement of a function that is borrowed for the whole compilation.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct StatementKey(*const Statement);
+
+impl From<&Statement> for StatementKey {
+    fn from(statement: &Statement) -> Self {
+        Self(statement)
+    }
+}

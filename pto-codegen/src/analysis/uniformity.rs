@@ -1,0 +1,250 @@
+//! How values differ between the active lanes, and where lanes part ways.
+//!
+//! One rule covers variables. An assignment is *masked* if some inactive lane may later read the
+//! variable; it must then keep that lane's value, and the variable varies. Any other assignment
+//! may overwrite every lane. So a loop counter stays scalar inside a branch that only some lanes
+//! take, and a value that is dead after a loop costs no blend inside it.
+
+use std::collections::HashSet;
+
+use pto_ir::chip::{MAX_BLOCK_THREADS, WARP_SIZE};
+use pto_ir::ir::{
+    Axis, BinaryOp, Function, Identity, Label, Opcode, Operand, Operation, Region, Scalar,
+    Statement, StatementKind, Table, UnaryOp, Value, Variable,
+};
+
+use super::liveness::Variables;
+use super::{Liveness, StatementKey};
+use crate::plan::{Plan, REGULAR_GRID_LIMIT};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// Lane `n` holds lane 0's value plus `n` times this stride, wrapping. Only integers have a
+    /// stride other than 0.
+    Affine(i64),
+    Varying,
+}
+
+impl Shape {
+    pub(crate) const UNIFORM: Self = Self::Affine(0);
+}
+
+pub(crate) struct Uniformity {
+    values: Table<Value, Shape>,
+    /// For integers that are known not to be negative and not to wrap: an upper bound.
+    bounds: Table<Value, Option<u64>>,
+    /// `None` until the first assignment is seen.
+    variables: Table<Variable, Option<Shape>>,
+    /// The loops and blocks that lanes may leave at different times.
+    divergent: Table<Label, bool>,
+    masked: HashSet<StatementKey>,
+}
+
+impl Uniformity {
+    pub(crate) fn of(function: &Function, plan: &Plan, liveness: &Liveness) -> Self {
+        let mut facts = Self {
+            values: function.values.map(|_| Shape::UNIFORM),
+            bounds: function.values.map(|_| None),
+            // An array is never assigned whole, so it cannot be affine.
+            variables: function.variables.map(|data| data.len.map(|_| Shape::UNIFORM)),
+            divergent: function.labels.map(|()| false),
+            masked: HashSet::new(),
+        };
+        for &variable in &liveness.at_entry {
+            facts.variables[variable] = Some(Shape::UNIFORM);
+        }
+        let mut pass = Pass { function, plan, liveness, facts, scopes: Vec::new(), changed: true };
+        while std::mem::take(&mut pass.changed) {
+            pass.region(&function.body);
+        }
+        pass.facts
+    }
+
+    pub(crate) fn shape(&self, operand: Operand) -> Shape {
+        operand.value().map_or(Shape::UNIFORM, |value| self.values[value])
+    }
+
+    pub(crate) fn variable(&self, variable: Variable) -> Shape {
+        self.variables[variable].unwrap_or(Shape::UNIFORM)
+    }
+
+    pub(crate) fn is_divergent(&self, label: Label) -> bool {
+        self.divergent[label]
+    }
+
+    pub(crate) fn is_masked(&self, assignment: &Statement) -> bool {
+        self.masked.contains(&assignment.into())
+    }
+
+    /// Whether an affine integer is known not to wrap between its first and its last lane.
+    pub(crate) fn never_wraps(&self, operand: Operand) -> bool {
+        self.bound(operand).is_some()
+    }
+
+    fn bound(&self, operand: Operand) -> Option<u64> {
+        match operand {
+            Operand::Value(value) => self.bounds[value],
+            Operand::Constant(constant) => {
+                u64::try_from(constant.as_integer()).ok().filter(|_| constant.scalar().is_integer())
+            }
+        }
+    }
+}
+
+struct Scope<'a> {
+    label: Option<Label>,
+    /// If lanes can sit this scope out: what they may read when they resume.
+    waiting: Option<&'a Variables>,
+}
+
+struct Pass<'a> {
+    function: &'a Function,
+    plan: &'a Plan,
+    liveness: &'a Liveness,
+    facts: Uniformity,
+    scopes: Vec<Scope<'a>>,
+    changed: bool,
+}
+
+impl<'a> Pass<'a> {
+    fn region(&mut self, region: &Region) {
+        region.0.iter().for_each(|statement| self.statement(statement));
+    }
+
+    fn scope(&mut self, label: Option<Label>, waiting: Option<&'a Variables>, region: &Region) {
+        self.scopes.push(Scope { label, waiting });
+        self.region(region);
+        self.scopes.pop();
+    }
+
+    fn statement(&mut self, statement: &Statement) {
+        let varies = |index: &Option<Operand>| {
+            index.is_some_and(|index| self.facts.shape(index) != Shape::UNIFORM)
+        };
+        match &statement.kind {
+            StatementKind::Operation(operation) => {
+                if let Some(result) = operation.result {
+                    let scalar = self.function.values[result].ty.element();
+                    let bound = self
+                        .bound(operation)
+                        .filter(|&bound| i128::from(bound) <= scalar.max_value());
+                    self.facts.bounds[result] = bound.filter(|_| scalar.is_integer());
+                    self.facts.values[result] = self.shape(operation, scalar);
+                }
+            }
+            StatementKind::Get { result, variable, index } => {
+                self.facts.values[*result] =
+                    if varies(index) { Shape::Varying } else { self.facts.variable(*variable) };
+            }
+            StatementKind::Set { variable, index, value } => {
+                let is_masked = self
+                    .scopes
+                    .iter()
+                    .filter_map(|scope| scope.waiting)
+                    .any(|live| live.contains(variable));
+                let (old, assigned) = (self.facts.variables[*variable], self.facts.shape(*value));
+                let keeps_shape =
+                    !is_masked && !varies(index) && old.is_none_or(|old| old == assigned);
+                let new = Some(if keeps_shape { assigned } else { Shape::Varying });
+                self.changed |= new != old;
+                self.facts.variables[*variable] = new;
+                if is_masked {
+                    self.facts.masked.insert(statement.into());
+                }
+            }
+            StatementKind::If { condition, then, otherwise } => {
+                let diverges = self.facts.shape(*condition) != Shape::UNIFORM;
+                let live = self.liveness.around(statement);
+                self.scope(None, diverges.then_some(&live.otherwise), then);
+                self.scope(None, diverges.then_some(&live.after), otherwise);
+            }
+            StatementKind::Loop { label, body } | StatementKind::Block { label, body } => {
+                let live = self.liveness.around(statement);
+                self.scope(Some(*label), self.facts.divergent[*label].then_some(&live.after), body);
+            }
+            StatementKind::Break { label } => {
+                let mut crossed =
+                    self.scopes.iter().rev().take_while(|scope| scope.label != Some(*label));
+                if crossed.any(|scope| scope.waiting.is_some()) {
+                    self.changed |= !std::mem::replace(&mut self.facts.divergent[*label], true);
+                }
+            }
+            StatementKind::Allocate { .. }
+            | StatementKind::Print { .. }
+            | StatementKind::Panic { .. }
+            | StatementKind::Call { .. }
+            | StatementKind::Invalid { .. } => {}
+        }
+    }
+
+    fn shape(&self, operation: &Operation, result: Scalar) -> Shape {
+        let is_uniform = |operand: &Operand| self.facts.shape(*operand) == Shape::UNIFORM;
+        match operation.opcode {
+            _ if self.plan.width == 1 => Shape::UNIFORM,
+            Opcode::Identity(Identity::ThreadIdx(_)) if !self.plan.is_regular => Shape::Varying,
+            Opcode::Identity(Identity::LaneId | Identity::ThreadIdx(Axis::X)) => Shape::Affine(1),
+            Opcode::Atomic(_) => Shape::Varying,
+            Opcode::Vote(_) | Opcode::Reduce(_) => Shape::UNIFORM,
+            _ if operation.operands.iter().all(is_uniform) => Shape::UNIFORM,
+            _ => self.stride(operation, result).filter(|_| result.is_integer()).map_or(
+                Shape::Varying,
+                |stride| {
+                    let unused = 64 - result.bits();
+                    Shape::Affine(stride << unused >> unused)
+                },
+            ),
+        }
+    }
+
+    /// The stride of an integer result, if applying the operation to lane 0 gives its lane 0.
+    fn stride(&self, operation: &Operation, result: Scalar) -> Option<i64> {
+        use BinaryOp::*;
+        let operands = &operation.operands;
+        let stride = |position: usize| match self.facts.shape(operands[position]) {
+            Shape::Affine(stride) => Some(stride),
+            Shape::Varying => None,
+        };
+        let constant =
+            |position: usize| operands[position].constant().map(|constant| constant.bits() as i64);
+        match operation.opcode {
+            Opcode::Binary(Add | WrappingAdd) => Some(stride(0)?.wrapping_add(stride(1)?)),
+            Opcode::Binary(Sub | WrappingSub) => Some(stride(0)?.wrapping_sub(stride(1)?)),
+            Opcode::Binary(Mul | WrappingMul) => {
+                let (stride, factor) = stride(0).zip(constant(1)).or(stride(1).zip(constant(0)))?;
+                Some(stride.wrapping_mul(factor))
+            }
+            Opcode::Binary(Shl | WrappingShl) => {
+                Some(stride(0)? << (constant(1)? as u32 % result.bits()))
+            }
+            Opcode::Unary(UnaryOp::Neg | UnaryOp::WrappingNeg | UnaryOp::Not) => {
+                Some(stride(0)?.wrapping_neg())
+            }
+            Opcode::Cast => {
+                let widens = result.size() > self.function.type_of(operands[0]).element().size();
+                stride(0).filter(|_| !widens || self.facts.never_wraps(operands[0]))
+            }
+            _ => None,
+        }
+    }
+
+    fn bound(&self, operation: &Operation) -> Option<u64> {
+        let bound = |position: usize| self.facts.bound(operation.operands[position]);
+        match operation.opcode {
+            Opcode::Identity(Identity::LaneId) => Some((WARP_SIZE - 1).into()),
+            Opcode::Identity(Identity::ThreadIdx(_) | Identity::BlockDim(_)) => {
+                Some(MAX_BLOCK_THREADS.into())
+            }
+            Opcode::Identity(Identity::BlockIdx(Axis::X)) if self.plan.is_regular => {
+                Some(REGULAR_GRID_LIMIT.into())
+            }
+            Opcode::Binary(BinaryOp::Add | BinaryOp::WrappingAdd) => {
+                bound(0)?.checked_add(bound(1)?)
+            }
+            Opcode::Binary(BinaryOp::Mul | BinaryOp::WrappingMul) => {
+                bound(0)?.checked_mul(bound(1)?)
+            }
+            Opcode::Cast => bound(0),
+            _ => None,
+        }
+    }
+}

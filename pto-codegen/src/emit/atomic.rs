@@ -1,0 +1,107 @@
+//! Local atomics, one lane after another.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value};
+use pto_ir::ir::{AtomicOp, BinaryOp, Constant, Opcode, Operand, Scalar, Space};
+
+use super::lanes::{Lanes, scalar_type};
+use super::{CHECKED, Emitter};
+
+impl Emitter<'_> {
+    pub(super) fn atomic(&mut self, op: AtomicOp, operands: &[Operand]) -> Lanes {
+        let (buffer, element) = (operands[0], self.scalar_of(operands[0]));
+        let mut inputs = self.all_components(operands);
+        inputs.insert(2, self.lanes(Constant::from_bits(Scalar::Usize, 0).into()));
+        // A block never leaves its worker thread, so its UB needs no locked instruction.
+        let is_shared = self.function.type_of(buffer).space() != Some(Space::Ub);
+        let [old] = self.each_lane(&inputs, [element], |this, values| {
+            let (address, arguments) =
+                (this.checked_address(buffer, Scalar::Usize, values), &values[3..]);
+            let (old, new) = match (is_shared, native_op(op, element)) {
+                (false, _) => {
+                    let old = this.ins().load(scalar_type(element), CHECKED, address, 0);
+                    let new = this.updated(op, element, old, arguments);
+                    this.ins().store(CHECKED, new, address, 0);
+                    (old, new)
+                }
+                (true, Some(native)) => {
+                    let old = this.ins().atomic_rmw(
+                        scalar_type(element),
+                        CHECKED,
+                        native,
+                        address,
+                        arguments[0],
+                    );
+                    (old, this.updated(op, element, old, arguments))
+                }
+                (true, None) => this.retry_until_swapped(op, element, address, arguments),
+            };
+            // A failed attempt to take a lock changes nothing, so its loop can be parked.
+            let is_same = this.same_bits(old, new);
+            let differs = this.ins().bxor_imm_u(is_same, 1);
+            this.note_effect(Some(differs));
+            [old]
+        });
+        old
+    }
+
+    /// Returns the old and the new value.
+    fn retry_until_swapped(
+        &mut self,
+        op: AtomicOp,
+        element: Scalar,
+        address: Value,
+        arguments: &[Value],
+    ) -> (Value, Value) {
+        let (ty, attempt) = (scalar_type(element), self.enter_new_block());
+        let old_bits = self.ins().atomic_load(ty.as_int(), CHECKED, address);
+        let old = self.bitcast(ty, old_bits);
+        let new = self.updated(op, element, old, arguments);
+        let new_bits = self.bitcast(ty.as_int(), new);
+        let found = self.ins().atomic_cas(CHECKED, address, old_bits, new_bits);
+        let succeeded = self.ins().icmp(IntCC::Equal, found, old_bits);
+        self.continue_if(succeeded, attempt);
+        (old, new)
+    }
+
+    /// What the element becomes.
+    fn updated(&mut self, op: AtomicOp, element: Scalar, old: Value, arguments: &[Value]) -> Value {
+        let argument = arguments[0];
+        let binary = match op {
+            AtomicOp::Add => BinaryOp::Add,
+            AtomicOp::Sub => BinaryOp::Sub,
+            AtomicOp::Min => BinaryOp::Min,
+            AtomicOp::Max => BinaryOp::Max,
+            AtomicOp::And => BinaryOp::And,
+            AtomicOp::Or => BinaryOp::Or,
+            AtomicOp::Xor => BinaryOp::Xor,
+            AtomicOp::Exch => return argument,
+            AtomicOp::Cas => {
+                let matches = self.same_bits(old, argument);
+                return self.ins().select(matches, arguments[1], old);
+            }
+            AtomicOp::Inc => {
+                let is_below = self.ins().icmp(IntCC::UnsignedLessThan, old, argument);
+                let (next, zero) =
+                    (self.ins().iadd_imm_u(old, 1), self.integer(scalar_type(element), 0));
+                return self.ins().select(is_below, next, zero);
+            }
+            // From 0 this wraps to the greatest value, which is above any limit.
+            AtomicOp::Dec => {
+                let previous = self.ins().iadd_imm_s(old, -1);
+                return self.ins().umin(previous, argument);
+            }
+        };
+        self.on_scalars(Opcode::Binary(binary), &[element; 2], &[old, argument], element)
+    }
+}
+
+fn native_op(op: AtomicOp, element: Scalar) -> Option<AtomicRmwOp> {
+    match op {
+        _ if !element.is_integer() => None,
+        AtomicOp::Add => Some(AtomicRmwOp::Add),
+        AtomicOp::Sub => Some(AtomicRmwOp::Sub),
+        AtomicOp::Exch => Some(AtomicRmwOp::Xchg),
+        _ => None,
+    }
+}

@@ -1,0 +1,173 @@
+//! Branches and loops.
+//!
+//! Where lanes agree, these are plain jumps. Where they may not, a scope is *divergent*: some
+//! lanes wait while the others run it, and when none is left running, control *drains* to the
+//! point at which the innermost waiting lanes resume.
+
+use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use cranelift_frontend::Variable as Register;
+use pto_ir::ir::{Effect, Label, Operand, Region, Statement, StatementKind};
+
+use super::Emitter;
+
+/// Up to this many cheap statements cost less than a branch that is hard to predict.
+const FLAT_ARM_LIMIT: usize = 8;
+
+pub(super) struct Scope {
+    /// `None` for an arm of an `if`.
+    label: Option<Label>,
+    end: Block,
+    /// In a divergent scope: the lanes that have reached its end.
+    finished: Option<Register>,
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn branch(
+        &mut self,
+        statement: &Statement,
+        condition: Operand,
+        arms: [&'a Region; 2],
+    ) {
+        let condition = self.lanes(condition);
+        let Some(condition) = condition.as_uniform() else {
+            let taken = self.bits(&condition);
+            return self.divergent_branch(statement, taken, arms);
+        };
+        let [then, otherwise, end] = [(); 3].map(|()| self.builder.create_block());
+        self.ins().brif(condition, then, &[], otherwise, &[]);
+        self.builder.switch_to_block(then);
+        self.region(arms[0]);
+        self.jump_and_enter(end, otherwise);
+        self.region(arms[1]);
+        self.jump_and_enter(end, end);
+    }
+
+    fn divergent_branch(&mut self, statement: &Statement, condition: Value, arms: [&'a Region; 2]) {
+        let entered = self.active_bits();
+        let finished = self.begin_divergence(statement);
+        let masks = [self.ins().band(entered, condition), self.ins().band_not(entered, condition)];
+        for (arm, mask) in arms.into_iter().zip(masks) {
+            self.builder.def_var(self.active, mask);
+            if self.is_flat(arm) {
+                self.flat_arm(arm, finished);
+                continue;
+            }
+            let end = self.builder.create_block();
+            self.continue_if(mask, end);
+            self.scopes.push(Scope { label: None, end, finished: Some(finished) });
+            self.region(arm);
+            self.scopes.pop();
+            self.gather(finished);
+            self.jump_and_enter(end, end);
+        }
+        self.end_divergence(statement, entered, finished);
+    }
+
+    /// Whether an arm is short, and harmless to run with no lane active.
+    fn is_flat(&self, arm: &Region) -> bool {
+        arm.0.len() <= FLAT_ARM_LIMIT
+            && arm.0.iter().all(|statement| match &statement.kind {
+                StatementKind::Operation(operation) => {
+                    let result =
+                        operation.result.map(|result| self.function.values[result].ty.element());
+                    operation.opcode.effect(result) == Effect::None
+                }
+                StatementKind::Get { index, .. } | StatementKind::Set { index, .. } => {
+                    index.is_none()
+                }
+                StatementKind::Break { .. } => true,
+                _ => false,
+            })
+    }
+
+    fn flat_arm(&mut self, arm: &'a Region, mut finished: Register) {
+        for statement in &arm.0 {
+            match statement.kind {
+                StatementKind::Break { label } => {
+                    finished = self
+                        .scope_of(label)
+                        .finished
+                        .expect("a break under a mask makes its scope divergent");
+                }
+                _ => self.statement(statement),
+            }
+        }
+        self.gather(finished);
+    }
+
+    /// A `loop` or a `block`.
+    pub(super) fn labelled(
+        &mut self,
+        statement: &'a Statement,
+        label: Label,
+        body: &'a Region,
+        repeats: bool,
+    ) {
+        let (entered, end) = (self.active_bits(), self.builder.create_block());
+        let finished =
+            self.uniformity.is_divergent(label).then(|| self.begin_divergence(statement));
+        self.scopes.push(Scope { label: Some(label), end, finished });
+        if repeats {
+            let iteration = self.begin_iteration(statement, label, body);
+            self.region(body);
+            self.location = &statement.location;
+            self.end_iteration(iteration);
+            self.builder.switch_to_block(end);
+        } else {
+            self.region(body);
+            finished.inspect(|&finished| self.gather(finished));
+            self.jump_and_enter(end, end);
+        }
+        self.scopes.pop();
+        finished.inspect(|&finished| self.end_divergence(statement, entered, finished));
+    }
+
+    pub(super) fn leave(&mut self, label: Label) {
+        let &Scope { end, finished, .. } = self.scope_of(label);
+        let target = finished.map_or(end, |finished| {
+            self.gather(finished);
+            self.drain()
+        });
+        let unreachable = self.builder.create_block();
+        self.jump_and_enter(target, unreachable);
+    }
+
+    fn begin_divergence(&mut self, statement: &Statement) -> Register {
+        // A masked assignment reads the old value, which would otherwise stay alive for nothing.
+        let live = self.liveness.around(statement);
+        live.after.difference(&live.before).for_each(|&variable| self.zero(variable));
+        let (finished, none) = (self.builder.declare_var(I32), self.integer(I32, 0));
+        self.builder.def_var(finished, none);
+        finished
+    }
+
+    fn end_divergence(&mut self, statement: &Statement, entered: Value, finished: Register) {
+        let escapes = |kind: &StatementKind| matches!(kind, StatementKind::Break { label } if self.scopes.iter().any(|scope| scope.label == Some(*label)));
+        if !statement.kind.regions().any(|region| region.contains(&escapes)) {
+            return self.builder.def_var(self.active, entered);
+        }
+        let remaining = self.builder.use_var(finished);
+        self.builder.def_var(self.active, remaining);
+        self.continue_if(remaining, self.drain());
+    }
+
+    /// Adds the active lanes to a set.
+    fn gather(&mut self, set: Register) {
+        let (before, active) = (self.builder.use_var(set), self.active_bits());
+        let after = self.ins().bor(before, active);
+        self.builder.def_var(set, after);
+    }
+
+    fn drain(&self) -> Block {
+        let innermost = self.scopes.iter().rfind(|scope| scope.finished.is_some());
+        innermost.expect("lanes that leave wait in some divergent scope").end
+    }
+
+    fn scope_of(&self, label: Label) -> &Scope {
+        self.scopes
+            .iter()
+            .rfind(|scope| scope.label == Some(label))
+            .expect("the verifier checks labels")
+    }
+}

@@ -1,0 +1,99 @@
+//! Thread, block and PE numbers.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::{InstBuilder, Value};
+use pto_ir::chip::WARP_SIZE;
+use pto_ir::ir::{Axis, Identity, Opcode, Scalar};
+
+use super::Emitter;
+use super::lanes::{Form, Lanes};
+use crate::abi::Frame;
+
+const THREADS: usize = offset_of!(Frame<'_>, invocation.geometry.threads);
+
+impl Emitter<'_> {
+    pub(super) fn identity(&mut self, identity: Identity) -> Lanes {
+        let value = match identity {
+            Identity::MyPe => self.frame_field(I32, offset_of!(Frame<'_>, invocation.geometry.pe)),
+            Identity::PeCount => {
+                self.frame_field(I32, offset_of!(Frame<'_>, invocation.geometry.pe_count))
+            }
+            Identity::BlockIdx(axis) => {
+                self.along(offset_of!(Frame<'_>, invocation.geometry.block), axis)
+            }
+            Identity::GridDim(axis) => {
+                self.along(offset_of!(Frame<'_>, invocation.geometry.grid), axis)
+            }
+            Identity::BlockDim(axis) => self.along(THREADS, axis),
+            Identity::LaneId => {
+                let first = self.builder.use_var(self.first_thread);
+                let first = self.ins().band_imm_u(first, i64::from(WARP_SIZE - 1));
+                return self.sequence(first);
+            }
+            Identity::ThreadIdx(axis) if !self.plan.is_regular => {
+                return self.divide_thread_index(axis);
+            }
+            Identity::ThreadIdx(Axis::X) => {
+                let first = self.builder.use_var(self.position[0]);
+                return self.sequence(first);
+            }
+            Identity::ThreadIdx(axis) => self.builder.use_var(self.position[axis as usize]),
+        };
+        Lanes::uniform(Scalar::U32, value)
+    }
+
+    fn along(&mut self, field: usize, axis: Axis) -> Value {
+        self.frame_field(I32, field + 4 * axis as usize)
+    }
+
+    fn sequence(&self, base: Value) -> Lanes {
+        Lanes {
+            scalar: Scalar::U32,
+            form: Form::Affine { base, stride: (self.plan.width > 1).into() },
+        }
+    }
+
+    fn divide_thread_index(&mut self, axis: Axis) -> Lanes {
+        let first = self.builder.use_var(self.first_thread);
+        let [position] = self.each_lane(&[self.sequence(first)], [Scalar::U32], |this, values| {
+            let mut index = values[0];
+            for &faster in &Axis::ALL[..axis as usize] {
+                let extent = this.along(THREADS, faster);
+                index = this.ins().udiv(index, extent);
+            }
+            let extent = this.along(THREADS, axis);
+            [this.ins().urem(index, extent)]
+        });
+        position
+    }
+
+    pub(super) fn load_position(&mut self) {
+        for &axis in Axis::ALL {
+            let first = self.along(offset_of!(Frame<'_>, first_position), axis);
+            self.builder.def_var(self.position[axis as usize], first);
+        }
+    }
+
+    /// Steps the position on by one group, like an odometer.
+    pub(super) fn advance_position(&mut self) {
+        let is_read = |axis| {
+            self.function.body.contains(&|kind| {
+                kind.opcode() == Some(Opcode::Identity(Identity::ThreadIdx(axis)))
+            })
+        };
+        let needed = Axis::ALL.iter().rposition(|&axis| is_read(axis)).map_or(0, |last| last + 1);
+        let (mut carry, zero) = (self.integer(I32, self.plan.width.into()), self.integer(I32, 0));
+        for &axis in &Axis::ALL[..needed] {
+            let (old, extent) =
+                (self.builder.use_var(self.position[axis as usize]), self.along(THREADS, axis));
+            let advanced = self.ins().iadd(old, carry);
+            let wraps = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, advanced, extent);
+            let new = self.ins().select(wraps, zero, advanced);
+            self.builder.def_var(self.position[axis as usize], new);
+            carry = self.ins().uextend(I32, wraps);
+        }
+    }
+}

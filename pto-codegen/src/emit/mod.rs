@@ -1,0 +1,385 @@
+//! Translates one function to Cranelift's IR, for a group of lanes at once.
+//!
+//! The generated function loops over the groups of its threads. `active` has a bit for each lane
+//! that runs, and code with an effect is reached only while some bit is set.
+
+mod arithmetic;
+mod atomic;
+mod calls;
+mod compare;
+mod control;
+mod convert;
+mod identity;
+mod lanes;
+mod memory;
+mod progress;
+mod variables;
+mod warp;
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{
+    self as clif, AbiParam, Block, FuncRef, InstBuilder, MemFlagsData, StackSlot,
+};
+use cranelift_codegen::isa::TargetFrontendConfig;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable as Register};
+use pto_ir::Location;
+use pto_ir::ir::{
+    Constant, Function, Opcode, Operand, Operation, Region, Scalar, Statement, StatementKind,
+    Table, Type, Value, Variable,
+};
+use smallvec::{SmallVec, smallvec};
+
+pub(crate) use self::calls::{gentle_dispatch, needs_gentle_dispatch};
+use self::control::Scope;
+use self::lanes::Lanes;
+use self::variables::Storage;
+use crate::abi::Frame;
+use crate::analysis::{Liveness, Uniformity};
+use crate::plan::Plan;
+use crate::program::Tables;
+
+/// A scalar has one component. A buffer has two: its address and its length.
+type Components = SmallVec<[Lanes; 2]>;
+
+fn component_types(ty: Type) -> SmallVec<[Scalar; 2]> {
+    match ty {
+        Type::Scalar(scalar) => smallvec![scalar],
+        Type::Buffer(..) => smallvec![Scalar::Usize; 2],
+    }
+}
+
+struct Emitter<'a> {
+    builder: FunctionBuilder<'a>,
+    function: &'a Function,
+    plan: &'a Plan,
+    liveness: &'a Liveness,
+    uniformity: &'a Uniformity,
+    tables: &'a mut Tables,
+    /// The statement being translated.
+    location: &'a Location,
+    definitions: Table<Value, Option<&'a Operation>>,
+    values: Table<Value, Components>,
+    variables: Table<Variable, SmallVec<[Storage; 2]>>,
+    scopes: Vec<Scope>,
+    frame: clif::Value,
+    /// The linear index of lane 0's thread.
+    first_thread: Register,
+    /// Lane 0's `thread_idx()`, in regular launches.
+    position: [Register; 3],
+    active: Register,
+    /// Inside a loop over lanes: the lane whose turn it is.
+    lane: Option<clif::Value>,
+    steps_left: Register,
+    /// Counts writes to memory, so that a polling loop can tell whether it made any.
+    effects: Register,
+    scratch: Vec<StackSlot>,
+    words: StackSlot,
+    stopped: Block,
+    gentle_dispatch: Option<FuncRef>,
+}
+
+pub(crate) fn function(
+    function: &Function,
+    plan: &Plan,
+    output: &mut clif::Function,
+    config: TargetFrontendConfig,
+    gentle_dispatch: Option<FuncRef>,
+    tables: &mut Tables,
+) {
+    let liveness = Liveness::of(function);
+    let uniformity = Uniformity::of(function, plan, &liveness);
+    output.signature.params.push(AbiParam::new(I64));
+    output.signature.returns.push(AbiParam::new(I32));
+    let mut context = FunctionBuilderContext::new();
+    let mut builder = FunctionBuilder::new(output, &mut context);
+    let entry = builder.create_block();
+    builder.append_block_params_for_function_params(entry);
+    builder.switch_to_block(entry);
+    let mut emitter = Emitter {
+        function,
+        plan,
+        liveness: &liveness,
+        uniformity: &uniformity,
+        tables,
+        location: &function.location,
+        definitions: function.values.map(|_| None),
+        values: function.values.map(|_| Components::new()),
+        variables: Table::default(),
+        scopes: Vec::new(),
+        frame: builder.block_params(entry)[0],
+        first_thread: builder.declare_var(I32),
+        position: [(); 3].map(|()| builder.declare_var(I32)),
+        active: builder.declare_var(I32),
+        lane: None,
+        steps_left: builder.declare_var(I64),
+        effects: builder.declare_var(I64),
+        scratch: Vec::new(),
+        words: lanes::stack_slot(&mut builder, 8),
+        stopped: builder.create_block(),
+        gentle_dispatch,
+        builder,
+    };
+    emitter.body();
+    emitter.builder.seal_all_blocks();
+    emitter.builder.finalize(config);
+}
+
+impl<'a> Emitter<'a> {
+    fn body(&mut self) {
+        self.load_parameters();
+        self.declare_variables();
+        let first = self.frame_field(I32, offset_of!(Frame<'_>, invocation.first_thread));
+        let end = self.frame_field(I32, offset_of!(Frame<'_>, invocation.end_thread));
+        self.builder.def_var(self.first_thread, first);
+        self.load_position();
+
+        let group = self.enter_new_block();
+        let first = self.builder.use_var(self.first_thread);
+        let remaining = self.ins().isub(end, first);
+        let active =
+            if self.plan.width == 1 { self.integer(I32, 1) } else { self.first_lanes(remaining) };
+        self.builder.def_var(self.active, active);
+        self.reset_progress();
+        self.reset_variables();
+        self.region(&self.function.body);
+
+        let width = self.plan.width;
+        let next = self.ins().iadd_imm_u(first, i64::from(width));
+        self.builder.def_var(self.first_thread, next);
+        self.advance_position();
+        let (more, done) =
+            (self.ins().icmp(IntCC::UnsignedLessThan, next, end), self.builder.create_block());
+        self.ins().brif(more, group, &[], done, &[]);
+        self.builder.set_cold_block(self.stopped);
+        for (block, status) in [(done, 0), (self.stopped, 1)] {
+            self.builder.switch_to_block(block);
+            let status = self.integer(I32, status);
+            self.ins().return_(&[status]);
+        }
+    }
+
+    fn load_parameters(&mut self) {
+        let words = self.frame_field(I64, offset_of!(Frame<'_>, invocation.arguments));
+        let mut offsets = (0..).step_by(8);
+        for &parameter in &self.function.parameters {
+            let types =
+                component_types(self.function.values[parameter].ty).into_iter().zip(&mut offsets);
+            self.values[parameter] = types
+                .map(|(scalar, offset): (_, i32)| {
+                    Lanes::uniform(
+                        scalar,
+                        self.ins().load(lanes::scalar_type(scalar), UNCHANGING, words, offset),
+                    )
+                })
+                .collect();
+        }
+    }
+
+    fn region(&mut self, region: &'a Region) {
+        region.0.iter().for_each(|statement| self.statement(statement));
+    }
+
+    fn statement(&mut self, statement: &'a Statement) {
+        self.location = &statement.location;
+        match &statement.kind {
+            StatementKind::Operation(operation) => {
+                let components = self.operation(operation);
+                if let Some(result) = operation.result {
+                    self.definitions[result] = Some(operation);
+                    self.values[result] = components;
+                }
+            }
+            StatementKind::Get { result, variable, index } => {
+                self.values[*result] = self.get(*variable, *index)
+            }
+            StatementKind::Set { variable, index, value } => {
+                self.set(*variable, *index, *value, self.uniformity.is_masked(statement));
+            }
+            StatementKind::Allocate { result, len, offset } => {
+                let ub = self.frame_field(I64, offset_of!(Frame<'_>, invocation.ub));
+                let address =
+                    self.ins().iadd_imm_u(ub, offset.expect("lowering places every buffer") as i64);
+                let len = self.integer(I64, *len as i64);
+                self.values[*result] =
+                    [address, len].map(|word| Lanes::uniform(Scalar::Usize, word)).into();
+            }
+            StatementKind::If { condition, then, otherwise } => {
+                self.branch(statement, *condition, [then, otherwise])
+            }
+            StatementKind::Loop { label, body } => self.labelled(statement, *label, body, true),
+            StatementKind::Block { label, body } => self.labelled(statement, *label, body, false),
+            StatementKind::Break { label } => self.leave(*label),
+            StatementKind::Print { stream, message } => self.print(*stream, message),
+            StatementKind::Panic { message } => self.panic(message),
+            StatementKind::Call { function, threads, arguments } => {
+                self.call(*function, threads, arguments)
+            }
+            StatementKind::Invalid { .. } => unreachable!("the verifier refuses it"),
+        }
+    }
+
+    /// The components of the result, if there is one.
+    fn operation(&mut self, operation: &Operation) -> Components {
+        let Operation { opcode, ref operands, result, route: _ } = *operation;
+        let result_type =
+            || self.function.values[result.expect("the opcode has a result")].ty.element();
+        match opcode {
+            Opcode::Unary(_)
+            | Opcode::Binary(_)
+            | Opcode::Compare(_)
+            | Opcode::MulAdd
+            | Opcode::Select
+            | Opcode::Cast
+            | Opcode::Bitcast => smallvec![self.arithmetic(operation, result_type())],
+            Opcode::CheckIndex => smallvec![self.check_index(operands[0], operands[1])],
+            Opcode::Identity(identity) => smallvec![self.identity(identity)],
+            Opcode::Len => smallvec![self.components(operands[0]).swap_remove(1)],
+            Opcode::Slice => self.slice(operands),
+            Opcode::Reinterpret => self.reinterpret(operands[0], result_type()),
+            Opcode::Local => self.components(operands[0]),
+            Opcode::Load(access) => smallvec![self.load(access, operands[0], operands[1])],
+            Opcode::Store(access) => {
+                self.store(access, operands[0], operands[1], operands[2]);
+                smallvec![]
+            }
+            Opcode::Atomic(op) => smallvec![self.atomic(op, operands)],
+            Opcode::Vote(vote) => smallvec![self.vote(vote, operands[0])],
+            Opcode::Shuffle(shuffle) => smallvec![self.shuffle(shuffle, operands)],
+            Opcode::Reduce(reduction) => smallvec![self.reduce(reduction, operands[0])],
+            Opcode::Sync(op) => {
+                self.synchronize(op);
+                smallvec![]
+            }
+            Opcode::Transfer(transfer) => {
+                self.transfer(transfer, operands);
+                smallvec![]
+            }
+            Opcode::PutValue => {
+                self.put_value(operands);
+                smallvec![]
+            }
+            Opcode::GetValue => smallvec![self.get_value(operands)],
+        }
+    }
+
+    fn components(&mut self, operand: Operand) -> Components {
+        match operand {
+            Operand::Value(value) => self.values[value].clone(),
+            Operand::Constant(constant) => {
+                smallvec![Lanes::uniform(constant.scalar(), self.constant(constant))]
+            }
+        }
+    }
+
+    /// The components of several operands, one after another.
+    fn all_components(&mut self, operands: &[Operand]) -> Vec<Lanes> {
+        operands.iter().flat_map(|&operand| self.components(operand)).collect()
+    }
+
+    /// A scalar operand.
+    fn lanes(&mut self, operand: Operand) -> Lanes {
+        self.components(operand).swap_remove(0)
+    }
+
+    /// The type of a scalar operand, or of a buffer's elements.
+    fn scalar_of(&self, operand: Operand) -> Scalar {
+        self.function.type_of(operand).element()
+    }
+
+    fn ins(&mut self) -> cranelift_frontend::FuncInstBuilder<'_, 'a> {
+        self.builder.ins()
+    }
+
+    fn integer(&mut self, ty: clif::Type, value: i64) -> clif::Value {
+        self.ins().iconst(ty, value & (u64::MAX >> (64 - ty.bits())) as i64)
+    }
+
+    fn constant(&mut self, constant: Constant) -> clif::Value {
+        match constant.scalar() {
+            Scalar::F32 => self.ins().f32const(f32::from_bits(constant.bits() as u32)),
+            Scalar::F64 => self.ins().f64const(f64::from_bits(constant.bits())),
+            scalar => self.integer(lanes::scalar_type(scalar), constant.bits() as i64),
+        }
+    }
+
+    fn frame_field(&mut self, ty: clif::Type, offset: usize) -> clif::Value {
+        let frame = self.frame;
+        self.ins().load(ty, UNCHANGING, frame, offset as i32)
+    }
+
+    /// Falls through into a new block.
+    fn enter_new_block(&mut self) -> Block {
+        let block = self.builder.create_block();
+        self.jump_and_enter(block, block);
+        block
+    }
+
+    fn jump_and_enter(&mut self, target: Block, next: Block) {
+        self.ins().jump(target, &[]);
+        self.builder.switch_to_block(next);
+    }
+
+    /// Goes to `target` if `condition` is zero.
+    fn continue_if(&mut self, condition: clif::Value, target: Block) {
+        let next = self.builder.create_block();
+        self.ins().brif(condition, next, &[], target, &[]);
+        self.builder.switch_to_block(next);
+    }
+
+    /// Runs `rare`, laid out away from the hot code, if `is_usual` is zero.
+    fn unless(&mut self, is_usual: clif::Value, rare: impl FnOnce(&mut Self)) {
+        let (cold, next) = (self.builder.create_block(), self.builder.create_block());
+        self.builder.set_cold_block(cold);
+        self.ins().brif(is_usual, next, &[], cold, &[]);
+        self.builder.switch_to_block(cold);
+        rare(self);
+        self.jump_and_enter(next, next);
+    }
+
+    /// The values of `yes` if `condition` is not zero, or else those of `no`.
+    fn either<R: AsRef<[clif::Value]>>(
+        &mut self,
+        condition: clif::Value,
+        yes: impl FnOnce(&mut Self) -> R,
+        no: impl FnOnce(&mut Self) -> R,
+    ) -> lanes::Parts {
+        let [yes_block, no_block, join] = [(); 3].map(|()| self.builder.create_block());
+        let arguments = |values: &R| {
+            values.as_ref().iter().map(|&value| value.into()).collect::<Vec<clif::BlockArg>>()
+        };
+        self.ins().brif(condition, yes_block, &[], no_block, &[]);
+        self.builder.switch_to_block(yes_block);
+        let first = yes(self);
+        self.ins().jump(join, &arguments(&first));
+        self.builder.switch_to_block(no_block);
+        let second = no(self);
+        self.ins().jump(join, &arguments(&second));
+        self.builder.switch_to_block(join);
+        first
+            .as_ref()
+            .iter()
+            .map(|&value| {
+                let ty = self.type_of(value);
+                self.builder.append_block_param(join, ty)
+            })
+            .collect()
+    }
+
+    fn mark_cold(&mut self) {
+        if let Some(block) = self.builder.current_block() {
+            self.builder.set_cold_block(block);
+        }
+    }
+
+    fn type_of(&self, value: clif::Value) -> clif::Type {
+        self.builder.func.dfg.value_type(value)
+    }
+}
+
+/// For memory that is constant while the function runs, so that loads may move freely.
+const UNCHANGING: MemFlagsData = MemFlagsData::trusted().with_readonly().with_can_move();
+/// For accesses whose bounds were checked. Vectors need not be aligned.
+const CHECKED: MemFlagsData = MemFlagsData::new().with_notrap();

@@ -1,0 +1,145 @@
+//! Decides how each function runs: how many lanes at once, and as how many tasks.
+
+use std::collections::HashSet;
+
+use pto_ir::chip::WARP_SIZE;
+use pto_ir::ir::{
+    Access, Direction, Effect, ExecutionMode, Function, FunctionId, Label, Module, Opcode, Operand,
+    Region, Scope, StatementKind, SyncOp,
+};
+
+/// The numbers of lanes that code can be compiled for.
+pub const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, WARP_SIZE];
+
+/// Four vectors a value keep memory busy.
+const STRAIGHT_WIDTH: u32 = 16;
+/// With more, the values that a loop carries spill, and more lanes wait for the slowest.
+const LOOP_WIDTH: u32 = 8;
+/// With no more blocks than this along x, a thread's global index fits an `i32`.
+pub(crate) const REGULAR_GRID_LIMIT: u32 = 1 << 19;
+
+/// Whom a function's threads may wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cooperation {
+    /// No one: one task can run a whole block.
+    None,
+    /// The other warps of their block, so each warp needs a task.
+    Block,
+    /// Other blocks and PEs too.
+    World,
+}
+
+/// The facts about a launch that code is specialised for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    /// No group of lanes straddles a row of its block, and the grid is not huge. Nearly every
+    /// launch is like that, and it makes `thread_idx().x` a simple sequence.
+    is_regular: bool,
+    forced_width: Option<u32>,
+}
+
+impl Variant {
+    /// The variant for a launch. `forced_width`, one of [`LANE_WIDTHS`], overrides the choice of
+    /// lanes wherever the kernel leaves one.
+    pub fn of_launch(grid: [u32; 3], threads: [u32; 3], forced_width: Option<u32>) -> Self {
+        let is_regular = grid[0] <= REGULAR_GRID_LIMIT && has_whole_rows(threads.map(Some));
+        Self { is_regular, forced_width }
+    }
+}
+
+fn has_whole_rows([x, y, z]: [Option<u32>; 3]) -> bool {
+    (y, z) == (Some(1), Some(1)) || x.is_some_and(|x| x % WARP_SIZE == 0)
+}
+
+/// How one function is compiled.
+pub(crate) struct Plan {
+    pub(crate) width: u32,
+    pub(crate) is_regular: bool,
+    pub(crate) cooperation: Cooperation,
+    /// The loops whose course may depend on what other tasks write.
+    pub(crate) polling_loops: HashSet<Label>,
+}
+
+impl Plan {
+    pub(crate) fn new(module: &Module, id: FunctionId, variant: Variant) -> Self {
+        let function = &module.functions[id];
+        let polling_loops = polling_loops(function);
+        let mut cooperation =
+            if polling_loops.is_empty() { Cooperation::None } else { Cooperation::World };
+        let mut uses_warp = false;
+        function.body.walk(&mut |statement| {
+            if let Some(opcode) = statement.kind.opcode() {
+                cooperation = cooperation.max(cooperation_of(opcode));
+                uses_warp |= involves_warp(opcode);
+            }
+        });
+        let width = match function.mode {
+            ExecutionMode::Vector => 1,
+            ExecutionMode::Simt { .. } if uses_warp || cooperation != Cooperation::None => {
+                WARP_SIZE
+            }
+            ExecutionMode::Simt { .. } => {
+                variant.forced_width.unwrap_or_else(|| best_width(&function.body))
+            }
+        };
+        Self {
+            width,
+            is_regular: variant.is_regular && is_called_regularly(module, id),
+            cooperation,
+            polling_loops,
+        }
+    }
+}
+
+fn best_width(body: &Region) -> u32 {
+    if body.contains(&|kind| matches!(kind, StatementKind::Loop { .. })) {
+        LOOP_WIDTH
+    } else {
+        STRAIGHT_WIDTH
+    }
+}
+
+fn cooperation_of(opcode: Opcode) -> Cooperation {
+    match opcode {
+        Opcode::Sync(
+            SyncOp::BarrierAll | SyncOp::SyncAll | SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll,
+        ) => Cooperation::World,
+        Opcode::Sync(SyncOp::Threads) => Cooperation::Block,
+        Opcode::Transfer(transfer) if transfer.scope == Scope::Block => Cooperation::Block,
+        _ => Cooperation::None,
+    }
+}
+
+fn involves_warp(opcode: Opcode) -> bool {
+    opcode.effect(None) == Effect::CrossLane
+        || opcode == Opcode::Sync(SyncOp::Warp)
+        || matches!(opcode, Opcode::Transfer(transfer) if transfer.scope == Scope::Warp)
+}
+
+fn is_called_regularly(module: &Module, callee: FunctionId) -> bool {
+    let known = |count: Operand| count.constant().map(|count| count.bits() as u32);
+    !module.kernel().body.contains(&|kind| {
+        matches!(kind, StatementKind::Call { function, threads, .. }
+            if *function == callee && !has_whole_rows(threads.map(known)))
+    })
+}
+
+fn polling_loops(function: &Function) -> HashSet<Label> {
+    let mut used = HashSet::new();
+    function
+        .body
+        .walk(&mut |statement| used.extend(statement.kind.operands().filter_map(Operand::value)));
+    let polls = |kind: &StatementKind| match kind.opcode() {
+        Some(Opcode::Load(Access::Volatile) | Opcode::Atomic(_) | Opcode::GetValue) => {
+            kind.result().is_some_and(|result| used.contains(&result))
+        }
+        Some(Opcode::Transfer(transfer)) => transfer.direction == Direction::Get,
+        _ => false,
+    };
+    let mut loops = HashSet::new();
+    function.body.walk(&mut |statement| match &statement.kind {
+        StatementKind::Loop { label, body } if body.contains(&polls) => loops.extend([*label]),
+        _ => {}
+    });
+    loops
+}

@@ -1,0 +1,208 @@
+//! Compiles a module, and runs the result.
+
+#![expect(unsafe_code, reason = "calls generated code")]
+
+use std::fmt::Write;
+use std::sync::{Arc, LazyLock};
+
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{FuncId, Module};
+use parking_lot::Mutex;
+use pto_ir::ir::{FunctionId, Table};
+use pto_ir::{Code, Diagnostic, Lowered};
+
+use crate::abi::{Entry, Frame, Geometry, Invocation, Recipe, Site};
+use crate::device::{Device, Stop};
+use crate::emit;
+use crate::plan::{Cooperation, Plan, Variant};
+
+/// Text forms of the generated code. Each that is `Some` is appended to.
+#[derive(Default)]
+pub struct Listings {
+    /// Cranelift's IR, after its optimiser.
+    pub clif: Option<String>,
+    /// The host's assembly.
+    pub asm: Option<String>,
+}
+
+/// Data that generated code refers to.
+#[derive(Default)]
+pub(crate) struct Tables {
+    pub(crate) sites: Vec<Site>,
+    /// Code holds their addresses, so they must not move.
+    pub(crate) recipes: Vec<Arc<Recipe>>,
+}
+
+struct Compiled {
+    entry: Entry,
+    cooperation: Cooperation,
+}
+
+/// Native code for every function of a module.
+pub struct Program {
+    functions: Table<FunctionId, Compiled>,
+    tables: Tables,
+    frame_bytes: usize,
+    _code: Memory,
+}
+
+/// Frees the code when dropped. The lock only makes it `Sync`.
+struct Memory(Mutex<Option<JITModule>>);
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some(jit) = self.0.get_mut().take() {
+            // SAFETY: code runs only while `Program::run` borrows the owner of this memory.
+            unsafe { jit.free_memory() };
+        }
+    }
+}
+
+static HOST: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
+    let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+    let mut flags = settings::builder();
+    for (name, value) in [
+        ("opt_level", "speed"),
+        ("enable_verifier", verify),
+        ("unwind_info", "false"),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+    ] {
+        flags.set(name, value).map_err(|error| error.to_string())?;
+    }
+    cranelift_native::builder()?
+        .finish(settings::Flags::new(flags))
+        .map_err(|error| error.to_string())
+});
+
+impl Program {
+    /// Compiles every function of `module`.
+    pub fn compile(
+        module: &Lowered,
+        variant: Variant,
+        listings: &mut Listings,
+    ) -> Result<Self, Diagnostic> {
+        Self::try_compile(module, variant, listings).map_err(|cause| {
+            let kernel = module.kernel();
+            Diagnostic::new(
+                Code::Internal,
+                format!("cannot compile `{}` for this host", kernel.name),
+            )
+            .at(&kernel.location, "")
+            .note(cause)
+        })
+    }
+
+    fn try_compile(
+        module: &Lowered,
+        variant: Variant,
+        listings: &mut Listings,
+    ) -> Result<Self, String> {
+        let isa = HOST.clone()?;
+        let mut jit =
+            JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names()));
+        let (mut tables, mut frame_bytes, mut defined) = (Tables::default(), 0, Vec::new());
+        let mut context = jit.make_context();
+        let gentle_dispatch = if emit::needs_gentle_dispatch(module) {
+            emit::gentle_dispatch(&mut context.func, jit.target_config());
+            Some(define(&mut jit, &mut context)?)
+        } else {
+            None
+        };
+        for (id, function) in module.functions.iter() {
+            jit.clear_context(&mut context);
+            context.set_disasm(listings.asm.is_some());
+            let plan = Plan::new(module, id, variant);
+            let gentle = gentle_dispatch.map(|id| jit.declare_func_in_func(id, &mut context.func));
+            emit::function(
+                function,
+                &plan,
+                &mut context.func,
+                jit.target_config(),
+                gentle,
+                &mut tables,
+            );
+            defined.push((define(&mut jit, &mut context)?, plan.cooperation));
+            frame_bytes = frame_bytes.max(frame_bound(&context.func));
+            let title = format!("; {}, {} lanes", function.name, plan.width);
+            if let Some(clif) = &mut listings.clif {
+                let _ = writeln!(clif, "{title}\n{}", context.func.display());
+            }
+            if let (Some(asm), Some(code)) = (&mut listings.asm, context.compiled_code()) {
+                let _ = writeln!(asm, "{title}\n{}", code.vcode.as_deref().unwrap_or_default());
+            }
+        }
+        jit.finalize_definitions().map_err(|error| error.to_string())?;
+        let compiled = |&(id, cooperation): &(FuncId, _)| Compiled {
+            // SAFETY: the emitter gives every function this signature.
+            entry: unsafe {
+                std::mem::transmute::<*const u8, Entry>(jit.get_finalized_function(id))
+            },
+            cooperation,
+        };
+        let functions = defined.iter().map(compiled).collect();
+        Ok(Self { functions, tables, frame_bytes, _code: Memory(Mutex::new(Some(jit))) })
+    }
+
+    /// Whom the threads of one function may wait for.
+    pub fn cooperation(&self, function: FunctionId) -> Cooperation {
+        self.functions[function].cooperation
+    }
+
+    /// Whether any function may wait for another block or PE.
+    pub fn waits_for_others(&self) -> bool {
+        self.functions.iter().any(|(_, function)| function.cooperation == Cooperation::World)
+    }
+
+    /// An upper bound on the stack that one generated function uses itself.
+    pub fn frame_bytes(&self) -> usize {
+        self.frame_bytes
+    }
+
+    /// Runs some threads of one block of `function`.
+    ///
+    /// # Safety
+    /// The geometry must suit the [`Variant`] that was compiled. `arguments` must match the
+    /// function's parameters, each buffer in them must be aligned, valid memory, and `ub` must
+    /// point to the module's `ub_bytes`. All must stay so until the call returns.
+    #[inline]
+    pub unsafe fn run(
+        &self,
+        function: FunctionId,
+        invocation: &Invocation,
+        device: &mut dyn Device,
+    ) -> Result<(), Stop> {
+        let first_position =
+            Geometry::position(invocation.geometry.threads, invocation.first_thread);
+        let mut frame = Frame {
+            invocation: *invocation,
+            first_position,
+            status: 0,
+            sites: &self.tables.sites,
+            device,
+        };
+        // SAFETY: the code checks every access against the bounds that the caller vouches for.
+        if unsafe { (self.functions[function].entry)(&raw mut frame) } == 0 {
+            Ok(())
+        } else {
+            Err(Stop)
+        }
+    }
+}
+
+fn define(jit: &mut JITModule, context: &mut cranelift_codegen::Context) -> Result<FuncId, String> {
+    let id = jit
+        .declare_anonymous_function(&context.func.signature)
+        .map_err(|error| error.to_string())?;
+    jit.define_function(id, context).map_err(|error| format!("{error:?}"))?;
+    Ok(id)
+}
+
+/// At worst every value is a vector that is spilled.
+fn frame_bound(function: &cranelift_codegen::ir::Function) -> usize {
+    let slots: usize =
+        function.sized_stack_slots.values().map(|slot| slot.size as usize + 16).sum();
+    slots + 16 * function.dfg.num_values()
+}

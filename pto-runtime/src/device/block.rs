@@ -1,0 +1,145 @@
+//! A block: starts its warps, and is their barrier.
+
+#![expect(unsafe_code, reason = "runs generated code")]
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use pto_codegen::{Cooperation, Invocation, Stop};
+use pto_ir::Location;
+use pto_ir::chip::WARP_SIZE;
+use pto_ir::ir::FunctionId;
+
+use super::core::Core;
+use super::warp::Warp;
+use crate::scheduler::{Task, TaskId};
+
+/// Runs every thread of one block of `function`.
+#[inline]
+pub(super) fn run(
+    task: Task<'_>,
+    core: &Rc<Core>,
+    function: FunctionId,
+    block: &Invocation,
+) -> Result<(), Stop> {
+    if core.launch.kernel.program.cooperation(function) == Cooperation::None
+        || block.end_thread <= WARP_SIZE
+    {
+        return run_threads(task, core, None, function, block);
+    }
+    let warps = block.end_thread.div_ceil(WARP_SIZE);
+    let team = Rc::new(Team::new(warps));
+    let (leader, started) = (task.id(), Cell::new(0));
+    let warp = |index: u32| {
+        let first_thread = index * WARP_SIZE;
+        Invocation {
+            first_thread,
+            end_thread: block.end_thread.min(first_thread + WARP_SIZE),
+            ..*block
+        }
+    };
+    let outcome = (1..warps).try_for_each(|index| {
+        let (core, team, threads) = (core.clone(), team.clone(), warp(index));
+        task.start_local(core.launch.stack_bytes(), move |task| {
+            // A fault has stopped the world, and the leader will see that.
+            let _ = run_threads(task, &core, Some(&team), function, &threads);
+            team.followers_ended.set(team.followers_ended.get() + 1);
+            if team.followers_ended.get() + 1 == team.warps
+                || core.launch.machine.scheduler.check().is_err()
+            {
+                task.wake_local([leader]);
+            }
+        })?;
+        started.set(started.get() + 1);
+        Ok(())
+    });
+    let outcome = outcome.and_then(|()| run_threads(task, core, Some(&team), function, &warp(0)));
+    // The others point into this task's memory for their arguments.
+    task.join(|| team.followers_ended.get() == started.get());
+    outcome.and(core.launch.machine.scheduler.check())
+}
+
+#[inline]
+fn run_threads(
+    task: Task<'_>,
+    core: &Rc<Core>,
+    team: Option<&Team>,
+    function: FunctionId,
+    threads: &Invocation,
+) -> Result<(), Stop> {
+    core.launch.machine.scheduler.check()?;
+    let mut warp = Warp::new(task, core, team, function, threads);
+    // SAFETY: the kernel was compiled for this launch's variant. rustc and the verifier matched the
+    // arguments to its parameters, and the launch and the core keep their memory until it ends.
+    unsafe { core.launch.kernel.program.run(function, threads, &mut warp) }?;
+    warp.end()
+}
+
+/// What the warps of a block must agree on at a barrier.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Meeting {
+    /// Each call has a location of its own, so the address identifies it.
+    call: *const Location,
+    pub(super) arguments: [u64; 4],
+}
+
+impl Meeting {
+    pub(super) fn new(call: &Location, arguments: [u64; 4]) -> Self {
+        Self { call, arguments }
+    }
+
+    pub(super) fn is_at(&self, call: &Location) -> bool {
+        std::ptr::eq(self.call, call)
+    }
+
+    pub(super) fn location(&self) -> Location {
+        // SAFETY: it points into the program, which outlives the blocks that run it.
+        unsafe { &*self.call }.clone()
+    }
+}
+
+/// The warps of a block, each a task on the same worker.
+pub(super) struct Team {
+    warps: u32,
+    waiting: RefCell<Vec<TaskId>>,
+    /// The open barrier, and the first thread of the warp that reached it first.
+    pub(super) meeting: Cell<Option<(Meeting, u32)>>,
+    /// The first thread of some warp that has ended.
+    pub(super) ended: Cell<Option<u32>>,
+    openings: Cell<u32>,
+    followers_ended: Cell<u32>,
+}
+
+impl Team {
+    fn new(warps: u32) -> Self {
+        let waiting = RefCell::new(Vec::with_capacity(warps as usize));
+        Self {
+            warps,
+            waiting,
+            meeting: Cell::new(None),
+            ended: Cell::new(None),
+            openings: Cell::new(0),
+            followers_ended: Cell::new(0),
+        }
+    }
+
+    /// Whether every other warp is waiting.
+    #[inline]
+    pub(super) fn is_last(&self) -> bool {
+        self.waiting.borrow().len() as u32 + 1 == self.warps
+    }
+
+    #[inline]
+    pub(super) fn wait(&self, task: Task<'_>) -> Result<(), Stop> {
+        self.waiting.borrow_mut().push(task.id());
+        let opening = self.openings.get();
+        task.block_until(|| self.openings.get() != opening)
+    }
+
+    #[inline]
+    pub(super) fn release(&self, task: Task<'_>) {
+        self.meeting.set(None);
+        self.openings.set(self.openings.get().wrapping_add(1));
+        task.wake_local(self.waiting.borrow_mut().drain(..));
+    }
+}

@@ -1,0 +1,164 @@
+//! Words a kernel's faults.
+
+use pto_codegen::{Caller, Fault, Geometry, Stop};
+use pto_ir::ir::ExecutionMode;
+use pto_ir::{Code, Diagnostic, Location};
+
+use super::Wait;
+use super::block::Meeting;
+use super::warp::Warp;
+
+const SAME_ARGUMENTS: &str = "every thread of the group must pass the same buffers, count and PE";
+
+pub(super) fn endless(message: String) -> Diagnostic {
+    Diagnostic::new(Code::StepLimit, message)
+        .help("if the loop does end, raise the limit: `--step-limit`, `PTO_STEP_LIMIT` or `World::step_limit`")
+}
+
+/// One number if only x is in use, or else all three.
+fn position(extents: [u32; 3], [x, y, z]: [u32; 3]) -> String {
+    if extents[1..] == [1, 1] { x.to_string() } else { format!("({x}, {y}, {z})") }
+}
+
+impl Warp<'_> {
+    fn thread_name(&self, thread: u32) -> String {
+        let threads = self.threads.geometry.threads;
+        format!("thread {}", position(threads, Geometry::position(threads, thread)))
+    }
+
+    /// The block, and in SIMT code the thread.
+    fn whereabouts(&self, thread: u32) -> String {
+        let Geometry { grid, block, .. } = self.threads.geometry;
+        let block = format!("block {}", position(grid, block));
+        if self.function().mode == ExecutionMode::Vector {
+            block
+        } else {
+            format!("{block}, {}", self.thread_name(thread))
+        }
+    }
+
+    fn fail_in(&self, thread: u32, error: Diagnostic) -> Stop {
+        let (name, pe) = (&self.function().name, self.threads.geometry.pe);
+        self.machine()
+            .scheduler
+            .fail(error.note(format!("in `{name}` on PE {pe}, {}", self.whereabouts(thread))))
+    }
+
+    /// Stops the world with an error at the caller's line.
+    #[cold]
+    pub(super) fn fail(
+        &self,
+        caller: Caller<'_>,
+        error: Diagnostic,
+        label: impl Into<String>,
+    ) -> Stop {
+        self.fail_in(caller.thread, error.at(caller.location, label))
+    }
+
+    #[cold]
+    pub(super) fn report(&self, caller: Caller<'_>, fault: Fault<'_>) -> Stop {
+        let out_of_bounds = |what: String, whole: &str, len: u64| {
+            Diagnostic::new(
+                Code::OutOfBounds,
+                format!("{what} is out of bounds of {whole}, whose length is {len}"),
+            )
+            .help("compare the index with the length first")
+        };
+        let error = match fault {
+            Fault::Index { buffer, index } => {
+                out_of_bounds(format!("index {index}"), &buffer.info.description, buffer.len)
+            }
+            Fault::ArrayIndex { index, len } => {
+                out_of_bounds(format!("index {index}"), "an array", len)
+            }
+            Fault::Slice { buffer, start, len } => {
+                let end = len.map_or(String::new(), |len| (start + i128::from(len)).to_string());
+                out_of_bounds(
+                    format!("the range {start}..{end}"),
+                    &buffer.info.description,
+                    buffer.len,
+                )
+            }
+            Fault::MisalignedCast { buffer, to } => {
+                let (name, size) = (&buffer.info.description, to.size());
+                let excess = buffer.address % size as usize;
+                Diagnostic::new(Code::Misaligned, format!("{name} cannot be cast to `{to}`: it starts {excess} bytes past a multiple of {size}"))
+                    .help("start the slice at a multiple of the new type's size")
+            }
+            Fault::DivideByZero => Diagnostic::new(Code::DivideByZero, "attempt to divide by zero")
+                .help("test the divisor first"),
+            Fault::DivisionOverflow => Diagnostic::new(
+                Code::Overflow,
+                "attempt to divide the least integer of its type by -1",
+            )
+            .help("divide in a wider type"),
+            Fault::Panic(message) => Diagnostic::new(Code::Assertion, message),
+            Fault::UnequalArguments => Diagnostic::new(
+                Code::CollectiveMismatch,
+                "the lanes of a warp pass different arguments to a call that they share",
+            )
+            .help(SAME_ARGUMENTS),
+            Fault::StepLimit => endless(format!(
+                "a task has used up its {} loop iterations",
+                self.threads.step_limit
+            )),
+            Fault::Internal => {
+                Diagnostic::new(Code::Internal, "the simulator panicked while it served this call")
+            }
+        };
+        self.fail(caller, error, "")
+    }
+
+    /// `waiting` is at a call that `absent` has passed by.
+    #[cold]
+    pub(super) fn never_reached(&self, call: &Location, waiting: u32, absent: u32) -> Stop {
+        let message = format!(
+            "{} never reaches a call that its group must make together",
+            self.thread_name(absent)
+        );
+        let error = Diagnostic::new(Code::Deadlock, message)
+            .at(call, format!("{} waits here", self.thread_name(waiting)))
+            .help("move the call out of any branch, loop or early `return` that only some threads take");
+        self.fail_in(waiting, error)
+    }
+
+    /// The caller's warp disagrees with the warp of `thread`, which came first.
+    #[cold]
+    pub(super) fn mismatch(&self, caller: Caller<'_>, first: &Meeting, thread: u32) -> Stop {
+        let (own, other) = (self.thread_name(caller.thread), self.thread_name(thread));
+        if first.is_at(caller.location) {
+            let message = format!(
+                "{own} and {other} pass different arguments to a call that their block shares"
+            );
+            return self.fail(
+                caller,
+                Diagnostic::new(Code::CollectiveMismatch, message).help(SAME_ARGUMENTS),
+                "",
+            );
+        }
+        let error = Diagnostic::new(
+            Code::CollectiveMismatch,
+            "the threads of a block wait at different barriers",
+        )
+        .at(caller.location, format!("{own} waits here"))
+        .at(&first.location(), format!("{other} waits here"))
+        .help("every thread of the block must reach the same call");
+        self.fail_in(caller.thread, error)
+    }
+
+    /// The world stopped while the caller waited `how`.
+    #[cold]
+    pub(super) fn abandon(&self, caller: Caller<'_>, how: &str) -> Stop {
+        let launch = &self.core.launch;
+        self.machine().abandon(|| Wait {
+            pe: self.threads.geometry.pe,
+            thread: Some(self.whereabouts(caller.thread)),
+            location: caller.location.clone(),
+            how: how.into(),
+            note: launch.card().is_starved(launch).then(|| {
+                let (name, cores) = (&launch.kernel.module.kernel().name, self.machine().settings.target.chip().vector_cores);
+                format!("{} of the {} blocks of `{name}` cannot start: the card has {cores} vector cores, and a block holds one until it ends", launch.unclaimed(), launch.blocks)
+            }),
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! One launch of a kernel: its arguments, and the blocks that are still to run.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+use parking_lot::Mutex;
+use pto_codegen::Geometry;
+use pto_ir::chip::MAX_BLOCK_THREADS;
+use pto_ir::ir::{ExecutionMode, Function};
+use pto_ir::{Code, Diagnostic};
+
+use super::card::Card;
+use super::core::Core;
+use super::{Machine, StreamState};
+use crate::kernels::Kernel;
+use crate::memory::{Allocation, Window};
+use crate::scheduler::{Gate, Job, Task};
+
+/// For the device's own calls, which format messages and may print a panic's backtrace.
+const STACK_RESERVE_BYTES: usize = 192 << 10;
+/// A core claims up to this many blocks at once, if they cannot wait for each other.
+const MAX_CLAIM: u64 = 256;
+const CLAIMS_PER_WORKER: u64 = 32;
+
+pub(crate) struct Launch {
+    pub(super) machine: Arc<Machine>,
+    pub(super) kernel: Arc<Kernel>,
+    /// With the block at the origin.
+    pub(super) geometry: Geometry,
+    pub(super) arguments: Vec<u64>,
+    /// Those of the symmetric arguments.
+    pub(super) windows: Vec<Window>,
+    /// Gathers the blocks of a vector kernel for `barrier_all`.
+    pub(super) all_blocks: Gate,
+    pub(super) blocks: u64,
+    stream: Arc<StreamState>,
+    /// Keeps the arguments' memory alive until the last block has ended.
+    buffers: Mutex<Vec<Arc<Allocation>>>,
+    claim_size: u64,
+    claimed: AtomicU64,
+    ended: AtomicU64,
+}
+
+/// Checks that `function` can run with this many threads a block.
+pub(crate) fn check_block(function: &Function, threads: [i128; 3]) -> Result<(), Diagnostic> {
+    let ExecutionMode::Simt { launch_bounds } = function.mode else { return Ok(()) };
+    let count = threads.iter().fold(1i128, |count, &extent| count.saturating_mul(extent.max(0)));
+    if (1..=launch_bounds.into()).contains(&count) {
+        return Ok(());
+    }
+    let asked = if let [x, 1, 1] = threads {
+        x.to_string()
+    } else {
+        format!("{} x {} x {}", threads[0], threads[1], threads[2])
+    };
+    let message =
+        format!("`{}` takes 1 to {launch_bounds} threads a block, not {asked}", function.name);
+    let error = Diagnostic::new(Code::InvalidLaunch, message);
+    Err(match count {
+        0 => error,
+        _ if count <= MAX_BLOCK_THREADS.into() => {
+            error.help(format!("declare it `#[simt_vf(launch_bounds = {count})]`"))
+        }
+        _ => error
+            .help(format!("use more blocks: none may have more than {MAX_BLOCK_THREADS} threads")),
+    })
+}
+
+impl Launch {
+    pub(crate) fn new(
+        machine: Arc<Machine>,
+        stream: Arc<StreamState>,
+        kernel: Arc<Kernel>,
+        geometry: Geometry,
+        arguments: Vec<u64>,
+        buffers: Vec<Arc<Allocation>>,
+    ) -> Self {
+        let blocks = geometry.grid.iter().map(|&extent| u64::from(extent)).product::<u64>();
+        let share = blocks / (machine.settings.workers as u64 * CLAIMS_PER_WORKER);
+        Self {
+            claim_size: if kernel.program.waits_for_others() {
+                1
+            } else {
+                share.clamp(1, MAX_CLAIM)
+            },
+            windows: buffers.iter().filter_map(|buffer| buffer.window()).collect(),
+            buffers: Mutex::new(buffers),
+            all_blocks: Gate::new(blocks as usize),
+            claimed: AtomicU64::new(0),
+            ended: AtomicU64::new(0),
+            machine,
+            kernel,
+            geometry,
+            arguments,
+            blocks,
+            stream,
+        }
+    }
+
+    pub(super) fn card(&self) -> &Card {
+        &self.machine.cards[self.geometry.pe as usize]
+    }
+
+    pub(super) fn stack_bytes(&self) -> usize {
+        // A vector kernel and the SIMT function that it calls share a stack.
+        2 * self.kernel.program.frame_bytes() + STACK_RESERVE_BYTES
+    }
+
+    /// One core for each worker keeps the host busy. More join only when a block waits.
+    pub(super) fn start(self: &Arc<Self>, task: Task<'_>) {
+        let workers = self.machine.settings.workers;
+        for offset in (0..workers.min(self.blocks as usize)).rev() {
+            self.recruit(task, (task.worker() + offset) % workers);
+        }
+    }
+
+    pub(super) fn recruit(self: &Arc<Self>, task: Task<'_>, worker: usize) {
+        if self.unclaimed() == 0 || !self.card().take_core(self) {
+            return;
+        }
+        let launch = self.clone();
+        let body = move |task: Task<'_>| {
+            // A stopping world has no use for the core.
+            if Core::run(task, &launch).is_ok() {
+                launch.card().release_core().iter().for_each(|starved| starved.start(task));
+            }
+        };
+        task.start_on(worker, Job::new(self.stack_bytes(), body));
+    }
+
+    pub(super) fn unclaimed(&self) -> u64 {
+        self.blocks.saturating_sub(self.claimed.load(Relaxed))
+    }
+
+    /// The linear indices of some blocks that no core has yet.
+    pub(super) fn claim(&self) -> Option<Range<u64>> {
+        let first = self.claimed.fetch_add(self.claim_size, Relaxed);
+        (first < self.blocks).then(|| first..self.blocks.min(first + self.claim_size))
+    }
+
+    pub(super) fn end_blocks(&self, task: Task<'_>, count: u64) {
+        if self.ended.fetch_add(count, AcqRel) + count == self.blocks {
+            self.buffers.lock().clear();
+            self.stream.advance(task);
+        }
+    }
+}

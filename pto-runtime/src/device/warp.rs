@@ -1,0 +1,256 @@
+//! Serves the calls of one task's generated code: a warp, or a whole block that never waits.
+
+use std::rc::Rc;
+use std::sync::atomic::{Ordering, fence};
+
+use pto_codegen::{Caller, Device, Fault, Invocation, Slice, Stop};
+use pto_ir::chip::WARP_SIZE;
+use pto_ir::ir::{Constant, ExecutionMode, Function, FunctionId, OutputStream, SyncOp, Transfer};
+use pto_ir::{Code, Diagnostic};
+
+use super::block::{self, Meeting, Team};
+use super::core::Core;
+use super::{Machine, check_block};
+use crate::scheduler::Task;
+
+/// A barrier takes as long as hundreds of iterations, so an endless loop of them needs a lower
+/// limit to be reported soon: this share of the step limit, but at least this many.
+const STEPS_PER_BARRIER: u64 = 100;
+const MIN_BARRIER_LIMIT: u64 = 10_000_000;
+
+pub(super) struct Warp<'a> {
+    pub(super) task: Task<'a>,
+    pub(super) core: &'a Rc<Core>,
+    /// `None` if this task is the block's only one.
+    team: Option<&'a Team>,
+    function: FunctionId,
+    pub(super) threads: &'a Invocation,
+    barriers: u64,
+}
+
+impl<'a> Warp<'a> {
+    #[inline]
+    pub(super) fn new(
+        task: Task<'a>,
+        core: &'a Rc<Core>,
+        team: Option<&'a Team>,
+        function: FunctionId,
+        threads: &'a Invocation,
+    ) -> Self {
+        Self { task, core, team, function, threads, barriers: 0 }
+    }
+
+    pub(super) fn machine(&self) -> &'a Machine {
+        &self.core.launch.machine
+    }
+
+    pub(super) fn function(&self) -> &'a Function {
+        &self.core.launch.kernel.module.functions[self.function]
+    }
+
+    /// The threads have returned, so a barrier that is open will stay so.
+    #[inline]
+    pub(super) fn end(&self) -> Result<(), Stop> {
+        let Some(team) = self.team else { return Ok(()) };
+        team.ended.set(Some(self.threads.first_thread));
+        match team.meeting.get() {
+            Some((meeting, thread)) => {
+                Err(self.never_reached(&meeting.location(), thread, self.threads.first_thread))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Checks that every lane of the caller's warp makes the call.
+    #[inline]
+    pub(super) fn gather_warp(&self, caller: Caller<'_>) -> Result<(), Stop> {
+        let first = caller.thread / WARP_SIZE * WARP_SIZE;
+        let absent = caller.lanes.trailing_ones();
+        if absent == WARP_SIZE || first + absent == self.threads.end_thread {
+            return Ok(());
+        }
+        Err(self.never_reached(caller.location, caller.thread, first + absent))
+    }
+
+    /// Waits for the whole block to make the same call. The last warp runs `finally`.
+    #[inline]
+    pub(super) fn gather_block(
+        &mut self,
+        caller: Caller<'_>,
+        arguments: [u64; 4],
+        finally: impl FnOnce(&mut Self) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        self.gather_warp(caller)?;
+        self.count_barrier(caller)?;
+        let Some(team) = self.team else { return finally(self) };
+        let own = Meeting::new(caller.location, arguments);
+        match (team.meeting.get(), team.ended.get()) {
+            (Some((first, _)), _) if first == own => {}
+            (Some((first, thread)), _) => return Err(self.mismatch(caller, &first, thread)),
+            (None, Some(ended)) => {
+                return Err(self.never_reached(caller.location, caller.thread, ended));
+            }
+            (None, None) => team.meeting.set(Some((own, caller.thread))),
+        }
+        if !team.is_last() {
+            return team
+                .wait(self.task)
+                .map_err(|Stop| self.abandon(caller, "for the rest of the block"));
+        }
+        finally(self)?;
+        team.release(self.task);
+        Ok(())
+    }
+
+    #[inline]
+    fn count_barrier(&mut self, caller: Caller<'_>) -> Result<(), Stop> {
+        self.barriers += 1;
+        if self.barriers > MIN_BARRIER_LIMIT
+            && self.barriers > self.threads.step_limit / STEPS_PER_BARRIER
+        {
+            let message =
+                format!("a task has passed {} barriers without ending", self.barriers - 1);
+            return Err(self.fail(
+                caller,
+                super::faults::endless(message),
+                "in a loop that seems endless",
+            ));
+        }
+        Ok(())
+    }
+
+    /// `barrier_all` or `sync_all`, called by one thread or by every block of a vector kernel.
+    #[inline(never)]
+    fn barrier_all(&mut self, caller: Caller<'_>) -> Result<(), Stop> {
+        self.count_barrier(caller)?;
+        if caller.lanes.count_ones() > 1 {
+            return Err(self.second_arrival(caller));
+        }
+        if self.function().mode != ExecutionMode::Vector {
+            return self.meet_other_pes(caller);
+        }
+        self.core.stall(self.task);
+        let mut is_last = false;
+        let outcome = self.core.launch.all_blocks.pass(self.task, || {
+            is_last = true;
+            self.meet_other_pes(caller)
+        });
+        outcome.map_err(|stop| {
+            if is_last { stop } else { self.abandon(caller, "at a barrier of all PEs") }
+        })
+    }
+
+    fn meet_other_pes(&self, caller: Caller<'_>) -> Result<(), Stop> {
+        self.core.stall(self.task);
+        let Some(outcome) = self.machine().fabric.barrier(self.task, self.threads.geometry.pe)
+        else {
+            return Err(self.second_arrival(caller));
+        };
+        outcome.map_err(|Stop| self.abandon(caller, "at a barrier of all PEs"))
+    }
+
+    #[cold]
+    fn second_arrival(&self, caller: Caller<'_>) -> Stop {
+        let message = format!(
+            "more than one thread of PE {} is in a barrier of all PEs",
+            self.threads.geometry.pe
+        );
+        let error = Diagnostic::new(Code::CollectiveMismatch, message).help(
+            "let one thread per PE call `barrier_all()`, or one whole block `block::barrier_all()`",
+        );
+        self.fail(caller, error, "")
+    }
+}
+
+impl Device for Warp<'_> {
+    #[cold]
+    fn fault(&mut self, caller: Caller<'_>, fault: Fault<'_>) -> Stop {
+        self.report(caller, fault)
+    }
+
+    fn synchronize(&mut self, caller: Caller<'_>, op: SyncOp) -> Result<(), Stop> {
+        match op {
+            SyncOp::Threads => self.gather_block(caller, [0; 4], |_| Ok(())),
+            // The lanes of a warp advance together.
+            SyncOp::Warp => Ok(()),
+            // Landing is more than the fences promise, and the simplest way to keep their order.
+            SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => {
+                self.core.land();
+                fence(Ordering::SeqCst);
+                Ok(())
+            }
+            SyncOp::BarrierAll | SyncOp::SyncAll => self.barrier_all(caller),
+            SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll => {
+                self.gather_block(caller, [0; 4], |warp| warp.meet_other_pes(caller))
+            }
+        }
+    }
+
+    fn transfer(
+        &mut self,
+        caller: Caller<'_>,
+        transfer: Transfer,
+        buffers: [Slice<'_>; 2],
+        count: u64,
+        pe: u32,
+    ) -> Result<(), Stop> {
+        self.copy(caller, transfer, buffers, count, pe)
+    }
+
+    fn put_value(
+        &mut self,
+        caller: Caller<'_>,
+        buffer: Slice<'_>,
+        value: Constant,
+        pe: u32,
+    ) -> Result<(), Stop> {
+        self.machine().fabric.store(self.remote_element(caller, buffer, pe)?, value.bits());
+        Ok(())
+    }
+
+    fn get_value(&mut self, caller: Caller<'_>, buffer: Slice<'_>, pe: u32) -> Result<u64, Stop> {
+        Ok(self.machine().fabric.load(self.remote_element(caller, buffer, pe)?))
+    }
+
+    fn print(&mut self, stream: OutputStream, text: &str) {
+        // The macros, unlike `io::stdout()`, let the test harness capture the text.
+        match stream {
+            OutputStream::Stdout => print!("{text}"),
+            OutputStream::Stderr => eprint!("{text}"),
+        }
+    }
+
+    fn call(
+        &mut self,
+        caller: Caller<'_>,
+        function: FunctionId,
+        threads: [u32; 3],
+        arguments: &[u64],
+    ) -> Result<(), Stop> {
+        check_block(&self.core.launch.kernel.module.functions[function], threads.map(i128::from))
+            .map_err(|error| self.fail(caller, error, "called here"))?;
+        let mut block = Invocation {
+            end_thread: threads.iter().product(),
+            arguments: arguments.as_ptr(),
+            ..*self.threads
+        };
+        block.geometry.threads = threads;
+        block::run(self.task, self.core, function, &block)
+    }
+
+    fn tick(&mut self, _: Caller<'_>, polls: bool) -> Result<(), Stop> {
+        if polls {
+            self.core.stall(self.task)
+        } else {
+            self.core.land()
+        }
+        self.task.share(polls)
+    }
+
+    fn idle(&mut self, caller: Caller<'_>, again: bool) -> Result<(), Stop> {
+        self.core.stall(self.task);
+        self.task.idle(again).map_err(|Stop| {
+            self.abandon(caller, "in this loop, for a write that no task will make")
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Writes out the stages of each kernel's compilation.
+
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::fmt::Display;
+
+use parking_lot::Mutex;
+use pto_codegen::{Listings, Program, Variant};
+use pto_ir::{Code, Diagnostic};
+
+use crate::Dump;
+use crate::kernels::Definition;
+use crate::options::Settings;
+
+/// Remembers which kernels a world has dumped, and their names.
+#[derive(Default)]
+pub(crate) struct Dumper(Mutex<HashMap<TypeId, String>>);
+
+impl Dumper {
+    /// Compiles afresh, because an earlier world may have cached the kernel without listings.
+    pub(crate) fn dump(
+        &self,
+        settings: &Settings,
+        definition: Definition<'_>,
+        variant: Variant,
+    ) -> Result<(), Diagnostic> {
+        if settings.dump.is_empty() {
+            return Ok(());
+        }
+        let mut dumped = self.0.lock();
+        if dumped.contains_key(&definition.id) {
+            return Ok(());
+        }
+        let module = (definition.build)();
+        let name = module.kernel().name.clone();
+        let stem = match dumped.values().filter(|&earlier| *earlier == name).count() {
+            0 => name.clone(),
+            earlier => format!("{name}.{earlier}"),
+        };
+        dumped.insert(definition.id, name);
+
+        let wants = |stage| settings.dump.contains(&stage);
+        let write = |stage, text: &dyn Display| {
+            if wants(stage) { write(settings, &stem, stage, text) } else { Ok(()) }
+        };
+        write(Dump::Ir, &module)?;
+        let lowered = pto_ir::lower(&pto_ir::verify(module)?, settings.target)?;
+        write(Dump::Lowered, &*lowered)?;
+        if wants(Dump::Clif) || wants(Dump::Asm) {
+            let mut listings = Listings { clif: Some(String::new()), asm: Some(String::new()) };
+            Program::compile(&lowered, variant, &mut listings)?;
+            write(Dump::Clif, &listings.clif.unwrap_or_default())?;
+            write(Dump::Asm, &listings.asm.unwrap_or_default())?;
+        }
+        Ok(())
+    }
+}
+
+fn write(
+    settings: &Settings,
+    stem: &str,
+    stage: Dump,
+    text: &dyn Display,
+) -> Result<(), Diagnostic> {
+    let extension = match stage {
+        Dump::Ir => "ptoir",
+        Dump::Lowered => "lowered.ptoir",
+        Dump::Clif => "clif",
+        Dump::Asm => "s",
+    };
+    let (file, text) = (format!("{stem}.{extension}"), text.to_string());
+    let Some(directory) = &settings.dump_dir else {
+        eprintln!("// {file}\n{text}");
+        return Ok(());
+    };
+    let path = directory.join(file);
+    std::fs::create_dir_all(directory).and_then(|()| std::fs::write(&path, text)).map_err(|error| {
+        Diagnostic::new(Code::Io, format!("cannot write {}: {error}", path.display()))
+    })
+}

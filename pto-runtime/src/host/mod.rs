@@ -1,0 +1,14 @@
+//! The API of a PE's host program.
+
+mod buffer;
+mod collective;
+mod launch;
+mod pe;
+
+pub use self::buffer::DeviceBuffer;
+pub(crate) use self::collective::Collectives;
+pub use self::launch::{Argument, Extent, Queue, SimtGrid, launch};
+pub use self::pe::{Pe, Stream};
+
+/// Where the user's host code made a call.
+type CallSite = &'static std::panic::Location<'static>;

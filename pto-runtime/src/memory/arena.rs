@@ -1,0 +1,75 @@
+//! Hands out simulated addresses, lowest fit first.
+
+use std::collections::BTreeMap;
+
+pub(super) struct Arena {
+    /// The free stretches below `end`, by start. None touches another, or `end`.
+    holes: BTreeMap<u64, u64>,
+    end: u64,
+    used: u64,
+}
+
+impl Arena {
+    pub(super) fn new(base: u64) -> Self {
+        Self { holes: BTreeMap::new(), end: base, used: 0 }
+    }
+
+    pub(super) fn used(&self) -> u64 {
+        self.used
+    }
+
+    pub(super) fn take(&mut self, bytes: u64) -> u64 {
+        self.used += bytes;
+        let Some((&start, &len)) = self.holes.iter().find(|&(_, &len)| len >= bytes) else {
+            self.end += bytes;
+            return self.end - bytes;
+        };
+        self.holes.remove(&start);
+        if len > bytes {
+            self.holes.insert(start + bytes, len - bytes);
+        }
+        start
+    }
+
+    pub(super) fn give_back(&mut self, mut start: u64, bytes: u64) {
+        self.used -= bytes;
+        let end = start + bytes + self.holes.remove(&(start + bytes)).unwrap_or(0);
+        if let Some((&before, _)) =
+            self.holes.range(..start).next_back().filter(|&(before, len)| before + len == start)
+        {
+            self.holes.remove(&before);
+            start = before;
+        }
+        if end == self.end {
+            self.end = start;
+        } else {
+            self.holes.insert(start, end - start);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stretches_never_overlap_and_all_space_comes_back() {
+        let (mut random, mut arena, mut live) =
+            (fastrand::Rng::with_seed(1), Arena::new(100), Vec::new());
+        for _ in 0..2000 {
+            if random.bool() && !live.is_empty() {
+                let (start, bytes) = live.swap_remove(random.usize(..live.len()));
+                arena.give_back(start, bytes);
+                continue;
+            }
+            let bytes = random.u64(1..50);
+            let start = arena.take(bytes);
+            assert!(
+                live.iter().all(|&(other, len)| start + bytes <= other || other + len <= start)
+            );
+            live.push((start, bytes));
+        }
+        live.into_iter().for_each(|(start, bytes)| arena.give_back(start, bytes));
+        assert_eq!((arena.end, arena.used, arena.holes.len()), (100, 0, 0));
+    }
+}

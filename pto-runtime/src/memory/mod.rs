@@ -1,0 +1,93 @@
+//! The cards' global memory.
+//!
+//! Each allocation is a host mapping of its own, so it costs only the pages that are touched. The
+//! addresses that users see are simulated, and are handed out by an [`Arena`].
+
+mod allocation;
+mod arena;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pto_ir::{Code, Diagnostic};
+
+pub(crate) use self::allocation::{Allocation, Window};
+use self::arena::Arena;
+
+/// Allocations start at multiples of this.
+const ALIGNMENT: u64 = 512;
+const SYMMETRIC_BASE: u64 = 0x1000_0000_0000;
+const PRIVATE_BASE: u64 = 0x5000_0000_0000;
+
+/// Whose memory an allocation takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Pe(u32),
+    EveryPe,
+}
+
+/// The space taken on every card of a world.
+pub(crate) struct Memory {
+    card_bytes: u64,
+    pes: u32,
+    arenas: Mutex<Arenas>,
+}
+
+struct Arenas {
+    symmetric: Arena,
+    private: Vec<Arena>,
+}
+
+impl Arenas {
+    fn of(&mut self, owner: Owner) -> &mut Arena {
+        match owner {
+            Owner::Pe(pe) => &mut self.private[pe as usize],
+            Owner::EveryPe => &mut self.symmetric,
+        }
+    }
+
+    /// The bytes in use on the fullest of the owner's cards.
+    fn used(&self, owner: Owner) -> u64 {
+        let private = match owner {
+            Owner::Pe(pe) => self.private[pe as usize].used(),
+            Owner::EveryPe => self.private.iter().map(Arena::used).max().unwrap_or(0),
+        };
+        private + self.symmetric.used()
+    }
+}
+
+impl Memory {
+    pub(crate) fn new(pes: u32, card_bytes: u64) -> Arc<Self> {
+        let private = (0..pes).map(|_| Arena::new(PRIVATE_BASE)).collect();
+        Arc::new(Self {
+            card_bytes,
+            pes,
+            arenas: Mutex::new(Arenas { symmetric: Arena::new(SYMMETRIC_BASE), private }),
+        })
+    }
+
+    /// Zeroed memory.
+    pub(crate) fn allocate(
+        self: &Arc<Self>,
+        owner: Owner,
+        bytes: u128,
+    ) -> Result<Arc<Allocation>, Diagnostic> {
+        let mut arenas = self.arenas.lock();
+        let free = self.card_bytes.saturating_sub(arenas.used(owner));
+        let refusal = |why: String| {
+            Diagnostic::new(Code::OutOfMemory, format!("cannot allocate {bytes} bytes: {why}"))
+        };
+        if bytes > free.into() {
+            let error = refusal(format!("{free} of the card's {} are free", self.card_bytes));
+            return Err(
+                error.help("drop buffers first, or give the cards more with `World::card_memory`")
+            );
+        }
+        let padded = (bytes as u64).max(1).saturating_add(ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+        let copies = if owner == Owner::EveryPe { self.pes } else { 1 };
+        let mapping = allocation::map(padded, copies)
+            .map_err(|error| refusal(format!("the host cannot map them: {error}")))?;
+        let address = arenas.of(owner).take(padded);
+        Ok(Arc::new(Allocation::new(self.clone(), owner, mapping, address, padded)))
+    }
+}

@@ -1,0 +1,200 @@
+//! The options of a world: from code, from flags, and from the environment.
+
+use std::env::VarError;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use pto_ir::chip::MAX_PES;
+use pto_ir::{Code, Diagnostic};
+
+use crate::{Error, Result, Target, World};
+
+const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
+const DEFAULT_CARD_MEMORY: u64 = 64 << 30;
+const MAX_WORKERS: u64 = 1024;
+
+/// What a world finds out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Results at full speed. Bounds, PE numbers, symmetry and hangs are checked.
+    #[default]
+    Run,
+}
+
+/// A stage of compilation that can be written out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+#[non_exhaustive]
+pub enum Dump {
+    /// The IR as the macros built it.
+    Ir,
+    /// The IR with engines chosen and buffers placed.
+    Lowered,
+    /// Cranelift's IR.
+    Clif,
+    /// The host's assembly.
+    Asm,
+}
+
+/// The standard flags, for `#[command(flatten)]` in a program's own `clap` parser.
+#[derive(Clone, Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Options {
+    /// The number of PEs (simulated cards)
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = pes, allow_negative_numbers = true)]
+    pes: u32,
+    #[command(flatten)]
+    choices: Choices,
+}
+
+impl Options {
+    /// A world with these options.
+    pub fn world(&self) -> World {
+        World::with_choices(self.pes, self.choices.clone())
+    }
+}
+
+/// The options that were set. The others come from the environment, or else take their defaults.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Choices {
+    /// The chip: ascend910b, ascend910c or ascend950 [default: ascend950] [env: PTO_TARGET]
+    #[arg(long, value_name = "CHIP", value_parser = target)]
+    pub(crate) target: Option<Target>,
+    /// What to find out [default: run] [env: PTO_MODE]
+    #[arg(long, ignore_case = true)]
+    pub(crate) mode: Option<Mode>,
+    /// Worker threads [default: the machine's cores] [env: PTO_WORKERS]
+    #[arg(long, value_name = "N", value_parser = workers, allow_negative_numbers = true)]
+    pub(crate) workers: Option<usize>,
+    /// Loop iterations allowed to one task [default: 1000000000] [env: PTO_STEP_LIMIT]
+    #[arg(long, value_name = "N", value_parser = step_limit, allow_negative_numbers = true)]
+    pub(crate) step_limit: Option<u64>,
+    /// Stages to write out for each kernel, separated by commas [env: PTO_DUMP]
+    #[arg(long, value_name = "STAGES", value_delimiter = ',', ignore_case = true)]
+    pub(crate) dump: Option<Vec<Dump>>,
+    /// Write dumps to files in this directory, not to standard error [env: PTO_DUMP_DIR]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) dump_dir: Option<PathBuf>,
+    #[arg(skip)]
+    pub(crate) card_memory: Option<u64>,
+    #[arg(skip)]
+    pub(crate) lanes: Option<u32>,
+}
+
+/// Every option, decided and checked.
+pub(crate) struct Settings {
+    pub(crate) pes: u32,
+    pub(crate) target: Target,
+    pub(crate) mode: Mode,
+    pub(crate) workers: usize,
+    pub(crate) step_limit: u64,
+    pub(crate) dump: Vec<Dump>,
+    pub(crate) dump_dir: Option<PathBuf>,
+    pub(crate) card_memory: u64,
+    pub(crate) lanes: Option<u32>,
+}
+
+impl Choices {
+    pub(crate) fn settle(&self, pe_count: &str) -> Result<Settings> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let stages = |list: &str| list.split(',').map(|stage| keyword(stage.trim())).collect();
+        let dump_dir =
+            || std::env::var_os("PTO_DUMP_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        if let Some(lanes) = self.lanes.filter(|lanes| !pto_codegen::LANE_WIDTHS.contains(lanes)) {
+            return Err(invalid(
+                "the number of lanes",
+                &lanes.to_string(),
+                "expected 1, 4, 8, 16 or 32",
+            ));
+        }
+        Ok(Settings {
+            pes: pes(pe_count).map_err(|why| invalid("the number of PEs", pe_count, &why))?,
+            target: or_variable(self.target, "PTO_TARGET", target)?.unwrap_or_default(),
+            mode: or_variable(self.mode, "PTO_MODE", keyword)?.unwrap_or_default(),
+            workers: or_variable(
+                checked(self.workers, "`workers`", workers)?,
+                "PTO_WORKERS",
+                workers,
+            )?
+            .unwrap_or_else(cores),
+            step_limit: or_variable(
+                checked(self.step_limit, "`step_limit`", step_limit)?,
+                "PTO_STEP_LIMIT",
+                step_limit,
+            )?
+            .unwrap_or(DEFAULT_STEP_LIMIT),
+            dump: or_variable(self.dump.clone(), "PTO_DUMP", stages)?.unwrap_or_default(),
+            dump_dir: self.dump_dir.clone().or_else(dump_dir),
+            card_memory: self.card_memory.unwrap_or(DEFAULT_CARD_MEMORY),
+            lanes: self.lanes,
+        })
+    }
+}
+
+type Parsed<T> = std::result::Result<T, String>;
+
+fn invalid(option: &str, value: &str, why: &str) -> Error {
+    Diagnostic::new(Code::InvalidOption, format!("`{value}` is not valid for {option}: {why}"))
+        .into()
+}
+
+/// Holds a value from code to the same rule as a flag's.
+fn checked<T: ToString>(
+    value: Option<T>,
+    option: &str,
+    parse: fn(&str) -> Parsed<T>,
+) -> Result<Option<T>> {
+    let check = |text: String| parse(&text).map_err(|why| invalid(option, &text, &why));
+    value.map(|value| check(value.to_string())).transpose()
+}
+
+fn or_variable<T>(
+    chosen: Option<T>,
+    variable: &str,
+    parse: impl Fn(&str) -> Parsed<T>,
+) -> Result<Option<T>> {
+    match std::env::var(variable) {
+        _ if chosen.is_some() => Ok(chosen),
+        Ok(text) if !text.is_empty() => {
+            parse(&text).map(Some).map_err(|why| invalid(variable, &text, &why))
+        }
+        Ok(_) | Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(text)) => {
+            Err(invalid(variable, &text.to_string_lossy(), "it is not UTF-8"))
+        }
+    }
+}
+
+fn positive(text: &str, greatest: u64) -> Parsed<u64> {
+    let number = text.parse().ok().filter(|number| (1..=greatest).contains(number));
+    number.ok_or_else(|| format!("expected a whole number from 1 to {greatest}"))
+}
+
+fn pes(text: &str) -> Parsed<u32> {
+    positive(text, MAX_PES.into()).map(|count| count as u32)
+}
+
+fn workers(text: &str) -> Parsed<usize> {
+    positive(text, MAX_WORKERS).map(|count| count as usize)
+}
+
+fn step_limit(text: &str) -> Parsed<u64> {
+    positive(text, u64::MAX)
+}
+
+fn one_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    format!("expected one of: {}", names.collect::<Vec<_>>().join(", "))
+}
+
+fn target(text: &str) -> Parsed<Target> {
+    Target::from_name(&text.to_lowercase())
+        .ok_or_else(|| one_of(Target::ALL.iter().map(|target| target.name())))
+}
+
+fn keyword<T: ValueEnum>(text: &str) -> Parsed<T> {
+    T::from_str(text, true).map_err(|_| {
+        let values: Vec<_> = T::value_variants().iter().filter_map(T::to_possible_value).collect();
+        one_of(values.iter().map(|value| value.get_name()))
+    })
+}

@@ -1,0 +1,140 @@
+//! What a running task can do.
+
+use corosensei::Yielder;
+use pto_codegen::Stop;
+
+use super::worker::{Favourite, Worker};
+use super::{Job, Mail};
+
+/// The longest turns of a favourite. A poller's stay short: it may be waiting for the others.
+const COMPUTING_TICKS_PER_TURN: u32 = 4096;
+const POLLING_TICKS_PER_TURN: u32 = 64;
+
+/// A task among those of one worker.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct TaskId(pub(super) usize);
+
+/// Names a task to tasks on any worker.
+#[derive(Clone, Copy)]
+pub(crate) struct Waker {
+    worker: usize,
+    id: TaskId,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pause {
+    Yield,
+    Block,
+    Idle { again: bool },
+}
+
+/// The running task's handle to itself. A pause fails once the world is stopping.
+#[derive(Clone, Copy)]
+pub(crate) struct Task<'a> {
+    yielder: &'a Yielder<(), Pause>,
+    worker: &'a Worker<'a>,
+    id: TaskId,
+}
+
+impl<'a> Task<'a> {
+    pub(super) fn new(yielder: &'a Yielder<(), Pause>, worker: &'a Worker<'a>, id: TaskId) -> Self {
+        Self { yielder, worker, id }
+    }
+
+    pub(crate) fn id(self) -> TaskId {
+        self.id
+    }
+
+    pub(crate) fn worker(self) -> usize {
+        self.worker.index
+    }
+
+    pub(crate) fn waker(self) -> Waker {
+        Waker { worker: self.worker.index, id: self.id }
+    }
+
+    pub(crate) fn wake(self, waker: Waker) {
+        if waker.worker == self.worker.index {
+            self.worker.wake([waker.id]);
+        } else {
+            self.worker.scheduler.send(waker.worker, Mail::Wake(waker.id));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn wake_local(self, ids: impl IntoIterator<Item = TaskId>) {
+        self.worker.wake(ids);
+    }
+
+    pub(crate) fn start_local(
+        self,
+        stack_bytes: usize,
+        body: impl FnOnce(Task<'_>) + 'static,
+    ) -> Result<(), Stop> {
+        self.worker.start(stack_bytes, body)
+    }
+
+    pub(crate) fn start_on(self, worker: usize, job: Job<'static>) {
+        if worker == self.worker.index {
+            // A failure has already stopped the world.
+            let _ = self.worker.start(job.stack_bytes, job.body);
+        } else {
+            self.worker.scheduler.send(worker, Mail::Start(job));
+        }
+    }
+
+    #[inline]
+    fn pause(self, pause: Pause) -> Result<(), Stop> {
+        self.worker.scheduler.check()?;
+        self.yielder.suspend(pause);
+        self.worker.scheduler.check()
+    }
+
+    pub(crate) fn yield_now(self) -> Result<(), Stop> {
+        self.pause(Pause::Yield)
+    }
+
+    pub(crate) fn idle(self, again: bool) -> Result<(), Stop> {
+        self.pause(Pause::Idle { again })
+    }
+
+    /// Sleeps until `is_done`. Whoever makes that true must wake the task.
+    #[inline]
+    pub(crate) fn block_until(self, is_done: impl Fn() -> bool) -> Result<(), Stop> {
+        while !is_done() {
+            self.pause(Pause::Block)?;
+        }
+        Ok(())
+    }
+
+    /// The same, but it outlasts a stop: for waiting on tasks that use this one's memory.
+    pub(crate) fn join(self, is_done: impl Fn() -> bool) {
+        while !is_done() {
+            self.yielder.suspend(Pause::Block);
+        }
+    }
+
+    /// Called by a long loop now and then, to give other tasks a turn.
+    ///
+    /// With equal turns, a thousand endless loops would take a thousand times as long as one to
+    /// meet the step limit. So one task on each worker gets ever longer turns.
+    pub(crate) fn share(self, polls: bool) -> Result<(), Stop> {
+        let longest = if polls { POLLING_TICKS_PER_TURN } else { COMPUTING_TICKS_PER_TURN };
+        let own = Favourite { id: self.id, ticks_per_turn: 1, ticks_left: 0 };
+        let favourite = self.worker.favourite.get().unwrap_or(own);
+        if favourite.id != self.id {
+            return self.yield_now();
+        }
+        if let Some(ticks_left) = favourite.ticks_left.min(longest).checked_sub(1) {
+            self.worker.favourite.set(Some(Favourite { ticks_left, ..favourite }));
+            return self.worker.scheduler.check();
+        }
+        let ticks_per_turn = (favourite.ticks_per_turn * 2).min(longest);
+        self.worker.favourite.set(Some(Favourite {
+            ticks_per_turn,
+            ticks_left: ticks_per_turn,
+            ..own
+        }));
+        self.yield_now()
+    }
+}

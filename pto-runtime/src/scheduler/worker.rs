@@ -1,0 +1,223 @@
+//! One thread's tasks.
+
+#![expect(unsafe_code, reason = "coroutines borrow from the scope that runs them")]
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::{Duration, Instant};
+
+use corosensei::{Coroutine, CoroutineResult};
+use pto_codegen::Stop;
+use pto_ir::{Code, Diagnostic};
+
+use super::stack::{Stack, StackPool};
+use super::task::{Pause, Task, TaskId};
+use super::{Job, Mail, Rest, Scheduler};
+
+/// Waking a thread takes tens of microseconds, so a worker stays awake this long without work.
+const SPIN_TIME: Duration = Duration::from_micros(100);
+/// After this many empty rounds it offers its core to other threads between rounds.
+const BUSY_ROUNDS: u32 = 256;
+/// The least number of turns between two runs of the idle tasks, while others are ready.
+const TURNS_PER_POLL: usize = 64;
+
+type Body = Coroutine<(), Pause, (), Stack>;
+
+#[derive(Default)]
+struct Slot {
+    /// `None` while the task runs, and after it has ended.
+    body: Option<Box<Body>>,
+    is_blocked: bool,
+}
+
+#[derive(Default)]
+struct Tasks {
+    slots: Vec<Slot>,
+    vacant: Vec<TaskId>,
+    ready: VecDeque<TaskId>,
+    idle: Vec<TaskId>,
+    stacks: StackPool,
+}
+
+impl Tasks {
+    #[inline]
+    fn wake(&mut self, id: TaskId) {
+        if std::mem::take(&mut self.slots[id.0].is_blocked) {
+            self.ready.push_back(id);
+        }
+    }
+
+    fn wake_idle(&mut self) {
+        self.ready.extend(self.idle.drain(..));
+    }
+}
+
+pub(super) struct Worker<'s> {
+    pub(super) scheduler: &'s Scheduler,
+    pub(super) index: usize,
+    /// The one task whose turns grow longer; see [`Task::share`].
+    pub(super) favourite: Cell<Option<Favourite>>,
+    tasks: RefCell<Tasks>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Favourite {
+    pub(super) id: TaskId,
+    pub(super) ticks_per_turn: u32,
+    pub(super) ticks_left: u32,
+}
+
+impl<'s> Worker<'s> {
+    pub(super) fn run(scheduler: &'s Scheduler, index: usize, jobs: Vec<Job<'_>>) {
+        let worker =
+            Self { scheduler, index, favourite: Cell::new(None), tasks: RefCell::default() };
+        for job in jobs {
+            // SAFETY: `serve` returns only when every task has ended.
+            let _ = unsafe { worker.start_borrowing(job.stack_bytes, job.body) };
+        }
+        worker.serve();
+    }
+
+    pub(super) fn start(
+        &self,
+        stack_bytes: usize,
+        body: impl FnOnce(Task<'_>) + 'static,
+    ) -> Result<(), Stop> {
+        // SAFETY: the body borrows nothing.
+        unsafe { self.start_borrowing(stack_bytes, body) }
+    }
+
+    /// # Safety
+    /// Whatever `body` borrows must outlive the task.
+    unsafe fn start_borrowing(
+        &self,
+        stack_bytes: usize,
+        body: impl FnOnce(Task<'_>),
+    ) -> Result<(), Stop> {
+        let mut tasks = self.tasks.borrow_mut();
+        let stack = tasks.stacks.take(stack_bytes).map_err(|error| {
+            let error = Diagnostic::new(
+                Code::OutOfMemory,
+                format!("the host cannot map another task's stack: {error}"),
+            );
+            self.scheduler
+                .fail(error.help("use fewer PEs, or fewer threads that wait at the same time"))
+        })?;
+        let id = tasks.vacant.pop().unwrap_or_else(|| {
+            tasks.slots.push(Slot::default());
+            TaskId(tasks.slots.len() - 1)
+        });
+        // SAFETY: the worker outlives its tasks, and the caller vouches for the body.
+        let body = unsafe {
+            Body::with_stack_unchecked(stack, move |yielder, ()| body(Task::new(yielder, self, id)))
+        };
+        tasks.slots[id.0].body = Some(Box::new(body));
+        tasks.ready.push_back(id);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn wake(&self, ids: impl IntoIterator<Item = TaskId>) {
+        let mut tasks = self.tasks.borrow_mut();
+        ids.into_iter().for_each(|id| tasks.wake(id));
+    }
+
+    fn serve(&self) {
+        let (mut has_news, mut empty_rounds, mut awake_until) = (false, 0, None);
+        loop {
+            let epoch = self.scheduler.epoch.load(SeqCst);
+            self.tasks.borrow_mut().wake_idle();
+            if self.run_ready() {
+                (has_news, empty_rounds, awake_until) = (true, 0, None);
+            } else if empty_rounds < BUSY_ROUNDS {
+                empty_rounds += 1;
+                std::hint::spin_loop();
+            } else if Instant::now()
+                < *awake_until.get_or_insert_with(|| Instant::now() + SPIN_TIME)
+            {
+                std::thread::yield_now();
+            } else if std::mem::take(&mut has_news) {
+                self.scheduler.epoch.fetch_add(1, SeqCst);
+            } else if !self.scheduler.sleep(self.index, self.rest(epoch)) {
+                return;
+            }
+        }
+    }
+
+    fn rest(&self, epoch: u64) -> Rest {
+        let tasks = self.tasks.borrow();
+        Rest {
+            has_tasks: tasks.vacant.len() < tasks.slots.len(),
+            polled_at: (!tasks.idle.is_empty()).then_some(epoch),
+        }
+    }
+
+    /// Runs tasks until none is ready. Says whether any did more than find nothing new.
+    fn run_ready(&self) -> bool {
+        let (mut progressed, mut turns, mut patience) = (false, 0, TURNS_PER_POLL);
+        loop {
+            if self.scheduler.mailboxes[self.index].has_mail.load(Relaxed) {
+                self.read_mail();
+            }
+            let Some(id) = self.tasks.borrow_mut().ready.pop_front() else { return progressed };
+            if self.give_turn(id) {
+                (progressed, patience) = (true, TURNS_PER_POLL);
+            }
+            turns += 1;
+            if turns > patience {
+                let mut tasks = self.tasks.borrow_mut();
+                if turns > tasks.idle.len() {
+                    tasks.wake_idle();
+                    // Without this, idle tasks that yield could keep each other ready for ever.
+                    (turns, patience) = (0, patience.saturating_mul(2));
+                }
+            }
+        }
+    }
+
+    /// Says whether the task may have changed something that it has not yet owned up to. One that
+    /// yields is still ready, and will answer later.
+    #[inline]
+    fn give_turn(&self, id: TaskId) -> bool {
+        let mut body =
+            self.tasks.borrow_mut().slots[id.0].body.take().expect("a ready task is suspended");
+        let outcome = body.resume(());
+        let mut tasks = self.tasks.borrow_mut();
+        if !matches!(outcome, CoroutineResult::Yield(Pause::Yield))
+            && self.favourite.get().is_some_and(|f| f.id == id)
+        {
+            self.favourite.set(None);
+        }
+        let CoroutineResult::Yield(pause) = outcome else {
+            tasks.stacks.give_back(body.into_stack());
+            tasks.vacant.push(id);
+            return true;
+        };
+        tasks.slots[id.0] = Slot { body: Some(body), is_blocked: pause == Pause::Block };
+        match pause {
+            Pause::Yield => tasks.ready.push_back(id),
+            Pause::Idle { .. } => tasks.idle.push(id),
+            Pause::Block => {}
+        }
+        matches!(pause, Pause::Block | Pause::Idle { again: false })
+    }
+
+    #[cold]
+    fn read_mail(&self) {
+        let mailbox = &self.scheduler.mailboxes[self.index];
+        mailbox.has_mail.store(false, SeqCst);
+        let mail = std::mem::take(&mut *mailbox.mail.lock());
+        for mail in mail {
+            match mail {
+                Mail::Start(job) => _ = self.start(job.stack_bytes, job.body),
+                Mail::Wake(id) => self.wake([id]),
+                Mail::WakeAll => {
+                    let count = self.tasks.borrow().slots.len();
+                    self.wake((0..count).map(TaskId));
+                    self.tasks.borrow_mut().wake_idle();
+                }
+            }
+        }
+    }
+}

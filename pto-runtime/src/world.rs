@@ -1,0 +1,139 @@
+//! Configures and runs a group of PEs.
+
+use std::any::Any;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pto_ir::{Code, Diagnostic};
+
+use crate::device::Machine;
+use crate::options::Choices;
+use crate::scheduler::{Job, Task};
+use crate::{Dump, Mode, Pe, Result, Target};
+
+/// As much as a main thread gets. Only what is touched costs memory.
+const HOST_STACK_BYTES: usize = 8 << 20;
+
+/// A number of simulated cards, each with a host program: the PEs.
+///
+/// An option that code does not set is taken from its `PTO_*` environment variable.
+#[derive(Clone, Debug)]
+#[must_use = "a world does nothing until it is run"]
+pub struct World {
+    /// As text, so that an error can show any integer that was passed.
+    pes: String,
+    choices: Choices,
+}
+
+impl World {
+    /// A world of `pes` PEs, from 1 to 16384.
+    pub fn new(pes: impl TryInto<u32> + Display) -> Self {
+        Self::with_choices(pes, Choices::default())
+    }
+
+    pub(crate) fn with_choices(pes: impl Display, choices: Choices) -> Self {
+        Self { pes: pes.to_string(), choices }
+    }
+
+    /// The chip to simulate. The default is [`Target::Ascend950`].
+    pub fn target(mut self, target: Target) -> Self {
+        self.choices.target = Some(target);
+        self
+    }
+
+    /// What to find out. The default is [`Mode::Run`].
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.choices.mode = Some(mode);
+        self
+    }
+
+    /// The number of threads that run the simulation. The default is the machine's cores.
+    pub fn workers(mut self, workers: usize) -> Self {
+        self.choices.workers = Some(workers);
+        self
+    }
+
+    /// The loop iterations allowed to one task. The default is 10⁹.
+    pub fn step_limit(mut self, iterations: u64) -> Self {
+        self.choices.step_limit = Some(iterations);
+        self
+    }
+
+    /// The global memory of each card. The default, 64 GiB, is an assumed figure.
+    pub fn card_memory(mut self, bytes: u64) -> Self {
+        self.choices.card_memory = Some(bytes);
+        self
+    }
+
+    /// The stages to write out for each kernel that is launched.
+    pub fn dump(mut self, stages: impl IntoIterator<Item = Dump>) -> Self {
+        self.choices.dump = Some(stages.into_iter().collect());
+        self
+    }
+
+    /// Writes dumps to files in this directory, not to standard error.
+    pub fn dump_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.choices.dump_dir = Some(directory.into());
+        self
+    }
+
+    /// Overrides the number of lanes wherever a kernel leaves the choice. For tests.
+    #[doc(hidden)]
+    pub fn lanes(mut self, lanes: u32) -> Self {
+        self.choices.lanes = Some(lanes);
+        self
+    }
+
+    /// Runs `program` once for each PE, and waits for them and for their kernels.
+    ///
+    /// Returns their values in rank order, or the first fault, error or panic. That stops every PE:
+    /// their calls return the same error from then on.
+    ///
+    /// PEs share threads, so they must not wait for each other except through [`Pe`].
+    pub fn run<T: Send>(&self, program: impl Fn(&Pe<'_>) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let machine = Arc::new(Machine::new(self.choices.settle(&self.pes)?));
+        let values: Vec<_> = (0..machine.settings.pes).map(|_| Mutex::new(None)).collect();
+        run_hosts(&machine, &|pe| {
+            *values[pe.id() as usize].lock() = Some(program(pe)?);
+            Ok(())
+        })?;
+        Ok(values.into_iter().filter_map(Mutex::into_inner).collect())
+    }
+}
+
+fn run_hosts(
+    machine: &Arc<Machine>,
+    program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
+) -> Result<()> {
+    let Mode::Run = machine.settings.mode;
+    let (pes, workers) = (machine.settings.pes, machine.settings.workers);
+    let host = |id: u32| {
+        let body = move |task: Task<'_>| {
+            let error =
+                match catch_unwind(AssertUnwindSafe(|| program(&Pe::new(machine, task, id)))) {
+                    Ok(Ok(())) => return,
+                    Ok(Err(error)) => {
+                        error.0.note(format!("the host code of PE {id} returned this error"))
+                    }
+                    Err(payload) => {
+                        let message =
+                            format!("the host code of PE {id} panicked: {}", panic_text(&*payload));
+                        Diagnostic::new(Code::HostPanic, message)
+                    }
+                };
+            machine.scheduler.fail(error);
+        };
+        // Neighbours talk most, so they share a worker.
+        (id as usize * workers / pes as usize, Job::new(HOST_STACK_BYTES, body))
+    };
+    machine.scheduler.run((0..pes).map(host));
+    machine.finish()
+}
+
+fn panic_text(payload: &(dyn Any + Send)) -> &str {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("(not a string)")
+}
