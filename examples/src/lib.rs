@@ -1,9 +1,15 @@
-//! What the examples share: checking a result, and reporting it.
+//! What the examples share: a helper for kernels, and the checking and reporting of results.
 
 use std::fmt::Debug;
 use std::process::ExitCode;
 
-use pto_runtime::Result;
+use pto_runtime::prelude::*;
+
+/// The PE after this one, in a ring of all PEs.
+#[device]
+pub fn next_pe() -> u32 {
+    (my_pe() + 1) % n_pes()
+}
 
 /// Whether one PE's result was right; if not, what was wrong with it.
 pub type Verdict = std::result::Result<(), String>;

@@ -140,7 +140,7 @@ impl Item<'_> {
                 (Attribute::Device, None) => quote!(#name),
                 _ => quote_spanned!(ty.span()=> #cx.parameter::<#ty>(#at)),
             };
-            bindings.extend(lowerer.bind(pat, value, Some(ty))?);
+            bindings.extend(lowerer.bind(pat, value, None)?);
         }
         let body = lowerer.function_body(&self.function.block, &self.result_type())?;
         Ok(quote!(#bindings #body))

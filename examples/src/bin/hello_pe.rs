@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, report};
+use examples::{Verdict, compare, next_pe, report};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -15,7 +15,7 @@ fn hello_pe(data: Sym<i32>, seen: Gm<i32>) {
     data[i] = (my_pe() * 10 + i) as i32;
     block::barrier_all();
     if my_pe() == 0 && i == 0 {
-        let next = 1 % n_pes();
+        let next = next_pe();
         seen[0] = g(data, next);
         println!("PE 0 reads {} from PE {next}", seen[0]);
     }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, report};
+use examples::{Verdict, compare, next_pe, report};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -13,7 +13,7 @@ const THREADS: usize = 256;
 fn peer_exchange(inbox: Sym<f32>, outbox: Gm<f32>) {
     let i = (block_idx().x * block_dim().x + thread_idx().x) as usize;
     if i < outbox.len() {
-        put_nbi(inbox.at(i), outbox.at(i), 1, (my_pe() + 1) % n_pes());
+        put_nbi(inbox.at(i), outbox.at(i), 1, next_pe());
     }
     // `quiet` covers other threads' transfers only after a barrier with them, so each block needs
     // its own.

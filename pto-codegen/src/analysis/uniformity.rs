@@ -5,7 +5,7 @@
 //! may overwrite every lane. So a loop counter stays scalar inside a branch that only some lanes
 //! take, and a value that is dead after a loop costs no blend inside it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use pto_ir::chip::{MAX_BLOCK_THREADS, WARP_SIZE};
 use pto_ir::ir::{
@@ -38,6 +38,7 @@ pub(crate) struct Uniformity {
     /// The loops and blocks that lanes may leave at different times.
     divergent: Table<Label, bool>,
     masked: HashSet<StatementKey>,
+    first_assigned: HashMap<StatementKey, Vec<Variable>>,
 }
 
 impl Uniformity {
@@ -49,6 +50,7 @@ impl Uniformity {
             variables: function.variables.map(|data| data.len.map(|_| Shape::UNIFORM)),
             divergent: function.labels.map(|()| false),
             masked: HashSet::new(),
+            first_assigned: HashMap::new(),
         };
         for &variable in &liveness.at_entry {
             facts.variables[variable] = Some(Shape::UNIFORM);
@@ -74,6 +76,12 @@ impl Uniformity {
 
     pub(crate) fn is_masked(&self, assignment: &Statement) -> bool {
         self.masked.contains(&assignment.into())
+    }
+
+    /// The variables that are read after an `if`, `loop` or `block`, but whose values before it no
+    /// lane needs, active or not.
+    pub(crate) fn first_assigned_in(&self, construct: &Statement) -> &[Variable] {
+        &self.first_assigned[&construct.into()]
     }
 
     /// Whether an affine integer is known not to wrap between its first and its last lane.
@@ -117,7 +125,18 @@ impl<'a> Pass<'a> {
         self.scopes.pop();
     }
 
+    /// Whether a lane that is inactive now may read the variable later.
+    fn is_awaited(&self, variable: Variable) -> bool {
+        self.scopes.iter().filter_map(|scope| scope.waiting).any(|live| live.contains(&variable))
+    }
+
     fn statement(&mut self, statement: &Statement) {
+        if statement.kind.regions().next().is_some() {
+            let live = self.liveness.around(statement);
+            let new =
+                live.after.difference(&live.before).copied().filter(|&new| !self.is_awaited(new));
+            self.facts.first_assigned.insert(statement.into(), new.collect());
+        }
         let varies = |index: &Option<Operand>| {
             index.is_some_and(|index| self.facts.shape(index) != Shape::UNIFORM)
         };
@@ -137,11 +156,7 @@ impl<'a> Pass<'a> {
                     if varies(index) { Shape::Varying } else { self.facts.variable(*variable) };
             }
             StatementKind::Set { variable, index, value } => {
-                let is_masked = self
-                    .scopes
-                    .iter()
-                    .filter_map(|scope| scope.waiting)
-                    .any(|live| live.contains(variable));
+                let is_masked = self.is_awaited(*variable);
                 let (old, assigned) = (self.facts.variables[*variable], self.facts.shape(*value));
                 let keeps_shape =
                     !is_masked && !varies(index) && old.is_none_or(|old| old == assigned);

@@ -53,7 +53,7 @@ impl Emitter<'_> {
         address: Value,
         arguments: &[Value],
     ) -> (Value, Value) {
-        let (ty, attempt) = (scalar_type(element), self.enter_new_block());
+        let (ty, attempt) = (scalar_type(element), self.enter_loop());
         let old_bits = self.ins().atomic_load(ty.as_int(), CHECKED, address);
         let old = self.bitcast(ty, old_bits);
         let new = self.updated(op, element, old, arguments);
@@ -61,6 +61,7 @@ impl Emitter<'_> {
         let found = self.ins().atomic_cas(CHECKED, address, old_bits, new_bits);
         let succeeded = self.ins().icmp(IntCC::Equal, found, old_bits);
         self.continue_if(succeeded, attempt);
+        self.builder.seal_block(attempt);
         (old, new)
     }
 

@@ -122,7 +122,7 @@ impl Emitter<'_> {
     pub(super) fn require(&mut self, condition: Value, fault: Request, operands: &[Value]) {
         let (failed, next) = (self.builder.create_block(), self.builder.create_block());
         self.ins().brif(condition, next, &[], failed, &[]);
-        self.builder.switch_to_block(failed);
+        self.enter(failed);
         self.fault(fault, operands, next);
     }
 
@@ -164,7 +164,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn panic(&mut self, message: &Message) {
-        self.enter_new_block();
+        let cold = self.builder.create_block();
+        self.jump_and_enter(cold, cold);
         let (template, types, inputs) = self.message(message);
         let (values, unreachable) = (self.first_lane_values(&inputs), self.builder.create_block());
         self.fault(Request::Panic(template, types), &values, unreachable);

@@ -36,7 +36,7 @@ impl<'a> Emitter<'a> {
         };
         let [then, otherwise, end] = [(); 3].map(|()| self.builder.create_block());
         self.ins().brif(condition, then, &[], otherwise, &[]);
-        self.builder.switch_to_block(then);
+        self.enter(then);
         self.region(arms[0]);
         self.jump_and_enter(end, otherwise);
         self.region(arms[1]);
@@ -113,7 +113,7 @@ impl<'a> Emitter<'a> {
             self.region(body);
             self.location = &statement.location;
             self.end_iteration(iteration);
-            self.builder.switch_to_block(end);
+            self.enter(end);
         } else {
             self.region(body);
             finished.inspect(|&finished| self.gather(finished));
@@ -135,8 +135,10 @@ impl<'a> Emitter<'a> {
 
     fn begin_divergence(&mut self, statement: &Statement) -> Register {
         // A masked assignment reads the old value, which would otherwise stay alive for nothing.
-        let live = self.liveness.around(statement);
-        live.after.difference(&live.before).for_each(|&variable| self.zero(variable));
+        self.uniformity
+            .first_assigned_in(statement)
+            .iter()
+            .for_each(|&variable| self.zero(variable));
         let (finished, none) = (self.builder.declare_var(I32), self.integer(I32, 0));
         self.builder.def_var(finished, none);
         finished

@@ -376,7 +376,8 @@ impl Emitter<'_> {
         let rest = self.ins().band(waiting, below);
         self.ins().brif(rest, turn, &[rest.into()], done, &[]);
 
-        self.builder.switch_to_block(done);
+        self.builder.seal_block(turn);
+        self.enter(done);
         std::array::from_fn(|n| self.load_vectors(outputs[n], areas[n]))
     }
 

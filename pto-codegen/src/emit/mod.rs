@@ -98,6 +98,7 @@ pub(crate) fn function(
     let entry = builder.create_block();
     builder.append_block_params_for_function_params(entry);
     builder.switch_to_block(entry);
+    builder.seal_block(entry);
     let mut emitter = Emitter {
         function,
         plan,
@@ -123,7 +124,7 @@ pub(crate) fn function(
         builder,
     };
     emitter.body();
-    emitter.builder.seal_all_blocks();
+
     emitter.builder.finalize(config);
 }
 
@@ -136,7 +137,7 @@ impl<'a> Emitter<'a> {
         self.builder.def_var(self.first_thread, first);
         self.load_position();
 
-        let group = self.enter_new_block();
+        let group = self.enter_loop();
         let first = self.builder.use_var(self.first_thread);
         let remaining = self.ins().isub(end, first);
         let active =
@@ -153,9 +154,10 @@ impl<'a> Emitter<'a> {
         let (more, done) =
             (self.ins().icmp(IntCC::UnsignedLessThan, next, end), self.builder.create_block());
         self.ins().brif(more, group, &[], done, &[]);
+        self.builder.seal_block(group);
         self.builder.set_cold_block(self.stopped);
         for (block, status) in [(done, 0), (self.stopped, 1)] {
-            self.builder.switch_to_block(block);
+            self.enter(block);
             let status = self.integer(I32, status);
             self.ins().return_(&[status]);
         }
@@ -310,23 +312,31 @@ impl<'a> Emitter<'a> {
         self.ins().load(ty, UNCHANGING, frame, offset as i32)
     }
 
-    /// Falls through into a new block.
-    fn enter_new_block(&mut self) -> Block {
-        let block = self.builder.create_block();
-        self.jump_and_enter(block, block);
-        block
+    /// Goes on in a block whose every predecessor exists. Sealing it now, and not at the end,
+    /// spares the variables needless block parameters.
+    fn enter(&mut self, block: Block) {
+        self.builder.seal_block(block);
+        self.builder.switch_to_block(block);
+    }
+
+    /// Falls through into the top of a loop. The caller seals it after the last back edge.
+    fn enter_loop(&mut self) -> Block {
+        let top = self.builder.create_block();
+        self.ins().jump(top, &[]);
+        self.builder.switch_to_block(top);
+        top
     }
 
     fn jump_and_enter(&mut self, target: Block, next: Block) {
         self.ins().jump(target, &[]);
-        self.builder.switch_to_block(next);
+        self.enter(next);
     }
 
     /// Goes to `target` if `condition` is zero.
     fn continue_if(&mut self, condition: clif::Value, target: Block) {
         let next = self.builder.create_block();
         self.ins().brif(condition, next, &[], target, &[]);
-        self.builder.switch_to_block(next);
+        self.enter(next);
     }
 
     /// Runs `rare`, laid out away from the hot code, if `is_usual` is zero.
@@ -334,7 +344,7 @@ impl<'a> Emitter<'a> {
         let (cold, next) = (self.builder.create_block(), self.builder.create_block());
         self.builder.set_cold_block(cold);
         self.ins().brif(is_usual, next, &[], cold, &[]);
-        self.builder.switch_to_block(cold);
+        self.enter(cold);
         rare(self);
         self.jump_and_enter(next, next);
     }
@@ -351,13 +361,13 @@ impl<'a> Emitter<'a> {
             values.as_ref().iter().map(|&value| value.into()).collect::<Vec<clif::BlockArg>>()
         };
         self.ins().brif(condition, yes_block, &[], no_block, &[]);
-        self.builder.switch_to_block(yes_block);
+        self.enter(yes_block);
         let first = yes(self);
         self.ins().jump(join, &arguments(&first));
-        self.builder.switch_to_block(no_block);
+        self.enter(no_block);
         let second = no(self);
         self.ins().jump(join, &arguments(&second));
-        self.builder.switch_to_block(join);
+        self.enter(join);
         first
             .as_ref()
             .iter()

@@ -57,11 +57,11 @@ impl Emitter<'_> {
         body: &Region,
     ) -> Iteration {
         if !self.plan.polling_loops.contains(&label) {
-            return Iteration { top: self.enter_new_block(), polling: None };
+            return Iteration { top: self.enter_loop(), polling: None };
         }
         let (streak, zero) = (self.builder.declare_var(I64), self.integer(I64, 0));
         self.builder.def_var(streak, zero);
-        let top = self.enter_new_block();
+        let top = self.enter_loop();
         let mut registers = vec![self.effects, self.active];
         for &live in &self.liveness.around(statement).before {
             if body.contains(
@@ -95,6 +95,7 @@ impl Emitter<'_> {
             .band_imm_u(steps_left, if polls { POLLS_PER_TICK } else { STEPS_PER_TICK } - 1);
         self.unless(until_tick, |this| this.request_gently(Request::Tick { polls }, &[steps_left]));
         self.ins().jump(top, &[]);
+        self.builder.seal_block(top);
     }
 
     fn idle_if_unchanged(&mut self, polling: &Polling, top: Block) {

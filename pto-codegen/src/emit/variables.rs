@@ -96,7 +96,7 @@ impl Emitter<'_> {
         let (left, bytes) =
             (self.builder.declare_var(I64), self.integer(I64, Array::bytes(len, pitch).into()));
         self.builder.def_var(left, bytes);
-        let top = self.enter_new_block();
+        let top = self.enter_loop();
         let offset = self.builder.use_var(left);
         let offset = self.ins().iadd_imm_s(offset, -i64::from(VECTOR_BYTES));
         self.builder.def_var(left, offset);
@@ -104,6 +104,7 @@ impl Emitter<'_> {
         self.ins().store(CHECKED, zero, address, 0);
         let is_done = self.ins().icmp_imm_u(IntCC::Equal, offset, 0);
         self.continue_if(is_done, top);
+        self.builder.seal_block(top);
     }
 
     pub(super) fn registers_of(&self, variable: Variable) -> Vec<Register> {

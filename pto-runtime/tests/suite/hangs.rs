@@ -1,0 +1,163 @@
+//! Programs that would hang on hardware.
+
+use pto_runtime::prelude::*;
+
+use crate::oracle::on_one_pe;
+
+#[track_caller]
+fn assert_reports(outcome: Result<impl std::fmt::Debug>, code: &str, phrases: &[&str]) {
+    let error = outcome.unwrap_err();
+    assert_eq!(error.code(), code, "{error}");
+    for phrase in phrases {
+        assert!(error.to_string().contains(phrase), "no `{phrase}` in:\n{error}");
+    }
+}
+
+#[vector]
+fn meet(absent: u32) {
+    if my_pe() != absent {
+        barrier_all();
+    }
+}
+
+#[test]
+fn a_pe_skips_a_kernels_barrier() {
+    let run =
+        |absent, workers| World::new(4).workers(workers).run(|pe| meet::launch(pe, 1, absent));
+    for workers in [1, 2, 5] {
+        assert_reports(
+            run(2, workers),
+            "deadlock",
+            &["PEs 0-1, 3 (block 0) wait at a barrier", "PE 2 ended", "barrier_all();"],
+        );
+        run(4, workers).unwrap();
+    }
+}
+
+#[test]
+fn a_pe_skips_a_host_barrier() {
+    let outcome = World::new(3).run(|pe| if pe.id() == 0 { Ok(()) } else { pe.barrier_all() });
+    assert_reports(outcome, "deadlock", &["PEs 1-2 (host) wait", "PE 0 ended", file!()]);
+}
+
+#[test]
+fn a_barrier_needs_a_core_for_every_block() {
+    let run =
+        |blocks| World::new(2).target(Target::Ascend910B).run(|pe| meet::launch(pe, blocks, 9));
+    assert_reports(
+        run(49),
+        "deadlock",
+        &["1 of the 49 blocks of `meet` cannot start", "48 vector cores"],
+    );
+    run(48).unwrap();
+}
+
+#[simt_vf]
+fn wait_for_all(flags: Sym<u32>) {
+    loop {
+        let mut sum = 0;
+        for i in 0..flags.len() {
+            sum += g(flags.at(i), my_pe());
+        }
+        if sum != 0 {
+            break;
+        }
+    }
+}
+
+#[test]
+fn a_flag_is_never_set() {
+    for len in [1, 500] {
+        let outcome = World::new(3).run(|pe| {
+            wait_for_all::launch(pe, (2, 64), &pe.symmetric_zeroed(len)?)?;
+            pe.synchronize()
+        });
+        assert_reports(
+            outcome,
+            "deadlock",
+            &["PEs 0-2", "in this loop", "for `wait_for_all` to end"],
+        );
+    }
+}
+
+#[vector]
+fn set_flag(flags: Sym<u32>, target: u32) {
+    p(flags, 1, target);
+}
+
+#[test]
+fn waiting_for_a_slow_host_is_no_deadlock_and_costs_no_steps() {
+    let outcome = World::new(2).workers(2).step_limit(100).run(|pe| {
+        let flags = pe.symmetric_zeroed(10)?;
+        if pe.id() == 0 {
+            return wait_for_all::launch(pe, (1, 1), &flags);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        set_flag::launch(pe, 1, &flags, 0)
+    });
+    outcome.unwrap();
+}
+
+#[simt_vf]
+fn lock_in_every_lane(lock: Gm<u32>) {
+    while atomic_cas(lock, 0, 1) != 0 {}
+    atomic_exch(lock, 0);
+}
+
+#[test]
+fn lanes_of_one_warp_cannot_wait_for_each_other() {
+    let run = |threads| {
+        on_one_pe(|pe| lock_in_every_lane::launch(pe, (3, threads), &pe.alloc_zeroed(1)?))
+    };
+    assert_reports(run(2), "deadlock", &["atomic_cas"]);
+    run(1).unwrap();
+}
+
+#[simt_vf]
+fn count_to(data: Gm<u64>, end: u64) {
+    let mut i = 0;
+    while i != end {
+        i += 2;
+    }
+    data[0] = i;
+}
+
+#[test]
+fn the_step_limit_stops_an_endless_loop_and_can_be_raised() {
+    let run = |limit, end| {
+        World::new(2)
+            .step_limit(limit)
+            .run(|pe| count_to::launch(pe, (100, 64), &pe.alloc(1)?, end))
+    };
+    assert_reports(run(1 << 20, 1), "step-limit", &["while i != end", "--step-limit"]);
+    assert_reports(run(999, 2000), "step-limit", &["999 loop iterations"]);
+    run(1000, 2000).unwrap();
+}
+
+#[vector]
+fn count_while_waiting(flag: Gm<u32>) {
+    while load_volatile(flag) == 0 {
+        flag[1] += 1;
+    }
+}
+
+#[test]
+fn a_poller_that_changes_memory_meets_the_step_limit() {
+    let outcome = World::new(1)
+        .step_limit(10_000)
+        .run(|pe| count_while_waiting::launch(pe, 1, &pe.alloc_zeroed(2)?));
+    assert_reports(outcome, "step-limit", &[]);
+}
+
+#[test]
+fn one_pes_failure_stops_the_others() {
+    let run = |fail: fn() -> Result<()>| {
+        World::new(3).step_limit(u64::MAX).run(|pe| match pe.id() {
+            0 => count_to::launch(pe, (1, 1), &pe.alloc(1)?, 1),
+            1 => pe.barrier_all(),
+            _ => fail(),
+        })
+    };
+    assert_reports(run(|| panic!("on purpose")), "host-panic", &["PE 2", "on purpose"]);
+    assert_reports(run(|| Err(pto_runtime::Error::host("gave up"))), "host", &["PE 2", "gave up"]);
+}

@@ -1,0 +1,14 @@
+//! Tests through the public API. They share one executable, so that it is linked once.
+
+#![allow(clippy::all, reason = "kernels here are written to exercise syntax, not for style")]
+
+mod arithmetic;
+mod atomics;
+mod constructs;
+mod dumps;
+mod faults;
+mod hangs;
+mod host;
+mod oracle;
+mod rma;
+mod threads;

@@ -1,0 +1,136 @@
+//! Runs one body both as a kernel and as plain Rust, and compares.
+
+use pto_runtime::prelude::*;
+
+const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, 32];
+/// Not a multiple of any width, so that every launch has a short last group.
+pub(crate) const THREADS: u32 = 101;
+
+/// A type with values worth testing.
+pub(crate) trait Sample: Element {
+    fn edges() -> Vec<Self>;
+    fn random(random: &mut fastrand::Rng) -> Self;
+}
+
+macro_rules! integer_samples {
+    ($($ty:ident)*) => {$(
+        impl Sample for $ty {
+            fn edges() -> Vec<Self> {
+                vec![0, 1, 2, 7, 33, !0, !1, $ty::MIN, $ty::MIN + 1, $ty::MAX, $ty::MAX - 1, $ty::MAX / 2 + 1]
+            }
+
+            fn random(random: &mut fastrand::Rng) -> Self {
+                random.$ty(..) >> random.u32(..$ty::BITS)
+            }
+        }
+    )*};
+}
+
+integer_samples!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+
+macro_rules! float_samples {
+    ($($ty:ident: $from:expr;)*) => {$(
+        impl Sample for $ty {
+            fn edges() -> Vec<Self> {
+                [0.0, -0.0, 1.0, -1.5, 2.5, 300.0, 3e9, -1e19, 1e-40, f64::INFINITY, -f64::INFINITY, f64::NAN].map($from).into()
+            }
+
+            fn random(random: &mut fastrand::Rng) -> Self {
+                $from((random.f64() - 0.5) * 2f64.powi(random.i32(-4..20)))
+            }
+        }
+    )*};
+}
+
+float_samples! {
+    f16: f16::from_f64;
+    bf16: bf16::from_f64;
+    f32: |x: f64| x as f32;
+    f64: |x: f64| x;
+    half2: |x: f64| half2::new(f16::from_f64(x), f16::from_f64(3.0 - x));
+    bf16x2: |x: f64| bf16x2::new(bf16::from_f64(x), bf16::from_f64(3.0 - x));
+}
+
+pub(crate) type Private<'w, T> = DeviceBuffer<'w, Gm<T>>;
+
+pub(crate) fn upload<'w, T: Element>(pe: &Pe<'w>, data: &[T]) -> Result<Private<'w, T>> {
+    let buffer = pe.alloc(data.len())?;
+    buffer.write(data)?;
+    Ok(buffer)
+}
+
+/// Runs a world of one PE.
+pub(crate) fn on_one_pe<T: Send>(program: impl Fn(&Pe) -> Result<T> + Sync) -> Result<T> {
+    Ok(World::new(1).run(program)?.remove(0))
+}
+
+/// Compares at every width, on the inputs for which plain Rust does not panic.
+pub(crate) fn compare<T: Sample, R: Element, const N: usize>(
+    plain: fn(T, T) -> [R; N],
+    launch: fn(&Pe, u32, &Private<T>, &Private<T>, &Private<R>) -> Result<()>,
+) {
+    let mut random = fastrand::Rng::with_seed(7);
+    let edges = T::edges().into_iter().flat_map(|x| T::edges().into_iter().map(move |y| (x, y)));
+    let pairs = edges.chain((0..300).map(|_| (T::random(&mut random), T::random(&mut random))));
+    let outcome = |(x, y)| {
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| (x, (y, plain(x, y))))).ok()
+    };
+    let (xs, (ys, expected)): (Vec<_>, (Vec<_>, Vec<_>)) = pairs.filter_map(outcome).unzip();
+    assert!(xs.len() > 40, "too few inputs are valid");
+    for lanes in LANE_WIDTHS {
+        let found = World::new(1).lanes(lanes).run(|pe| {
+            let output = pe.alloc::<R>(N * xs.len())?;
+            launch(
+                pe,
+                (xs.len() as u32).div_ceil(THREADS),
+                &upload(pe, &xs)?,
+                &upload(pe, &ys)?,
+                &output,
+            )?;
+            output.read()
+        });
+        for (position, found) in found.unwrap()[0].iter().enumerate() {
+            let (item, i) = (position / xs.len(), position % xs.len());
+            // As text, one NaN equals another, and the two zeros differ.
+            let (found, expected) = (format!("{found:?}"), format!("{:?}", expected[i][item]));
+            assert_eq!(
+                found, expected,
+                "item {item} for x = {:?}, y = {:?} at {lanes} lanes",
+                xs[i], ys[i]
+            );
+        }
+    }
+}
+
+/// `like_rust! { name(x, y: T) -> [R; N] { body } }` is a test that the body means the same in a
+/// kernel as in plain Rust.
+macro_rules! like_rust {
+    ($($name:ident($x:ident, $y:ident: $input:ty) -> [$output:ty; $count:literal] $body:block)*) => {$(
+        #[test]
+        #[allow(unused_variables)]
+        fn $name() {
+            fn plain($x: $input, $y: $input) -> [$output; $count] $body
+
+            #[device]
+            fn staged($x: $input, $y: $input) -> [$output; $count] $body
+
+            #[simt_vf]
+            fn kernel(xs: Gm<$input>, ys: Gm<$input>, output: Gm<$output>) {
+                let i = (block_idx().x * block_dim().x + thread_idx().x) as usize;
+                if i < xs.len() {
+                    let results = staged(xs[i], ys[i]);
+                    for item in 0..results.len() {
+                        output[item * xs.len() + i] = results[item];
+                    }
+                }
+            }
+
+            assert_eq!(kernel::ir().to_string().parse::<pto_runtime::Ir>().unwrap(), kernel::ir());
+            $crate::oracle::compare(plain, |pe, blocks, xs, ys, output| {
+                kernel::launch(pe, (blocks, $crate::oracle::THREADS), xs, ys, output)
+            });
+        }
+    )*};
+}
+
+pub(crate) use like_rust;
