@@ -46,6 +46,8 @@ pub struct Invocation {
     pub end_thread: u32,
     /// The loop iterations that each group of lanes may spend.
     pub step_limit: u64,
+    /// The barriers that a block may pass.
+    pub barrier_limit: u64,
     /// One word for each scalar parameter, and an address and a length for each buffer.
     pub arguments: *const u64,
     /// The block's Unified Buffer.
@@ -87,6 +89,11 @@ pub(crate) enum Request {
     /// `divisor`
     DivisionFault,
     ArgumentsFault,
+    AbsentLaneFault,
+    /// The numbers of the first warp's barrier and of the caller's, from 1; 0 is the function's end.
+    BarrierFault(Vec<Location>),
+    /// The barrier's number.
+    BarrierLimitFault(Vec<Location>),
     /// The message's arguments.
     Panic(Template, Vec<Scalar>),
     /// The message's arguments.
@@ -147,6 +154,9 @@ fn serve(
             types.iter().zip(&*words).map(|(&scalar, &bits)| Constant::from_bits(scalar, bits)),
         )
     };
+    fn barrier(barriers: &[Location], number: u64) -> Option<&Location> {
+        barriers.get((number as usize).checked_sub(1)?)
+    }
     let fault = match request {
         Request::Synchronize(op) => return device.synchronize(caller, *op),
         Request::Transfer(transfer, [destination, source]) => {
@@ -191,6 +201,14 @@ fn serve(
         Request::DivisionFault if words[0] == 0 => Fault::DivideByZero,
         Request::DivisionFault => Fault::DivisionOverflow,
         Request::ArgumentsFault => Fault::UnequalArguments,
+        Request::AbsentLaneFault => Fault::AbsentLane,
+        Request::BarrierFault(all) => {
+            Fault::WarpsPart { first: barrier(all, words[0]), own: barrier(all, words[1]) }
+        }
+        Request::BarrierLimitFault(all) => {
+            let location = barrier(all, words[0]).unwrap_or(caller.location);
+            return Err(device.fault(Caller { location, ..caller }, Fault::BarrierLimit));
+        }
         Request::Panic(template, types) => Fault::Panic(render(template, types)),
     };
     Err(device.fault(caller, fault))

@@ -59,8 +59,15 @@ pub enum Fault<'a> {
     Panic(String),
     /// The lanes of a warp passed different arguments to a call that they make together.
     UnequalArguments,
+    /// Some lane of the caller's warp is not active at a call that needs them all.
+    AbsentLane,
+    /// The block's first warp and the caller's have come to different barriers. `None` is the end
+    /// of the function.
+    WarpsPart { first: Option<&'a Location>, own: Option<&'a Location> },
     /// The task has used up its loop iterations.
     StepLimit,
+    /// The block has used up its barriers.
+    BarrierLimit,
     /// The device itself panicked while it served a call.
     Internal,
 }

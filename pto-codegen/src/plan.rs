@@ -18,10 +18,10 @@ const LOOP_WIDTH: u32 = 8;
 /// With no more blocks than this along x, a thread's global index fits an `i32`.
 pub(crate) const REGULAR_GRID_LIMIT: u32 = 1 << 19;
 
-/// Whom a function's threads may wait for.
+/// Whom the tasks that run a function may wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cooperation {
-    /// No one: one task can run a whole block.
+    /// One task can run a whole block.
     None,
     /// The other warps of their block, so each warp needs a task.
     Block,
@@ -56,6 +56,8 @@ pub(crate) struct Plan {
     pub(crate) width: u32,
     pub(crate) is_regular: bool,
     pub(crate) cooperation: Cooperation,
+    /// Whether `sync_threads` is compiled into the loop over warps, so that they need no tasks.
+    pub(crate) has_phases: bool,
     /// The loops whose course may depend on what other tasks write.
     pub(crate) polling_loops: HashSet<Label>,
 }
@@ -66,11 +68,13 @@ impl Plan {
         let polling_loops = polling_loops(function);
         let mut cooperation =
             if polling_loops.is_empty() { Cooperation::None } else { Cooperation::World };
-        let mut uses_warp = false;
+        let (mut uses_warp, mut waits_in_transfer) = (false, false);
         function.body.walk(&mut |statement| {
             if let Some(opcode) = statement.kind.opcode() {
                 cooperation = cooperation.max(cooperation_of(opcode));
                 uses_warp |= involves_warp(opcode);
+                waits_in_transfer |=
+                    matches!(opcode, Opcode::Transfer(transfer) if transfer.scope == Scope::Block);
             }
         });
         let width = match function.mode {
@@ -82,8 +86,13 @@ impl Plan {
                 variant.forced_width.unwrap_or_else(|| best_width(&function.body))
             }
         };
+        // Arrays live on the stack, so each warp needs a stack of its own.
+        let has_arrays = function.variables.iter().any(|(_, variable)| variable.len.is_some());
+        let has_phases = cooperation == Cooperation::Block && !waits_in_transfer && !has_arrays;
+        let cooperation = if has_phases { Cooperation::None } else { cooperation };
         Self {
             width,
+            has_phases,
             is_regular: variant.is_regular && is_called_regularly(module, id),
             cooperation,
             polling_loops,

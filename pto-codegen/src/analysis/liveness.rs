@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use pto_ir::ir::{Function, Label, Region, Statement, StatementKind, Table, Variable};
+use pto_ir::ir::{
+    Function, Label, Opcode, Region, Statement, StatementKind, SyncOp, Table, Variable,
+};
 
 use super::StatementKey;
 
 pub(crate) type Variables = BTreeSet<Variable>;
 
-/// The live variables around an `if`, `loop` or `block`.
+/// The live variables around an `if`, `loop`, `block` or `sync_threads`.
 #[derive(Default)]
 pub(crate) struct Around {
     pub(crate) before: Variables,
@@ -68,6 +70,7 @@ impl Liveness {
                 live.remove(variable);
                 return live;
             }
+            kind if kind.opcode() == Some(Opcode::Sync(SyncOp::Threads)) => live.clone(),
             _ => return live,
         };
         if record {

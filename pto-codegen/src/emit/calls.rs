@@ -121,7 +121,7 @@ impl Emitter<'_> {
     /// Faults if `condition` is zero.
     pub(super) fn require(&mut self, condition: Value, fault: Request, operands: &[Value]) {
         let (failed, next) = (self.builder.create_block(), self.builder.create_block());
-        self.ins().brif(condition, next, &[], failed, &[]);
+        self.branch_on_zero(condition, failed, next);
         self.enter(failed);
         self.fault(fault, operands, next);
     }
@@ -183,6 +183,9 @@ impl Emitter<'_> {
     }
 
     pub(super) fn synchronize(&mut self, op: SyncOp) {
+        if op == SyncOp::Threads && self.plan.has_phases {
+            return self.end_phase();
+        }
         // Arriving at a barrier lets others go on.
         if !matches!(op, SyncOp::Warp | SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet) {
             self.note_effect(None);

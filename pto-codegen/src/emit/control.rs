@@ -18,8 +18,17 @@ pub(super) struct Scope {
     /// `None` for an arm of an `if`.
     label: Option<Label>,
     end: Block,
-    /// In a divergent scope: the lanes that have reached its end.
-    finished: Option<Register>,
+    divergence: Option<Divergence>,
+}
+
+/// Sets of lanes.
+#[derive(Clone, Copy)]
+struct Divergence {
+    entered: Register,
+    /// Those that have reached the scope's end.
+    finished: Register,
+    /// Those that wait for the `else` arm.
+    postponed: Register,
 }
 
 impl<'a> Emitter<'a> {
@@ -44,10 +53,13 @@ impl<'a> Emitter<'a> {
     }
 
     fn divergent_branch(&mut self, statement: &Statement, condition: Value, arms: [&'a Region; 2]) {
-        let entered = self.active_bits();
-        let finished = self.begin_divergence(statement);
-        let masks = [self.ins().band(entered, condition), self.ins().band_not(entered, condition)];
-        for (arm, mask) in arms.into_iter().zip(masks) {
+        let (entered, divergence) = (self.active_bits(), self.begin_divergence(statement));
+        let Divergence { finished, postponed, .. } = divergence;
+        let (taken, others) =
+            (self.ins().band(entered, condition), self.ins().band_not(entered, condition));
+        self.builder.def_var(postponed, others);
+        for (arm, mask) in arms.into_iter().zip([Some(taken), None]) {
+            let mask = mask.unwrap_or_else(|| self.builder.use_var(postponed));
             self.builder.def_var(self.active, mask);
             if self.is_flat(arm) {
                 self.flat_arm(arm, finished);
@@ -55,13 +67,13 @@ impl<'a> Emitter<'a> {
             }
             let end = self.builder.create_block();
             self.continue_if(mask, end);
-            self.scopes.push(Scope { label: None, end, finished: Some(finished) });
+            self.scopes.push(Scope { label: None, end, divergence: Some(divergence) });
             self.region(arm);
             self.scopes.pop();
             self.gather(finished);
             self.jump_and_enter(end, end);
         }
-        self.end_divergence(statement, entered, finished);
+        self.end_divergence(statement, divergence);
     }
 
     /// Whether an arm is short, and harmless to run with no lane active.
@@ -85,10 +97,10 @@ impl<'a> Emitter<'a> {
         for statement in &arm.0 {
             match statement.kind {
                 StatementKind::Break { label } => {
-                    finished = self
-                        .scope_of(label)
-                        .finished
-                        .expect("a break under a mask makes its scope divergent");
+                    let divergence = self.scope_of(label).divergence;
+                    finished = divergence
+                        .expect("a break under a mask makes its scope divergent")
+                        .finished;
                 }
                 _ => self.statement(statement),
             }
@@ -104,10 +116,10 @@ impl<'a> Emitter<'a> {
         body: &'a Region,
         repeats: bool,
     ) {
-        let (entered, end) = (self.active_bits(), self.builder.create_block());
-        let finished =
+        let end = self.builder.create_block();
+        let divergence =
             self.uniformity.is_divergent(label).then(|| self.begin_divergence(statement));
-        self.scopes.push(Scope { label: Some(label), end, finished });
+        self.scopes.push(Scope { label: Some(label), end, divergence });
         if repeats {
             let iteration = self.begin_iteration(statement, label, body);
             self.region(body);
@@ -116,37 +128,62 @@ impl<'a> Emitter<'a> {
             self.enter(end);
         } else {
             self.region(body);
-            finished.inspect(|&finished| self.gather(finished));
+            divergence.inspect(|divergence| self.gather(divergence.finished));
             self.jump_and_enter(end, end);
         }
         self.scopes.pop();
-        finished.inspect(|&finished| self.end_divergence(statement, entered, finished));
+        divergence.inspect(|&divergence| self.end_divergence(statement, divergence));
     }
 
     pub(super) fn leave(&mut self, label: Label) {
-        let &Scope { end, finished, .. } = self.scope_of(label);
-        let target = finished.map_or(end, |finished| {
-            self.gather(finished);
+        let &Scope { end, divergence, .. } = self.scope_of(label);
+        let target = divergence.map_or(end, |divergence| {
+            self.gather(divergence.finished);
             self.drain()
         });
         let unreachable = self.builder.create_block();
         self.jump_and_enter(target, unreachable);
     }
 
-    fn begin_divergence(&mut self, statement: &Statement) -> Register {
+    fn begin_divergence(&mut self, statement: &Statement) -> Divergence {
         // A masked assignment reads the old value, which would otherwise stay alive for nothing.
         self.uniformity
             .first_assigned_in(statement)
             .iter()
             .for_each(|&variable| self.zero(variable));
-        let (finished, none) = (self.builder.declare_var(I32), self.integer(I32, 0));
-        self.builder.def_var(finished, none);
-        finished
+        let [entered, finished, postponed] = [(); 3].map(|()| self.builder.declare_var(I32));
+        let (divergence, active) =
+            (Divergence { entered, finished, postponed }, self.active_bits());
+        self.start_together(divergence, active);
+        divergence
     }
 
-    fn end_divergence(&mut self, statement: &Statement, entered: Value, finished: Register) {
+    fn start_together(
+        &mut self,
+        Divergence { entered, finished, postponed }: Divergence,
+        lanes: Value,
+    ) {
+        let none = self.integer(I32, 0);
+        self.builder.def_var(entered, lanes);
+        self.builder.def_var(finished, none);
+        self.builder.def_var(postponed, none);
+    }
+
+    /// Restores the masks after a barrier. Every lane was active there, so none waits anywhere.
+    pub(super) fn reconverge(&mut self, whole_warp: Value) {
+        self.builder.def_var(self.active, whole_warp);
+        let divergences: Vec<_> = self.scopes.iter().filter_map(|scope| scope.divergence).collect();
+        divergences.into_iter().for_each(|divergence| self.start_together(divergence, whole_warp));
+    }
+
+    fn end_divergence(
+        &mut self,
+        statement: &Statement,
+        Divergence { entered, finished, .. }: Divergence,
+    ) {
         let escapes = |kind: &StatementKind| matches!(kind, StatementKind::Break { label } if self.scopes.iter().any(|scope| scope.label == Some(*label)));
         if !statement.kind.regions().any(|region| region.contains(&escapes)) {
+            let entered = self.builder.use_var(entered);
             return self.builder.def_var(self.active, entered);
         }
         let remaining = self.builder.use_var(finished);
@@ -162,7 +199,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn drain(&self) -> Block {
-        let innermost = self.scopes.iter().rfind(|scope| scope.finished.is_some());
+        let innermost = self.scopes.iter().rfind(|scope| scope.divergence.is_some());
         innermost.expect("lanes that leave wait in some divergent scope").end
     }
 

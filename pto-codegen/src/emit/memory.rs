@@ -91,8 +91,11 @@ impl Emitter<'_> {
     /// The buffer's address and length, and the index.
     fn access_inputs(&mut self, buffer: Operand, index: Operand) -> Vec<Lanes> {
         // `b[i as usize]` is `b[i]`, and `i` may be affine where the wider value is not.
-        let narrower =
-            index.value().and_then(|value| self.definitions[value]).and_then(|definition| {
+        let narrower = index
+            .value()
+            .filter(|&value| self.carried[value].is_none())
+            .and_then(|value| self.definitions[value])
+            .and_then(|definition| {
                 let (&source, wide) = (definition.operands.first()?, self.scalar_of(index));
                 let is_same_index = definition.opcode == Opcode::Cast
                     && self.scalar_of(source).is_integer()

@@ -12,6 +12,7 @@ mod convert;
 mod identity;
 mod lanes;
 mod memory;
+mod phases;
 mod progress;
 mod variables;
 mod warp;
@@ -35,9 +36,10 @@ use smallvec::{SmallVec, smallvec};
 pub(crate) use self::calls::{gentle_dispatch, needs_gentle_dispatch};
 use self::control::Scope;
 use self::lanes::Lanes;
+use self::phases::Phases;
 use self::variables::Storage;
 use crate::abi::Frame;
-use crate::analysis::{Liveness, Uniformity};
+use crate::analysis::{self, Barrier, Liveness, Uniformity};
 use crate::plan::Plan;
 use crate::program::Tables;
 
@@ -62,6 +64,9 @@ struct Emitter<'a> {
     location: &'a Location,
     definitions: Table<Value, Option<&'a Operation>>,
     values: Table<Value, Components>,
+    /// For a value that outlasts a barrier: the registers that hold its components.
+    carried: Table<Value, Option<Vec<Register>>>,
+    phases: Option<Phases<'a>>,
     variables: Table<Variable, SmallVec<[Storage; 2]>>,
     scopes: Vec<Scope>,
     frame: clif::Value,
@@ -91,6 +96,7 @@ pub(crate) fn function(
 ) {
     let liveness = Liveness::of(function);
     let uniformity = Uniformity::of(function, plan, &liveness);
+    let barriers = if plan.has_phases { analysis::barriers(function) } else { Vec::new() };
     output.signature.params.push(AbiParam::new(I64));
     output.signature.returns.push(AbiParam::new(I32));
     let mut context = FunctionBuilderContext::new();
@@ -108,6 +114,8 @@ pub(crate) fn function(
         location: &function.location,
         definitions: function.values.map(|_| None),
         values: function.values.map(|_| Components::new()),
+        carried: function.values.map(|_| None),
+        phases: None,
         variables: Table::default(),
         scopes: Vec::new(),
         frame: builder.block_params(entry)[0],
@@ -123,19 +131,22 @@ pub(crate) fn function(
         gentle_dispatch,
         builder,
     };
-    emitter.body();
+    emitter.body(&barriers);
 
     emitter.builder.finalize(config);
 }
 
 impl<'a> Emitter<'a> {
-    fn body(&mut self) {
+    fn body(&mut self, barriers: &'a [Barrier<'a>]) {
         self.load_parameters();
         self.declare_variables();
         let first = self.frame_field(I32, offset_of!(Frame<'_>, invocation.first_thread));
         let end = self.frame_field(I32, offset_of!(Frame<'_>, invocation.end_thread));
         self.builder.def_var(self.first_thread, first);
         self.load_position();
+        if self.plan.has_phases {
+            self.prepare_phases(barriers);
+        }
 
         let group = self.enter_loop();
         let first = self.builder.use_var(self.first_thread);
@@ -143,17 +154,22 @@ impl<'a> Emitter<'a> {
         let active =
             if self.plan.width == 1 { self.integer(I32, 1) } else { self.first_lanes(remaining) };
         self.builder.def_var(self.active, active);
+        self.resume_phase();
         self.reset_progress();
         self.reset_variables();
         self.region(&self.function.body);
+        self.arrive();
 
         let width = self.plan.width;
         let next = self.ins().iadd_imm_u(first, i64::from(width));
         self.builder.def_var(self.first_thread, next);
         self.advance_position();
-        let (more, done) =
-            (self.ins().icmp(IntCC::UnsignedLessThan, next, end), self.builder.create_block());
-        self.ins().brif(more, group, &[], done, &[]);
+        let (is_last, done) = (
+            self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, next, end),
+            self.builder.create_block(),
+        );
+        self.continue_if(is_last, group);
+        self.next_phase(group, done);
         self.builder.seal_block(group);
         self.builder.set_cold_block(self.stopped);
         for (block, status) in [(done, 0), (self.stopped, 1)] {
@@ -191,11 +207,12 @@ impl<'a> Emitter<'a> {
                 let components = self.operation(operation);
                 if let Some(result) = operation.result {
                     self.definitions[result] = Some(operation);
-                    self.values[result] = components;
+                    self.define(result, components);
                 }
             }
             StatementKind::Get { result, variable, index } => {
-                self.values[*result] = self.get(*variable, *index)
+                let components = self.get(*variable, *index);
+                self.define(*result, components);
             }
             StatementKind::Set { variable, index, value } => {
                 self.set(*variable, *index, *value, self.uniformity.is_masked(statement));
@@ -205,8 +222,10 @@ impl<'a> Emitter<'a> {
                 let address =
                     self.ins().iadd_imm_u(ub, offset.expect("lowering places every buffer") as i64);
                 let len = self.integer(I64, *len as i64);
-                self.values[*result] =
-                    [address, len].map(|word| Lanes::uniform(Scalar::Usize, word)).into();
+                self.define(
+                    *result,
+                    [address, len].map(|word| Lanes::uniform(Scalar::Usize, word)).into(),
+                );
             }
             StatementKind::If { condition, then, otherwise } => {
                 self.branch(statement, *condition, [then, otherwise])
@@ -269,7 +288,7 @@ impl<'a> Emitter<'a> {
 
     fn components(&mut self, operand: Operand) -> Components {
         match operand {
-            Operand::Value(value) => self.values[value].clone(),
+            Operand::Value(value) => self.look_up(value),
             Operand::Constant(constant) => {
                 smallvec![Lanes::uniform(constant.scalar(), self.constant(constant))]
             }
@@ -335,15 +354,22 @@ impl<'a> Emitter<'a> {
     /// Goes to `target` if `condition` is zero.
     fn continue_if(&mut self, condition: clif::Value, target: Block) {
         let next = self.builder.create_block();
-        self.ins().brif(condition, next, &[], target, &[]);
+        self.branch_on_zero(condition, target, next);
         self.enter(next);
+    }
+
+    /// The order of the targets matters. Cranelift visits the second one first, and stops hoisting
+    /// code out of a loop once it has visited a block outside it.
+    fn branch_on_zero(&mut self, condition: clif::Value, aside: Block, onwards: Block) {
+        let is_zero = self.ins().icmp_imm_u(IntCC::Equal, condition, 0);
+        self.ins().brif(is_zero, aside, &[], onwards, &[]);
     }
 
     /// Runs `rare`, laid out away from the hot code, if `is_usual` is zero.
     fn unless(&mut self, is_usual: clif::Value, rare: impl FnOnce(&mut Self)) {
         let (cold, next) = (self.builder.create_block(), self.builder.create_block());
         self.builder.set_cold_block(cold);
-        self.ins().brif(is_usual, next, &[], cold, &[]);
+        self.branch_on_zero(is_usual, cold, next);
         self.enter(cold);
         rare(self);
         self.jump_and_enter(next, next);
@@ -360,7 +386,7 @@ impl<'a> Emitter<'a> {
         let arguments = |values: &R| {
             values.as_ref().iter().map(|&value| value.into()).collect::<Vec<clif::BlockArg>>()
         };
-        self.ins().brif(condition, yes_block, &[], no_block, &[]);
+        self.branch_on_zero(condition, no_block, yes_block);
         self.enter(yes_block);
         let first = yes(self);
         self.ins().jump(join, &arguments(&first));

@@ -29,6 +29,8 @@ struct Generator<'a> {
     variables: Vec<Scalar>,
     labels: Vec<usize>,
     names: usize,
+    /// A program has either barriers or an array: with both, its warps would need tasks.
+    has_barriers: bool,
 }
 
 pub(crate) fn program(random: &mut Rng) -> String {
@@ -36,8 +38,9 @@ pub(crate) fn program(random: &mut Rng) -> String {
         .map(|n| if n == 0 { Scalar::Bool } else { *random.choice(NUMBERS).unwrap() })
         .collect();
     let (declarations, body, values, labels) = Default::default();
+    let has_barriers = random.u8(..3) == 0;
     let mut generator =
-        Generator { random, declarations, body, values, variables, labels, names: 0 };
+        Generator { random, declarations, body, values, variables, labels, names: 0, has_barriers };
     generator.whole();
     let Generator { declarations, body, .. } = generator;
     format!(
@@ -47,7 +50,9 @@ pub(crate) fn program(random: &mut Rng) -> String {
 
 impl Generator<'_> {
     fn whole(&mut self) {
-        self.declarations += &format!("var $array: [u32; {ARRAY_LEN}]\n");
+        if !self.has_barriers {
+            self.declarations += &format!("var $array: [u32; {ARRAY_LEN}]\n");
+        }
         self.line("%thread: u32 = pto.id.thread_idx.x\n%threads: u32 = pto.id.block_dim.x");
         self.values.extend([("%thread".into(), Scalar::U32), ("%threads".into(), Scalar::U32)]);
         self.define(Scalar::U32, "pto.mem.load %input, %thread".into());
@@ -57,7 +62,11 @@ impl Generator<'_> {
                 self.assign(n);
             }
         }
-        self.labelled_block(0);
+        if self.has_barriers {
+            self.converged_region(0)
+        } else {
+            self.labelled_block(0)
+        }
         // Variables that are not read here are dead in places, which the lowering exploits.
         for n in 0..VARIABLES {
             if self.random.bool() {
@@ -129,7 +138,7 @@ impl Generator<'_> {
             6 if scalar == Scalar::U32 => {
                 format!("pto.mem.load %input, {}", self.index(INPUT_LEN, depth - 1))
             }
-            7 if scalar == Scalar::U32 => {
+            7 if scalar == Scalar::U32 && !self.has_barriers => {
                 format!("get $array[{}]", self.index(ARRAY_LEN, depth - 1))
             }
             8 if scalar.is_integer() => {
@@ -217,11 +226,11 @@ impl Generator<'_> {
                 let variable = self.random.usize(..VARIABLES);
                 self.assign(variable);
             }
-            3 => {
+            3 if !self.has_barriers => {
                 let (index, value) = (self.index(ARRAY_LEN, 1), self.expression(Scalar::U32, 1));
                 self.line(&format!("set $array[{index}], {value}"));
             }
-            4 => {
+            3 | 4 => {
                 let (slot, scalar) =
                     (self.random.usize(VARIABLES..OUTPUTS_PER_THREAD), self.number_type());
                 let value = self.expression(scalar, 2);
@@ -236,8 +245,50 @@ impl Generator<'_> {
                 self.line("");
             }
             8 => self.labelled_block(depth + 1),
-            _ => self.bounded_loop(depth + 1),
+            _ => {
+                let trips = self.index(4, 1);
+                self.bounded_loop(&trips, |this, label| {
+                    this.labels.push(label);
+                    this.region(depth + 1, false);
+                    this.labels.pop();
+                    this.line("");
+                });
+            }
         }
+    }
+
+    /// Code that every thread runs through, with barriers in it. Its branches and loops look
+    /// divergent to the compiler, but all threads take the same way.
+    fn converged_region(&mut self, depth: u32) {
+        let visible = self.values.len();
+        for _ in 0..self.random.u32(2..6) {
+            match self.random.u8(..if depth < 2 { 6 } else { 4 }) {
+                0 => self.line("pto.simt.sync_threads"),
+                1 => self.labelled_block(3),
+                2 | 3 => {
+                    let variable = self.random.usize(..VARIABLES);
+                    self.assign(variable);
+                }
+                4 => {
+                    let op = self.random.choice(["lt", "ge"]).unwrap();
+                    let condition = self.define(Scalar::Bool, format!("{op} %thread, %threads"));
+                    for line in [&format!("if {condition} {{"), "} else {"] {
+                        self.line(line);
+                        self.converged_region(depth + 1);
+                    }
+                    self.line("}");
+                }
+                _ => {
+                    let trips = self.define(Scalar::U32, "div %thread, %threads".into());
+                    let trips = self.define(Scalar::U32, format!("add {trips}, 1_u32"));
+                    self.bounded_loop(&trips, |this, _| {
+                        this.converged_region(depth + 1);
+                        this.line("}");
+                    });
+                }
+            }
+        }
+        self.values.truncate(visible);
     }
 
     fn labelled_block(&mut self, depth: u32) {
@@ -249,18 +300,16 @@ impl Generator<'_> {
         self.line("");
     }
 
-    fn bounded_loop(&mut self, depth: u32) {
-        let (label, trips, visible) = (self.fresh(), self.index(4, 1), self.values.len());
+    /// `body` takes the loop's label, and closes the loop.
+    fn bounded_loop(&mut self, trips: &str, body: impl FnOnce(&mut Self, usize)) {
+        let (label, visible) = (self.fresh(), self.values.len());
         self.declarations += &format!("var $count{label}: u32\n");
         self.line(&format!("set $count{label}, 0_u32\nloop ^{label} {{"));
         let count = self.define(Scalar::U32, format!("get $count{label}"));
         let is_done = self.define(Scalar::Bool, format!("gt {count}, {trips}"));
         let next = self.define(Scalar::U32, format!("add {count}, 1_u32"));
         self.line(&format!("if {is_done} {{\nbreak ^{label}\n}}\nset $count{label}, {next}"));
-        self.labels.push(label);
-        self.region(depth, false);
-        self.labels.pop();
+        body(self, label);
         self.values.truncate(visible);
-        self.line("");
     }
 }

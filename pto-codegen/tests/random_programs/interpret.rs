@@ -93,6 +93,8 @@ impl Thread<'_> {
             Opcode::Identity(Identity::ThreadIdx(_)) => self.index,
             Opcode::Identity(_) => self.count,
             Opcode::Load(_) => self.input[self.read(operands[1]).bits() as usize],
+            // Threads share no data, so a barrier changes nothing.
+            Opcode::Sync(_) => return None,
             Opcode::Store(_) => {
                 self.output[self.read(operands[1]).bits() as usize] = self.read(operands[2]).bits();
                 return None;

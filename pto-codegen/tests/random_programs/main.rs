@@ -85,6 +85,7 @@ fn run(module: &pto_ir::Verified, width: u32, threads: u32, input: &[u32]) -> Op
         first_thread: 0,
         end_thread: threads,
         step_limit: 1 << 20,
+        barrier_limit: 1 << 20,
         arguments,
         ub,
     };

@@ -17,6 +17,11 @@ const UB_FILL: u8 = 0xCD;
 /// Bounds the memory that a kernel can tie up by never calling `quiet`.
 const MAX_IN_FLIGHT: usize = 1 << 16;
 
+/// A barrier takes as long as hundreds of iterations, so an endless loop of them needs a lower
+/// limit to be reported soon: this share of the step limit, but at least this many.
+const STEPS_PER_BARRIER: u64 = 100;
+const MIN_BARRIER_LIMIT: u64 = 10_000_000;
+
 #[derive(Clone)]
 #[repr(align(32))]
 struct UbLine(
@@ -40,11 +45,13 @@ impl Core {
             in_flight: RefCell::default(),
             has_recruited: Cell::new(false),
         });
+        let step_limit = launch.machine.settings.step_limit;
         let mut invocation = Invocation {
             geometry: launch.geometry,
             first_thread: 0,
             end_thread: launch.geometry.threads.iter().product(),
-            step_limit: launch.machine.settings.step_limit,
+            step_limit,
+            barrier_limit: MIN_BARRIER_LIMIT.max(step_limit / STEPS_PER_BARRIER),
             arguments: launch.arguments.as_ptr(),
             ub: core.ub.as_ptr().cast_mut().cast(),
         };

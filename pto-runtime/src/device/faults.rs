@@ -1,6 +1,7 @@
 //! Words a kernel's faults.
 
 use pto_codegen::{Caller, Fault, Geometry, Stop};
+use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::ExecutionMode;
 use pto_ir::{Code, Diagnostic, Location};
 
@@ -10,7 +11,7 @@ use super::warp::Warp;
 
 const SAME_ARGUMENTS: &str = "every thread of the group must pass the same buffers, count and PE";
 
-pub(super) fn endless(message: String) -> Diagnostic {
+fn endless(message: String) -> Diagnostic {
     Diagnostic::new(Code::StepLimit, message)
         .help("if the loop does end, raise the limit: `--step-limit`, `PTO_STEP_LIMIT` or `World::step_limit`")
 }
@@ -102,6 +103,15 @@ impl Warp<'_> {
                 "a task has used up its {} loop iterations",
                 self.threads.step_limit
             )),
+            Fault::BarrierLimit => endless(format!(
+                "a block has passed {} barriers without ending",
+                self.threads.barrier_limit
+            )),
+            Fault::AbsentLane => {
+                let absent = caller.thread / WARP_SIZE * WARP_SIZE + caller.lanes.trailing_ones();
+                return self.never_reached(caller.location, caller.thread, absent);
+            }
+            Fault::WarpsPart { first, own } => return self.part(caller.thread, own, 0, first),
             Fault::Internal => {
                 Diagnostic::new(Code::Internal, "the simulator panicked while it served this call")
             }
@@ -122,28 +132,50 @@ impl Warp<'_> {
         self.fail_in(waiting, error)
     }
 
-    /// The caller's warp disagrees with the warp of `thread`, which came first.
-    #[cold]
-    pub(super) fn mismatch(&self, caller: Caller<'_>, first: &Meeting, thread: u32) -> Stop {
-        let (own, other) = (self.thread_name(caller.thread), self.thread_name(thread));
-        if first.is_at(caller.location) {
-            let message = format!(
-                "{own} and {other} pass different arguments to a call that their block shares"
-            );
-            return self.fail(
-                caller,
-                Diagnostic::new(Code::CollectiveMismatch, message).help(SAME_ARGUMENTS),
-                "",
-            );
-        }
+    /// Two threads of a block have come to different barriers, or one of them to its end.
+    fn part(
+        &self,
+        thread: u32,
+        call: Option<&Location>,
+        other: u32,
+        other_call: Option<&Location>,
+    ) -> Stop {
+        let (call, other_call) = match (call, other_call) {
+            (Some(call), Some(other_call)) => (call, other_call),
+            (Some(call), None) => return self.never_reached(call, thread, other),
+            (None, call) => {
+                return self.never_reached(call.unwrap_or(&self.function().location), other, thread);
+            }
+        };
         let error = Diagnostic::new(
             Code::CollectiveMismatch,
             "the threads of a block wait at different barriers",
         )
-        .at(caller.location, format!("{own} waits here"))
-        .at(&first.location(), format!("{other} waits here"))
+        .at(call, format!("{} waits here", self.thread_name(thread)))
+        .at(other_call, format!("{} waits here", self.thread_name(other)))
         .help("every thread of the block must reach the same call");
-        self.fail_in(caller.thread, error)
+        self.fail_in(thread, error)
+    }
+
+    /// The caller's warp disagrees with the warp of `thread`, which came first.
+    #[cold]
+    pub(super) fn mismatch(&self, caller: Caller<'_>, first: &Meeting, thread: u32) -> Stop {
+        if !first.is_at(caller.location) {
+            return self.part(
+                caller.thread,
+                Some(caller.location),
+                thread,
+                Some(&first.location()),
+            );
+        }
+        let (own, other) = (self.thread_name(caller.thread), self.thread_name(thread));
+        let message =
+            format!("{own} and {other} pass different arguments to a call that their block shares");
+        self.fail(
+            caller,
+            Diagnostic::new(Code::CollectiveMismatch, message).help(SAME_ARGUMENTS),
+            "",
+        )
     }
 
     /// The world stopped while the caller waited `how`.

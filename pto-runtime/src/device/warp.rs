@@ -13,11 +13,6 @@ use super::core::Core;
 use super::{Machine, check_block};
 use crate::scheduler::Task;
 
-/// A barrier takes as long as hundreds of iterations, so an endless loop of them needs a lower
-/// limit to be reported soon: this share of the step limit, but at least this many.
-const STEPS_PER_BARRIER: u64 = 100;
-const MIN_BARRIER_LIMIT: u64 = 10_000_000;
-
 pub(super) struct Warp<'a> {
     pub(super) task: Task<'a>,
     pub(super) core: &'a Rc<Core>,
@@ -69,7 +64,7 @@ impl<'a> Warp<'a> {
         if absent == WARP_SIZE || first + absent == self.threads.end_thread {
             return Ok(());
         }
-        Err(self.never_reached(caller.location, caller.thread, first + absent))
+        Err(self.report(caller, Fault::AbsentLane))
     }
 
     /// Waits for the whole block to make the same call. The last warp runs `finally`.
@@ -105,16 +100,8 @@ impl<'a> Warp<'a> {
     #[inline]
     fn count_barrier(&mut self, caller: Caller<'_>) -> Result<(), Stop> {
         self.barriers += 1;
-        if self.barriers > MIN_BARRIER_LIMIT
-            && self.barriers > self.threads.step_limit / STEPS_PER_BARRIER
-        {
-            let message =
-                format!("a task has passed {} barriers without ending", self.barriers - 1);
-            return Err(self.fail(
-                caller,
-                super::faults::endless(message),
-                "in a loop that seems endless",
-            ));
+        if self.barriers > self.threads.barrier_limit {
+            return Err(self.report(caller, Fault::BarrierLimit));
         }
         Ok(())
     }

@@ -1,0 +1,48 @@
+//! Times each case on both sides, in turns, and checks both sides' results.
+
+mod cases;
+mod opencl;
+mod timing;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::cases::{barrier, block_reduce, cold_start, mandelbrot, put, saxpy};
+use crate::timing::Times;
+
+type Case = (&'static str, fn() -> Result<Times>);
+
+const CASES: &[Case] = &[
+    ("saxpy", saxpy::measure),
+    ("mandelbrot", mandelbrot::measure),
+    ("block-reduce", block_reduce::measure),
+    ("cold-start", cold_start::measure),
+    ("put-1m", put::measure),
+    ("barrier-8", barrier::measure),
+];
+
+fn main() -> Result<ExitCode> {
+    // SAFETY: no other thread exists yet.
+    unsafe { std::env::set_var("POCL_MAX_PTHREAD_COUNT", timing::threads().to_string()) };
+    let mut names: Vec<_> = std::env::args().skip(1).collect();
+    if let [flag, side] = &names[..]
+        && flag == cold_start::CHILD_FLAG
+    {
+        return cold_start::child(side).map(|()| ExitCode::SUCCESS);
+    }
+    let all = || CASES.iter().map(|case| case.0.to_owned()).collect::<Vec<_>>();
+    if names.is_empty() {
+        names = all();
+    }
+    let find = |name: &String| CASES.iter().find(|case| case.0 == name);
+    if let Some(unknown) = names.iter().find(|name| find(name).is_none()) {
+        eprintln!("there is no case `{unknown}`; the cases are: {}", all().join(", "));
+        return Ok(ExitCode::from(2));
+    }
+    eprintln!("{:<16} {:>12} {:>12} {:>9}", "CASE", "ours", "peer", "speedup");
+    for (name, measure) in names.iter().filter_map(find) {
+        println!("{name:<16} {}", measure()?);
+    }
+    Ok(ExitCode::SUCCESS)
+}

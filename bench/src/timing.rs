@@ -1,0 +1,72 @@
+//! The method that every case shares.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use pto_runtime::{Error, Pe, World};
+
+/// Lets the other side's threads stop spinning before a sample starts.
+const SETTLE_TIME: Duration = Duration::from_millis(2);
+
+/// Each side's median, in seconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Times {
+    ours: f64,
+    peer: f64,
+}
+
+impl fmt::Display for Times {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [ours, peer] = [self.ours, self.peer].map(|seconds| match seconds {
+            ..1e-3 => format!("{:.3}us", seconds * 1e6),
+            _ => format!("{:.3}ms", seconds * 1e3),
+        });
+        write!(f, "{ours:>12} {peer:>12} {:>9.2}", self.peer / self.ours)
+    }
+}
+
+/// The threads that each side may use: `PTO_WORKERS`, or the machine's cores.
+pub(crate) fn threads() -> usize {
+    let chosen = std::env::var("PTO_WORKERS").ok().and_then(|count| count.parse().ok());
+    chosen.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+}
+
+/// Runs a case as the host program of a single PE.
+pub(crate) fn on_one_pe<T: Send>(case: impl Fn(&Pe) -> Result<T> + Sync) -> Result<T> {
+    Ok(World::new(1).workers(threads()).run(|pe| case(pe).map_err(|error| Error::host(format!("{error:#}"))))?.remove(0))
+}
+
+pub(crate) fn seconds<E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<(), E>) -> Result<f64> {
+    let start = Instant::now();
+    work().map_err(Into::into)?;
+    Ok(start.elapsed().as_secs_f64())
+}
+
+/// Takes one sample of each side to warm up, and then `samples` more of each, in turns.
+pub(crate) fn in_turns(
+    samples: usize,
+    mut ours: impl FnMut() -> Result<f64>,
+    mut peer: impl FnMut() -> Result<f64>,
+) -> Result<Times> {
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..=samples {
+        std::thread::sleep(SETTLE_TIME);
+        times[0].push(ours()?);
+        std::thread::sleep(SETTLE_TIME);
+        times[1].push(peer()?);
+    }
+    let [ours, peer] = times.map(|mut times| {
+        times[1..].sort_by(f64::total_cmp);
+        times[1 + samples / 2]
+    });
+    Ok(Times { ours, peer })
+}
+
+pub(crate) fn check<T: PartialEq + fmt::Debug>(side: &str, found: &[T], expected: &[T]) -> Result<()> {
+    anyhow::ensure!(found.len() == expected.len(), "{side} gave {} results, not {}", found.len(), expected.len());
+    match found.iter().zip(expected).position(|(found, expected)| found != expected) {
+        Some(i) => anyhow::bail!("{side} gave {:?} at {i}, not {:?}", found[i], expected[i]),
+        None => Ok(()),
+    }
+}
