@@ -31,8 +31,13 @@ impl Pocl {
     pub(crate) fn new() -> Result<Self> {
         let is_pocl = |name: String| name.contains("Portable Computing Language");
         let platforms = opencl3::platform::get_platforms()?;
-        let platform = platforms.iter().find(|platform| platform.name().is_ok_and(is_pocl)).context("PoCL is not installed")?;
-        let device = Device::new(*platform.get_devices(CL_DEVICE_TYPE_CPU)?.first().context("PoCL has no CPU device")?);
+        let platform = platforms
+            .iter()
+            .find(|platform| platform.name().is_ok_and(is_pocl))
+            .context("PoCL is not installed")?;
+        let device = Device::new(
+            *platform.get_devices(CL_DEVICE_TYPE_CPU)?.first().context("PoCL has no CPU device")?,
+        );
         let (used, wanted) = (device.max_compute_units()? as usize, crate::timing::threads());
         anyhow::ensure!(used == wanted, "PoCL uses {used} threads, not {wanted}");
         let context = Context::from_device(&device)?;
@@ -41,7 +46,8 @@ impl Pocl {
 
     /// Builds the kernel `run` of `source`, and binds its arguments.
     pub(crate) fn kernel(&self, source: &str, arguments: &[Argument]) -> Result<Kernel> {
-        let program = Program::create_and_build_from_source(&self.context, source, "").map_err(|log| anyhow!(log))?;
+        let program = Program::create_and_build_from_source(&self.context, source, "")
+            .map_err(|log| anyhow!(log))?;
         let kernel = Kernel::create(&program, "run")?;
         for (index, argument) in (0..).zip(arguments) {
             // SAFETY: OpenCL checks each argument's size against the kernel's signature.
@@ -56,7 +62,8 @@ impl Pocl {
     pub(crate) fn upload<T>(&self, data: &[T]) -> Result<Buffer<T>> {
         // SAFETY: the buffer has the data's length, and the write blocks.
         unsafe {
-            let mut buffer = Buffer::create(&self.context, CL_MEM_READ_WRITE, data.len(), null_mut())?;
+            let mut buffer =
+                Buffer::create(&self.context, CL_MEM_READ_WRITE, data.len(), null_mut())?;
             self.queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, data, &[])?;
             Ok(buffer)
         }
@@ -73,7 +80,16 @@ impl Pocl {
     pub(crate) fn run(&self, kernel: &Kernel, blocks: usize, threads: usize) -> Result<()> {
         let (global, local) = ([blocks * threads], [threads]);
         // SAFETY: each case sizes its buffers for its launch.
-        unsafe { self.queue.enqueue_nd_range_kernel(kernel.get(), 1, std::ptr::null(), global.as_ptr(), local.as_ptr(), &[]) }?;
+        unsafe {
+            self.queue.enqueue_nd_range_kernel(
+                kernel.get(),
+                1,
+                std::ptr::null(),
+                global.as_ptr(),
+                local.as_ptr(),
+                &[],
+            )
+        }?;
         Ok(self.queue.finish()?)
     }
 }

@@ -34,7 +34,10 @@ pub(crate) fn threads() -> usize {
 
 /// Runs a case as the host program of a single PE.
 pub(crate) fn on_one_pe<T: Send>(case: impl Fn(&Pe) -> Result<T> + Sync) -> Result<T> {
-    Ok(World::new(1).workers(threads()).run(|pe| case(pe).map_err(|error| Error::host(format!("{error:#}"))))?.remove(0))
+    Ok(World::new(1)
+        .workers(threads())
+        .run(|pe| case(pe).map_err(|error| Error::host(format!("{error:#}"))))?
+        .remove(0))
 }
 
 pub(crate) fn seconds<E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<(), E>) -> Result<f64> {
@@ -63,8 +66,17 @@ pub(crate) fn in_turns(
     Ok(Times { ours, peer })
 }
 
-pub(crate) fn check<T: PartialEq + fmt::Debug>(side: &str, found: &[T], expected: &[T]) -> Result<()> {
-    anyhow::ensure!(found.len() == expected.len(), "{side} gave {} results, not {}", found.len(), expected.len());
+pub(crate) fn check<T: PartialEq + fmt::Debug>(
+    side: &str,
+    found: &[T],
+    expected: &[T],
+) -> Result<()> {
+    anyhow::ensure!(
+        found.len() == expected.len(),
+        "{side} gave {} results, not {}",
+        found.len(),
+        expected.len()
+    );
     match found.iter().zip(expected).position(|(found, expected)| found != expected) {
         Some(i) => anyhow::bail!("{side} gave {:?} at {i}, not {:?}", found[i], expected[i]),
         None => Ok(()),

@@ -49,3 +49,21 @@ pub fn report(outcome: Result<Vec<Verdict>>) -> ExitCode {
     }
     if verdicts.iter().all(Verdict::is_ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
+
+/// Makes the code in the manual into doctests.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($page:ident: $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $page {}
+        )*};
+    }
+
+    pages! {
+        readme: "README.md",
+        tutorial: "docs/tutorial.md",
+        language: "docs/language.md",
+        ir: "docs/ir.md",
+    }
+}

@@ -12,7 +12,6 @@ keywords! {
     pub enum Code {
         Assertion = "assertion",
         AsymmetricAllocation = "asymmetric-allocation",
-        Cancelled = "cancelled",
         CollectiveMismatch = "collective-mismatch",
         Deadlock = "deadlock",
         DivideByZero = "divide-by-zero",

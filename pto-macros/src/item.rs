@@ -67,8 +67,12 @@ fn check_signature(attribute: Attribute, function: &ItemFn) -> Result<Vec<&PatTy
             "a kernel returns nothing; write its results to a buffer",
         ));
     }
-    let parameter = |input| match input {
-        &FnArg::Typed(ref typed) if matches!(*typed.ty, Type::Reference(_) | Type::Ptr(_)) => {
+    signature.inputs.iter().map(parameter).collect()
+}
+
+fn parameter(input: &FnArg) -> Result<&PatType> {
+    match input {
+        FnArg::Typed(typed) if matches!(*typed.ty, Type::Reference(_) | Type::Ptr(_)) => {
             Err(unsupported(
                 &typed.ty,
                 "a reference or pointer",
@@ -79,8 +83,7 @@ fn check_signature(attribute: Attribute, function: &ItemFn) -> Result<Vec<&PatTy
         FnArg::Receiver(receiver) => {
             Err(Error::new_spanned(receiver, "a kernel or helper cannot be a method"))
         }
-    };
-    signature.inputs.iter().map(parameter).collect()
+    }
 }
 
 /// `T`, if the type is written `Gm<T>`. Such a parameter also accepts a `Sym<T>`.

@@ -65,7 +65,17 @@ pub mod prelude {
 
 /// `ub!(T, LEN)`: a [`Ub<T>`](kernel::Ub) of `LEN` elements, which the block's threads share.
 ///
-/// `LEN` is a constant. The elements start with unspecified values.
+/// The elements start with unspecified values. `LEN` is a constant, and must fit some chip:
+///
+/// ```compile_fail,E0080
+/// # use pto_runtime::prelude::*;
+/// #[vector]
+/// fn too_large() {
+///     let four_mebibytes = ub!(f32, 1 << 20);
+///     four_mebibytes[0] = 1.0;
+/// }
+/// too_large::ir();
+/// ```
 #[macro_export]
 macro_rules! ub {
     ($($arguments:tt)*) => {

@@ -42,11 +42,17 @@ fn ours() -> Result<f64> {
 
 fn peer(program: &Path) -> Result<f64> {
     let mut command = Command::new("oshrun");
-    command.args(LAUNCH_FLAGS.split_whitespace()).args(["-np", &PES.to_string()]).arg(program).arg(ROUNDS.to_string());
+    command
+        .args(LAUNCH_FLAGS.split_whitespace())
+        .args(["-np", &PES.to_string()])
+        .arg(program)
+        .arg(ROUNDS.to_string());
     let output = command.output().context("cannot start `oshrun`")?;
     let text = String::from_utf8_lossy(&output.stdout);
     let figure = text.lines().find_map(|line| line.strip_prefix("seconds "));
-    Ok(figure.with_context(|| format!("OpenSHMEM failed: {}", String::from_utf8_lossy(&output.stderr)))?.parse()?)
+    Ok(figure
+        .with_context(|| format!("OpenSHMEM failed: {}", String::from_utf8_lossy(&output.stderr)))?
+        .parse()?)
 }
 
 pub(crate) fn measure() -> Result<Times> {

@@ -50,7 +50,11 @@ pub(crate) fn measure() -> Result<Times> {
         let kernel = pocl.kernel(PEER, &[(&peer_sums).into(), (&peer_input).into()])?;
         let times = in_turns(
             21,
-            || seconds(|| block_reduce::launch(pe, (BLOCKS, THREADS), &sums, &input).and(pe.synchronize())),
+            || {
+                seconds(|| {
+                    block_reduce::launch(pe, (BLOCKS, THREADS), &sums, &input).and(pe.synchronize())
+                })
+            },
             || seconds(|| pocl.run(&kernel, BLOCKS, THREADS)),
         )?;
         let expected: Vec<f32> = values.chunks(THREADS).map(|block| block.iter().sum()).collect();

@@ -16,7 +16,10 @@ const LEN: usize = 4 * THREADS;
 
 pub(crate) fn measure() -> Result<Times> {
     let sample = |side: &str| {
-        let output = Command::new(std::env::current_exe()?).args([CHILD_FLAG, side]).env("POCL_KERNEL_CACHE", "0").output()?;
+        let output = Command::new(std::env::current_exe()?)
+            .args([CHILD_FLAG, side])
+            .env("POCL_KERNEL_CACHE", "0")
+            .output()?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?.trim().parse()?)
     };

@@ -28,7 +28,10 @@ macro_rules! escape_time {
     };
 }
 
-escape_time!(#[device] escape_time);
+escape_time!(
+    #[device]
+    escape_time
+);
 escape_time!(escape_time_on_host);
 
 #[simt_vf]
@@ -60,7 +63,12 @@ pub(crate) fn measure() -> Result<Times> {
         let kernel = pocl.kernel(PEER, &[(&peer_counts).into()])?;
         let times = in_turns(
             41,
-            || seconds(|| mandelbrot::launch(pe, (POINTS / THREADS, THREADS), &counts).and(pe.synchronize())),
+            || {
+                seconds(|| {
+                    mandelbrot::launch(pe, (POINTS / THREADS, THREADS), &counts)
+                        .and(pe.synchronize())
+                })
+            },
             || seconds(|| pocl.run(&kernel, POINTS / THREADS, THREADS)),
         )?;
         let expected: Vec<_> = (0..POINTS as u32).map(escape_time_on_host).collect();

@@ -18,7 +18,11 @@ fn put_megabyte(inbox: Sym<u8>, outbox: Gm<u8>) {
 
 fn send(pe: &Pe, inbox: &DeviceBuffer<Sym<u8>>, data: &[u8]) -> Result<Times> {
     let (outbox, mut copy) = (super::upload(pe, data)?, vec![0; BYTES]);
-    let ours = || (0..COPIES_PER_SAMPLE).try_for_each(|_| put_megabyte::launch(pe, (1, 32), inbox, &outbox).and(pe.synchronize()));
+    let ours = || {
+        (0..COPIES_PER_SAMPLE).try_for_each(|_| {
+            put_megabyte::launch(pe, (1, 32), inbox, &outbox).and(pe.synchronize())
+        })
+    };
     let mut peer = || {
         (0..COPIES_PER_SAMPLE).for_each(|_| black_box(&mut copy).copy_from_slice(black_box(data)));
         anyhow::Ok(())

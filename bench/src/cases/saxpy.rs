@@ -27,8 +27,16 @@ kernel void run(global float *y, global const float *x, float a, uint n) {
     if (i < n) y[i] = a * x[i] + y[i];
 }";
 
-pub(super) fn peer_kernel(pocl: &Pocl, y: &Buffer<f32>, x: &Buffer<f32>, len: usize) -> Result<Kernel> {
-    pocl.kernel(PEER, &[y.into(), x.into(), Argument::Word(FACTOR.to_bits()), Argument::Word(len as u32)])
+pub(super) fn peer_kernel(
+    pocl: &Pocl,
+    y: &Buffer<f32>,
+    x: &Buffer<f32>,
+    len: usize,
+) -> Result<Kernel> {
+    pocl.kernel(
+        PEER,
+        &[y.into(), x.into(), Argument::Word(FACTOR.to_bits()), Argument::Word(len as u32)],
+    )
 }
 
 /// The result of `launches` launches, if `y` starts equal to `x`.
@@ -44,7 +52,12 @@ pub(crate) fn measure() -> Result<Times> {
         let kernel = peer_kernel(&pocl, &peer_y, &peer_x, LEN)?;
         let times = in_turns(
             SAMPLES,
-            || seconds(|| saxpy::launch(pe, (LEN / THREADS, THREADS), &y, &x, FACTOR, LEN as u32).and(pe.synchronize())),
+            || {
+                seconds(|| {
+                    saxpy::launch(pe, (LEN / THREADS, THREADS), &y, &x, FACTOR, LEN as u32)
+                        .and(pe.synchronize())
+                })
+            },
             || seconds(|| pocl.run(&kernel, LEN / THREADS, THREADS)),
         )?;
         let expected = expected(&input, SAMPLES + 1);

@@ -267,7 +267,7 @@ impl Emitter<'_> {
         for (part, offset) in
             self.vectors(lanes).into_iter().zip((0..).step_by(VECTOR_BYTES as usize))
         {
-            self.ins().store(CHECKED, part, address, offset as i32);
+            self.ins().store(CHECKED, part, address, offset);
         }
     }
 

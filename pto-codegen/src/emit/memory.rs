@@ -191,7 +191,7 @@ impl Emitter<'_> {
                 (byte / size as u8 * 4 + byte % size as u8) % 16
             });
             let packed = self.ins().extractlane(packed, 0);
-            self.ins().store(CHECKED, packed, address, offset as i32);
+            self.ins().store(CHECKED, packed, address, offset);
         }
     }
 

@@ -24,6 +24,7 @@ pub trait Buffer: KernelType {
 )]
 pub trait Symmetric: Buffer {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> Symmetric for Sym<T> {}
 
 macro_rules! buffers {

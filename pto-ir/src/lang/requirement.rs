@@ -19,19 +19,28 @@ pub enum AnyChip {}
 )]
 pub trait Allows<Needed> {}
 
+#[diagnostic::do_not_recommend]
 impl<M> Allows<AnyMode> for M {}
+#[diagnostic::do_not_recommend]
+impl Allows<()> for AnyMode {}
+#[diagnostic::do_not_recommend]
 impl Allows<Simt> for Simt {}
+#[diagnostic::do_not_recommend]
 impl Allows<Vector> for Vector {}
 
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "this call needs an `{Needed}`, but the function is for `{Self}`",
     label = "not available on this chip",
-    note = "name the chip in the function's attribute: `target = {Needed}`"
+    note = "name the chip in the function's attribute: `target = Ascend950`, for example"
 )]
 pub trait Provides<Needed> {}
 
+#[diagnostic::do_not_recommend]
 impl<C> Provides<AnyChip> for C {}
+// With a single candidate rustc would report a type mismatch, and not the message above.
+#[diagnostic::do_not_recommend]
+impl Provides<()> for AnyChip {}
 
 #[doc(hidden)]
 pub trait ChipRequirement {
@@ -47,6 +56,7 @@ macro_rules! chips {
         #[doc = concat!("Only [`Target::", stringify!($chip), "`] will do.")]
         pub enum $chip {}
 
+        #[diagnostic::do_not_recommend]
         impl Provides<$chip> for $chip {}
 
         impl ChipRequirement for $chip {

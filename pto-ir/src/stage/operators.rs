@@ -63,7 +63,9 @@ pub fn not<T: Scalar + Not>(x: Val<T>) -> Call<T> {
 #[diagnostic::on_unimplemented(message = "cannot cast `{Self}` as `{To}`")]
 pub trait CastsTo<To>: Scalar {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Number, To: Number> CastsTo<To> for T {}
+#[diagnostic::do_not_recommend]
 impl<To: Integer> CastsTo<To> for bool {}
 
 pub fn cast<To: Scalar, T: CastsTo<To>>(x: Val<T>) -> Call<To> {

@@ -170,7 +170,7 @@ impl Lowerer {
             }
             _ => {
                 let place = self.place(target)?;
-                staged!(at, cx => #cx.assign(#at, &#place, #held);)
+                staged!(at, cx => #cx.assign(#at, &#place, (#held));)
             }
         };
         Ok(quote!(let #held = #value; #store))

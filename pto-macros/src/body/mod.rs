@@ -34,7 +34,9 @@ pub(crate) fn unsupported(syntax: &impl ToTokens, what: &str, advice: &str) -> E
 macro_rules! staged {
     ($at:expr, $cx:ident $(, $rt:ident)? => $($tokens:tt)*) => {{
         let span = $at.span;
-        let $cx = syn::Ident::new("__cx", proc_macro2::Span::mixed_site().located_at(span));
+        let $cx = $crate::body::context();
+        // An expression that starts with a hygienic name would be blamed on the attribute.
+        let $cx = quote::quote_spanned!(span=> (#$cx));
         let _ = &$cx;
         $(let $rt = quote::quote_spanned!(span=> ::pto_runtime::__private);)?
         quote::quote_spanned!(span=> $($tokens)*)

@@ -144,7 +144,11 @@ impl Warp<'_> {
             (Some(call), Some(other_call)) => (call, other_call),
             (Some(call), None) => return self.never_reached(call, thread, other),
             (None, call) => {
-                return self.never_reached(call.unwrap_or(&self.function().location), other, thread);
+                return self.never_reached(
+                    call.unwrap_or(&self.function().location),
+                    other,
+                    thread,
+                );
             }
         };
         let error = Diagnostic::new(

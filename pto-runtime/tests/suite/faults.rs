@@ -87,6 +87,14 @@ rules! {
         accepts 0, rejects 32: "deadlock", "thread 0 never reaches";
     different_barriers(data, n) { if (thread_idx().x as i32) < n { sync_threads(); } else { sync_threads(); } }
         accepts 40, rejects 32: "collective-mismatch", "different barriers";
+    lane_skips_block_put(data, n) { if thread_idx().x as i32 != n { block::put(data, data, 1, 0); } }
+        accepts 40, rejects 3: "deadlock", "thread 3 never reaches";
+    last_warp_skips_block_put(data, n) { if (thread_idx().x as i32) < n { block::put(data, data, 1, 0); } }
+        accepts 40, rejects 32: "deadlock", "thread 32 never reaches";
+    first_warp_skips_block_put(data, n) { if thread_idx().x as i32 >= n { block::put(data, data, 1, 0); } }
+        accepts 0, rejects 32: "deadlock", "thread 0 never reaches";
+    block_put_meets_barrier(data, n) { if (thread_idx().x as i32) < n { block::put(data, data, 1, 0); } else { sync_threads(); } }
+        accepts 40, rejects 32: "collective-mismatch", "different barriers";
     lane_skips_warp_put(data, n) { if thread_idx().x as i32 != n { warp::put(data, data, 1, 0); } }
         accepts 40, rejects 39: "deadlock", "thread 39 never reaches";
     lanes_disagree(data, n) { warp::get(data, data.at(thread_idx().x >> n), 1, 0); }

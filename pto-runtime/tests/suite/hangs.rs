@@ -161,3 +161,16 @@ fn one_pes_failure_stops_the_others() {
     assert_reports(run(|| panic!("on purpose")), "host-panic", &["PE 2", "on purpose"]);
     assert_reports(run(|| Err(pto_runtime::Error::host("gave up"))), "host", &["PE 2", "gave up"]);
 }
+
+#[simt_vf]
+fn endless_barriers() {
+    loop {
+        sync_threads();
+    }
+}
+
+#[test]
+fn an_endless_loop_of_barriers_is_reported_before_the_step_limit() {
+    let outcome = on_one_pe(|pe| endless_barriers::launch(pe, (1, 64)));
+    assert_reports(outcome, "step-limit", &["10000000 barriers", "sync_threads();"]);
+}
