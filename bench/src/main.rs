@@ -1,6 +1,7 @@
 //! Times each case on both sides, in turns, and checks both sides' results.
 
 mod cases;
+mod open_mpi;
 mod opencl;
 mod timing;
 
@@ -8,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::cases::{barrier, block_reduce, cold_start, mandelbrot, put, saxpy};
+use crate::cases::{allreduce, barrier, block_reduce, cold_start, gemm, mandelbrot, put, saxpy};
 use crate::timing::Times;
 
 type Case = (&'static str, fn() -> Result<Times>);
@@ -18,8 +19,11 @@ const CASES: &[Case] = &[
     ("mandelbrot", mandelbrot::measure),
     ("block-reduce", block_reduce::measure),
     ("cold-start", cold_start::measure),
-    ("put-1m", put::measure),
+    ("put-1m", put::measure_warp),
     ("barrier-8", barrier::measure),
+    ("gemm", gemm::measure),
+    ("tput-16m", put::measure_tiles),
+    ("allreduce-8", allreduce::measure),
 ];
 
 fn main() -> Result<ExitCode> {

@@ -1,4 +1,6 @@
-//! What the examples share: a helper for kernels, and the checking and reporting of results.
+//! What the examples share: helpers for kernels, and the checking and reporting of results.
+
+pub mod gemm;
 
 use std::fmt::Debug;
 use std::process::ExitCode;
@@ -9,6 +11,16 @@ use pto_runtime::prelude::*;
 #[device]
 pub fn next_pe() -> u32 {
     (my_pe() + 1) % n_pes()
+}
+
+/// Parses a size on the command line.
+pub fn size() -> clap::builder::RangedU64ValueParser<usize> {
+    clap::builder::RangedU64ValueParser::new().range(1..=1 << 24)
+}
+
+/// `len` small whole numbers that differ from PE to PE. Their sums are exact in any order.
+pub fn numbers_of(pe: u32, len: usize) -> Vec<f32> {
+    (0..len).map(|i| ((i * 7 + pe as usize * 13) % 251) as f32).collect()
 }
 
 /// Whether one PE's result was right; if not, what was wrong with it.
@@ -65,5 +77,6 @@ mod manual {
         tutorial: "docs/tutorial.md",
         language: "docs/language.md",
         ir: "docs/ir.md",
+        tile_tutorial: "docs/tile-tutorial.md",
     }
 }

@@ -91,3 +91,38 @@ fn a_wrong_result_names_the_first_index_and_both_values() {
         Err("data[1] is 5, expected 2".into())
     );
 }
+
+#[test]
+fn every_tile_example_succeeds_on_each_chip_that_can_run_it() {
+    let (async_put, collectives) =
+        (env!("CARGO_BIN_EXE_async_put"), env!("CARGO_BIN_EXE_collectives"));
+    let (allreduce, gemm) = (env!("CARGO_BIN_EXE_allreduce"), env!("CARGO_BIN_EXE_gemm_allreduce"));
+    let on_a_950 = [
+        (async_put, "--engine urma"),
+        (collectives, "--ccu"),
+        (gemm, "--m 130 --k 3 --n 260 --variant ccu"),
+    ];
+    let anywhere = [
+        (env!("CARGO_BIN_EXE_tile_put"), ""),
+        (async_put, ""),
+        (async_put, "--engine sdma --len 5"),
+        (collectives, ""),
+        (allreduce, "--algorithm one-shot --len 9001"),
+        (allreduce, "--algorithm two-shot --len 3"),
+        (allreduce, "--algorithm ring --len 9001"),
+        (gemm, "--m 9 --k 130 --n 260 --variant serial --dtype f16"),
+        (gemm, "--m 130 --k 3 --n 260 --variant barrier"),
+        (gemm, "--m 3300 --k 2 --n 9 --variant counters"),
+        (env!("CARGO_BIN_EXE_allgather_gemm"), "--m 130 --k 3 --n 260"),
+    ];
+    for (example, line) in anywhere {
+        assert_succeeds(example, &format!("{line} --pes 3 --target ascend910b"), 3);
+    }
+    for (example, line) in anywhere.into_iter().chain(on_a_950) {
+        assert_succeeds(example, &format!("{line} --pes 1"), 1);
+        assert_succeeds(example, &format!("{line} --pes 4"), 4);
+    }
+    for (example, line) in on_a_950 {
+        assert_eq!(run(example, &format!("{line} --target ascend910c")).0, 1);
+    }
+}

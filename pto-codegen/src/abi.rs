@@ -8,7 +8,7 @@ use pto_ir::Location;
 use pto_ir::ir::{Constant, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer};
 use smallvec::SmallVec;
 
-use crate::device::{BufferInfo, Caller, Device, Fault, Slice, Stop};
+use crate::device::{BufferInfo, Caller, Device, Fault, IntrinsicCall, Slice, Stop};
 
 /// Where a block stands in its world and its grid.
 #[derive(Clone, Copy, Debug, Default)]
@@ -105,6 +105,8 @@ pub(crate) enum Request {
     PutValue(BufferInfo),
     /// `buffer, pe`
     GetValue(BufferInfo),
+    /// See [`IntrinsicCall`].
+    Intrinsic(IntrinsicCall),
     /// `x, y, z`, then the arguments.
     Call(FunctionId),
     /// `steps_left`
@@ -161,7 +163,9 @@ fn serve(
         Request::Synchronize(op) => return device.synchronize(caller, *op),
         Request::Transfer(transfer, [destination, source]) => {
             let buffers = [slice(destination, 0), slice(source, 2)];
-            return device.transfer(caller, *transfer, buffers, words[4], words[5] as u32);
+            words[0] =
+                device.transfer(caller, *transfer, buffers, words[4], words[5] as u32)?.into();
+            return Ok(());
         }
         Request::PutValue(info) => {
             let value = Constant::from_bits(info.element, words[2]);
@@ -172,8 +176,7 @@ fn serve(
             return Ok(());
         }
         Request::Print(stream, template, types) => {
-            device.print(*stream, &render(template, types));
-            return Ok(());
+            return device.print(*stream, &render(template, types));
         }
         Request::Call(function) => {
             return device.call(
@@ -183,6 +186,7 @@ fn serve(
                 &words[3..],
             );
         }
+        Request::Intrinsic(call) => return device.intrinsic(caller, call, words),
         Request::Idle => return device.idle(caller, words[0] > 1),
         Request::Tick { polls } if words[0] != 0 => return device.tick(caller, *polls),
         Request::Tick { .. } => Fault::StepLimit,

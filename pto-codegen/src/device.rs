@@ -1,7 +1,9 @@
 //! What generated code needs from the device that runs it.
 
 use pto_ir::Location;
-use pto_ir::ir::{Constant, FunctionId, OutputStream, Scalar, Space, SyncOp, Transfer};
+use pto_ir::ir::{
+    Constant, Engine, FunctionId, Intrinsic, MAX_RANK, OutputStream, Scalar, SyncOp, Transfer, Type,
+};
 
 /// Tells generated code to return at once. The device has already recorded why.
 #[derive(Clone, Copy, Debug)]
@@ -23,8 +25,7 @@ pub struct Caller<'a> {
 pub struct BufferInfo {
     /// How a message refers to it, such as "`data`" or "a slice of `data`".
     pub description: String,
-    /// Where it lives.
-    pub space: Space,
+
     /// The type of its elements.
     pub element: Scalar,
 }
@@ -38,6 +39,25 @@ pub struct Slice<'a> {
     pub len: u64,
     /// The rest.
     pub info: &'a BufferInfo,
+}
+
+/// The words of a view: an address, five extents, and five strides.
+pub const VIEW_WORDS: usize = 1 + 2 * MAX_RANK;
+
+/// What the compiler knows of a use of an intrinsic.
+///
+/// Its operands arrive as words, one after another: two for a buffer, [`VIEW_WORDS`] for a view,
+/// and one for anything else. A tile's word has its offset in the low half, and in the high half a
+/// number from 1 that no other tile of the kernel has. The other handles, and the high bits of a
+/// peer's address, mean what the device says.
+#[derive(Debug)]
+pub struct IntrinsicCall {
+    /// What is asked.
+    pub intrinsic: Intrinsic,
+    /// The type of each operand, and how a message refers to it.
+    pub operands: Vec<(Type, String)>,
+    /// The engine, for a transfer.
+    pub engine: Option<Engine>,
 }
 
 /// Something that a kernel did wrong.
@@ -80,7 +100,8 @@ pub trait Device {
     /// Performs a barrier, fence or quiet.
     fn synchronize(&mut self, caller: Caller<'_>, op: SyncOp) -> Result<(), Stop>;
 
-    /// Performs a put or get from the second buffer to the first. Nothing has been checked.
+    /// Performs a put or get from the second buffer to the first, and says whether that may change
+    /// memory. Nothing has been checked.
     fn transfer(
         &mut self,
         caller: Caller<'_>,
@@ -88,7 +109,7 @@ pub trait Device {
         buffers: [Slice<'_>; 2],
         count: u64,
         pe: u32,
-    ) -> Result<(), Stop>;
+    ) -> Result<bool, Stop>;
 
     /// Writes the first element of `buffer` on `pe`. Nothing has been checked.
     fn put_value(
@@ -102,8 +123,16 @@ pub trait Device {
     /// Reads the bits of the first element of `buffer` on `pe`. Nothing has been checked.
     fn get_value(&mut self, caller: Caller<'_>, buffer: Slice<'_>, pe: u32) -> Result<u64, Stop>;
 
+    /// Performs an intrinsic. Its result replaces the first words. Only types have been checked.
+    fn intrinsic(
+        &mut self,
+        caller: Caller<'_>,
+        call: &IntrinsicCall,
+        words: &mut [u64],
+    ) -> Result<(), Stop>;
+
     /// Writes text.
-    fn print(&mut self, stream: OutputStream, text: &str);
+    fn print(&mut self, stream: OutputStream, text: &str) -> Result<(), Stop>;
 
     /// Runs one block of a SIMT function to its end.
     fn call(

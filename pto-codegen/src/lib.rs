@@ -13,6 +13,6 @@ mod plan;
 mod program;
 
 pub use abi::{Geometry, Invocation};
-pub use device::{BufferInfo, Caller, Device, Fault, Slice, Stop};
+pub use device::{BufferInfo, Caller, Device, Fault, IntrinsicCall, Slice, Stop, VIEW_WORDS};
 pub use plan::{Cooperation, LANE_WIDTHS, Variant};
 pub use program::{Listings, Program};

@@ -65,7 +65,7 @@ pub(crate) struct Plan {
 impl Plan {
     pub(crate) fn new(module: &Module, id: FunctionId, variant: Variant) -> Self {
         let function = &module.functions[id];
-        let polling_loops = polling_loops(function);
+        let polling_loops = polling_loops(module, function);
         let mut cooperation =
             if polling_loops.is_empty() { Cooperation::None } else { Cooperation::World };
         let (mut uses_warp, mut waits_in_transfer) = (false, false);
@@ -78,7 +78,7 @@ impl Plan {
             }
         });
         let width = match function.mode {
-            ExecutionMode::Vector => 1,
+            ExecutionMode::Vector | ExecutionMode::Cube => 1,
             ExecutionMode::Simt { .. } if uses_warp || cooperation != Cooperation::None => {
                 WARP_SIZE
             }
@@ -113,6 +113,7 @@ fn cooperation_of(opcode: Opcode) -> Cooperation {
         Opcode::Sync(
             SyncOp::BarrierAll | SyncOp::SyncAll | SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll,
         ) => Cooperation::World,
+        Opcode::Intrinsic(intrinsic) if intrinsic.waits() => Cooperation::World,
         Opcode::Sync(SyncOp::Threads) => Cooperation::Block,
         Opcode::Transfer(transfer) if transfer.scope == Scope::Block => Cooperation::Block,
         _ => Cooperation::None,
@@ -133,18 +134,31 @@ fn is_called_regularly(module: &Module, callee: FunctionId) -> bool {
     })
 }
 
-fn polling_loops(function: &Function) -> HashSet<Label> {
+/// Whether a statement of `function` reads what other tasks may write.
+fn poll_test<'a>(
+    module: &'a Module,
+    function: &Function,
+) -> Box<dyn Fn(&StatementKind) -> bool + 'a> {
     let mut used = HashSet::new();
     function
         .body
         .walk(&mut |statement| used.extend(statement.kind.operands().filter_map(Operand::value)));
-    let polls = |kind: &StatementKind| match kind.opcode() {
-        Some(Opcode::Load(Access::Volatile) | Opcode::Atomic(_) | Opcode::GetValue) => {
+    Box::new(move |kind| match (kind, kind.opcode()) {
+        (StatementKind::Call { function, .. }, _) => {
+            let callee = &module.functions[*function];
+            callee.body.contains(&poll_test(module, callee))
+        }
+        (_, Some(Opcode::Load(Access::Volatile) | Opcode::Atomic(_) | Opcode::GetValue)) => {
             kind.result().is_some_and(|result| used.contains(&result))
         }
-        Some(Opcode::Transfer(transfer)) => transfer.direction == Direction::Get,
+        (_, Some(Opcode::Transfer(transfer))) => transfer.direction == Direction::Get,
+        (_, Some(Opcode::Intrinsic(intrinsic))) => intrinsic.polls(),
         _ => false,
-    };
+    })
+}
+
+fn polling_loops(module: &Module, function: &Function) -> HashSet<Label> {
+    let polls = poll_test(module, function);
     let mut loops = HashSet::new();
     function.body.walk(&mut |statement| match &statement.kind {
         StatementKind::Loop { label, body } if body.contains(&polls) => loops.extend([*label]),

@@ -166,7 +166,7 @@ impl Program {
     /// # Safety
     /// The geometry must suit the [`Variant`] that was compiled. `arguments` must match the
     /// function's parameters, each buffer in them must be aligned, valid memory, and `ub` must
-    /// point to the module's `ub_bytes`. All must stay so until the call returns.
+    /// point to the UB that the module needs. All must stay so until the call returns.
     #[inline]
     pub unsafe fn run(
         &self,

@@ -1,5 +1,6 @@
 //! The chips that can be simulated, and the facts about each.
 
+use crate::ir::{Bank, Engine, ExecutionMode};
 use crate::keyword::keywords;
 
 /// Threads in a warp.
@@ -8,7 +9,7 @@ pub const WARP_SIZE: u32 = 32;
 pub const MAX_BLOCK_THREADS: u32 = 2048;
 /// The most PEs in one world.
 pub const MAX_PES: u32 = 16384;
-/// Every allocation in the Unified Buffer starts at a multiple of this many bytes.
+/// Every allocation on a core starts at a multiple of this many bytes.
 pub const UB_ALIGNMENT: u64 = 32;
 
 const KIB: u64 = 1024;
@@ -31,15 +32,67 @@ keywords! {
 pub struct Chip {
     /// Vector cores (AIV). A block holds one until it ends.
     pub vector_cores: u32,
-    /// Bytes of Unified Buffer for a kernel without SIMT code.
-    pub ub_bytes: u64,
+    /// Cube cores (AIC). Likewise.
+    pub cube_cores: u32,
+    /// Bytes in each [`Bank`] of a core.
+    bank_bytes: [u64; Bank::ALL.len()],
     /// Bytes of Unified Buffer left beside the SIMT data cache; `None` if the chip has no SIMT.
     pub simt_ub_bytes: Option<u64>,
+    /// Whether SDMA can write to a peer, and not only read.
+    pub sdma_writes: bool,
+    /// Whether it has URMA.
+    pub has_urma: bool,
+    /// The most PEs in a collective of its CCU; `None` if it has none.
+    pub ccu_members: Option<u32>,
+    /// The transfers of one session that may be in flight.
+    pub queue_depth: u64,
+    /// Up to this many bytes, MTE has finished before a background engine would have. Published
+    /// reads on a 910 cross over just above it. The 950 has no such figures, so it gets the same.
+    pub mte_wins_up_to: u64,
 }
 
-const ASCEND_910: Chip = Chip { vector_cores: 48, ub_bytes: 192 * KIB, simt_ub_bytes: None };
-const ASCEND_950: Chip =
-    Chip { vector_cores: 64, ub_bytes: 248 * KIB, simt_ub_bytes: Some(216 * KIB) };
+const ASCEND_910: Chip = Chip {
+    vector_cores: 48,
+    cube_cores: 24,
+    bank_bytes: [192 * KIB, 512 * KIB, 64 * KIB, 64 * KIB, 128 * KIB],
+    simt_ub_bytes: None,
+    sdma_writes: true,
+    has_urma: false,
+    ccu_members: None,
+    queue_depth: 64,
+    mte_wins_up_to: 16 * KIB,
+};
+
+const ASCEND_950: Chip = Chip {
+    vector_cores: 64,
+    cube_cores: 32,
+    bank_bytes: [248 * KIB, 512 * KIB, 64 * KIB, 64 * KIB, 256 * KIB],
+    simt_ub_bytes: Some(216 * KIB),
+    sdma_writes: false,
+    has_urma: true,
+    ccu_members: Some(16),
+    ..ASCEND_910
+};
+
+impl Chip {
+    /// The bytes of a bank that a kernel may use.
+    pub const fn capacity(&self, bank: Bank, has_simt_code: bool) -> u64 {
+        match (bank, self.simt_ub_bytes) {
+            (Bank::Ub, Some(bytes)) if has_simt_code => bytes,
+            _ => self.bank_bytes[bank as usize],
+        }
+    }
+
+    /// The cores that run blocks of this mode.
+    pub const fn cores(&self, mode: ExecutionMode) -> u32 {
+        if matches!(mode, ExecutionMode::Cube) { self.cube_cores } else { self.vector_cores }
+    }
+
+    /// The engine for large transfers in the background.
+    pub const fn best_dma(&self) -> Engine {
+        if self.has_urma { Engine::Urma } else { Engine::Sdma }
+    }
+}
 
 impl Target {
     /// The facts about this chip.

@@ -8,13 +8,14 @@ use crate::keyword::keywords;
 use crate::location::Location;
 
 keywords! {
-    /// The stable name of a kind of error.
+    /// The stable name of a kind of error or warning.
     pub enum Code {
         Assertion = "assertion",
         AsymmetricAllocation = "asymmetric-allocation",
         CollectiveMismatch = "collective-mismatch",
         Deadlock = "deadlock",
         DivideByZero = "divide-by-zero",
+        EngineFallback = "engine-fallback",
         Host = "host",
         HostPanic = "host-panic",
         Internal = "internal",
@@ -22,13 +23,16 @@ keywords! {
         InvalidLaunch = "invalid-launch",
         InvalidOption = "invalid-option",
         InvalidPe = "invalid-pe",
+        InvalidTransfer = "invalid-transfer",
         Io = "io",
         Misaligned = "misaligned",
         OutOfBounds = "out-of-bounds",
         OutOfMemory = "out-of-memory",
         Overflow = "overflow",
+        ShapeMismatch = "shape-mismatch",
         StepLimit = "step-limit",
         Syntax = "syntax",
+        UnwaitedEvent = "unwaited-event",
     }
 }
 
@@ -120,7 +124,9 @@ fn annotate<'a>(
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Contents { code, message, labels, notes, help } = &*self.0;
-        let mut group = Group::with_title(Level::ERROR.primary_title(message).id(code.name()));
+        let is_warning = matches!(code, Code::EngineFallback | Code::UnwaitedEvent);
+        let level = if is_warning { Level::WARNING } else { Level::ERROR };
+        let mut group = Group::with_title(level.primary_title(message).id(code.name()));
         for (location, label) in labels {
             group = annotate(group, location, AnnotationKind::Primary, label.clone());
             for call in location.calls() {

@@ -11,6 +11,7 @@ const SIMT_CHIP: &str = "Ascend950";
 pub(crate) enum Attribute {
     SimtVf,
     Vector,
+    Cube,
     Device,
 }
 
@@ -27,6 +28,7 @@ impl Options {
         let mut mode = match attribute {
             Attribute::SimtVf => Some("Simt"),
             Attribute::Vector => Some("Vector"),
+            Attribute::Cube => Some("Cube"),
             Attribute::Device => None,
         };
         let (mut chip, mut launch_bounds) = (None, None);
@@ -46,12 +48,15 @@ impl Options {
                 }
                 ("simt", Attribute::Device) => mode.replace("Simt").is_some(),
                 ("vector", Attribute::Device) => mode.replace("Vector").is_some(),
+                ("cube", Attribute::Device) => mode.replace("Cube").is_some(),
                 (_, Attribute::SimtVf) => {
                     return Err(meta.error("expected `launch_bounds = N` or `target = CHIP`"));
                 }
-                (_, Attribute::Vector) => return Err(meta.error("expected `target = CHIP`")),
+                (_, Attribute::Vector | Attribute::Cube) => {
+                    return Err(meta.error("expected `target = CHIP`"));
+                }
                 (_, Attribute::Device) => {
-                    return Err(meta.error("expected `simt`, `vector` or `target = CHIP`"));
+                    return Err(meta.error("expected `simt`, `vector`, `cube` or `target = CHIP`"));
                 }
             };
             if is_repeated {

@@ -9,7 +9,7 @@ use syn::{
 };
 
 use crate::attribute::{Attribute, Options};
-use crate::body::{Lowerer, context, unsupported};
+use crate::body::{Lowerer, context, static_assert, unsupported};
 use crate::source::{self, At};
 
 const DEFAULT_LAUNCH_BOUNDS: u32 = 1024;
@@ -38,7 +38,7 @@ fn try_expand(
     });
     Ok(match attribute {
         Attribute::Device => item.helper(&body),
-        Attribute::SimtVf | Attribute::Vector => item.kernel(attribute, &body),
+        Attribute::SimtVf | Attribute::Vector | Attribute::Cube => item.kernel(attribute, &body),
     })
 }
 
@@ -132,7 +132,7 @@ impl Item<'_> {
 
     fn body(&self, attribute: Attribute) -> Result<TokenStream> {
         let cx = context();
-        let mut lowerer = Lowerer::default();
+        let mut lowerer = Lowerer::new(self.options.chip.clone(), self.is_generic());
         let mut bindings = TokenStream::new();
         for (PatType { pat, ty, .. }, name) in self.parameters.iter().zip(self.argument_names()) {
             let at = At::of(pat);
@@ -147,6 +147,10 @@ impl Item<'_> {
         }
         let body = lowerer.function_body(&self.function.block, &self.result_type())?;
         Ok(quote!(#bindings #body))
+    }
+
+    fn is_generic(&self) -> bool {
+        !self.function.sig.generics.params.is_empty()
     }
 
     fn result_type(&self) -> TokenStream {
@@ -210,7 +214,7 @@ impl Item<'_> {
                 };
                 (quote!(SimtGrid), callable)
             }
-            Attribute::Vector | Attribute::Device => (quote!(Extent), quote!()),
+            Attribute::Vector | Attribute::Cube | Attribute::Device => (quote!(Extent), quote!()),
         };
         quote! {
             #(#type_attributes)*
@@ -254,26 +258,20 @@ impl Item<'_> {
     fn build_module(&self, attribute: Attribute, body: &TokenStream) -> TokenStream {
         let (source, cx, chip) = (source_name(), context(), &self.options.chip);
         let closure = quote!(|#cx| { let _: ::pto_runtime::__private::Val<()> = { #body }; });
-        if attribute == Attribute::Vector {
+        if attribute != Attribute::SimtVf {
+            let build = if attribute == Attribute::Cube {
+                quote!(cube_kernel)
+            } else {
+                quote!(vector_kernel)
+            };
             return quote! {
-                ::pto_runtime::__private::vector_kernel::<::pto_runtime::__private::requirement::#chip>(&#source, #closure)
+                ::pto_runtime::__private::#build::<::pto_runtime::__private::requirement::#chip>(&#source, #closure)
             };
         }
         let launch_bounds =
             self.options.launch_bounds.as_ref().map_or(quote!(#DEFAULT_LAUNCH_BOUNDS), |bounds| {
-                // An item is checked even if the kernel is never used, but cannot name its generics.
-                let check = quote_spanned! {bounds.span()=>
-                    ::core::assert!(
-                        ::pto_runtime::__private::is_launch_bounds((#bounds) as i128),
-                        "launch_bounds must be from 1 to 2048",
-                    )
-                };
-                let is_generic = !self.function.sig.generics.params.is_empty();
-                let check = if is_generic {
-                    quote!(const { #check };)
-                } else {
-                    quote!(const _: () = #check;)
-                };
+                let is_valid = quote_spanned!(bounds.span()=> ::pto_runtime::__private::is_launch_bounds((#bounds) as i128));
+                let check = static_assert(bounds.span(), &is_valid, "launch_bounds must be from 1 to 2048", self.is_generic());
                 quote!({ #check (#bounds) as u32 })
             });
         quote!(::pto_runtime::__private::simt_kernel(&#source, #launch_bounds, #closure))

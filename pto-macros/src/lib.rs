@@ -33,9 +33,17 @@ pub fn vector(arguments: TokenStream, function: TokenStream) -> TokenStream {
     item::expand(Attribute::Vector, arguments.into(), function.into()).into()
 }
 
+/// A kernel with one scalar flow a block, on a cube core, which multiplies matrices.
+///
+/// It takes `target` and is launched like a [`#[vector]`](macro@vector) kernel.
+#[proc_macro_attribute]
+pub fn cube(arguments: TokenStream, function: TokenStream) -> TokenStream {
+    item::expand(Attribute::Cube, arguments.into(), function.into()).into()
+}
+
 /// A helper that kernels call. It is inlined, and may return a value.
 ///
-/// `#[device(simt)]` and `#[device(vector)]` let it use the operations of that mode, and
+/// `#[device(simt)]`, `(vector)` and `(cube)` let it use the operations of that mode, and
 /// `target = ..` those of one chip.
 #[proc_macro_attribute]
 pub fn device(arguments: TokenStream, function: TokenStream) -> TokenStream {

@@ -66,3 +66,20 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Something that a program probably should not do. It is also written to standard error.
+#[derive(Clone, Debug)]
+pub struct Warning(pub(crate) Diagnostic);
+
+impl Warning {
+    /// The stable name of this kind of warning, such as `unwaited-event`.
+    pub fn code(&self) -> &'static str {
+        self.0.code().name()
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

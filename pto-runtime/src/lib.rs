@@ -33,12 +33,12 @@ mod options;
 mod scheduler;
 mod world;
 
-pub use error::{Error, Result};
-pub use host::{Argument, DeviceBuffer, Extent, Pe, Queue, SimtGrid, Stream};
+pub use error::{Error, Result, Warning};
+pub use host::{Argument, CcuHandle, DeviceBuffer, Extent, Pe, Queue, SimtGrid, Stream};
 pub use ir::Ir;
 pub use options::{Dump, Mode, Options};
 pub use pto_ir::chip::Target;
-pub use pto_macros::{device, simt_vf, vector};
+pub use pto_macros::{cube, device, simt_vf, vector};
 pub use world::World;
 
 /// The types and functions of kernel code.
@@ -59,13 +59,14 @@ pub mod prelude {
     pub use pto_ir::lang::vocabulary::*;
 
     pub use crate::{
-        DeviceBuffer, Mode, Pe, Result, Stream, Target, World, device, simt_vf, ub, vector, vf_call,
+        DeviceBuffer, Mode, Pe, Result, Stream, Target, World, cube, device, simt_vf, tile, ub,
+        vector, vf_call,
     };
 }
 
 /// `ub!(T, LEN)`: a [`Ub<T>`](kernel::Ub) of `LEN` elements, which the block's threads share.
 ///
-/// The elements start with unspecified values. `LEN` is a constant, and must fit some chip:
+/// The elements start with unspecified values. `LEN` is a constant, and must fit the chip:
 ///
 /// ```compile_fail,E0080
 /// # use pto_runtime::prelude::*;
@@ -80,6 +81,15 @@ pub mod prelude {
 macro_rules! ub {
     ($($arguments:tt)*) => {
         ::core::compile_error!("`ub!` works only inside a kernel or a `#[device]` function")
+    };
+}
+
+/// `tile!(T, ROWS, COLS)`: a [`Tile`](kernel::Tile) in UB. In cube code a fourth argument names the
+/// bank: `Mat`, `Left`, `Right` or `Acc`.
+#[macro_export]
+macro_rules! tile {
+    ($($arguments:tt)*) => {
+        ::core::compile_error!("`tile!` works only inside vector or cube code")
     };
 }
 

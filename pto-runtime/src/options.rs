@@ -48,6 +48,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// The number of PEs.
+    pub fn pes(&self) -> u32 {
+        self.pes
+    }
+
     /// A world with these options.
     pub fn world(&self) -> World {
         World::with_choices(self.pes, self.choices.clone())

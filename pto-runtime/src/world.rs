@@ -12,7 +12,7 @@ use pto_ir::{Code, Diagnostic};
 use crate::device::Machine;
 use crate::options::Choices;
 use crate::scheduler::{Job, Task};
-use crate::{Dump, Mode, Pe, Result, Target};
+use crate::{Dump, Mode, Pe, Result, Target, Warning};
 
 /// As much as a main thread gets. Only what is touched costs memory.
 const HOST_STACK_BYTES: usize = 8 << 20;
@@ -26,6 +26,7 @@ pub struct World {
     /// As text, so that an error can show any integer that was passed.
     pes: String,
     choices: Choices,
+    warnings: Arc<Mutex<Vec<Warning>>>,
 }
 
 impl World {
@@ -35,7 +36,7 @@ impl World {
     }
 
     pub(crate) fn with_choices(pes: impl Display, choices: Choices) -> Self {
-        Self { pes: pes.to_string(), choices }
+        Self { pes: pes.to_string(), choices, warnings: Arc::default() }
     }
 
     /// The chip to simulate. The default is [`Target::Ascend950`].
@@ -96,11 +97,17 @@ impl World {
     pub fn run<T: Send>(&self, program: impl Fn(&Pe<'_>) -> Result<T> + Sync) -> Result<Vec<T>> {
         let machine = Arc::new(Machine::new(self.choices.settle(&self.pes)?));
         let values: Vec<_> = (0..machine.settings.pes).map(|_| Mutex::new(None)).collect();
-        run_hosts(&machine, &|pe| {
+        let outcome = run_hosts(&machine, &|pe| {
             *values[pe.id() as usize].lock() = Some(program(pe)?);
             Ok(())
-        })?;
-        Ok(values.into_iter().filter_map(Mutex::into_inner).collect())
+        });
+        *self.warnings.lock() = machine.warnings.lock().drain(..).map(Warning).collect();
+        outcome.map(|()| values.into_iter().filter_map(Mutex::into_inner).collect())
+    }
+
+    /// The warnings of the last run of this world, or of a clone of it.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.warnings.lock().clone()
     }
 }
 

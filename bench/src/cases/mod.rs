@@ -1,8 +1,10 @@
-//! One module for each row of the table.
+//! The rows of the table.
 
+pub(crate) mod allreduce;
 pub(crate) mod barrier;
 pub(crate) mod block_reduce;
 pub(crate) mod cold_start;
+pub(crate) mod gemm;
 pub(crate) mod mandelbrot;
 pub(crate) mod put;
 pub(crate) mod saxpy;

@@ -8,8 +8,8 @@ use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, Signature, Valu
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use pto_ir::ir::{
-    FunctionId, Message, Module, Opcode, Operand, OutputStream, Scalar, Scope, Space,
-    StatementKind, SyncOp, Template, Transfer,
+    FunctionId, Intrinsic, Message, Module, Opcode, Operand, OutputStream, Scalar, Scope,
+    StatementKind, SyncOp, Template, Transfer, Type, ViewOp,
 };
 
 use super::lanes::{Lanes, scalar_type};
@@ -127,21 +127,36 @@ impl Emitter<'_> {
     }
 
     pub(super) fn buffer_info(&self, buffer: Operand) -> BufferInfo {
-        let (mut origin, mut is_part) = (buffer, false);
+        BufferInfo { description: self.describe(buffer), element: self.scalar_of(buffer) }
+    }
+
+    /// How a message refers to an operand: by its name, or by that of what it was made from.
+    pub(super) fn describe(&self, operand: Operand) -> String {
+        let (mut origin, mut relation) = (operand, "");
         while let (None, Some(definition)) = (
             self.function.name_of(origin),
             origin.value().and_then(|value| self.definitions[value]),
         ) {
-            is_part |= definition.opcode == Opcode::Slice;
+            relation = match definition.opcode {
+                Opcode::Slice if relation.is_empty() => "a slice of ",
+                Opcode::Intrinsic(Intrinsic::View(ViewOp::Window | ViewOp::WindowClipped))
+                    if relation.is_empty() =>
+                {
+                    "a window of "
+                }
+                Opcode::Slice | Opcode::Reinterpret | Opcode::Local | Opcode::Intrinsic(_) => {
+                    relation
+                }
+                _ => break,
+            };
             origin = definition.operands[0];
         }
-        let description = match (self.function.name_of(origin), is_part) {
-            (Some(name), false) => format!("`{name}`"),
-            (Some(name), true) => format!("a slice of `{name}`"),
+        match (self.function.name_of(origin), self.function.type_of(operand)) {
+            (Some(name), _) => format!("{relation}`{name}`"),
+            (None, Type::Tile(_)) => "the tile".into(),
+            (None, Type::View(..)) => "the view".into(),
             (None, _) => "the buffer".into(),
-        };
-        let ty = self.function.type_of(buffer);
-        BufferInfo { description, space: ty.space().unwrap_or(Space::Gm), element: ty.element() }
+        }
     }
 
     fn message(&mut self, message: &Message) -> (Template, Vec<Scalar>, Vec<Lanes>) {
@@ -197,9 +212,12 @@ impl Emitter<'_> {
         let inputs = self.all_components(operands);
         let request =
             Request::Transfer(transfer, [0, 1].map(|side| self.buffer_info(operands[side])));
-        self.note_effect(None);
         if transfer.scope == Scope::Thread {
-            return self.request_for_each_lane(request, &inputs);
+            self.each_lane(&inputs, [], |this, values| {
+                this.request_transfer(request, values);
+                []
+            });
+            return;
         }
         let first = self.first_lane_values(&inputs);
         self.map_lanes(&inputs, [], |this, values| {
@@ -212,7 +230,14 @@ impl Emitter<'_> {
             }
             []
         });
-        self.request(request, &first);
+        self.request_transfer(request, &first);
+    }
+
+    fn request_transfer(&mut self, request: Request, operands: &[Value]) {
+        self.request(request, operands);
+        let slot = self.words;
+        let changes = self.ins().stack_load(I64, scalar_type(Scalar::Bool), slot, 0);
+        self.note_effect(Some(changes));
     }
 
     pub(super) fn put_value(&mut self, operands: &[Operand]) {

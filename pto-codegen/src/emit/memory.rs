@@ -99,6 +99,7 @@ impl Emitter<'_> {
                 let (&source, wide) = (definition.operands.first()?, self.scalar_of(index));
                 let is_same_index = definition.opcode == Opcode::Cast
                     && self.scalar_of(source).is_integer()
+                    && (wide.is_signed() || !self.scalar_of(source).is_signed())
                     && wide.size() == 8;
                 (is_same_index && self.uniformity.shape(index) == Shape::Varying).then_some(source)
             });

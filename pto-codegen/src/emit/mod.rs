@@ -10,6 +10,7 @@ mod compare;
 mod control;
 mod convert;
 mod identity;
+mod intrinsic;
 mod lanes;
 mod memory;
 mod phases;
@@ -43,13 +44,15 @@ use crate::analysis::{self, Barrier, Liveness, Uniformity};
 use crate::plan::Plan;
 use crate::program::Tables;
 
-/// A scalar has one component. A buffer has two: its address and its length.
+/// A scalar or a handle has one component. A buffer has two, its address and its length.
 type Components = SmallVec<[Lanes; 2]>;
 
 fn component_types(ty: Type) -> SmallVec<[Scalar; 2]> {
     match ty {
         Type::Scalar(scalar) => smallvec![scalar],
         Type::Buffer(..) => smallvec![Scalar::Usize; 2],
+        Type::View(..) => smallvec![Scalar::Usize; crate::VIEW_WORDS],
+        Type::Tile(_) | Type::Session(_) | Type::Event | Type::Ccu => smallvec![Scalar::U64],
     }
 }
 
@@ -218,14 +221,7 @@ impl<'a> Emitter<'a> {
                 self.set(*variable, *index, *value, self.uniformity.is_masked(statement));
             }
             StatementKind::Allocate { result, len, offset } => {
-                let ub = self.frame_field(I64, offset_of!(Frame<'_>, invocation.ub));
-                let address =
-                    self.ins().iadd_imm_u(ub, offset.expect("lowering places every buffer") as i64);
-                let len = self.integer(I64, *len as i64);
-                self.define(
-                    *result,
-                    [address, len].map(|word| Lanes::uniform(Scalar::Usize, word)).into(),
-                );
+                self.allocate(*result, *len, offset.expect("lowering places every allocation"));
             }
             StatementKind::If { condition, then, otherwise } => {
                 self.branch(statement, *condition, [then, otherwise])
@@ -244,7 +240,7 @@ impl<'a> Emitter<'a> {
 
     /// The components of the result, if there is one.
     fn operation(&mut self, operation: &Operation) -> Components {
-        let Operation { opcode, ref operands, result, route: _ } = *operation;
+        let Operation { opcode, ref operands, result, ref route } = *operation;
         let result_type =
             || self.function.values[result.expect("the opcode has a result")].ty.element();
         match opcode {
@@ -283,6 +279,15 @@ impl<'a> Emitter<'a> {
                 smallvec![]
             }
             Opcode::GetValue => smallvec![self.get_value(operands)],
+            Opcode::Intrinsic(intrinsic) => {
+                let result = result.map(|result| self.function.values[result].ty);
+                self.intrinsic(
+                    intrinsic,
+                    operands,
+                    result,
+                    route.as_ref().map(|route| route.engine),
+                )
+            }
         }
     }
 

@@ -37,7 +37,7 @@ impl Device for NoDevice {
         _: [Slice<'_>; 2],
         _: u64,
         _: u32,
-    ) -> Result<(), Stop> {
+    ) -> Result<bool, Stop> {
         Err(Stop)
     }
 
@@ -49,8 +49,17 @@ impl Device for NoDevice {
         Err(Stop)
     }
 
-    fn print(&mut self, _: OutputStream, text: &str) {
-        panic!("unexpected output: {text}");
+    fn intrinsic(
+        &mut self,
+        _: Caller<'_>,
+        _: &pto_codegen::IntrinsicCall,
+        _: &mut [u64],
+    ) -> Result<(), Stop> {
+        Err(Stop)
+    }
+
+    fn print(&mut self, _: OutputStream, _: &str) -> Result<(), Stop> {
+        Err(Stop)
     }
 
     fn call(&mut self, _: Caller<'_>, _: FunctionId, _: [u32; 3], _: &[u64]) -> Result<(), Stop> {

@@ -14,6 +14,15 @@ pub enum ExecutionMode {
     },
     /// One scalar flow a block, on a vector core.
     Vector,
+    /// One scalar flow a block, on a cube core.
+    Cube,
+}
+
+impl ExecutionMode {
+    /// Whether a block has many threads.
+    pub const fn is_simt(self) -> bool {
+        matches!(self, Self::Simt { .. })
+    }
 }
 
 /// What is known of a [`Value`].
@@ -104,5 +113,9 @@ impl Module {
     #[doc(hidden)]
     pub fn kernel(&self) -> &Function {
         &self.functions[FunctionId::new(0)]
+    }
+
+    pub(crate) fn uses_simt(&self) -> bool {
+        self.functions.iter().any(|(_, function)| function.mode.is_simt())
     }
 }

@@ -6,13 +6,19 @@
 
 mod entity;
 mod function;
+mod intrinsic;
 mod message;
 mod opcode;
 mod statement;
+mod tile;
 mod types;
 
 pub use entity::{Entity, FunctionId, Label, Table, Value, Variable};
 pub use function::{ExecutionMode, Function, Module, ValueData, VariableData};
+pub use intrinsic::{
+    Collective, CommOp, Intrinsic, Line, ReduceOp, RoundMode, Spread, TileBinary, TileOp,
+    TileUnary, Update, ViewOp,
+};
 pub use message::{Message, OutputStream, Template};
 pub use opcode::{
     Access, AtomicOp, Axis, BinaryOp, CompareOp, Completion, Direction, Effect, Identity, Opcode,
@@ -21,7 +27,9 @@ pub use opcode::{
 pub use statement::{
     Engine, Operand, Operands, Operation, Region, Route, Statement, StatementKind,
 };
-pub use types::{Constant, Scalar, Space, Type};
+pub use tile::{Bank, TileType};
+pub use types::{Constant, EngineChoice, MAX_RANK, Scalar, Space, Type};
 
 pub(crate) use opcode::atomic_table;
+pub(crate) use tile::{product_table, route_table};
 pub(crate) use types::type_lists;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-use super::{Scalar, Space};
+use super::{Intrinsic, Scalar, Space};
 use crate::keyword::keywords;
 
 keywords! {
@@ -358,6 +358,8 @@ pub enum Opcode {
     PutValue,
     /// `source, pe`
     GetValue,
+    /// See the variants.
+    Intrinsic(Intrinsic),
 }
 
 /// How freely an operation may be moved or dropped.
@@ -400,7 +402,8 @@ impl Opcode {
             | Self::Sync(_)
             | Self::Transfer(_)
             | Self::PutValue
-            | Self::GetValue => Effect::Observable,
+            | Self::GetValue
+            | Self::Intrinsic(_) => Effect::Observable,
         }
     }
 
@@ -427,6 +430,7 @@ impl Opcode {
     /// Whether the operation moves data between PEs, and so needs an engine.
     pub fn is_remote(self) -> bool {
         matches!(self, Self::Transfer(_) | Self::PutValue | Self::GetValue)
+            || matches!(self, Self::Intrinsic(intrinsic) if intrinsic.is_transfer())
     }
 
     /// Every opcode.
@@ -434,6 +438,7 @@ impl Opcode {
         let mut all = vec![Self::MulAdd, Self::Select, Self::Cast, Self::Bitcast, Self::CheckIndex];
         all.extend([Self::Len, Self::Slice, Self::Reinterpret, Self::Local]);
         all.extend([Self::PutValue, Self::GetValue]);
+        all.extend(Intrinsic::all().into_iter().map(Self::Intrinsic));
         all.extend([Identity::MyPe, Identity::PeCount, Identity::LaneId].map(Self::Identity));
         for identity in
             [Identity::ThreadIdx, Identity::BlockIdx, Identity::BlockDim, Identity::GridDim]
@@ -519,6 +524,7 @@ impl fmt::Display for Opcode {
             }
             Self::PutValue => f.write_str("pto.shmem.p"),
             Self::GetValue => f.write_str("pto.shmem.g"),
+            Self::Intrinsic(intrinsic) => intrinsic.fmt(f),
         }
     }
 }

@@ -46,6 +46,9 @@ keywords! {
     /// The hardware that carries a transfer.
     pub enum Engine {
         Mte = "mte",
+        Sdma = "sdma",
+        Urma = "urma",
+        Ccu = "ccu",
     }
 }
 
@@ -90,7 +93,7 @@ pub enum StatementKind {
     Get { result: Value, variable: Variable, index: Option<Operand> },
     /// Writes a variable, or the element `index` of an array variable.
     Set { variable: Variable, index: Option<Operand>, value: Operand },
-    /// Yields the block's own `len` elements of UB. Lowering sets `offset`, in bytes.
+    /// Yields a tile, or a buffer in UB, of `len` elements. Lowering sets `offset`, in bytes.
     Allocate { result: Value, len: u64, offset: Option<u64> },
     /// Runs one of two regions.
     If { condition: Operand, then: Region, otherwise: Region },

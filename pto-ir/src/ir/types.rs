@@ -2,7 +2,11 @@
 
 use std::fmt;
 
+use super::TileType;
 use crate::keyword::keywords;
+
+/// The most dimensions of a view.
+pub const MAX_RANK: usize = 5;
 
 keywords! {
     /// A type that fits in a register.
@@ -98,6 +102,9 @@ macro_rules! type_lists {
             RmaElement, supports_rma: i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32;
             ShuffleElement, supports_shuffle: i32 u32 i64 u64 f16 f32 half2;
             ReduceElement, supports_reduction: i32 u32 f32;
+            TileNumber, supports_tile_arithmetic: i8 u8 i16 u16 i32 u32 i64 f16 bf16 f32;
+            TileAddend, supports_tile_add: i8 i16 i32 f16 bf16 f32;
+            SignalWord, supports_signal: i32 u32 i64 u64;
         }
     };
 }
@@ -125,6 +132,17 @@ keywords! {
         Sym = "sym",
         /// The Unified Buffer of one block.
         Ub = "ub",
+        /// A given PE's copy of symmetric memory.
+        Peer = "peer",
+    }
+}
+
+keywords! {
+    /// The engine that a session asks for.
+    pub enum EngineChoice {
+        Auto = "auto",
+        Sdma = "sdma",
+        Urma = "urma",
     }
 }
 
@@ -135,21 +153,33 @@ pub enum Type {
     Scalar(Scalar),
     /// A bounded slice of elements.
     Buffer(Space, Scalar),
+    /// A strided tensor in global memory.
+    View(Space, Scalar),
+    /// A handle to a tile.
+    Tile(TileType),
+    /// A queue of background transfers.
+    Session(EngineChoice),
+    /// The end of a background transfer.
+    Event,
+    /// A collective that the host has registered.
+    Ccu,
 }
 
 impl Type {
-    /// The type itself if it is scalar, or else that of its elements.
+    /// The type itself if it is scalar, or else that of its elements. A handle is a word.
     pub const fn element(self) -> Scalar {
         match self {
-            Self::Scalar(scalar) | Self::Buffer(_, scalar) => scalar,
+            Self::Scalar(scalar) | Self::Buffer(_, scalar) | Self::View(_, scalar) => scalar,
+            Self::Tile(tile) => tile.element,
+            Self::Session(_) | Self::Event | Self::Ccu => Scalar::U64,
         }
     }
 
-    /// Where a buffer lives.
+    /// Where a buffer or view lives.
     pub const fn space(self) -> Option<Space> {
         match self {
-            Self::Scalar(_) => None,
-            Self::Buffer(space, _) => Some(space),
+            Self::Buffer(space, _) | Self::View(space, _) => Some(space),
+            _ => None,
         }
     }
 }
@@ -165,6 +195,11 @@ impl fmt::Display for Type {
         match self {
             Self::Scalar(scalar) => write!(f, "{scalar}"),
             Self::Buffer(space, element) => write!(f, "{space}<{element}>"),
+            Self::View(space, element) => write!(f, "view<{space}, {element}>"),
+            Self::Tile(tile) => write!(f, "{tile}"),
+            Self::Session(engine) => write!(f, "session<{engine}>"),
+            Self::Event => f.write_str("event"),
+            Self::Ccu => f.write_str("ccu"),
         }
     }
 }

@@ -9,6 +9,7 @@ macro_rules! atomic_traits {
         #[doc = concat!("A buffer on which the hardware has these atomics:", $(" `", stringify!($op), "`",)* ".")]
         #[diagnostic::on_unimplemented(
             message = "the hardware has no such atomic on a `{Self}`",
+            note = "pass a buffer, such as `b.at(i)`, and not an element",
             note = "64-bit atomics exist only in global memory, and each operation takes only some types"
         )]
         pub trait $family: Buffer {}

@@ -7,14 +7,24 @@ use super::scalar::{Element, Integer};
 use crate::ir::{Opcode, Space, Type};
 use crate::stage::{KernelType, Tree, Val, constant};
 
-/// A [`Gm`], [`Sym`] or [`Ub`].
+/// A [`Buffer`] or a [`Peer`].
 #[diagnostic::on_unimplemented(message = "expected a buffer, found `{Self}`")]
-pub trait Buffer: KernelType {
+pub trait Elements: KernelType {
     /// The type of its elements.
     type Element: Element;
     /// A buffer of `U` in the same memory.
-    type Of<U: Element>: Buffer<Element = U>;
+    type Of<U: Element>: Elements<Element = U>;
+    #[doc(hidden)]
+    const SPACE: Space;
 }
+
+/// A buffer on this PE: a [`Gm`], [`Sym`] or [`Ub`].
+#[diagnostic::on_unimplemented(message = "expected a buffer on this PE, found `{Self}`")]
+pub trait Buffer: Elements {}
+
+impl<T: Element> Buffer for Gm<T> {}
+impl<T: Element> Buffer for Sym<T> {}
+impl<T: Element> Buffer for Ub<T> {}
 
 /// A buffer that other PEs can reach: a [`Sym`].
 #[diagnostic::on_unimplemented(
@@ -38,7 +48,8 @@ macro_rules! buffers {
             }
         }
 
-        impl<T: Element> Buffer for $name<T> {
+        impl<T: Element> Elements for $name<T> {
+            const SPACE: Space = Space::$name;
             type Element = T;
             type Of<U: Element> = $name<U>;
         }
@@ -52,9 +63,11 @@ buffers! {
     Sym;
     /// A slice of the Unified Buffer, shared by the threads of one block.
     Ub;
+    /// A slice of a given PE's symmetric memory: `sym.on(pe)`.
+    Peer;
 }
 
-impl<B: Buffer> Val<B> {
+impl<B: Elements> Val<B> {
     /// The number of elements.
     pub fn len(self) -> Call<usize> {
         Call::operation(Opcode::Len, &[self.operand()])

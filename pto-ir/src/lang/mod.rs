@@ -6,6 +6,7 @@
 mod atomic;
 mod buffer;
 mod call;
+mod choice;
 mod collective;
 mod float_methods;
 mod identity;
@@ -16,6 +17,11 @@ pub(crate) mod packed;
 pub mod requirement;
 mod rma;
 pub mod scalar;
+mod tile;
+mod tile_arithmetic;
+mod tile_collective;
+mod tile_transfer;
+mod view;
 
 pub use call::Call;
 pub use vocabulary::*;
@@ -23,7 +29,7 @@ pub use vocabulary::*;
 /// The names that kernel code uses.
 pub mod vocabulary {
     pub use super::atomic::*;
-    pub use super::buffer::{Buffer, Gm, Sym, Symmetric, Ub};
+    pub use super::buffer::{Buffer, Elements, Gm, Peer, Sym, Symmetric, Ub};
     pub use super::collective::{block, warp};
     pub use super::identity::{
         Dim3, block_dim, block_idx, dim3, grid_dim, lane_id, my_pe, n_pes, thread_idx,
@@ -32,5 +38,12 @@ pub mod vocabulary {
     pub use super::packed::{bf16x2, half2};
     pub use super::rma::thread::*;
     pub use super::rma::{Bits, RmaWidth, g, p};
+    pub use super::tile::banks::{Acc, Left, Mat, Right};
+    pub use super::tile::*;
+    pub use super::tile_arithmetic::*;
+    pub use super::tile_collective::*;
+    pub use super::tile_transfer::*;
+    pub use super::view::{Global, LocalTensor, RemoteTensor, Tensor, View};
+    pub use crate::ir::{Collective, CompareOp as Cmp, ReduceOp, RoundMode, Update};
     pub use half::{bf16, f16};
 }

@@ -8,6 +8,8 @@ pub enum AnyMode {}
 pub enum Simt {}
 /// Vector code: `#[vector]` and `#[device(vector)]`.
 pub enum Vector {}
+/// Cube code: `#[cube]` and `#[device(cube)]`.
+pub enum Cube {}
 /// Any chip will do.
 pub enum AnyChip {}
 
@@ -15,7 +17,7 @@ pub enum AnyChip {}
 #[diagnostic::on_unimplemented(
     message = "this call needs `{Needed}` code, but stands in `{Self}` code",
     label = "not available here",
-    note = "SIMT operations belong in `#[simt_vf]` or `#[device(simt)]`, and `vf_call!` in `#[vector]` or `#[device(vector)]`"
+    note = "a helper gets the operations of a mode by naming it: `#[device(simt)]`, `#[device(vector)]` or `#[device(cube)]`"
 )]
 pub trait Allows<Needed> {}
 
@@ -27,6 +29,8 @@ impl Allows<()> for AnyMode {}
 impl Allows<Simt> for Simt {}
 #[diagnostic::do_not_recommend]
 impl Allows<Vector> for Vector {}
+#[diagnostic::do_not_recommend]
+impl Allows<Cube> for Cube {}
 
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(

@@ -162,3 +162,18 @@ macro_rules! list_impls {
 }
 
 type_lists!(list_impls);
+
+/// An element type of tile arithmetic.
+#[diagnostic::on_unimplemented(message = "tiles of `{Self}` have no arithmetic")]
+pub trait TileNumber: Number {}
+
+/// An element type that `tstore_add` and `tput_add` can add atomically.
+#[diagnostic::on_unimplemented(
+    message = "a tile of `{Self}` cannot be added atomically",
+    note = "the hardware adds `i8`, `i16`, `i32`, `f16`, `bf16` and `f32`"
+)]
+pub trait TileAddend: TileNumber {}
+
+/// The type of a signal: a 32- or 64-bit integer.
+#[diagnostic::on_unimplemented(message = "a signal is a 32- or 64-bit integer, not a `{Self}`")]
+pub trait SignalWord: Integer {}

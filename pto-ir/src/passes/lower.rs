@@ -1,23 +1,31 @@
-//! Fits a module to one chip: chooses each transfer's engine and places buffers in UB.
+//! Fits a module to one chip: chooses each transfer's engine, and places tiles and buffers.
 
 use std::ops::Deref;
 
-use crate::chip::{Target, UB_ALIGNMENT};
+use super::engines::select_engines;
+use super::placement::{Usage, place};
+use crate::chip::Target;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::ir::{Engine, ExecutionMode, Function, Module, Opcode, Route, Scope, StatementKind};
+use crate::ir::{Bank, Function, Module, Type};
 use crate::verify::Verified;
 
-/// A verified module in which every transfer has an engine and every UB buffer an offset.
+/// A verified module in which every transfer has an engine, and every allocation an offset.
 #[derive(Clone, Debug)]
 pub struct Lowered {
     module: Module,
-    ub_bytes: u64,
+    usage: Usage,
+    warnings: Vec<Diagnostic>,
 }
 
 impl Lowered {
-    /// The bytes of UB that one block needs.
-    pub fn ub_bytes(&self) -> u64 {
-        self.ub_bytes
+    /// The bytes of a bank that one block needs.
+    pub fn bytes_in(&self, bank: Bank) -> u64 {
+        self.usage[bank as usize]
+    }
+
+    /// What the user should know about the choices that were made.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
     }
 }
 
@@ -37,69 +45,47 @@ pub fn lower(module: &Verified, target: Target) -> Result<Lowered, Diagnostic> {
             format!("`{}` needs an {needed}, but the world simulates an {target}", kernel.name);
         let mut error =
             Diagnostic::new(Code::InvalidLaunch, message).at(&kernel.location, "declared here");
-        if uses_simt(module) && target.chip().simt_ub_bytes.is_none() {
+        if module.uses_simt() && target.chip().simt_ub_bytes.is_none() {
             error = error.note(format!("the {target} cannot run SIMT code"));
         }
         return Err(error.help(format!("simulate the chip that it needs: `--target {needed}`")));
     }
+    check_staging(module.kernel())?;
     let mut module = Module { target: Some(target), ..Module::clone(module) };
-    module.functions.values_mut().for_each(select_engines);
-    let ub_bytes = place_buffers(&mut module, target)?;
-    Ok(Lowered { module, ub_bytes })
+    let warnings = module
+        .functions
+        .values_mut()
+        .flat_map(|function| select_engines(function, target))
+        .collect();
+    let usage = place(&mut module, target)?;
+    Ok(Lowered { module, usage, warnings })
 }
 
-fn uses_simt(module: &Module) -> bool {
-    module.functions.iter().any(|(_, function)| function.mode != ExecutionMode::Vector)
-}
-
-fn select_engines(function: &mut Function) {
-    let mode = function.mode;
-    function.body.walk_mut(&mut |statement| {
-        let StatementKind::Operation(operation) = &mut statement.kind else { return };
-        let reason = match operation.opcode {
-            Opcode::Transfer(_) if mode == ExecutionMode::Vector => "the core copies through UB",
-            Opcode::Transfer(transfer) => match transfer.scope {
-                Scope::Thread => "SIMT RMA: the calling thread copies",
-                Scope::Warp => "SIMT RMA: the warp's threads share the copy",
-                Scope::Block => "SIMT RMA: the block's threads share the copy",
-            },
-            opcode if opcode.is_remote() => "a single element",
-            _ => return,
-        };
-        operation.route = Some(Route { engine: Engine::Mte, reason: reason.into() });
-    });
-}
-
-/// Returns the bytes used. The kernel's buffers come first; the functions that it calls run one
-/// at a time, so they share the space after them.
-fn place_buffers(module: &mut Module, target: Target) -> Result<u64, Diagnostic> {
-    let chip = target.chip();
-    let capacity = chip.simt_ub_bytes.filter(|_| uses_simt(module)).unwrap_or(chip.ub_bytes);
-    let (mut kernel_end, mut used) = (None, 0);
-    for function in module.functions.values_mut() {
-        let mut end = kernel_end.unwrap_or(0u128);
-        let mut first_misfit = None;
-        function.body.walk_mut(&mut |statement| {
-            if let StatementKind::Allocate { result, len, offset } = &mut statement.kind {
-                let bytes =
-                    u128::from(*len) * u128::from(function.values[*result].ty.element().size());
-                *offset = Some(end as u64);
-                end += bytes.next_multiple_of(UB_ALIGNMENT.into());
-                if end > capacity.into() {
-                    first_misfit.get_or_insert((statement.location.clone(), bytes));
-                }
-            }
-        });
-        if let Some((location, bytes)) = first_misfit {
-            let name = &function.name;
-            let message =
-                format!("`{name}` needs {end} bytes of UB, but the {target} gives it {capacity}");
-            return Err(Diagnostic::new(Code::OutOfMemory, message)
-                .at(&location, format!("these {bytes} bytes do not fit"))
-                .help("use smaller buffers, or reuse one"));
+/// Refuses a tile that is named twice in one transfer. One that arrives by a variable is caught
+/// when the transfer runs.
+fn check_staging(function: &Function) -> Result<(), Diagnostic> {
+    let mut outcome = Ok(());
+    function.body.walk(&mut |statement| {
+        if !statement.kind.opcode().is_some_and(|opcode| opcode.is_remote()) || outcome.is_err() {
+            return;
         }
-        kernel_end.get_or_insert(end);
-        used = used.max(end as u64);
-    }
-    Ok(used)
+        let tiles: Vec<_> = statement
+            .kind
+            .operands()
+            .filter(|&x| matches!(function.type_of(x), Type::Tile(_)))
+            .collect();
+        if (1..tiles.len()).any(|n| tiles[..n].contains(&tiles[n])) {
+            outcome = Err(overlapping_staging().at(&statement.location, ""));
+        }
+    });
+    outcome
+}
+
+/// The error for a transfer whose staging tiles are not all different.
+pub fn overlapping_staging() -> Diagnostic {
+    Diagnostic::new(
+        Code::InvalidTransfer,
+        "the staging tiles overlap: the same tile is given twice",
+    )
+    .help("one is loaded while the other is stored, so declare each with a `tile!` of its own")
 }

@@ -1,7 +1,11 @@
-//! Transformations of the IR.
+//! Analyses and transformations of the IR.
 
+mod engines;
 mod lower;
+mod placement;
+mod spans;
 mod tidy;
 
-pub use lower::{Lowered, lower};
+pub use lower::{Lowered, lower, overlapping_staging};
+pub use spans::spans;
 pub(crate) use tidy::tidy;

@@ -1,6 +1,7 @@
 //! Appends statements to a function.
 
-use super::Source;
+use super::place::Storage;
+use super::{Source, Tree};
 use crate::eval;
 use crate::ir::{
     BinaryOp, CompareOp, Constant, Entity, Function, FunctionId, Message, Opcode, Operand,
@@ -15,6 +16,9 @@ pub struct Builder {
     pub(super) callees: Vec<Function>,
     /// The helpers that are being inlined, outermost first.
     pub(super) helpers: Vec<&'static Source>,
+    /// The constant arrays that are in variables, and the statements that put them there.
+    pub(super) tables: Vec<(Tree<Type>, Vec<Operand>, Storage)>,
+    pub(super) prologue: Vec<Statement>,
     /// The location that new statements get.
     pub(super) location: Location,
     /// The constructs that are not closed yet, each with the region that it will join.
@@ -29,6 +33,8 @@ impl Builder {
             function,
             callees: Vec::new(),
             helpers: Vec::new(),
+            tables: Vec::new(),
+            prologue: Vec::new(),
             location,
             open: Vec::new(),
             in_else: Vec::new(),
@@ -99,6 +105,10 @@ impl Builder {
                 self.callees.len() - 1
             });
         FunctionId::new(position + 1)
+    }
+
+    pub(crate) fn type_of(&self, operand: Operand) -> Type {
+        self.function.type_of(operand)
     }
 
     /// The type of a scalar, or of a buffer's elements.

@@ -2,7 +2,7 @@
 
 use super::{Builder, Context, KernelType, Parts, Source, Span, Tree, Val};
 use crate::ir::{ExecutionMode, Function, Module, Operand, StatementKind, Type};
-use crate::lang::requirement::{Ascend950, ChipRequirement, Simt, Vector};
+use crate::lang::requirement::{Ascend950, ChipRequirement, Cube, Simt, Vector};
 use crate::lang::scalar::Element;
 use crate::lang::{Call, Dim3, Gm, Sym};
 use crate::location::InlinedCall;
@@ -30,6 +30,14 @@ pub fn vector_kernel<C: ChipRequirement>(
     kernel(source, ExecutionMode::Vector, body)
 }
 
+/// Builds the IR of a `#[cube]` function.
+pub fn cube_kernel<C: ChipRequirement>(
+    source: &'static Source,
+    body: impl FnOnce(&Context<'_, Cube, C>),
+) -> Module {
+    kernel(source, ExecutionMode::Cube, body)
+}
+
 fn kernel<M, C: ChipRequirement>(
     source: &'static Source,
     mode: ExecutionMode,
@@ -38,6 +46,7 @@ fn kernel<M, C: ChipRequirement>(
     let location = source.locate(source.file.into(), source.span);
     let mut builder = Builder::new(Function::new(source.name.into(), mode, location));
     body(&Context::new(&mut builder, source, None));
+    builder.function.body.0.splice(..0, builder.prologue);
     tidy(&mut builder.function);
     Module {
         target: C::TARGET,

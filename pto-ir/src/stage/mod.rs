@@ -16,7 +16,7 @@ pub(crate) use builder::Builder;
 pub use context::{Context, Source, Span};
 pub use control::Exit;
 pub use function::{
-    Accepts, SimtCall, helper, is_launch_bounds, simt_kernel, vector_kernel, vf_call,
+    Accepts, SimtCall, cube_kernel, helper, is_launch_bounds, simt_kernel, vector_kernel, vf_call,
 };
 pub use place::{Immutable, Indexable, Mutable, Named, Place, Record, Writable, place};
 pub use range::{Iteration, Range};

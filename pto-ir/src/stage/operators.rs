@@ -5,8 +5,9 @@ use std::ops::{BitAnd, BitOr, BitXor, Neg, Not};
 use super::{Parts, Val};
 use crate::chip::Target;
 use crate::ir::{BinaryOp, CompareOp, Opcode, Operand, Space, StatementKind, Type, UnaryOp};
+use crate::lang::requirement::ChipRequirement;
 use crate::lang::scalar::{Element, Integer, Number, Scalar};
-use crate::lang::{Call, Dim3, Ub};
+use crate::lang::{Call, Dim3, Tile, TileBank, Ub};
 
 macro_rules! binary_operators {
     ($($name:ident: $op:ident for [$($bound:tt)*];)*) => {$(
@@ -105,14 +106,28 @@ pub fn ub<T: Element>(len: usize) -> Call<Ub<T>> {
     })
 }
 
-/// Whether some chip's UB can hold `len` elements. Lowering checks the sum for the real target.
-pub const fn fits_ub<T>(len: usize) -> bool {
-    let mut position = 0;
-    while position < Target::ALL.len() {
-        if len.saturating_mul(size_of::<T>()) as u64 <= Target::ALL[position].chip().ub_bytes {
-            return true;
+/// `tile!(T, ROWS, COLS, B)`
+pub fn tile<T: Element, const ROWS: usize, const COLS: usize, B: TileBank>()
+-> Call<Tile<T, ROWS, COLS, B>, B::Mode> {
+    let ty = Tile::<T, ROWS, COLS, B>::TYPE;
+    Call::new(move |builder| {
+        let result = builder.value(Type::Tile(ty));
+        builder.push(StatementKind::Allocate { result, len: ty.capacity(), offset: None });
+        Operand::Value(result)
+    })
+}
+
+/// Whether `rows * cols` elements fit the bank on every chip that `C` allows. Lowering checks
+/// everything that is there together.
+pub const fn fits<T, B: TileBank, C: ChipRequirement>(rows: usize, cols: usize) -> bool {
+    let bytes = rows.saturating_mul(cols).saturating_mul(size_of::<T>()) as u64;
+    let mut targets =
+        if let Some(target) = &C::TARGET { std::slice::from_ref(target) } else { Target::ALL };
+    while let [target, rest @ ..] = targets {
+        if bytes > target.chip().capacity(B::BANK, false) {
+            return false;
         }
-        position += 1;
+        targets = rest;
     }
-    false
+    true
 }

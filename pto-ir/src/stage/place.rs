@@ -149,9 +149,27 @@ impl Storage {
             }
         };
         let Self::Value(parts) = &self else { return self.element(builder, position) };
-        let copy = Self::declare(builder, layout, None);
+        Self::copy_of(builder, layout, parts).element(builder, position)
+    }
+
+    /// Puts an array in variables. A table of constants is filled in once, at the function's start.
+    fn copy_of(builder: &mut Builder, layout: &Tree<Type>, parts: &Parts) -> Self {
+        let leaves = parts.leaves();
+        let is_table = leaves.iter().all(|leaf| leaf.constant().is_some());
+        if let Some((.., known)) = builder
+            .tables
+            .iter()
+            .find(|table| is_table && (&table.0, &table.1) == (layout, &leaves))
+        {
+            return known.clone();
+        }
+        let (copy, start) = (Self::declare(builder, layout, None), builder.function.body.0.len());
         copy.write(builder, parts);
-        copy.element(builder, position)
+        if is_table {
+            builder.prologue.extend(builder.function.body.0.drain(start..));
+            builder.tables.push((layout.clone(), leaves, copy.clone()));
+        }
+        copy
     }
 }
 

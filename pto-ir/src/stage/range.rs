@@ -21,6 +21,8 @@ struct Steps {
     /// A `usize`, since it may exceed the counter's type.
     step: Operand,
     descending: bool,
+    /// `start..` never ends; its counter wraps.
+    is_open: bool,
 }
 
 /// A `for` loop whose body is being built.
@@ -83,7 +85,7 @@ impl<M, C> Context<'_, M, C> {
         inclusive: bool,
     ) -> Range<T> {
         let mut builder = self.builder(at);
-        let first = start.operand();
+        let (first, is_open) = (start.operand(), end.is_none());
         let (nonempty, bound) = match end.map(|end| end.operand()) {
             None => {
                 (Constant::boolean(true).into(), builder.number_like(first, T::SCALAR.max_value()))
@@ -95,7 +97,7 @@ impl<M, C> Context<'_, M, C> {
             ),
         };
         let step = Constant::integer(Scalar::Usize, 1).into();
-        Range(Steps { nonempty, first, bound, step, descending: false }, PhantomData)
+        Range(Steps { nonempty, first, bound, step, descending: false, is_open }, PhantomData)
     }
 
     pub fn step_by<T>(&self, at: Span, Range(steps, ty): Range<T>, step: Val<usize>) -> Range<T> {
@@ -111,6 +113,11 @@ impl<M, C> Context<'_, M, C> {
 
     pub fn rev<T>(&self, at: Span, Range(steps, ty): Range<T>) -> Range<T> {
         let mut builder = self.builder(at);
+        if steps.is_open {
+            builder.push(StatementKind::Invalid {
+                reason: "a range with no end cannot be reversed".into(),
+            });
+        }
         let mut last = steps.bound;
         if !steps.has_unit_step() {
             let distance = steps.distance_to_bound(&mut builder, steps.first);
@@ -140,7 +147,11 @@ impl<M, C> Context<'_, M, C> {
     pub fn end_for(&self, at: Span, Iteration { exit, steps, counter, current, limit }: Iteration) {
         let mut builder = self.builder(at);
         let at_limit = if steps.descending { CompareOp::Le } else { CompareOp::Ge };
-        let is_last = builder.compare(at_limit, current, limit);
+        let is_last = if steps.is_open {
+            Constant::boolean(false).into()
+        } else {
+            builder.compare(at_limit, current, limit)
+        };
         builder.open_if(is_last);
         builder.push(StatementKind::Break { label: exit.label });
         builder.close();

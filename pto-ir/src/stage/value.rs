@@ -7,7 +7,7 @@ use crate::ir::{Constant, Operand, Type};
 
 /// The structure of a type, with an `L` for each scalar or buffer in it. An array has one subtree
 /// for all its elements.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Tree<L> {
     One(L),
     Fields(Vec<Tree<L>>),

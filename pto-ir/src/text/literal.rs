@@ -1,8 +1,9 @@
-//! Constants and strings, both ways.
+//! Constants, strings and types.
 
 use std::fmt;
 
-use crate::ir::{Constant, Scalar};
+use super::tokens::{Parsed, Token, Tokens};
+use crate::ir::{Bank, Constant, EngineChoice, Scalar, Space, TileType, Type};
 
 impl fmt::Display for Constant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -67,4 +68,42 @@ pub(super) fn string(quoted: &str) -> Option<String> {
         });
     }
     Some(text)
+}
+
+pub(super) fn ty(tokens: &mut Tokens<'_>) -> Parsed<Type> {
+    let name = tokens.take(Token::Word, "a type")?;
+    match (name, Scalar::from_name(name)) {
+        ("event", _) => return Ok(Type::Event),
+        ("ccu", _) => return Ok(Type::Ccu),
+        (_, Some(scalar)) => return Ok(scalar.into()),
+        _ if tokens.eat("<") => {}
+        _ => return Err(tokens.reject(format!("`{name}` is not a type"))),
+    }
+    let element =
+        |tokens: &mut Tokens<'_>| tokens.convert(Token::Word, "a scalar type", Scalar::from_name);
+    let ty = match (name, Space::from_name(name)) {
+        (_, Some(space)) => Type::Buffer(space, element(tokens)?),
+        ("session", _) => {
+            Type::Session(tokens.convert(Token::Word, "an engine", EngineChoice::from_name)?)
+        }
+        ("view", _) => {
+            let space = tokens.convert(Token::Word, "a memory space", Space::from_name)?;
+            Type::View(space, after_comma(tokens, element)?)
+        }
+        ("tile", _) => Type::Tile(TileType {
+            bank: tokens.convert(Token::Word, "a bank", Bank::from_name)?,
+            element: after_comma(tokens, element)?,
+            rows: after_comma(tokens, Tokens::count)?,
+            cols: after_comma(tokens, Tokens::count)?,
+        }),
+        _ => return Err(tokens.reject(format!("`{name}` is not a type"))),
+    };
+    tokens.expect(">").map(|()| ty)
+}
+
+fn after_comma<'a, T>(
+    tokens: &mut Tokens<'a>,
+    read: impl FnOnce(&mut Tokens<'a>) -> Parsed<T>,
+) -> Parsed<T> {
+    tokens.expect(",").and_then(|()| read(tokens))
 }

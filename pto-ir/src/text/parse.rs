@@ -10,8 +10,8 @@ use crate::chip::Target;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{
     Constant, Engine, Entity, ExecutionMode, Function, FunctionId, Label, Message, Module, Opcode,
-    Operand, Operands, Operation, OutputStream, Region, Route, Scalar, Space, Statement,
-    StatementKind, Table, Type, Value, ValueData, Variable, VariableData,
+    Operand, Operands, Operation, OutputStream, Region, Route, Statement, StatementKind, Table,
+    Value, ValueData, Variable, VariableData,
 };
 use crate::location::{InlinedCall, Location};
 use crate::verify::MAX_DEPTH;
@@ -115,13 +115,15 @@ impl<'a, 't> Parser<'a, 't> {
     ) -> Parsed<(&'a str, Function)> {
         let mode = if tokens.eat("vector") {
             ExecutionMode::Vector
+        } else if tokens.eat("cube") {
+            ExecutionMode::Cube
         } else if tokens.eat("simt") {
             tokens.expect("(")?;
             let launch_bounds = tokens.count()?;
             tokens.expect(")")?;
             ExecutionMode::Simt { launch_bounds }
         } else {
-            return Err(tokens.expected("a function: `vector` or `simt`"));
+            return Err(tokens.expected("a function: `vector`, `cube` or `simt`"));
         };
         let here = tokens.here();
         let name = tokens.take(Token::Function, "a function name such as `@kernel`")?;
@@ -156,7 +158,8 @@ impl<'a, 't> Parser<'a, 't> {
         define(self.tokens, &mut self.variables, name, variable)?;
         self.tokens.expect(":")?;
         let is_array = self.tokens.eat("[");
-        let mut data = VariableData { ty: self.ty()?, len: None, name: source_name(name) };
+        let mut data =
+            VariableData { ty: literal::ty(self.tokens)?, len: None, name: source_name(name) };
         if is_array {
             self.tokens.expect(";")?;
             data.len = Some(self.tokens.count()?);
@@ -170,18 +173,8 @@ impl<'a, 't> Parser<'a, 't> {
         let name = self.tokens.take(Token::Value, "a value such as `%x`")?;
         define(self.tokens, &mut self.values, name, Value::new(self.function.values.iter().len()))?;
         self.tokens.expect(":")?;
-        let ty = self.ty()?;
+        let ty = literal::ty(self.tokens)?;
         Ok(self.function.values.push(ValueData { ty, name: source_name(name) }))
-    }
-
-    fn ty(&mut self) -> Parsed<Type> {
-        let Some(&space) = Space::ALL.iter().find(|space| self.tokens.eat(space.name())) else {
-            return self.tokens.convert(Token::Word, "a type", Scalar::from_name).map(Type::Scalar);
-        };
-        self.tokens.expect("<")?;
-        let element = self.tokens.convert(Token::Word, "a scalar type", Scalar::from_name)?;
-        self.tokens.expect(">")?;
-        Ok(Type::Buffer(space, element))
     }
 
     /// Reads statements, and the `}` after them.

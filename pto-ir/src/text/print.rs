@@ -63,6 +63,7 @@ impl Printer<'_, '_> {
         let mode = match mode {
             ExecutionMode::Simt { launch_bounds } => format!("simt({launch_bounds})"),
             ExecutionMode::Vector => "vector".into(),
+            ExecutionMode::Cube => "cube".into(),
         };
         let parameters: Vec<_> =
             parameters.iter().map(|&parameter| self.definition(parameter)).collect();

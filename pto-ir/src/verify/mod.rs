@@ -1,5 +1,6 @@
 //! The verifier. What it accepts can be compiled and run without harm to the host.
 
+mod intrinsic;
 mod signature;
 
 use std::ops::Deref;
@@ -7,8 +8,9 @@ use std::ops::Deref;
 use crate::chip::MAX_BLOCK_THREADS;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{
-    ExecutionMode, Function, FunctionId, Label, Message, Module, Operand, Operation, Region,
-    Scalar, Space, Statement, StatementKind, Table, Template, Type, Value, Variable,
+    EngineChoice, ExecutionMode, Function, FunctionId, Label, Message, Module, Opcode, Operand,
+    Operation, Region, Scalar, Space, Statement, StatementKind, Table, Template, Type, Value,
+    Variable,
 };
 use crate::location::Location;
 
@@ -98,15 +100,35 @@ impl Verifier<'_> {
             })?;
         }
         let mut types = values.iter().map(|(_, v)| v.ty).chain(variables.iter().map(|(_, v)| v.ty));
-        require(!types.any(|ty| matches!(ty, Type::Buffer(_, Scalar::Bool))), || {
-            "a buffer cannot hold `bool`".into()
-        })?;
+        types.try_for_each(|ty| self.usable(ty))?;
         for len in variables.iter().filter_map(|(_, variable)| variable.len) {
             require(len <= MAX_ARRAY_LEN, || {
                 format!("an array has {len} elements, but may have at most {MAX_ARRAY_LEN}")
             })?;
         }
         parameters.iter().try_for_each(|&parameter| self.define(parameter))
+    }
+
+    /// Whether this function, on this module's chip, can hold a value of the type.
+    fn usable(&self, ty: Type) -> Rule {
+        let (mode, chip) = (self.function.mode, self.module.target.map(|target| target.chip()));
+        require(ty == Scalar::Bool.into() || ty.element() != Scalar::Bool, || {
+            "a buffer cannot hold `bool`".into()
+        })?;
+        let exists = match ty {
+            Type::Scalar(_) => true,
+            Type::Buffer(space, _) => space != Space::Ub || mode != ExecutionMode::Cube,
+            Type::View(space, _) => space != Space::Ub,
+            Type::Tile(tile) => tile.bank.mode() == mode && tile.capacity() > 0,
+            Type::Session(_) | Type::Event | Type::Ccu => mode == ExecutionMode::Vector,
+        };
+        require(exists, || format!("this kind of core has no `{ty}`"))?;
+        let needs_urma =
+            ty == Type::Session(EngineChoice::Urma) && !chip.is_some_and(|chip| chip.has_urma);
+        let needs_ccu = ty == Type::Ccu && chip.is_none_or(|chip| chip.ccu_members.is_none());
+        require(!needs_urma && !needs_ccu, || {
+            format!("`{ty}` needs a target that has it, such as ascend950")
+        })
     }
 
     fn region(&mut self, region: &Region, depth: usize) -> Result<(), Diagnostic> {
@@ -143,11 +165,11 @@ impl Verifier<'_> {
                 self.access(*variable, *index, Operand::Value(*result))
             }
             StatementKind::Set { variable, index, value } => self.access(*variable, *index, *value),
-            StatementKind::Allocate { result, len: _, offset: _ } => {
+            StatementKind::Allocate { result, len, offset: _ } => {
                 let ty = self.function.values[*result].ty;
-                require(ty.space() == Some(Space::Ub), || {
-                    format!("cannot allocate a `{ty}` in a kernel")
-                })
+                let is_on_core = matches!(ty, Type::Buffer(Space::Ub, _))
+                    || matches!(ty, Type::Tile(tile) if tile.capacity() == *len);
+                require(is_on_core, || format!("cannot allocate {len} elements as a `{ty}`"))
             }
             StatementKind::If { condition, then: _, otherwise: _ } => {
                 self.expect(*condition, Scalar::Bool.into())
@@ -197,9 +219,13 @@ impl Verifier<'_> {
             let result = result.map_or("nothing".into(), |ty| format!("`{ty}`"));
             format!("`{opcode}` cannot take ({types}) and yield {result}")
         })?;
-        require(!opcode.needs_simt() || self.function.mode != ExecutionMode::Vector, || {
+        require(!opcode.needs_simt() || self.function.mode.is_simt(), || {
             format!("`{opcode}` exists only in SIMT code")
         })?;
+        require(
+            !matches!(opcode, Opcode::Transfer(_)) || self.function.mode != ExecutionMode::Cube,
+            || format!("a cube core has no engine for `{opcode}`"),
+        )?;
         require(route.is_none() || opcode.is_remote(), || format!("`{opcode}` uses no engine"))
     }
 
@@ -225,10 +251,9 @@ impl Verifier<'_> {
 
     fn call(&self, callee: FunctionId, arguments: &[Operand]) -> Rule {
         let callee = self.module.functions.get(callee).ok_or("the callee is not defined")?;
-        require(
-            self.function.mode == ExecutionMode::Vector && callee.mode != ExecutionMode::Vector,
-            || "only vector code can call, and only a SIMT function".into(),
-        )?;
+        require(self.function.mode == ExecutionMode::Vector && callee.mode.is_simt(), || {
+            "only vector code can call, and only a SIMT function".into()
+        })?;
         require(arguments.len() == callee.parameters.len(), || {
             let (name, needed) = (&callee.name, callee.parameters.len());
             format!("`{name}` takes {needed} arguments, not {}", arguments.len())

@@ -4,15 +4,23 @@ use crate::ir::{
     AtomicOp, BinaryOp, CompareOp, Direction, Opcode, Scalar, Space, Type, UnaryOp, Unit, Vote,
 };
 
-const BOOL: Type = Type::Scalar(Scalar::Bool);
-const U32: Type = Type::Scalar(Scalar::U32);
-const USIZE: Type = Type::Scalar(Scalar::Usize);
+pub(super) const BOOL: Type = Type::Scalar(Scalar::Bool);
+pub(super) const U32: Type = Type::Scalar(Scalar::U32);
+pub(super) const USIZE: Type = Type::Scalar(Scalar::Usize);
 
 /// Whether `opcode` takes operands of these types and yields `result`.
 pub(crate) fn accepts(opcode: Opcode, operands: &[Type], result: Option<Type>) -> bool {
     use Type::{Buffer, Scalar as Of};
     let yields = |ty: Type| result == Some(ty);
+    // A peer's memory can be reached only through the device.
+    let is_peer = |ty: &Type| ty.space() == Some(Space::Peer);
     match opcode {
+        Opcode::Intrinsic(intrinsic) => super::intrinsic::accepts(intrinsic, operands, result),
+        Opcode::Load(_) | Opcode::Store(_) | Opcode::Atomic(_) | Opcode::Transfer(_)
+            if operands.iter().any(is_peer) =>
+        {
+            false
+        }
         Opcode::Unary(op) => matches!(*operands, [Of(x)] if unary(op, x) && yields(Of(x))),
         Opcode::Binary(op) => {
             matches!(*operands, [Of(x), Of(y)] if binary(op, x, y) && yields(Of(x)))

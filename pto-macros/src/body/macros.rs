@@ -9,7 +9,7 @@ use syn::{Error, Expr, Macro, Result, Token, Type};
 use super::control::only_if;
 use super::expression::{constant, operator, peel, read};
 use super::format::Message;
-use super::{Code, Lowerer, staged, unsupported};
+use super::{Code, Lowerer, staged, static_assert, unsupported};
 use crate::source::At;
 
 fn arguments(call: &Macro) -> Result<Punctuated<Expr, Token![,]>> {
@@ -26,8 +26,16 @@ impl Lowerer {
         let at = At::of(call);
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         match name.as_str() {
-            "ub" => unified_buffer(at, call).map(Code::Value),
+            "ub" | "tile" => self.allocation(at, call, name == "tile").map(Code::Value),
             "vf_call" => self.vf_call(at, call).map(Code::Value),
+            "matches" => {
+                let (subject, pattern) = call.parse_body_with(|input: ParseStream<'_>| {
+                    let (subject, _, pattern): (Expr, Token![,], TokenStream) =
+                        (input.parse()?, input.parse()?, input.parse()?);
+                    Ok((subject, pattern))
+                })?;
+                self.expression(&syn::parse2(quote::quote_spanned!(at.span=> match #subject { #pattern => true, _ => false }))?)
+            }
             "cfg" => Ok(Code::Value(constant(at, call))),
             "print" | "println" | "eprint" | "eprintln" => {
                 let mut message = Message::default();
@@ -98,6 +106,37 @@ impl Lowerer {
         Ok(quote!(#prelude #check))
     }
 
+    /// `ub!(T, LEN)`, `tile!(T, ROWS, COLS)` or `tile!(T, ROWS, COLS, Bank)`
+    fn allocation(&self, at: At, call: &Macro, is_tile: bool) -> Result<TokenStream> {
+        let (element, rest) = call.parse_body_with(|input: ParseStream<'_>| {
+            let (element, _): (Type, Token![,]) = (input.parse()?, input.parse()?);
+            Ok((element, Vec::from_iter(Punctuated::<Expr, Token![,]>::parse_terminated(input)?)))
+        })?;
+        let in_ub = quote!(::pto_runtime::kernel::banks::Ub);
+        let (rows, cols, bank) = match (is_tile, &rest[..]) {
+            (false, [len]) => (quote!(1), len, in_ub),
+            (true, [rows, cols]) => (quote!(#rows), cols, in_ub),
+            (true, [rows, cols, bank]) => (quote!(#rows), cols, quote!(#bank)),
+            (false, _) => return Err(Error::new_spanned(call, "expected `ub!(T, LEN)`")),
+            (true, _) => {
+                return Err(Error::new_spanned(
+                    call,
+                    "expected `tile!(T, ROWS, COLS)`, and perhaps a bank",
+                ));
+            }
+        };
+        let chip = &self.chip;
+        let fits = staged!(at, cx, rt => #rt::operators::fits::<#element, #bank, #rt::requirement::#chip>(#rows, #cols));
+        let message = "this is larger than the buffer that holds it; without `target = ..` it must fit every chip";
+        let check = static_assert(at.span, &fits, message, self.is_generic);
+        let declare = if is_tile {
+            quote!(tile::<#element, { #rows }, { #cols }, #bank>())
+        } else {
+            quote!(ub::<#element>(const { #cols }))
+        };
+        Ok(staged!(at, cx, rt => { #check #cx.call(#at, #rt::operators::#declare) }))
+    }
+
     fn vf_call(&mut self, at: At, call: &Macro) -> Result<TokenStream> {
         let usage =
             || Error::new_spanned(call, "expected `vf_call!(dim3(x, y, z), function(arguments))`");
@@ -114,16 +153,4 @@ impl Lowerer {
             #function::__call #generics(#(#arguments),*),
         ))))
     }
-}
-
-fn unified_buffer(at: At, call: &Macro) -> Result<TokenStream> {
-    let (element, len) = call.parse_body_with(|input: ParseStream<'_>| {
-        let (element, _, len, _): (Type, Token![,], Expr, Option<Token![,]>) =
-            (input.parse()?, input.parse()?, input.parse()?, input.parse()?);
-        Ok((element, len))
-    })?;
-    Ok(staged!(at, cx, rt => #cx.call(#at, #rt::operators::ub::<#element>(const {
-        ::core::assert!(#rt::operators::fits_ub::<#element>(#len), "this buffer is larger than any chip's UB");
-        #len
-    }))))
 }

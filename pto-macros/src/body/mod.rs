@@ -29,6 +29,22 @@ pub(crate) fn unsupported(syntax: &impl ToTokens, what: &str, advice: &str) -> E
     Error::new_spanned(syntax, format!("{what} is not supported in a kernel{advice}"))
 }
 
+/// A statement that fails the build unless `condition` holds.
+pub(crate) fn static_assert(
+    span: Span,
+    condition: &TokenStream,
+    message: &str,
+    is_generic: bool,
+) -> TokenStream {
+    let check = quote_spanned!(span=> ::core::assert!(#condition, #message));
+    // An item is checked even if the kernel is never used, but cannot name its generics.
+    if is_generic {
+        quote_spanned!(span=> const { #check };)
+    } else {
+        quote_spanned!(span=> const _: () = #check;)
+    }
+}
+
 /// Like `quote!`, but rustc's errors point at `$at`. In the tokens, `#cx` is the context and `#rt`
 /// the module of plumbing; the caller names them because of hygiene.
 macro_rules! staged {
@@ -91,14 +107,20 @@ impl Code {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Lowerer {
+    /// The function's chip requirement.
+    chip: Ident,
+    is_generic: bool,
     /// What `break`, `continue` and `return` can leave, outermost first.
     scopes: Vec<Scope>,
     temporaries: usize,
 }
 
 impl Lowerer {
+    pub(crate) fn new(chip: Ident, is_generic: bool) -> Self {
+        Self { chip, is_generic, scopes: Vec::new(), temporaries: 0 }
+    }
+
     fn temporary(&mut self, at: At) -> Ident {
         self.temporaries += 1;
         Ident::new(&format!("__{}", self.temporaries), Span::mixed_site().located_at(at.span))

@@ -2,13 +2,17 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use pto_ir::chip::Chip;
+use pto_ir::ir::ExecutionMode;
 
 use super::{Launch, StreamState};
 
 pub(super) struct Card {
-    cores: Mutex<Cores>,
+    /// The vector cores, and the cube cores.
+    cores: [Mutex<Cores>; 2],
     streams: Mutex<Vec<Arc<StreamState>>>,
 }
 
@@ -19,40 +23,50 @@ struct Cores {
 }
 
 impl Card {
-    pub(super) fn new(cores: u32) -> Self {
-        Self {
-            cores: Mutex::new(Cores { free: cores, starved: VecDeque::new() }),
-            streams: Mutex::default(),
-        }
+    pub(super) fn new(chip: &Chip) -> Self {
+        let cores = [chip.vector_cores, chip.cube_cores]
+            .map(|free| Mutex::new(Cores { free, starved: VecDeque::new() }));
+        Self { cores, streams: Mutex::default() }
+    }
+
+    fn cores_for(&self, launch: &Launch) -> MutexGuard<'_, Cores> {
+        self.cores[usize::from(launch.kernel.module.kernel().mode == ExecutionMode::Cube)].lock()
     }
 
     /// Takes a core for the launch, or else queues the launch for the next that is released.
+    ///
+    /// On the hardware every block that finds a core starts at once. So the launch reserves them
+    /// all now, though it puts them to work only as its blocks wait.
     pub(super) fn take_core(&self, launch: &Arc<Launch>) -> bool {
-        let mut cores = self.cores.lock();
-        if cores.free > 0 {
-            cores.free -= 1;
-            return true;
+        let mut cores = self.cores_for(launch);
+        let mut reserved = launch.reserved_cores.load(Relaxed);
+        if reserved == 0 {
+            reserved = launch.unclaimed().min(cores.free.into()) as u32;
+            cores.free -= reserved;
         }
-        if !cores.starved.iter().any(|waiting| Arc::ptr_eq(waiting, launch)) {
+        launch.reserved_cores.store(reserved.saturating_sub(1), Relaxed);
+        if reserved == 0 && !cores.starved.iter().any(|waiting| Arc::ptr_eq(waiting, launch)) {
             cores.starved.push_back(launch.clone());
         }
-        false
+        reserved > 0
     }
 
-    /// Frees a core, and returns the launches that should ask again.
-    pub(super) fn release_core(&self) -> VecDeque<Arc<Launch>> {
-        let mut cores = self.cores.lock();
-        cores.free += 1;
+    /// Frees a core that found no more blocks, and with it the launch's reserve. Returns the
+    /// launches that should ask again.
+    pub(super) fn release_core(&self, launch: &Launch) -> VecDeque<Arc<Launch>> {
+        let mut cores = self.cores_for(launch);
+        cores.free += 1 + launch.reserved_cores.swap(0, Relaxed);
         std::mem::take(&mut cores.starved)
     }
 
-    pub(super) fn is_starved(&self, launch: &Launch) -> bool {
-        self.cores.lock().starved.iter().any(|waiting| std::ptr::eq(&**waiting, launch))
+    /// The launches that hold no core, or too few.
+    pub(super) fn starved(&self) -> Vec<Arc<Launch>> {
+        self.cores.iter().flat_map(|cores| cores.lock().starved.clone()).collect()
     }
 
     /// Queued launches refer back to the machine, and would keep it alive after a failure.
     pub(super) fn abandon_launches(&self) {
-        self.cores.lock().starved.clear();
+        self.cores.iter().for_each(|cores| cores.lock().starved.clear());
         self.streams.lock().drain(..).for_each(|stream| stream.clear());
     }
 }

@@ -47,6 +47,18 @@ impl Fabric {
         }
     }
 
+    /// Where this process can reach a peer's memory, for tile instructions.
+    pub(super) fn map(&self, remote: Remote) -> usize {
+        remote.pointer::<u8>() as usize
+    }
+
+    /// Whether a get would leave the local bytes as they are.
+    pub(super) fn is_current(&self, copy: &Copy) -> bool {
+        let bytes = |start: *const u8| std::ptr::slice_from_raw_parts(start, copy.remote.bytes);
+        // SAFETY: both ranges are device memory in bounds.
+        unsafe { *bytes(copy.local as *const u8) == *bytes(copy.remote.pointer()) }
+    }
+
     /// Makes the copies in order. They are visible to every PE on return.
     pub(super) fn complete(&self, copies: impl IntoIterator<Item = Copy>) {
         for Copy { direction, local, remote } in copies {

@@ -2,7 +2,7 @@
 
 use pto_codegen::{Caller, Fault, Geometry, Stop};
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::ExecutionMode;
+
 use pto_ir::{Code, Diagnostic, Location};
 
 use super::Wait;
@@ -31,7 +31,7 @@ impl Warp<'_> {
     fn whereabouts(&self, thread: u32) -> String {
         let Geometry { grid, block, .. } = self.threads.geometry;
         let block = format!("block {}", position(grid, block));
-        if self.function().mode == ExecutionMode::Vector {
+        if !self.function().mode.is_simt() {
             block
         } else {
             format!("{block}, {}", self.thread_name(thread))
@@ -104,7 +104,7 @@ impl Warp<'_> {
                 self.threads.step_limit
             )),
             Fault::BarrierLimit => endless(format!(
-                "a block has passed {} barriers without ending",
+                "a block has used up its {} barriers and tile instructions",
                 self.threads.barrier_limit
             )),
             Fault::AbsentLane => {
@@ -185,16 +185,15 @@ impl Warp<'_> {
     /// The world stopped while the caller waited `how`.
     #[cold]
     pub(super) fn abandon(&self, caller: Caller<'_>, how: &str) -> Stop {
-        let launch = &self.core.launch;
+        let warp = caller.thread / WARP_SIZE * WARP_SIZE..self.threads.end_thread;
+        let is_partial = caller.lanes.count_ones() > 1
+            && (caller.lanes.count_ones() as usize) < warp.len().min(WARP_SIZE as usize);
         self.machine().abandon(|| Wait {
             pe: self.threads.geometry.pe,
             thread: Some(self.whereabouts(caller.thread)),
             location: caller.location.clone(),
             how: how.into(),
-            note: launch.card().is_starved(launch).then(|| {
-                let (name, cores) = (&launch.kernel.module.kernel().name, self.machine().settings.target.chip().vector_cores);
-                format!("{} of the {} blocks of `{name}` cannot start: the card has {cores} vector cores, and a block holds one until it ends", launch.unclaimed(), launch.blocks)
-            }),
+            note: is_partial.then(|| "a warp's other lanes cannot go on while some wait, so take a lock in one lane only".into()),
         })
     }
 }

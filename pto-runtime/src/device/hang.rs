@@ -28,7 +28,7 @@ impl Waits {
         self.0.lock().push(wait);
     }
 
-    pub(super) fn report(&self, pes: u32) -> Diagnostic {
+    pub(super) fn report(&self, pes: u32, mut notes: BTreeSet<String>) -> Diagnostic {
         let mut waits = self.0.lock();
         // Kernels come first: hosts mostly wait for them.
         let place = |wait: &Wait| {
@@ -56,7 +56,7 @@ impl Waits {
         if !ended.is_empty() {
             error = error.note(format!("{} ended without waiting", name_pes(ended)));
         }
-        let notes: BTreeSet<_> = waits.iter().filter_map(|wait| wait.note.clone()).collect();
+        notes.extend(waits.iter().filter_map(|wait| wait.note.clone()));
         let error = notes.into_iter().take(MAX_PLACES).fold(error, Diagnostic::note);
         error.help("every PE must reach each barrier, and every flag that is waited for needs a writer that can run")
     }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use parking_lot::Mutex;
 use pto_codegen::Geometry;
@@ -35,6 +35,8 @@ pub(crate) struct Launch {
     /// Gathers the blocks of a vector kernel for `barrier_all`.
     pub(super) all_blocks: Gate,
     pub(super) blocks: u64,
+    /// Cores that are the launch's but run nothing yet. The card's lock guards it.
+    pub(super) reserved_cores: AtomicU32,
     stream: Arc<StreamState>,
     /// Keeps the arguments' memory alive until the last block has ended.
     buffers: Mutex<Vec<Arc<Allocation>>>,
@@ -88,6 +90,7 @@ impl Launch {
             windows: buffers.iter().filter_map(|buffer| buffer.window()).collect(),
             buffers: Mutex::new(buffers),
             all_blocks: Gate::new(blocks as usize),
+            reserved_cores: AtomicU32::new(0),
             claimed: AtomicU64::new(0),
             ended: AtomicU64::new(0),
             machine,
@@ -124,10 +127,24 @@ impl Launch {
         let body = move |task: Task<'_>| {
             // A stopping world has no use for the core.
             if Core::run(task, &launch).is_ok() {
-                launch.card().release_core().iter().for_each(|starved| starved.start(task));
+                launch.card().release_core(&launch).iter().for_each(|starved| starved.start(task));
             }
         };
         task.start_on(worker, Job::new(self.stack_bytes(), body));
+    }
+
+    /// For the report of a deadlock, if blocks are still waiting for cores.
+    pub(super) fn starvation(&self) -> Option<String> {
+        let (kernel, unclaimed) = (self.kernel.module.kernel(), self.unclaimed());
+        let cores = self.machine.settings.target.chip().cores(kernel.mode);
+        let kind = if kernel.mode == ExecutionMode::Cube { "cube" } else { "vector" };
+        let why = format!("the card has {cores} {kind} cores, and a block holds one until it ends");
+        (unclaimed > 0).then(|| {
+            format!(
+                "{unclaimed} of the {} blocks of `{}` cannot start: {why}",
+                self.blocks, kernel.name
+            )
+        })
     }
 
     pub(super) fn unclaimed(&self) -> u64 {

@@ -12,10 +12,12 @@ mod hang;
 mod launch;
 mod rma;
 mod stream;
+mod tile;
 mod warp;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pto_codegen::Stop;
 use pto_ir::{Code, Diagnostic};
 
@@ -38,6 +40,8 @@ pub(crate) struct Machine {
     pub(crate) memory: Arc<Memory>,
     pub(crate) collectives: Collectives,
     pub(crate) dumper: Dumper,
+    pub(crate) ccus: tile::Ccus,
+    pub(crate) warnings: Mutex<Vec<Diagnostic>>,
     waits: Waits,
     cards: Vec<Card>,
     fabric: Fabric,
@@ -51,10 +55,21 @@ impl Machine {
             memory: Memory::new(pes, settings.card_memory),
             collectives: Collectives::new(pes),
             dumper: Dumper::default(),
+            ccus: tile::Ccus::default(),
+            warnings: Mutex::default(),
             waits: Waits::default(),
-            cards: (0..pes).map(|_| Card::new(settings.target.chip().vector_cores)).collect(),
+            cards: (0..pes).map(|_| Card::new(settings.target.chip())).collect(),
             fabric: Fabric::new(pes),
             settings,
+        }
+    }
+
+    /// Writes a warning to standard error and keeps it, unless the same was given before.
+    pub(crate) fn warn(&self, warning: Diagnostic) {
+        let mut warnings = self.warnings.lock();
+        if !warnings.contains(&warning) {
+            eprintln!("{warning}");
+            warnings.push(warning);
         }
     }
 
@@ -81,11 +96,18 @@ impl Machine {
 
     /// The outcome, once every task has ended.
     pub(crate) fn finish(&self) -> Result<()> {
+        let starvation = self
+            .cards
+            .iter()
+            .flat_map(Card::starved)
+            .filter_map(|launch| launch.starvation())
+            .collect();
         self.cards.iter().for_each(Card::abandon_launches);
+        self.ccus.clear();
         match self.scheduler.failure() {
             None => Ok(()),
             Some(Failure::Error(error)) => Err(error.clone().into()),
-            Some(Failure::Hang) => Err(self.waits.report(self.settings.pes).into()),
+            Some(Failure::Hang) => Err(self.waits.report(self.settings.pes, starvation).into()),
         }
     }
 }

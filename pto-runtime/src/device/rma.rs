@@ -7,7 +7,11 @@ use pto_ir::{Code, Diagnostic};
 use super::fabric::{Copy, Remote};
 use super::warp::Warp;
 
+/// A get of up to this many bytes may be a poll, so it is compared with what it replaces.
+const MAX_POLLED_BYTES: usize = 256;
+
 impl Warp<'_> {
+    /// Says whether memory may have changed.
     pub(super) fn copy(
         &mut self,
         caller: Caller<'_>,
@@ -15,7 +19,7 @@ impl Warp<'_> {
         buffers: [Slice<'_>; 2],
         count: u64,
         pe: u32,
-    ) -> Result<(), Stop> {
+    ) -> Result<bool, Stop> {
         let [destination, source] = buffers;
         let unit = transfer.unit.size(source.info.element);
         self.check_pe(caller, pe)?;
@@ -42,13 +46,18 @@ impl Warp<'_> {
             Direction::Put => (destination, source),
             Direction::Get => (source, destination),
         };
-        let start = |warp: &mut Self| {
+        let mut changes = true;
+        let mut start = |warp: &mut Self| {
             if count > 0 {
-                let remote = warp.remote(remote, pe, count as usize * unit as usize);
+                let remote = warp.remote(remote.address, pe, count as usize * unit as usize);
                 let copy = Copy { direction: transfer.direction, local: local.address, remote };
+                let may_poll = copy.direction == Direction::Get
+                    && transfer.scope != Scope::Block
+                    && remote.bytes <= MAX_POLLED_BYTES;
+                changes = !(may_poll && warp.machine().fabric.is_current(&copy));
                 match transfer.completion {
                     Completion::Blocking => warp.machine().fabric.complete([copy]),
-                    Completion::NonBlocking => warp.core.issue(copy),
+                    Completion::NonBlocking => warp.core.issue(copy, 0),
                 }
             }
             Ok(())
@@ -61,7 +70,8 @@ impl Warp<'_> {
                 [destination.address as u64, source.address as u64, count, pe.into()],
                 start,
             ),
-        }
+        }?;
+        Ok(changes)
     }
 
     /// The first element of `buffer` on `pe`.
@@ -75,10 +85,10 @@ impl Warp<'_> {
         if buffer.len == 0 {
             return Err(self.report(caller, Fault::Index { buffer, index: 0 }));
         }
-        Ok(self.remote(buffer, pe, buffer.info.element.size() as usize))
+        Ok(self.remote(buffer.address, pe, buffer.info.element.size() as usize))
     }
 
-    fn check_pe(&self, caller: Caller<'_>, pe: u32) -> Result<(), Stop> {
+    pub(super) fn check_pe(&self, caller: Caller<'_>, pe: u32) -> Result<(), Stop> {
         let count = self.threads.geometry.pe_count;
         if pe < count {
             return Ok(());
@@ -93,10 +103,10 @@ impl Warp<'_> {
     }
 
     /// The first `bytes`, which are not none, of a symmetric buffer on `pe`.
-    fn remote(&self, buffer: Slice<'_>, pe: u32, bytes: usize) -> Remote {
+    pub(super) fn remote(&self, address: usize, pe: u32, bytes: usize) -> Remote {
         let own = self.threads.geometry.pe as usize;
         let found = self.core.launch.windows.iter().find_map(|&window| {
-            let offset = buffer.address.wrapping_sub(window.start + own * window.bytes_per_pe);
+            let offset = address.wrapping_sub(window.start + own * window.bytes_per_pe);
             (offset < window.bytes_per_pe).then_some(Remote { window, pe, offset, bytes })
         });
         found.expect("a kernel gets symmetric buffers only from its arguments")

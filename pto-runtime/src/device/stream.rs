@@ -43,11 +43,17 @@ impl StreamState {
     }
 
     pub(crate) fn drain(&self, task: Task<'_>) -> Result<(), Stop> {
+        // The host may be polling a buffer, for a task that needs this worker.
+        task.yield_after_work()?;
         task.block_until(|| {
             let mut queue = self.0.lock();
             queue.waiter = (!queue.launches.is_empty()).then(|| task.waker());
             queue.waiter.is_none()
         })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.lock().launches.is_empty()
     }
 
     /// The name of the kernel that is running.

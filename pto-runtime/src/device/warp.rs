@@ -3,15 +3,20 @@
 use std::rc::Rc;
 use std::sync::atomic::{Ordering, fence};
 
-use pto_codegen::{Caller, Device, Fault, Invocation, Slice, Stop};
+use pto_codegen::{Caller, Device, Fault, IntrinsicCall, Invocation, Slice, Stop};
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::{Constant, ExecutionMode, Function, FunctionId, OutputStream, SyncOp, Transfer};
+use pto_ir::ir::{Constant, Function, FunctionId, OutputStream, SyncOp, Transfer};
 use pto_ir::{Code, Diagnostic};
 
 use super::block::{self, Meeting, Team};
 use super::core::Core;
 use super::{Machine, check_block};
 use crate::scheduler::Task;
+
+/// A barrier of all PEs counts as one slow step for each so many of them.
+const PES_PER_BARRIER_STEP: u32 = 4;
+/// Tile instructions between two turns for other tasks.
+const INSTRUCTIONS_PER_TURN: u64 = 64;
 
 pub(super) struct Warp<'a> {
     pub(super) task: Task<'a>,
@@ -20,7 +25,8 @@ pub(super) struct Warp<'a> {
     team: Option<&'a Team>,
     function: FunctionId,
     pub(super) threads: &'a Invocation,
-    barriers: u64,
+    /// The barriers and tile instructions so far.
+    slow_steps: u64,
 }
 
 impl<'a> Warp<'a> {
@@ -32,7 +38,7 @@ impl<'a> Warp<'a> {
         function: FunctionId,
         threads: &'a Invocation,
     ) -> Self {
-        Self { task, core, team, function, threads, barriers: 0 }
+        Self { task, core, team, function, threads, slow_steps: 0 }
     }
 
     pub(super) fn machine(&self) -> &'a Machine {
@@ -76,7 +82,7 @@ impl<'a> Warp<'a> {
         finally: impl FnOnce(&mut Self) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         self.gather_warp(caller)?;
-        self.count_barrier(caller)?;
+        self.count_slow_steps(caller, 1)?;
         let Some(team) = self.team else { return finally(self) };
         let own = Meeting::new(caller.location, arguments);
         match (team.meeting.get(), team.ended.get()) {
@@ -98,9 +104,9 @@ impl<'a> Warp<'a> {
     }
 
     #[inline]
-    fn count_barrier(&mut self, caller: Caller<'_>) -> Result<(), Stop> {
-        self.barriers += 1;
-        if self.barriers > self.threads.barrier_limit {
+    fn count_slow_steps(&mut self, caller: Caller<'_>, count: u32) -> Result<(), Stop> {
+        self.slow_steps += u64::from(count);
+        if self.slow_steps > self.threads.barrier_limit {
             return Err(self.report(caller, Fault::BarrierLimit));
         }
         Ok(())
@@ -109,11 +115,14 @@ impl<'a> Warp<'a> {
     /// `barrier_all` or `sync_all`, called by one thread or by every block of a vector kernel.
     #[inline(never)]
     fn barrier_all(&mut self, caller: Caller<'_>) -> Result<(), Stop> {
-        self.count_barrier(caller)?;
+        self.count_slow_steps(
+            caller,
+            self.threads.geometry.pe_count.div_ceil(PES_PER_BARRIER_STEP),
+        )?;
         if caller.lanes.count_ones() > 1 {
             return Err(self.second_arrival(caller));
         }
-        if self.function().mode != ExecutionMode::Vector {
+        if self.function().mode.is_simt() {
             return self.meet_other_pes(caller);
         }
         self.core.stall(self.task);
@@ -180,7 +189,7 @@ impl Device for Warp<'_> {
         buffers: [Slice<'_>; 2],
         count: u64,
         pe: u32,
-    ) -> Result<(), Stop> {
+    ) -> Result<bool, Stop> {
         self.copy(caller, transfer, buffers, count, pe)
     }
 
@@ -199,12 +208,33 @@ impl Device for Warp<'_> {
         Ok(self.machine().fabric.load(self.remote_element(caller, buffer, pe)?))
     }
 
-    fn print(&mut self, stream: OutputStream, text: &str) {
-        // The macros, unlike `io::stdout()`, let the test harness capture the text.
-        match stream {
+    fn intrinsic(
+        &mut self,
+        caller: Caller<'_>,
+        call: &IntrinsicCall,
+        words: &mut [u64],
+    ) -> Result<(), Stop> {
+        if call.intrinsic.writes() && !self.function().mode.is_simt() {
+            self.count_slow_steps(caller, 1)?;
+            if self.slow_steps.is_multiple_of(INSTRUCTIONS_PER_TURN) {
+                self.task.yield_after_work()?;
+            }
+        }
+        super::tile::execute(self, caller, call, words)
+    }
+
+    fn print(&mut self, stream: OutputStream, text: &str) -> Result<(), Stop> {
+        // The macros, unlike `io::stdout()`, let the test harness capture the text. They can only
+        // panic if it cannot be written.
+        let printed = std::panic::catch_unwind(|| match stream {
             OutputStream::Stdout => print!("{text}"),
             OutputStream::Stderr => eprint!("{text}"),
-        }
+        });
+        printed.map_err(|_| {
+            self.machine()
+                .scheduler
+                .fail(Diagnostic::new(Code::Io, format!("a kernel cannot write to {stream}")))
+        })
     }
 
     fn call(
@@ -222,7 +252,9 @@ impl Device for Warp<'_> {
             ..*self.threads
         };
         block.geometry.threads = threads;
-        block::run(self.task, self.core, function, &block)
+        block::run(self.task, self.core, function, &block)?;
+        self.core.release_ub();
+        Ok(())
     }
 
     fn tick(&mut self, _: Caller<'_>, polls: bool) -> Result<(), Stop> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pto_codegen::Stop;
-use pto_ir::ir::Scalar;
+use pto_ir::ir::{Collective, Scalar};
 use pto_ir::{Code, Diagnostic, Location};
 
 use super::CallSite;
@@ -18,9 +18,17 @@ use crate::scheduler::Gate;
 pub(super) enum Request {
     Barrier,
     Allocate { element: Scalar, len: usize },
+    Ccu(Collective),
 }
 
-type Outcome = Result<Option<Arc<Allocation>>, Diagnostic>;
+#[derive(Clone)]
+pub(super) enum Grant {
+    Nothing,
+    Memory(Arc<Allocation>),
+    Ccu(u64),
+}
+
+type Outcome = Result<Grant, Diagnostic>;
 
 pub(crate) struct Collectives {
     gate: Gate,
@@ -41,8 +49,8 @@ impl Collectives {
 }
 
 impl Host<'_> {
-    /// Waits until every host has made a request. Yields memory if they asked for some.
-    pub(super) fn meet(self, request: Request, site: CallSite) -> Result<Option<Arc<Allocation>>> {
+    /// Waits until every host has made a request.
+    pub(super) fn meet(self, request: Request, site: CallSite) -> Result<Grant> {
         self.check()?;
         let Collectives { gate, requests, outcomes } = &self.machine.collectives;
         requests.lock()[self.pe as usize] = Some((request, site));
@@ -55,6 +63,7 @@ impl Host<'_> {
         let how = || match request {
             Request::Barrier => "for every PE's host to call `barrier_all`".into(),
             Request::Allocate { .. } => "for every PE's host to make this allocation".into(),
+            Request::Ccu(_) => "for every PE's host to register this collective".into(),
         };
         gate.pass(self.task, decide).map_err(|Stop| self.abandon(site, how))?;
         Ok(outcomes.lock().pop().expect("there is one for each PE")?)
@@ -62,10 +71,22 @@ impl Host<'_> {
 }
 
 fn grant(machine: &Machine, request: Request, site: CallSite) -> Outcome {
-    let Request::Allocate { element, len } = request else { return Ok(None) };
-    let allocation =
-        machine.memory.allocate(Owner::EveryPe, len as u128 * u128::from(element.size()));
-    allocation.map(Some).map_err(|error| error.at(&Location::of_host(site), "on every PE"))
+    let target = machine.settings.target;
+    let grant = match request {
+        Request::Barrier => Ok(Grant::Nothing),
+        Request::Allocate { element, len } => machine
+            .memory
+            .allocate(Owner::EveryPe, len as u128 * u128::from(element.size()))
+            .map(Grant::Memory),
+        Request::Ccu(collective) if target.chip().ccu_members.is_some() => {
+            Ok(Grant::Ccu(machine.ccus.register(collective)))
+        }
+        Request::Ccu(_) => {
+            Err(Diagnostic::new(Code::InvalidLaunch, format!("the {target} has no CCU"))
+                .help("simulate one that has: `--target ascend950`"))
+        }
+    };
+    grant.map_err(|error| error.at(&Location::of_host(site), "on every PE"))
 }
 
 fn check_agreement(requests: &[(Request, CallSite)]) -> Result<(), Diagnostic> {
@@ -91,6 +112,7 @@ fn check_agreement(requests: &[(Request, CallSite)]) -> Result<(), Diagnostic> {
         );
         let label = match request {
             Request::Barrier => format!("{pes}: a barrier"),
+            Request::Ccu(collective) => format!("{pes}: `{collective}` on the CCU"),
             Request::Allocate { element, len } => format!("{pes}: {len} elements of `{element}`"),
         };
         error.at(&Location::of_host(site), label)

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use pto_codegen::{Geometry, Variant};
 use pto_ir::ir::{Module, Operand};
 use pto_ir::lang::scalar::Element;
-use pto_ir::lang::{Buffer, Dim3, Gm, Sym};
+use pto_ir::lang::{Buffer, Ccu, Dim3, Gm, Sym};
 use pto_ir::stage::Literal;
 use pto_ir::{Code, Diagnostic};
 
 use super::pe::located;
-use super::{DeviceBuffer, Pe, Stream};
+use super::{CcuHandle, DeviceBuffer, Pe, Stream};
 use crate::Result;
 use crate::device::{Launch, check_block};
 use crate::kernels::{self, Definition};
@@ -160,6 +160,12 @@ macro_rules! buffer_arguments {
 
 buffer_arguments!(Gm for Gm, Sym for Gm, Sym for Sym);
 
+impl Argument<Ccu> for &CcuHandle<'_> {
+    fn pack(self) -> Packed<Ccu> {
+        Packed::new(vec![self.word], None)
+    }
+}
+
 /// `build` is a function item, so its type identifies the kernel's instantiation.
 #[track_caller]
 pub fn launch<F: Fn() -> Module + 'static>(
@@ -196,6 +202,7 @@ fn submit(
     machine.dumper.dump(settings, definition, variant)?;
     let kernel = kernels::compile(definition, settings.target, variant)?;
     check_block(kernel.module.kernel(), grid.threads)?;
+    kernel.module.warnings().iter().for_each(|warning| machine.warn(warning.clone()));
 
     let geometry = Geometry {
         pe: stream.host.pe,

@@ -8,7 +8,7 @@ mod pe;
 pub use self::buffer::DeviceBuffer;
 pub(crate) use self::collective::Collectives;
 pub use self::launch::{Argument, Extent, Queue, SimtGrid, launch};
-pub use self::pe::{Pe, Stream};
+pub use self::pe::{CcuHandle, Pe, Stream};
 
 /// Where the user's host code made a call.
 type CallSite = &'static std::panic::Location<'static>;

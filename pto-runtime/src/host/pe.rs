@@ -1,14 +1,16 @@
 //! A PE and its streams.
 
+use std::marker::PhantomData;
 use std::panic::Location as Caller;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use pto_codegen::Stop;
 use pto_ir::lang::scalar::Element;
-use pto_ir::lang::{Gm, Sym};
+use pto_ir::lang::{Collective, Gm, Sym};
 use pto_ir::{Diagnostic, Location};
 
-use super::collective::Request;
+use super::collective::{Grant, Request};
 use super::{CallSite, DeviceBuffer};
 use crate::device::{Machine, StreamState, Wait};
 use crate::memory::Owner;
@@ -25,6 +27,13 @@ pub struct Pe<'w> {
 pub struct Stream<'w> {
     pub(super) host: Host<'w>,
     pub(super) state: Arc<StreamState>,
+}
+
+/// A collective that is registered with the CCU. Pass it to a kernel as `&handle`.
+#[derive(Debug)]
+pub struct CcuHandle<'w> {
+    pub(super) word: u64,
+    world: PhantomData<&'w Pe<'w>>,
 }
 
 /// The task of one PE's host program.
@@ -123,13 +132,23 @@ impl<'w> Pe<'w> {
     /// [`symmetric`](Self::symmetric), with every PE's copy zeroed before any PE returns.
     #[track_caller]
     pub fn symmetric_zeroed<T: Element>(&self, len: usize) -> Result<DeviceBuffer<'w, Sym<T>>> {
-        let allocation =
-            self.host().meet(Request::Allocate { element: T::SCALAR, len }, Caller::caller())?;
-        Ok(DeviceBuffer::new(
-            self.default_stream.clone(),
-            allocation.expect("an allocation yields memory"),
-            len,
-        ))
+        let request = Request::Allocate { element: T::SCALAR, len };
+        let Grant::Memory(allocation) = self.host().meet(request, Caller::caller())? else {
+            unreachable!("it was asked for")
+        };
+        Ok(DeviceBuffer::new(self.default_stream.clone(), allocation, len))
+    }
+
+    /// Registers a collective with the CCU of an Ascend 950, and starts it. Kernels take the handle
+    /// as a `Ccu`, and tell it of each tile through `group.via(ccu)`.
+    ///
+    /// Every PE must make the same call. It waits for their hosts, but for no kernel.
+    #[track_caller]
+    pub fn ccu(&self, collective: Collective) -> Result<CcuHandle<'w>> {
+        let Grant::Ccu(word) = self.host().meet(Request::Ccu(collective), Caller::caller())? else {
+            unreachable!("it was asked for")
+        };
+        Ok(CcuHandle { word, world: PhantomData })
     }
 
     /// A new stream.
@@ -158,6 +177,23 @@ impl Stream<'_> {
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         self.host.drain(&self.state, Caller::caller())
+    }
+
+    /// Waits for the launches on this stream for about `timeout`. Says whether they have ended.
+    #[track_caller]
+    pub fn synchronize_for(&self, timeout: Duration) -> Result<bool> {
+        let (start, site, mut again) = (Instant::now(), Caller::caller(), false);
+        while !self.state.is_empty() {
+            let how = || format!("for `{}` to end", self.state.running().unwrap_or_default());
+            self.host
+                .task
+                .idle(std::mem::replace(&mut again, true))
+                .map_err(|Stop| self.host.abandon(site, how))?;
+            if start.elapsed() >= timeout {
+                return Ok(self.state.is_empty());
+            }
+        }
+        self.host.check().map(|()| true)
     }
 }
 

@@ -24,8 +24,12 @@ pub(crate) struct Waker {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pause {
     Yield,
+    /// Like `Yield`, from a task that is known not to be polling.
+    Worked,
     Block,
-    Idle { again: bool },
+    Idle {
+        again: bool,
+    },
 }
 
 /// The running task's handle to itself. A pause fails once the world is stopping.
@@ -92,6 +96,10 @@ impl<'a> Task<'a> {
 
     pub(crate) fn yield_now(self) -> Result<(), Stop> {
         self.pause(Pause::Yield)
+    }
+
+    pub(crate) fn yield_after_work(self) -> Result<(), Stop> {
+        self.pause(Pause::Worked)
     }
 
     pub(crate) fn idle(self, again: bool) -> Result<(), Stop> {

@@ -196,11 +196,11 @@ impl<'s> Worker<'s> {
         };
         tasks.slots[id.0] = Slot { body: Some(body), is_blocked: pause == Pause::Block };
         match pause {
-            Pause::Yield => tasks.ready.push_back(id),
+            Pause::Yield | Pause::Worked => tasks.ready.push_back(id),
             Pause::Idle { .. } => tasks.idle.push(id),
             Pause::Block => {}
         }
-        matches!(pause, Pause::Block | Pause::Idle { again: false })
+        matches!(pause, Pause::Worked | Pause::Block | Pause::Idle { again: false })
     }
 
     #[cold]

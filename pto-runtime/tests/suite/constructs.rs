@@ -109,8 +109,8 @@ like_rust! {
         let mut open = 0;
         for i in x % 5.. {
             if i > 7 { break; }
-            open += i;
-        }
+            open += i; }
+        open += matches!(x % 9, 1 | 4..=6) as u32;
         [steps, root, open]
     }
 
@@ -204,6 +204,26 @@ fn lanes_may_hold_different_buffers() {
     .unwrap();
     assert_eq!(even, Vec::from_iter((0..20).map(|i| (20 - i) << 8 | 1)));
     assert_eq!(odd, Vec::from_iter((0..20).map(|i| (30 - i) << 8 | 2)));
+}
+
+#[vector]
+fn count_past_the_limit(count: Gm<u32>) {
+    for i in 250u8.. {
+        if i == 3 {
+            break;
+        }
+        count[0] += 1;
+    }
+}
+
+#[test]
+fn an_open_range_wraps() {
+    let found = on_one_pe(|pe| {
+        let count = pe.alloc_zeroed(1)?;
+        count_past_the_limit::launch(pe, 1, &count)?;
+        count.read()
+    });
+    assert_eq!(found.unwrap(), [9]);
 }
 
 #[simt_vf]

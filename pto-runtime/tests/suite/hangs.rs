@@ -174,3 +174,68 @@ fn an_endless_loop_of_barriers_is_reported_before_the_step_limit() {
     let outcome = on_one_pe(|pe| endless_barriers::launch(pe, (1, 64)));
     assert_reports(outcome, "step-limit", &["10000000 barriers", "sync_threads();"]);
 }
+
+const PEERS: [u32; 2] = [1, 0];
+
+#[vector]
+fn poll_with_get(flags: Sym<u32>) {
+    let copy = ub!(u32, 1);
+    loop {
+        get(copy, flags, 1, PEERS[my_pe()]);
+        if copy[0] != 0 {
+            break;
+        }
+    }
+}
+
+#[test]
+fn a_get_that_brings_nothing_new_is_a_wait() {
+    assert_reports(
+        World::new(2).run(|pe| poll_with_get::launch(pe, 1, &pe.symmetric_zeroed(1)?)),
+        "deadlock",
+        &[],
+    );
+}
+
+#[test]
+fn a_host_that_polls_a_buffer_lets_kernels_run() {
+    let outcome = World::new(1).workers(1).run(|pe| {
+        let flags = pe.symmetric_zeroed(1)?;
+        set_flag::launch(pe.stream(), 1, &flags, 0)?;
+        Ok((0..1000).any(|_| flags.read().is_ok_and(|flags| flags == [1])))
+    });
+    assert_eq!(outcome.unwrap(), [true]);
+}
+
+#[test]
+fn waiting_blocks_keep_their_cores_from_a_later_launch() {
+    let run = |blocks| {
+        on_one_pe(|pe| {
+            let flags = pe.symmetric_zeroed(1)?;
+            wait_for_all::launch(pe, (blocks, 1), &flags)?;
+            set_flag::launch(pe.stream(), 1, &flags, 0)
+        })
+    };
+    assert_reports(run(64), "deadlock", &["blocks of `set_flag` cannot start"]);
+    run(63).unwrap();
+}
+
+#[simt_vf]
+fn peek(copy: Ub<u32>, count: Gm<u32>) {
+    copy[0] = load_volatile(count);
+}
+
+#[vector(target = Ascend950)]
+fn poll_through_a_call(count: Gm<u32>) {
+    let copy = ub!(u32, 1);
+    copy[0] = atomic_add(count, 1);
+    while copy[0] < grid_dim().x {
+        vf_call!(1, peek(copy, count));
+    }
+}
+
+#[test]
+fn a_poll_inside_a_call_makes_room_for_later_blocks() {
+    let world = World::new(1).workers(1).step_limit(1_000_000);
+    world.run(|pe| poll_through_a_call::launch(pe, 4, &pe.alloc_zeroed(1)?)).unwrap();
+}

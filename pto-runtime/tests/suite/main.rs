@@ -12,3 +12,6 @@ mod host;
 mod oracle;
 mod rma;
 mod threads;
+mod tile_communication;
+mod tile_compute;
+mod tile_faults;

@@ -180,3 +180,32 @@ fn warp_operations_involve_the_active_lanes() {
         assert_eq!(found.unwrap(), Vec::from_iter(expected));
     }
 }
+
+#[simt_vf]
+fn send_from_ub(inbox: Sym<u32>) {
+    let outgoing = ub!(u32, 1);
+    outgoing[0] = 7;
+    put_nbi(inbox, outgoing, 1, 0);
+}
+
+#[simt_vf]
+fn scribble() {
+    let own = ub!(u32, 1);
+    own[0] = 99;
+}
+
+#[vector(target = Ascend950)]
+fn send_and_scribble(inbox: Sym<u32>) {
+    vf_call!(1, send_from_ub(inbox));
+    vf_call!(1, scribble());
+}
+
+#[test]
+fn a_later_call_cannot_overwrite_a_source_in_flight() {
+    let found = on_one_pe(|pe| {
+        let inbox = pe.symmetric(1)?;
+        send_and_scribble::launch(pe, 1, &inbox)?;
+        inbox.read()
+    });
+    assert_eq!(found.unwrap(), [7]);
+}

@@ -1,0 +1,76 @@
+//! Allocations on a core, and the operations that the device carries out.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::InstBuilder;
+use cranelift_codegen::ir::types::I64;
+use pto_ir::ir::{Constant, Engine, Entity, Intrinsic, Operand, Scalar, TileOp, Type, Value};
+use smallvec::smallvec;
+
+use super::lanes::{Lanes, scalar_type};
+use super::{Components, Emitter, component_types};
+use crate::abi::{Frame, Request};
+use crate::device::{IntrinsicCall, VIEW_WORDS};
+
+impl Emitter<'_> {
+    pub(super) fn allocate(&mut self, result: Value, len: u64, offset: u64) {
+        let Type::Tile(tile) = self.function.values[result].ty else {
+            let ub = self.frame_field(I64, offset_of!(Frame<'_>, invocation.ub));
+            let words = [self.ins().iadd_imm_u(ub, offset as i64), self.integer(I64, len as i64)];
+            return self
+                .define(result, words.map(|word| Lanes::uniform(Scalar::Usize, word)).into());
+        };
+        let handle = self.integer(I64, (result.index() as i64 + 1) << 32 | offset as i64);
+        self.define(result, smallvec![Lanes::uniform(Scalar::U64, handle)]);
+        let [rows, cols] = [tile.rows, tile.cols]
+            .map(|extent| Constant::from_bits(Scalar::Usize, extent.into()).into());
+        self.intrinsic(
+            Intrinsic::Tile(TileOp::SetValid),
+            &[Operand::Value(result), rows, cols],
+            None,
+            None,
+        );
+    }
+
+    pub(super) fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        operands: &[Operand],
+        result: Option<Type>,
+        engine: Option<Engine>,
+    ) -> Components {
+        let described = operands
+            .iter()
+            .map(|&operand| (self.function.type_of(operand), self.describe(operand)));
+        let call = IntrinsicCall { intrinsic, operands: described.collect(), engine };
+        let inputs = self.all_components(operands);
+        if intrinsic.writes() {
+            self.note_effect(None);
+        }
+        match result.map(component_types).unwrap_or_default()[..] {
+            [] => self.request_with_results(call, &inputs, []),
+            [scalar] => self.request_with_results(call, &inputs, [scalar]),
+            [address, len] => self.request_with_results(call, &inputs, [address, len]),
+            _ => self.request_with_results(call, &inputs, [Scalar::Usize; VIEW_WORDS]),
+        }
+    }
+
+    fn request_with_results<const N: usize>(
+        &mut self,
+        call: IntrinsicCall,
+        inputs: &[Lanes],
+        results: [Scalar; N],
+    ) -> Components {
+        let for_each_lane = if call.intrinsic.writes() { Self::each_lane } else { Self::map_lanes };
+        let results = for_each_lane(self, inputs, results, |this: &mut Self, values: &[_]| {
+            let mut words = values.to_vec();
+            words.resize(values.len().max(N), values[0]);
+            this.request(Request::Intrinsic(call), &words);
+            let slot = this.words;
+            std::array::from_fn(|n| {
+                this.ins().stack_load(I64, scalar_type(results[n]), slot, 8 * n as i32)
+            })
+        });
+        results.into_iter().collect()
+    }
+}

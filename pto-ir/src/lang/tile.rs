@@ -1,0 +1,291 @@
+//! Tiles, and the instructions that move and multiply them.
+
+use std::marker::PhantomData;
+
+use super::choice::{intrinsic, plain, tensor};
+use super::requirement::{Cube, Vector};
+use super::scalar::{Element, Integer, TileAddend};
+use super::{Call, Tensor, Ub, bf16, f16};
+use crate::ir::{Bank, Intrinsic, TileOp, TileType, Type, product_table, route_table};
+use crate::stage::{KernelType, Tree, Val};
+
+/// Room for `ROWS` by `COLS` elements in the bank `B` of a core. `tile!` declares one.
+///
+/// Only the *valid region*, a rectangle at the top left, has meaning. It starts as the whole tile,
+/// and an instruction that writes the tile sets it to the shape of what it wrote.
+pub struct Tile<T, const ROWS: usize, const COLS: usize, B = banks::Ub>(PhantomData<(T, B)>);
+
+/// A buffer on a core that holds tiles.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a place for a tile",
+    note = "use `Mat`, `Left`, `Right` or `Acc`, or nothing for UB"
+)]
+pub trait TileBank: 'static {
+    #[doc(hidden)]
+    const BANK: Bank;
+    /// The code that runs on its core.
+    type Mode;
+}
+
+pub mod banks {
+    //! The buffers on a core that hold tiles.
+
+    use super::{Bank, Cube, TileBank, Vector};
+
+    macro_rules! banks {
+        ($($(#[$meta:meta])* $name:ident in $mode:ident;)*) => {$(
+            $(#[$meta])*
+            pub enum $name {}
+
+            impl TileBank for $name {
+                const BANK: Bank = Bank::$name;
+                type Mode = $mode;
+            }
+        )*};
+    }
+
+    banks! {
+        /// The Unified Buffer of a vector core: the default.
+        Ub in Vector;
+        /// L1 of a cube core, where operands arrive from global memory.
+        Mat in Cube;
+        /// L0A: the left operand of a product.
+        Left in Cube;
+        /// L0B: the right operand of a product.
+        Right in Cube;
+        /// L0C: the accumulator of a product.
+        Acc in Cube;
+    }
+}
+
+use banks::{Acc, Left, Right};
+
+impl<T: Element, const ROWS: usize, const COLS: usize, B: TileBank> Tile<T, ROWS, COLS, B> {
+    pub(crate) const TYPE: TileType =
+        TileType { bank: B::BANK, element: T::SCALAR, rows: ROWS as u32, cols: COLS as u32 };
+}
+
+impl<T: Element, const ROWS: usize, const COLS: usize, B: TileBank> KernelType
+    for Tile<T, ROWS, COLS, B>
+{
+    fn layout() -> Tree<Type> {
+        Tree::One(Type::Tile(Self::TYPE))
+    }
+}
+
+/// A bank that loads from global memory.
+#[diagnostic::on_unimplemented(
+    message = "there is no route from global memory to `{Self}`",
+    note = "load a `Mat` tile, and `tmov` or `textract` from it"
+)]
+pub trait Loads: TileBank {}
+
+/// A bank that stores to global memory.
+#[diagnostic::on_unimplemented(
+    message = "there is no route from `{Self}` to global memory",
+    note = "only tiles in UB and `Acc` can be stored"
+)]
+pub trait Stores: TileBank {}
+
+/// A bank with a route to `To`.
+#[diagnostic::on_unimplemented(
+    message = "there is no route from `{Self}` to `{To}`",
+    note = "tiles move within UB, from `Mat` to `Left` and `Right`, and from `Acc` to `Mat`"
+)]
+pub trait MovesTo<To>: TileBank {}
+
+macro_rules! route_impls {
+    (load $($load:ident)*; store $($store:ident)*; move $($from:ident => $to:ident),*) => {
+        $(impl Loads for banks::$load {})*
+        $(impl Stores for banks::$store {})*
+        $(#[diagnostic::do_not_recommend] impl MovesTo<banks::$to> for banks::$from {})*
+        // With a single candidate rustc would report a type mismatch, and not the message above.
+        $(#[diagnostic::do_not_recommend] impl MovesTo<(banks::$to,)> for banks::$from {})*
+    };
+}
+
+route_table!(route_impls);
+
+/// An element type that may become `To` as it leaves the bank `B`.
+#[diagnostic::on_unimplemented(
+    message = "a tile of `{Self}` cannot be written to elements of `{To}`",
+    note = "only an `Acc` tile of `f32` converts, to `f16` or `bf16`; in UB use `tcvt`"
+)]
+pub trait LeavesAs<To, B>: Element {}
+
+impl<T: Element, B> LeavesAs<T, B> for T {}
+impl LeavesAs<f16, Acc> for f32 {}
+impl LeavesAs<bf16, Acc> for f32 {}
+
+/// An element type of the operands of a matrix product.
+#[diagnostic::on_unimplemented(
+    message = "a cube core cannot multiply `{Self}`",
+    note = "it multiplies `f16`, `bf16`, `f32` and `i8`"
+)]
+pub trait Factor: Element {
+    /// The element type of the accumulator.
+    type Sum: Element;
+}
+
+macro_rules! factors {
+    ($($operand:ident => $sum:ident),*) => {$(
+        impl Factor for $operand {
+            type Sum = $sum;
+        }
+    )*};
+}
+
+product_table!(factors);
+
+impl<T: Element, const R: usize, const C: usize, B: TileBank> Val<Tile<T, R, C, B>> {
+    /// The rows of the valid region.
+    pub fn valid_rows(self) -> Call<usize, B::Mode> {
+        intrinsic(Intrinsic::Tile(TileOp::ValidRows), &[plain(self)])
+    }
+
+    /// The columns of the valid region.
+    pub fn valid_cols(self) -> Call<usize, B::Mode> {
+        intrinsic(Intrinsic::Tile(TileOp::ValidCols), &[plain(self)])
+    }
+
+    /// Sets the valid region. No element moves.
+    pub fn set_valid(self, rows: Val<usize>, cols: Val<usize>) -> Call<(), B::Mode> {
+        intrinsic(Intrinsic::Tile(TileOp::SetValid), &[plain(self), plain(rows), plain(cols)])
+    }
+}
+
+impl<T: Element, const R: usize, const C: usize> Val<Tile<T, R, C>> {
+    /// All its elements, valid or not, row after row: for scalar code and for `vf_call!`.
+    pub fn buffer(self) -> Call<Ub<T>, Vector> {
+        intrinsic(Intrinsic::Tile(TileOp::Buffer), &[plain(self)])
+    }
+}
+
+/// Loads `src`, which must fit. Its leading dimensions become more rows.
+pub fn tload<T: Element, const R: usize, const C: usize, B: Loads>(
+    dst: Val<Tile<T, R, C, B>>,
+    src: Val<impl Tensor<T>>,
+) -> Call<(), B::Mode> {
+    intrinsic(Intrinsic::Tile(TileOp::Load), &[plain(dst), tensor(src)])
+}
+
+/// Stores the valid region to `dst`, which must have its shape.
+pub fn tstore<T: LeavesAs<U, B>, U, const R: usize, const C: usize, B: Stores>(
+    dst: Val<impl Tensor<U>>,
+    src: Val<Tile<T, R, C, B>>,
+) -> Call<(), B::Mode> {
+    intrinsic(Intrinsic::Tile(TileOp::Store), &[tensor(dst), plain(src)])
+}
+
+/// Like [`tstore`], but adds to each element of `dst` atomically.
+pub fn tstore_add<T: LeavesAs<U, B>, U: TileAddend, const R: usize, const C: usize, B: Stores>(
+    dst: Val<impl Tensor<U>>,
+    src: Val<Tile<T, R, C, B>>,
+) -> Call<(), B::Mode> {
+    intrinsic(Intrinsic::Tile(TileOp::StoreAdd), &[tensor(dst), plain(src)])
+}
+
+/// Copies the valid region to another tile.
+pub fn tmov<T: LeavesAs<U, From>, U, const R: usize, const C: usize, From: MovesTo<To>, To>(
+    dst: Val<Tile<U, R, C, To>>,
+    src: Val<Tile<T, R, C, From>>,
+) -> Call<(), From::Mode> {
+    intrinsic(Intrinsic::Tile(TileOp::Move), &[plain(dst), plain(src)])
+}
+
+macro_rules! partial_moves {
+    ($($(#[$meta:meta])* $name:ident: $op:ident;)*) => {$(
+        $(#[$meta])*
+        pub fn $name<T: LeavesAs<U, From>, U, const R: usize, const C: usize, const R2: usize, const C2: usize, From: MovesTo<To>, To>(
+            dst: Val<Tile<U, R, C, To>>,
+            src: Val<Tile<T, R2, C2, From>>,
+            row: Val<impl Integer>,
+            col: Val<impl Integer>,
+        ) -> Call<(), From::Mode> {
+            intrinsic(Intrinsic::Tile(TileOp::$op), &[plain(dst), plain(src), plain(row), plain(col)])
+        }
+    )*};
+}
+
+partial_moves! {
+    /// Copies as much of the valid region of `src`, from `(row, col)` on, as `dst` holds.
+    textract: Extract;
+    /// Copies the valid region of `src` into that of `dst`, at `(row, col)`.
+    tinsert: Insert;
+}
+
+/// Transposes the valid region.
+pub fn ttrans<T: Element, const R: usize, const C: usize>(
+    dst: Val<Tile<T, C, R>>,
+    src: Val<Tile<T, R, C>>,
+) -> Call<(), Vector> {
+    intrinsic(Intrinsic::Tile(TileOp::Transpose), &[plain(dst), plain(src)])
+}
+
+/// Fills the valid region with `value`.
+pub fn texpands<T: Element, const R: usize, const C: usize, B: Loads>(
+    dst: Val<Tile<T, R, C, B>>,
+    value: Val<T>,
+) -> Call<(), B::Mode> {
+    intrinsic(Intrinsic::Tile(TileOp::Fill), &[plain(dst), plain(value)])
+}
+
+/// Copies the valid region and fills the rest with `value`, so that all of `dst` is valid.
+pub fn tfillpad<T: Element, const R: usize, const C: usize>(
+    dst: Val<Tile<T, R, C>>,
+    src: Val<Tile<T, R, C>>,
+    value: Val<T>,
+) -> Call<(), Vector> {
+    intrinsic(Intrinsic::Tile(TileOp::Pad), &[plain(dst), plain(src), plain(value)])
+}
+
+/// Loads the rows of `src` that the valid elements of `indices` name.
+pub fn mgather<
+    T: Element,
+    I: Integer,
+    const R: usize,
+    const C: usize,
+    const R2: usize,
+    const C2: usize,
+>(
+    dst: Val<Tile<T, R, C>>,
+    src: Val<impl Tensor<T>>,
+    indices: Val<Tile<I, R2, C2>>,
+) -> Call<(), Vector> {
+    intrinsic(Intrinsic::Tile(TileOp::GatherRows), &[plain(dst), tensor(src), plain(indices)])
+}
+
+/// Stores each valid row, in order, to the row of `dst` that `indices` names.
+pub fn mscatter<
+    T: Element,
+    I: Integer,
+    const R: usize,
+    const C: usize,
+    const R2: usize,
+    const C2: usize,
+>(
+    dst: Val<impl Tensor<T>>,
+    src: Val<Tile<T, R, C>>,
+    indices: Val<Tile<I, R2, C2>>,
+) -> Call<(), Vector> {
+    intrinsic(Intrinsic::Tile(TileOp::ScatterRows), &[tensor(dst), plain(src), plain(indices)])
+}
+
+/// `dst = a * b`, over the valid regions.
+pub fn tmatmul<T: Factor, const M: usize, const K: usize, const N: usize>(
+    dst: Val<Tile<T::Sum, M, N, Acc>>,
+    a: Val<Tile<T, M, K, Left>>,
+    b: Val<Tile<T, K, N, Right>>,
+) -> Call<(), Cube> {
+    intrinsic(Intrinsic::Tile(TileOp::Matmul), &[plain(dst), plain(a), plain(b)])
+}
+
+/// `dst = addend + a * b`, over the valid regions. `addend` is usually `dst` itself.
+pub fn tmatmul_acc<T: Factor, const M: usize, const K: usize, const N: usize>(
+    dst: Val<Tile<T::Sum, M, N, Acc>>,
+    addend: Val<Tile<T::Sum, M, N, Acc>>,
+    a: Val<Tile<T, M, K, Left>>,
+    b: Val<Tile<T, K, N, Right>>,
+) -> Call<(), Cube> {
+    intrinsic(Intrinsic::Tile(TileOp::MatmulAcc), &[plain(dst), plain(addend), plain(a), plain(b)])
+}

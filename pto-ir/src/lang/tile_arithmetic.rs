@@ -1,0 +1,127 @@
+//! Arithmetic on tiles in UB. The operands' valid regions must agree, and `dst` may be one of them.
+
+use super::choice::{chosen, intrinsic, plain};
+use super::requirement::Vector;
+use super::scalar::{Element, Float, TileNumber};
+use super::{Call, Cmp, RoundMode, Tile};
+use crate::ir::{Intrinsic, Line, ReduceOp, Spread, TileBinary, TileOp, TileUnary};
+use crate::stage::Val;
+
+/// Each row is `doc, name(operands) [more bounds] = intrinsic;`, over `T`, `R` and `C`.
+macro_rules! instructions {
+    ($($doc:expr, $name:ident($($operand:ident: $ty:ty),*) $([$bound:ident])? = $intrinsic:expr;)*) => {$(
+        #[doc = $doc]
+        pub fn $name<T: TileNumber $(+ $bound)?, const R: usize, const C: usize>($($operand: Val<$ty>),*) -> Call<(), Vector> {
+            intrinsic($intrinsic, &[$(plain($operand)),*])
+        }
+    )*};
+}
+
+macro_rules! unary {
+    ($($name:ident $([$bound:ident])?: $op:ident, $formula:literal;)*) => {
+        instructions! {$(
+            concat!("`dst[i, j] = ", $formula, "`, for each `x = src[i, j]`."),
+            $name(dst: Tile<T, R, C>, src: Tile<T, R, C>) $([$bound])? = Intrinsic::Unary(TileUnary::$op);
+        )*}
+    };
+}
+
+unary! {
+    tabs: Abs, "|x|";
+    tneg: Neg, "-x";
+    trelu: Relu, "max(x, 0)";
+    texp [Float]: Exp, "exp(x)";
+    tlog [Float]: Log, "ln(x)";
+    tsqrt [Float]: Sqrt, "sqrt(x)";
+    trsqrt [Float]: Rsqrt, "1 / sqrt(x)";
+    trecip [Float]: Recip, "1 / x";
+}
+
+macro_rules! binary {
+    ($($op:ident $symbol:literal: $tiles:ident $scalar:ident $rows:ident $cols:ident;)*) => {
+        instructions! {$(
+            concat!("`dst[i, j] = x[i, j] ", $symbol, " y[i, j]`"),
+            $tiles(dst: Tile<T, R, C>, x: Tile<T, R, C>, y: Tile<T, R, C>) = Intrinsic::Binary(TileBinary::$op, Spread::Tile);
+            concat!("`dst[i, j] = x[i, j] ", $symbol, " y`"),
+            $scalar(dst: Tile<T, R, C>, x: Tile<T, R, C>, y: T) = Intrinsic::Binary(TileBinary::$op, Spread::Scalar);
+            concat!("`dst[i, j] = x[i, j] ", $symbol, " y[i, 0]`"),
+            $rows(dst: Tile<T, R, C>, x: Tile<T, R, C>, y: Tile<T, R, 1>) = Intrinsic::Binary(TileBinary::$op, Spread::Each(Line::Row));
+            concat!("`dst[i, j] = x[i, j] ", $symbol, " y[0, j]`"),
+            $cols(dst: Tile<T, R, C>, x: Tile<T, R, C>, y: Tile<T, 1, C>) = Intrinsic::Binary(TileBinary::$op, Spread::Each(Line::Col));
+        )*}
+    };
+}
+
+binary! {
+    Add "+": tadd tadds trowexpandadd tcolexpandadd;
+    Sub "-": tsub tsubs trowexpandsub tcolexpandsub;
+    Mul "*": tmul tmuls trowexpandmul tcolexpandmul;
+    Div "/": tdiv tdivs trowexpanddiv tcolexpanddiv;
+    Min "min": tmin tmins trowexpandmin tcolexpandmin;
+    Max "max": tmax tmaxs trowexpandmax tcolexpandmax;
+}
+
+macro_rules! reductions {
+    ($($op:ident $what:literal: $rows:ident $cols:ident;)*) => {
+        instructions! {$(
+            concat!("The ", $what, " of each row."),
+            $rows(dst: Tile<T, R, 1>, src: Tile<T, R, C>) = Intrinsic::Reduce(Line::Row, ReduceOp::$op);
+            concat!("The ", $what, " of each column."),
+            $cols(dst: Tile<T, 1, C>, src: Tile<T, R, C>) = Intrinsic::Reduce(Line::Col, ReduceOp::$op);
+        )*}
+    };
+}
+
+reductions! {
+    Sum "sum": trowsum tcolsum;
+    Max "greatest element": trowmax tcolmax;
+    Min "least element": trowmin tcolmin;
+}
+
+instructions! {
+    "`dst[i, j] = src[i, 0]`. `dst` keeps its valid columns.",
+    trowexpand(dst: Tile<T, R, C>, src: Tile<T, R, 1>) = Intrinsic::Expand(Line::Row);
+    "`dst[i, j] = src[0, j]`. `dst` keeps its valid rows.",
+    tcolexpand(dst: Tile<T, R, C>, src: Tile<T, 1, C>) = Intrinsic::Expand(Line::Col);
+}
+
+/// `mask[i, j]` is 1 where `x[i, j]` compares so with `y[i, j]`, and 0 elsewhere.
+pub fn tcmp<T: TileNumber, const R: usize, const C: usize>(
+    mask: Val<Tile<u8, R, C>>,
+    x: Val<Tile<T, R, C>>,
+    y: Val<Tile<T, R, C>>,
+    cmp: Val<Cmp>,
+) -> Call<(), Vector> {
+    chosen(cmp, Intrinsic::Compare, &[plain(mask), plain(x), plain(y)])
+}
+
+/// [`tcmp`] with one number on the right.
+pub fn tcmps<T: TileNumber, const R: usize, const C: usize>(
+    mask: Val<Tile<u8, R, C>>,
+    x: Val<Tile<T, R, C>>,
+    y: Val<T>,
+    cmp: Val<Cmp>,
+) -> Call<(), Vector> {
+    chosen(cmp, Intrinsic::Compare, &[plain(mask), plain(x), plain(y)])
+}
+
+/// `dst[i, j]` is `x[i, j]` where `mask[i, j]` is not 0, and `y[i, j]` elsewhere.
+pub fn tsel<T: Element, const R: usize, const C: usize>(
+    dst: Val<Tile<T, R, C>>,
+    mask: Val<Tile<u8, R, C>>,
+    x: Val<Tile<T, R, C>>,
+    y: Val<Tile<T, R, C>>,
+) -> Call<(), Vector> {
+    intrinsic(Intrinsic::Tile(TileOp::Select), &[plain(dst), plain(mask), plain(x), plain(y)])
+}
+
+/// Converts each element. Integers saturate, and NaN becomes 0.
+///
+/// From a float type to itself, it rounds to a whole number.
+pub fn tcvt<T: TileNumber, U: TileNumber, const R: usize, const C: usize>(
+    dst: Val<Tile<U, R, C>>,
+    src: Val<Tile<T, R, C>>,
+    mode: Val<RoundMode>,
+) -> Call<(), Vector> {
+    chosen(mode, Intrinsic::Convert, &[plain(dst), plain(src)])
+}

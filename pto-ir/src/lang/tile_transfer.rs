@@ -1,0 +1,196 @@
+//! Transfers of tensors between PEs, and the signals that announce them.
+
+use std::marker::PhantomData;
+
+use super::choice::{chosen, intrinsic, plain, tensor};
+use super::requirement::Vector;
+use super::scalar::{Element, SignalWord, TileAddend};
+use super::{Call, Cmp, Global, LocalTensor, RemoteTensor, Tile, Update};
+use crate::ir::{CommOp, Intrinsic, Type};
+use crate::stage::{KernelType, Tree, Val};
+
+/// A tile of `T` in UB for a transfer to pass through, or a pair of them for ping-pong.
+#[diagnostic::on_unimplemented(
+    message = "expected a UB tile of `{T}`, or a pair of equal ones, found `{Self}`"
+)]
+pub trait Staging<T>: KernelType {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, const R: usize, const C: usize> Staging<T> for Tile<T, R, C> {}
+#[diagnostic::do_not_recommend]
+impl<T: Element, const R: usize, const C: usize> Staging<T> for (Tile<T, R, C>, Tile<T, R, C>) {}
+
+/// Copies `src` to `dst`, which has the same shape, in chunks of the staging tile's size.
+pub fn tput<T: Element>(
+    dst: Val<impl RemoteTensor<T>>,
+    src: Val<impl LocalTensor<T>>,
+    staging: Val<impl Staging<T>>,
+) -> Call<(), Vector> {
+    intrinsic(Intrinsic::Comm(CommOp::Put), &[tensor(dst), tensor(src), plain(staging)])
+}
+
+/// Like [`tput`], but adds to each element of `dst` atomically.
+pub fn tput_add<T: TileAddend>(
+    dst: Val<impl RemoteTensor<T>>,
+    src: Val<impl LocalTensor<T>>,
+    staging: Val<impl Staging<T>>,
+) -> Call<(), Vector> {
+    intrinsic(Intrinsic::Comm(CommOp::PutAdd), &[tensor(dst), tensor(src), plain(staging)])
+}
+
+/// Like [`tput`], but `src` is the remote side.
+pub fn tget<T: Element>(
+    dst: Val<impl LocalTensor<T>>,
+    src: Val<impl RemoteTensor<T>>,
+    staging: Val<impl Staging<T>>,
+) -> Call<(), Vector> {
+    intrinsic(Intrinsic::Comm(CommOp::Get), &[tensor(dst), tensor(src), plain(staging)])
+}
+
+pub mod engines {
+    //! The types of the constants of [`Engine`](super::Engine).
+
+    use crate::ir::{EngineChoice, Type};
+    use crate::lang::requirement::{AnyChip, Ascend950};
+    use crate::stage::{KernelType, Literal, Parts, Tree};
+
+    /// One of the constants of [`Engine`](super::Engine).
+    #[diagnostic::on_unimplemented(
+        message = "expected `Engine::Auto`, `Engine::Sdma` or `Engine::Urma`, found `{Self}`"
+    )]
+    pub trait AsyncEngine: Literal {
+        #[doc(hidden)]
+        const CHOICE: EngineChoice;
+        /// The chip that it needs.
+        type Chip;
+    }
+
+    macro_rules! engines {
+        ($($(#[$meta:meta])* $name:ident on $chip:ident;)*) => {$(
+            #[doc = concat!("The type of [`Engine::", stringify!($name), "`](super::Engine::", stringify!($name), ").")]
+            #[derive(Clone, Copy, Debug)]
+            pub struct $name(());
+
+            #[allow(non_upper_case_globals, reason = "they read as variants")]
+            impl super::Engine {
+                $(#[$meta])*
+                pub const $name: $name = $name(());
+            }
+
+            impl AsyncEngine for $name {
+                const CHOICE: EngineChoice = EngineChoice::$name;
+                type Chip = $chip;
+            }
+
+            impl KernelType for $name {
+                fn layout() -> Tree<Type> {
+                    <()>::layout()
+                }
+            }
+
+            impl Literal for $name {
+                fn parts(&self) -> Parts {
+                    Parts::unit()
+                }
+            }
+        )*};
+    }
+
+    engines! {
+        /// The chip's best: SDMA on a 910, and URMA on a 950.
+        Auto on AnyChip;
+        /// SDMA. On a 950 it cannot write, so a put falls back to MTE, with a warning.
+        Sdma on AnyChip;
+        /// URMA, which only a 950 has.
+        Urma on Ascend950;
+    }
+}
+
+pub use engines::AsyncEngine;
+
+/// The engine of an [`AsyncSession`]. Each choice has a type of its own, so that rustc can check it
+/// against the chip.
+pub enum Engine {}
+
+/// A queue of transfers that run in the background, in order.
+pub struct AsyncSession<E = engines::Auto>(PhantomData<E>);
+
+impl<E: AsyncEngine> KernelType for AsyncSession<E> {
+    fn layout() -> Tree<Type> {
+        Tree::One(Type::Session(E::CHOICE))
+    }
+}
+
+/// The end of a transfer that runs in the background.
+pub enum Event {}
+
+impl KernelType for Event {
+    fn layout() -> Tree<Type> {
+        Tree::One(Type::Event)
+    }
+}
+
+/// Opens a session. It keeps its control words in `scratch`, which needs at least 8 bytes.
+pub fn async_session<T: Element, const R: usize, const C: usize, E: AsyncEngine>(
+    scratch: Val<Tile<T, R, C>>,
+    engine: Val<E>,
+) -> Call<AsyncSession<E>, Vector, E::Chip> {
+    intrinsic(Intrinsic::Comm(CommOp::Session), &[plain(scratch), plain(engine)])
+}
+
+/// Starts to copy `src` to the first elements of `dst`. Both must be contiguous.
+pub fn tput_async<T: Element, E>(
+    dst: Val<impl RemoteTensor<T>>,
+    src: Val<impl LocalTensor<T>>,
+    session: Val<AsyncSession<E>>,
+) -> Call<Event, Vector> {
+    intrinsic(Intrinsic::Comm(CommOp::PutAsync), &[tensor(dst), tensor(src), plain(session)])
+}
+
+/// Like [`tput_async`], but `src` is the remote side.
+pub fn tget_async<T: Element, E>(
+    dst: Val<impl LocalTensor<T>>,
+    src: Val<impl RemoteTensor<T>>,
+    session: Val<AsyncSession<E>>,
+) -> Call<Event, Vector> {
+    intrinsic(Intrinsic::Comm(CommOp::GetAsync), &[tensor(dst), tensor(src), plain(session)])
+}
+
+impl Val<Event> {
+    /// Waits for the transfer, and so for all earlier ones of its session.
+    pub fn wait(self) -> Call<(), Vector> {
+        intrinsic(Intrinsic::Comm(CommOp::WaitEvent), &[plain(self)])
+    }
+
+    /// Whether [`wait`](Self::wait) would return at once. If so, it counts as that wait.
+    pub fn test(self) -> Call<bool, Vector> {
+        intrinsic(Intrinsic::Comm(CommOp::TestEvent), &[plain(self)])
+    }
+}
+
+/// Sets or atomically adds to the first element of `signal`, on this PE or on a peer.
+pub fn tnotify<T: SignalWord>(
+    signal: Val<impl Global<Element = T>>,
+    value: Val<T>,
+    update: Val<Update>,
+) -> Call<()> {
+    chosen(update, Intrinsic::Notify, &[plain(signal), plain(value)])
+}
+
+/// Waits until [`ttest`] holds.
+pub fn twait<T: SignalWord>(
+    signal: Val<impl LocalTensor<T>>,
+    value: Val<T>,
+    cmp: Val<Cmp>,
+) -> Call<()> {
+    chosen(cmp, Intrinsic::Wait, &[plain(signal), plain(value)])
+}
+
+/// Whether `element cmp value` holds for the first element of a buffer, or for all of a view.
+pub fn ttest<T: SignalWord>(
+    signal: Val<impl LocalTensor<T>>,
+    value: Val<T>,
+    cmp: Val<Cmp>,
+) -> Call<bool> {
+    chosen(cmp, Intrinsic::Test, &[plain(signal), plain(value)])
+}

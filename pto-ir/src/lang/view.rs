@@ -1,0 +1,150 @@
+//! Views: strided tensors in global memory.
+
+use std::marker::PhantomData;
+
+use super::buffer::Elements;
+use super::scalar::{Element, Integer};
+use super::{Call, Gm, Peer, Sym};
+use crate::ir::{Intrinsic, MAX_RANK, Opcode, Operand, Scalar, Type, ViewOp};
+use crate::stage::{Builder, KernelType, Tree, Val, constant};
+
+/// Up to five dimensions, each with a stride, over a buffer `B`: a [`Gm`], [`Sym`] or [`Peer`].
+///
+/// The last dimension is the columns. The one before it is the rows.
+pub struct View<B>(PhantomData<B>);
+
+/// A buffer in global memory: a [`Gm`], [`Sym`] or [`Peer`].
+#[diagnostic::on_unimplemented(message = "a `{Self}` is not in global memory")]
+pub trait Global: Elements {}
+
+impl<T: Element> Global for Gm<T> {}
+impl<T: Element> Global for Sym<T> {}
+impl<T: Element> Global for Peer<T> {}
+
+impl<B: Global> KernelType for View<B> {
+    fn layout() -> Tree<Type> {
+        Tree::One(Type::View(B::SPACE, <B::Element as super::scalar::sealed::Sealed>::SCALAR))
+    }
+}
+
+/// A [`View`] of `T`, or a buffer of `T` in global memory, which counts as a single row.
+#[diagnostic::on_unimplemented(
+    message = "expected a view or a global buffer of `{T}`, found `{Self}`"
+)]
+pub trait Tensor<T>: KernelType {}
+
+/// A [`Tensor`] on this PE.
+#[diagnostic::on_unimplemented(
+    message = "expected a view or a buffer of `{T}` on this PE, found `{Self}`"
+)]
+pub trait LocalTensor<T>: Tensor<T> {}
+
+/// A [`Tensor`] on a given PE.
+#[diagnostic::on_unimplemented(
+    message = "expected a view or a buffer of `{T}` on a peer, found `{Self}`",
+    note = "name the PE of a symmetric buffer or view with `.on(pe)`"
+)]
+pub trait RemoteTensor<T>: Tensor<T> {}
+
+macro_rules! tensors {
+    ($($buffer:ident: $side:ident),*) => {$(
+        tensors!(@both $buffer<T>, $side);
+        tensors!(@both View<$buffer<T>>, $side);
+    )*};
+    (@both $ty:ty, $side:ident) => {
+        #[diagnostic::do_not_recommend]
+        impl<T: Element> Tensor<T> for $ty {}
+        #[diagnostic::do_not_recommend]
+        impl<T: Element> $side<T> for $ty {}
+    };
+}
+
+tensors!(Gm: LocalTensor, Sym: LocalTensor, Peer: RemoteTensor);
+
+pub(super) fn view_op(op: ViewOp) -> Opcode {
+    Opcode::Intrinsic(Intrinsic::View(op))
+}
+
+/// A [`Tensor`] as a view.
+pub(super) fn as_view(builder: &mut Builder, tensor: Operand) -> Operand {
+    let Type::Buffer(space, element) = builder.type_of(tensor) else { return tensor };
+    let len = builder.compute(Opcode::Len, &[tensor], Scalar::Usize);
+    builder.compute(
+        view_op(ViewOp::Make),
+        &[tensor, len, constant(1usize).operand()],
+        Type::View(space, element),
+    )
+}
+
+impl<B: Global> Val<B> {
+    /// The first `rows * cols` elements, as a row-major matrix.
+    pub fn matrix(self, rows: Val<usize>, cols: Val<usize>) -> Call<View<B>> {
+        let (rows, cols, one) = (rows.operand(), cols.operand(), constant(1usize).operand());
+        Call::operation(view_op(ViewOp::Make), &[self.operand(), rows, cols, cols, one])
+    }
+
+    /// The first `rows * cols` elements, as a column-major matrix.
+    pub fn column_major(self, rows: Val<usize>, cols: Val<usize>) -> Call<View<B>> {
+        let (rows, cols, one) = (rows.operand(), cols.operand(), constant(1usize).operand());
+        Call::operation(view_op(ViewOp::Make), &[self.operand(), rows, cols, one, rows])
+    }
+
+    /// A view of one to five dimensions. The strides are in elements.
+    pub fn tensor<const N: usize>(
+        self,
+        shape: Val<[usize; N]>,
+        strides: Val<[usize; N]>,
+    ) -> Call<View<B>> {
+        const { assert!(1 <= N && N <= MAX_RANK, "a view has one to five dimensions") };
+        let operands =
+            [vec![self.operand()], shape.into_parts().leaves(), strides.into_parts().leaves()];
+        Call::operation(view_op(ViewOp::Make), &operands.concat())
+    }
+}
+
+macro_rules! on_a_peer {
+    ($($own:ty => $remote:ty),*) => {$(
+        impl<T: Element> Val<$own> {
+            /// The same elements on `pe`.
+            pub fn on(self, pe: Val<u32>) -> Call<$remote> {
+                Call::operation(view_op(ViewOp::On), &[self.operand(), pe.operand()])
+            }
+        }
+    )*};
+}
+
+on_a_peer!(Sym<T> => Peer<T>, View<Sym<T>> => View<Peer<T>>);
+
+macro_rules! windows {
+    ($($(#[$meta:meta])* $name:ident: $op:ident;)*) => {$(
+        $(#[$meta])*
+        pub fn $name(self, row: Val<impl Integer>, col: Val<impl Integer>, rows: Val<usize>, cols: Val<usize>) -> Call<View<B>> {
+            Call::operation(view_op(ViewOp::$op), &[self.operand(), row.operand(), col.operand(), rows.operand(), cols.operand()])
+        }
+    )*};
+}
+
+impl<B: Global> Val<View<B>> {
+    windows! {
+        /// `rows` by `cols` elements from `(row, col)` on. Faults unless all are inside the view.
+        window: Window;
+        /// Like [`window`](Self::window), but cut short at the view's edges. Its corner must not be
+        /// beyond them.
+        window_clipped: WindowClipped;
+    }
+
+    /// The view with its last two dimensions exchanged.
+    pub fn transposed(self) -> Call<View<B>> {
+        Call::operation(view_op(ViewOp::Transposed), &[self.operand()])
+    }
+
+    /// The extent of the last dimension but one.
+    pub fn rows(self) -> Call<usize> {
+        Call::operation(view_op(ViewOp::Rows), &[self.operand()])
+    }
+
+    /// The extent of the last dimension.
+    pub fn cols(self) -> Call<usize> {
+        Call::operation(view_op(ViewOp::Cols), &[self.operand()])
+    }
+}

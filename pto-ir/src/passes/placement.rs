@@ -1,0 +1,131 @@
+//! Gives each tile and UB buffer an offset in its bank. Tiles that are never needed at the same
+//! time share space.
+
+use std::collections::HashSet;
+use std::ops::{Range, RangeInclusive};
+
+use super::spans;
+use crate::chip::{Target, UB_ALIGNMENT};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::ir::{
+    Bank, CommOp, Function, Intrinsic, Module, Opcode, Operand, StatementKind, TileOp, Type, Value,
+};
+use crate::location::Location;
+
+/// Bytes for each [`Bank`].
+pub(super) type Usage = [u64; Bank::ALL.len()];
+
+struct Placed {
+    value: Value,
+    bank: Bank,
+    bytes: Range<u128>,
+    lifetime: RangeInclusive<usize>,
+    location: Location,
+}
+
+impl Placed {
+    fn rivals<'a>(&'a self, all: &'a [Self]) -> impl Iterator<Item = &'a Self> {
+        let (start, end) = (self.lifetime.start(), self.lifetime.end());
+        all.iter().filter(move |other| {
+            other.bank == self.bank
+                && other.lifetime.start() <= end
+                && start <= other.lifetime.end()
+        })
+    }
+}
+
+/// The kernel's own come first. The functions that it calls run one at a time, so they share the
+/// space after those.
+pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, Diagnostic> {
+    let capacity = Bank::ALL
+        .iter()
+        .map(|&bank| target.chip().capacity(bank, module.uses_simt()))
+        .collect::<Vec<_>>();
+    let (mut floor, mut usage) = (None::<Usage>, Usage::default());
+    for function in module.functions.values_mut() {
+        let placed = first_fit(function, floor.unwrap_or_default());
+        for item in &placed {
+            let bank = item.bank as usize;
+            if item.bytes.end > capacity[bank].into() {
+                return Err(overfull(function, item, &placed, capacity[bank], target));
+            }
+            usage[bank] = usage[bank].max(item.bytes.end as u64);
+        }
+        let mut offsets = placed.iter().map(|item| item.bytes.start as u64);
+        function.body.walk_mut(&mut |statement| {
+            if let StatementKind::Allocate { offset, .. } = &mut statement.kind {
+                *offset = offsets.next();
+            }
+        });
+        floor.get_or_insert(usage);
+    }
+    Ok(usage)
+}
+
+/// In the order of the text.
+fn first_fit(function: &Function, floor: Usage) -> Vec<Placed> {
+    let (spans, escaping, mut placed) = (spans(function), escaping(function), Vec::new());
+    function.body.walk(&mut |statement| {
+        let StatementKind::Allocate { result: value, len, .. } = statement.kind else { return };
+        let ty = function.values[value].ty;
+        let (bank, lifetime) = match ty {
+            Type::Tile(tile) => {
+                (tile.bank, spans[value].clone().filter(|_| !escaping.contains(&value)))
+            }
+            _ => (Bank::Ub, None),
+        };
+        let size = (u128::from(len) * u128::from(ty.element().size()))
+            .next_multiple_of(UB_ALIGNMENT.into());
+        let (lifetime, location) = (lifetime.unwrap_or(0..=usize::MAX), statement.location.clone());
+        let mut item = Placed { value, bank, bytes: 0..0, lifetime, location };
+        let mut taken: Vec<_> = item.rivals(&placed).map(|rival| rival.bytes.clone()).collect();
+        taken.sort_by_key(|bytes| bytes.start);
+        let start = taken.iter().fold(u128::from(floor[bank as usize]), |start, bytes| {
+            if start + size <= bytes.start { start } else { start.max(bytes.end) }
+        });
+        item.bytes = start..start + size;
+        placed.push(item);
+    });
+    placed
+}
+
+/// The tiles that can be reached through another value, and so are kept for the whole function.
+fn escaping(function: &Function) -> HashSet<Value> {
+    let mut escaping = HashSet::new();
+    function.body.walk(&mut |statement| {
+        let makes_alias = matches!(
+            statement.kind.opcode(),
+            Some(Opcode::Intrinsic(
+                Intrinsic::Tile(TileOp::Buffer) | Intrinsic::Comm(CommOp::Session)
+            ))
+        );
+        if makes_alias || matches!(statement.kind, StatementKind::Set { .. }) {
+            escaping.extend(statement.kind.operands().filter_map(Operand::value));
+        }
+    });
+    escaping
+}
+
+fn overfull(
+    function: &Function,
+    misfit: &Placed,
+    all: &[Placed],
+    capacity: u64,
+    target: Target,
+) -> Diagnostic {
+    let needed = misfit.rivals(all).map(|item| item.bytes.end).max().unwrap_or_default();
+    let (name, bank) = (&function.name, misfit.bank.title());
+    let error = Diagnostic::new(
+        Code::OutOfMemory,
+        format!("`{name}` needs {needed} bytes of {bank}, but the {target} gives it {capacity}"),
+    );
+    let list = misfit.rivals(all).fold(error, |error, item| {
+        let name = function.values[item.value]
+            .name
+            .as_ref()
+            .map_or("this".into(), |name| format!("`{name}`"));
+        error
+            .at(&item.location, format!("{name} takes {} bytes", item.bytes.end - item.bytes.start))
+    });
+    list.help("make them smaller, or finish with one tile before declaring the next")
+}

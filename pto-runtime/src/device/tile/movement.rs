@@ -1,0 +1,176 @@
+//! Instructions that move elements between tiles and memory, and the matrix product.
+
+use pto_ir::Code;
+use pto_ir::ir::{Constant, Scalar, TileOp};
+
+use super::numbers::vectorised;
+use super::operands::{Instruction, Tile, View, expect_shape};
+use super::tensor::Tensor;
+use super::{Outcome, Words, fault};
+
+impl Instruction<'_> {
+    pub(super) fn on_tile(&mut self, op: TileOp) -> Outcome<Words> {
+        let words = |words: &[usize]| Ok(words.iter().map(|&word| word as u64).collect());
+        match op {
+            TileOp::ValidRows => return words(&self.tile()?.shape()[..1]),
+            TileOp::ValidCols => return words(&self.tile()?.shape()[1..]),
+            TileOp::Buffer => {
+                let whole = self.tile()?.whole();
+                return words(&[whole.address(), whole.layout().len()]);
+            }
+            TileOp::SetValid => _ = self.tile()?.resize(self.pair())?,
+            TileOp::Load => {
+                let (tile, source) = (self.tile()?, self.view());
+                tile.resize(source.layout.flat())?.copy_from(&self.tensor(&source));
+            }
+            TileOp::Store | TileOp::StoreAdd => {
+                let (target, tile) = (self.view(), self.tile()?);
+                expect_shape(target.name, target.layout.flat(), tile.name, tile.shape())?;
+                let store = if op == TileOp::Store { Tensor::assign } else { Tensor::add_from };
+                store(&self.tensor(&target), &tile.valid());
+            }
+            TileOp::Move => {
+                let (target, source) = (self.tile()?, self.tile()?.valid());
+                target.resize(source.layout().flat())?.assign(&source);
+            }
+            TileOp::Extract | TileOp::Insert => self.move_part(op == TileOp::Extract)?,
+            TileOp::Transpose => {
+                let (target, source) = (self.tile()?, self.tile()?.valid().transposed());
+                target.resize(source.layout().flat())?.set_bytes(&source.bytes());
+            }
+            TileOp::Fill => fill(self.tile()?.valid(), self.scalar()),
+            TileOp::Pad => {
+                let (target, source) = (self.tile()?, self.tile()?);
+                let (kept, shape) = (source.valid().bytes(), source.shape());
+                fill(target.whole(), self.scalar());
+                target.resize(shape)?.set_bytes(&kept);
+                target.resize(target.capacity())?;
+            }
+            TileOp::Select => self.select()?,
+            TileOp::GatherRows => {
+                let (tile, source, indices) = (self.tile()?, self.view(), self.tile()?);
+                let rows = self.indexed_rows(&source, &indices)?;
+                let target = tile.resize([rows.len(), source.layout.flat()[1]])?;
+                rows.iter().enumerate().for_each(|(n, row)| target.row(n).copy_from(row));
+            }
+            TileOp::ScatterRows => {
+                let (target, tile, indices) = (self.view(), self.tile()?, self.tile()?);
+                let rows = self.indexed_rows(&target, &indices)?;
+                expect_shape(
+                    tile.name,
+                    tile.shape(),
+                    "the indices and the view",
+                    [rows.len(), target.layout.flat()[1]],
+                )?;
+                rows.iter().enumerate().for_each(|(n, row)| row.copy_from(&tile.valid().row(n)));
+            }
+            TileOp::Matmul | TileOp::MatmulAcc => self.multiply(op == TileOp::MatmulAcc)?,
+        }
+        Ok(Words::new())
+    }
+
+    fn move_part(&mut self, extracts: bool) -> Outcome {
+        let (target, source, corner) = (self.tile()?, self.tile()?, self.pair());
+        let (outer, size) = match extracts {
+            true => (
+                source,
+                [0, 1].map(|side| {
+                    target.capacity()[side].min(source.shape()[side].saturating_sub(corner[side]))
+                }),
+            ),
+            false => (target, source.shape()),
+        };
+        let Some(part) = outer.valid().window(corner, size) else {
+            let (name, [row, col]) = (outer.name, corner.map(|position| position as isize));
+            let message = format!(
+                "{} x {} elements at ({row}, {col}) are out of bounds of {name}, whose valid region is {}",
+                size[0],
+                size[1],
+                outer.valid().layout()
+            );
+            return fault(
+                Code::OutOfBounds,
+                message,
+                "check the position against `valid_rows()` and `valid_cols()`",
+            );
+        };
+        let (to, from) =
+            if extracts { (target.resize(size)?, part) } else { (part, source.valid()) };
+        to.assign(&from);
+        Ok(())
+    }
+
+    fn select(&mut self) -> Outcome {
+        let (target, mask, x, y) = (self.tile()?, self.tile()?, self.tile()?, self.tile()?);
+        [mask, y]
+            .iter()
+            .try_for_each(|other| expect_shape(other.name, other.shape(), x.name, x.shape()))?;
+        let (size, mut chosen, others) =
+            (x.ty.element.size() as usize, x.valid().bytes(), y.valid().bytes());
+        let pairs = chosen.chunks_mut(size).zip(others.chunks(size)).zip(mask.valid().bytes());
+        pairs
+            .filter(|&(_, holds)| holds == 0)
+            .for_each(|((chosen, other), _)| chosen.copy_from_slice(other));
+        target.resize(x.shape())?.set_bytes(&chosen);
+        Ok(())
+    }
+
+    fn indexed_rows(&self, view: &View<'_>, indices: &Tile<'_>) -> Outcome<Vec<Tensor>> {
+        let (tensor, rows) = (self.tensor(view), view.layout.flat()[0]);
+        let row = |index: i64| match usize::try_from(index) {
+            Ok(row) if row < rows => Ok(tensor.row(row)),
+            _ => fault(
+                Code::OutOfBounds,
+                format!("row {index} is out of bounds of {}, which has {rows}", view.name),
+                "check the indices",
+            ),
+        };
+        indices.valid().read().into_iter().map(row).collect()
+    }
+
+    fn multiply(&mut self, accumulates: bool) -> Outcome {
+        let target = self.tile()?;
+        let addend = accumulates.then(|| self.tile()).transpose()?;
+        let (a, b) = (self.tile()?, self.tile()?);
+        let ([m, k], n) = (a.shape(), b.shape()[1]);
+        expect_shape(b.name, b.shape(), a.name, [k, n])?;
+        addend.iter().try_for_each(|addend| {
+            expect_shape(addend.name, addend.shape(), "the product", [m, n])
+        })?;
+        let sums = target.resize([m, n])?;
+        addend
+            .iter()
+            .filter(|addend| !addend.is(&target))
+            .for_each(|addend| sums.copy_from(&addend.valid()));
+        if a.ty.element != Scalar::I8 {
+            sums.multiply(&a.valid(), &b.valid(), accumulates);
+            return Ok(());
+        }
+        let (a, b) = (a.valid().bytes(), b.valid().bytes());
+        sums.write_rows(|row, bytes| {
+            if !accumulates {
+                bytes.fill(0);
+            }
+            add_integer_products(bytemuck::cast_slice_mut(bytes), &a[row * k..][..k], &b);
+        });
+        Ok(())
+    }
+}
+
+/// One row of a product of `i8` matrices.
+fn add_integer_products(sums: &mut [i32], a: &[u8], b: &[u8]) {
+    vectorised(|| {
+        for (&factor, row) in a.iter().zip(b.chunks(sums.len())) {
+            let product = |other: u8| i32::from(factor as i8) * i32::from(other as i8);
+            sums.iter_mut()
+                .zip(row)
+                .for_each(|(sum, &other)| *sum = sum.wrapping_add(product(other)));
+        }
+    });
+}
+
+fn fill(region: Tensor, value: Constant) {
+    let row = value.bits().to_le_bytes()[..value.scalar().size() as usize]
+        .repeat(region.layout().flat()[1]);
+    region.write_rows(|_, bytes| bytes.copy_from_slice(&row));
+}

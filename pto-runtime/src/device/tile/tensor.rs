@@ -1,0 +1,361 @@
+//! Strided memory. Views and tiles both become a [`Tensor`], and only this module touches them.
+
+#![expect(
+    unsafe_code,
+    reason = "device memory is shared with running kernels, so it has no lasting references"
+)]
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use pto_ir::ir::{MAX_RANK, Scalar};
+use pto_ir::lang::{bf16, f16};
+
+use super::numbers::Working;
+
+const ROWS: usize = MAX_RANK - 2;
+const COLS: usize = MAX_RANK - 1;
+
+/// Extents and strides, in elements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Layout {
+    pub(super) shape: [usize; MAX_RANK],
+    pub(super) strides: [usize; MAX_RANK],
+}
+
+impl Layout {
+    pub(super) fn matrix(rows: usize, cols: usize, pitch: usize) -> Self {
+        Self { shape: [1, 1, 1, rows, cols], strides: [0, 0, 0, pitch, 1] }
+    }
+
+    /// The last two extents.
+    pub(super) fn face(&self) -> [usize; 2] {
+        [self.shape[ROWS], self.shape[COLS]]
+    }
+
+    /// The rows of all leading dimensions together, and the columns.
+    pub(super) fn flat(&self) -> [usize; 2] {
+        [self.shape[..COLS].iter().product(), self.shape[COLS]]
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(super) fn is_contiguous(&self) -> bool {
+        let mut dimensions = self.shape.iter().zip(self.strides).rev();
+        dimensions
+            .try_fold(1, |dense, (&extent, stride)| {
+                (extent == 1 || stride == dense).then(|| dense * extent)
+            })
+            .is_some()
+    }
+
+    /// A part of the last two dimensions, and its offset in elements. `None` unless it is inside.
+    pub(super) fn window(mut self, corner: [usize; 2], size: [usize; 2]) -> Option<(Self, usize)> {
+        let mut offset = 0usize;
+        for (side, dimension) in [ROWS, COLS].into_iter().enumerate() {
+            corner[side].checked_add(size[side]).filter(|&end| end <= self.shape[dimension])?;
+            self.shape[dimension] = size[side];
+            offset = offset.wrapping_add(corner[side].wrapping_mul(self.strides[dimension]));
+        }
+        Some((self, if self.len() == 0 { 0 } else { offset }))
+    }
+
+    pub(super) fn transposed(mut self) -> Self {
+        self.shape.swap(ROWS, COLS);
+        self.strides.swap(ROWS, COLS);
+        self
+    }
+}
+
+impl std::fmt::Display for Layout {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let leading = self.shape[..ROWS].iter().skip_while(|&&extent| extent == 1);
+        f.write_str(
+            &leading.chain(&self.face()).map(usize::to_string).collect::<Vec<_>>().join(" x "),
+        )
+    }
+}
+
+/// Elements in the host's memory. Every one is valid and aligned while its launch runs.
+#[derive(Clone, Copy)]
+pub(super) struct Tensor {
+    address: usize,
+    element: Scalar,
+    layout: Layout,
+}
+
+impl Tensor {
+    /// # Safety
+    /// Every element must lie in device memory that outlives all uses of the tensor.
+    pub(super) unsafe fn new(address: usize, element: Scalar, layout: Layout) -> Self {
+        Self { address, element, layout }
+    }
+
+    pub(super) fn address(&self) -> usize {
+        self.address
+    }
+
+    pub(super) fn element(&self) -> Scalar {
+        self.element
+    }
+
+    pub(super) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn size(&self) -> usize {
+        self.element.size() as usize
+    }
+
+    pub(super) fn window(self, corner: [usize; 2], size: [usize; 2]) -> Option<Self> {
+        let (layout, offset) = self.layout.window(corner, size)?;
+        Some(Self { address: self.address + offset * self.size(), layout, ..self })
+    }
+
+    pub(super) fn transposed(self) -> Self {
+        Self { layout: self.layout.transposed(), ..self }
+    }
+
+    /// The `n`th matrix of the leading dimensions.
+    pub(super) fn plane(self, n: usize) -> Self {
+        let [rows, cols] = self.layout.face();
+        let layout = Layout { shape: [1, 1, 1, rows, cols], ..self.layout };
+        Self { address: self.row_address(n * rows), layout, ..self }
+    }
+
+    /// One row of the flattened leading dimensions.
+    pub(super) fn row(self, row: usize) -> Self {
+        Self {
+            address: self.row_address(row),
+            layout: Layout { shape: [1, 1, 1, 1, self.layout.shape[COLS]], ..self.layout },
+            ..self
+        }
+    }
+
+    fn row_address(&self, mut row: usize) -> usize {
+        let (Layout { shape, strides }, mut offset) = (&self.layout, 0);
+        for dimension in (0..COLS).rev() {
+            if row < shape[dimension] {
+                return self.address + (offset + row * strides[dimension]) * self.size();
+            }
+            offset += row % shape[dimension] * strides[dimension];
+            row /= shape[dimension];
+        }
+        unreachable!("the row is inside the tensor")
+    }
+
+    fn rows(&self) -> std::ops::Range<usize> {
+        0..if self.layout.len() == 0 { 0 } else { self.layout.flat()[0] }
+    }
+
+    fn has_dense_rows(&self) -> bool {
+        self.layout.strides[COLS] == 1 || self.layout.shape[COLS] == 1
+    }
+
+    /// Copies a tensor of the same type and the same flat shape.
+    pub(super) fn copy_from(&self, source: &Self) {
+        assert!(self.layout.flat() == source.layout.flat() && self.element == source.element);
+        let (size, cols) = (self.size(), self.layout.shape[COLS]);
+        // SAFETY: each range is elements of one tensor. `copy` lets them overlap.
+        let copy = |to: usize, from: usize, bytes| unsafe {
+            std::ptr::copy(from as *const u8, to as *mut u8, bytes)
+        };
+        if self.layout.len() > 0 && self.layout.is_contiguous() && source.layout.is_contiguous() {
+            return copy(self.address, source.address, self.layout.len() * size);
+        }
+        for row in self.rows() {
+            let (to, from) = (self.row_address(row), source.row_address(row));
+            if self.has_dense_rows() && source.has_dense_rows() {
+                copy(to, from, cols * size);
+                continue;
+            }
+            let (to_step, from_step) =
+                (self.layout.strides[COLS] * size, source.layout.strides[COLS] * size);
+            (0..cols).for_each(|col| copy(to + col * to_step, from + col * from_step, size));
+        }
+    }
+
+    /// Lends `use_row` a dense, aligned row of the same length, which is not device memory.
+    fn with_spare_row(&self, use_row: impl FnOnce(Self)) {
+        let cols = self.layout.shape[COLS];
+        let mut words = vec![0u64; (cols * self.size()).div_ceil(8)];
+        use_row(Self {
+            address: words.as_mut_ptr() as usize,
+            element: self.element,
+            layout: Layout::matrix(1, cols, cols),
+        });
+    }
+
+    fn with_row_bytes(&self, row: usize, access: impl FnOnce(&mut [u8])) {
+        let bytes = self.layout.shape[COLS] * self.size();
+        // SAFETY: the callers pass dense rows, and never nest two that could overlap.
+        access(unsafe { std::slice::from_raw_parts_mut(self.row_address(row) as *mut u8, bytes) });
+    }
+
+    /// Shows `read` the bytes of each row in turn.
+    pub(super) fn read_rows(&self, mut read: impl FnMut(&[u8])) {
+        if self.has_dense_rows() {
+            let bytes = self.layout.shape[COLS] * self.size();
+            // SAFETY: the row is dense, and `read` writes no device memory.
+            return self.rows().for_each(|row| {
+                read(unsafe {
+                    std::slice::from_raw_parts(self.row_address(row) as *const u8, bytes)
+                })
+            });
+        }
+        self.with_spare_row(|spare| {
+            for row in self.rows() {
+                spare.copy_from(&self.row(row));
+                spare.with_row_bytes(0, |bytes| read(bytes));
+            }
+        });
+    }
+
+    /// Has `write` fill in the bytes of each row in turn.
+    pub(super) fn write_rows(&self, mut write: impl FnMut(usize, &mut [u8])) {
+        if self.has_dense_rows() {
+            return self.rows().for_each(|row| self.with_row_bytes(row, |bytes| write(row, bytes)));
+        }
+        self.with_spare_row(|spare| {
+            for row in self.rows() {
+                spare.with_row_bytes(0, |bytes| write(row, bytes));
+                self.row(row).copy_from(&spare);
+            }
+        });
+    }
+
+    pub(super) fn bytes(&self) -> Vec<u8> {
+        let mut all = Vec::with_capacity(self.layout.len() * self.size());
+        self.read_rows(|bytes| all.extend_from_slice(bytes));
+        all
+    }
+
+    pub(super) fn set_bytes(&self, all: &[u8]) {
+        self.write_rows(|row, bytes| {
+            bytes.copy_from_slice(&all[row * bytes.len()..][..bytes.len()])
+        });
+    }
+
+    /// The elements, row after row, in the type that they are computed in.
+    pub(super) fn read<W: Working>(&self) -> Vec<W> {
+        let mut values = Vec::with_capacity(self.layout.len());
+        self.read_rows(|bytes| W::widen(self.element, bytes, &mut values));
+        values
+    }
+
+    pub(super) fn write<W: Working>(&self, values: &[W]) {
+        let cols = self.layout.shape[COLS];
+        self.write_rows(|row, bytes| W::narrow(self.element, &values[row * cols..][..cols], bytes));
+    }
+
+    /// Adds a tensor of the same flat shape, atomically for each element. Floats are converted.
+    pub(super) fn add_from(&self, source: &Self) {
+        assert!(self.layout.flat() == source.layout.flat());
+        self.with_spare_row(|spare| {
+            for row in self.rows() {
+                spare.assign(&source.row(row));
+                let target = self.row(row);
+                spare.with_row_bytes(0, |bytes| match self.element {
+                    Scalar::F32 => target.add_row(bytes, |x: f32, y| x + y),
+                    Scalar::F16 => target.add_row(bytes, |x: f16, y| x + y),
+                    Scalar::Bf16 => target.add_row(bytes, |x: bf16, y| x + y),
+                    Scalar::I8 => target.add_row(bytes, i8::wrapping_add),
+                    Scalar::I16 => target.add_row(bytes, i16::wrapping_add),
+                    Scalar::I32 => target.add_row(bytes, i32::wrapping_add),
+                    other => unreachable!("the verifier refuses to add `{other}`"),
+                });
+            }
+        });
+    }
+
+    /// Copies, and converts between float types.
+    pub(super) fn assign(&self, source: &Self) {
+        if self.element == source.element {
+            self.copy_from(source)
+        } else {
+            self.write(&source.read::<f32>())
+        }
+    }
+
+    /// Swaps whole words, each with as many elements as lie in it, so it is also atomic against
+    /// the scalar atomics.
+    fn add_row<T: bytemuck::Pod>(&self, bytes: &[u8], add: impl Fn(T, T) -> T) {
+        let (mut addends, mut address) = (bytemuck::cast_slice::<u8, T>(bytes), self.address);
+        while !addends.is_empty() {
+            let first = address % 8 / size_of::<T>();
+            let count = if self.has_dense_rows() {
+                addends.len().min(8 / size_of::<T>() - first)
+            } else {
+                1
+            };
+            // SAFETY: allocations are padded to whole words, so the word around an element exists.
+            let word = unsafe { AtomicU64::from_ptr((address & !7) as *mut u64) };
+            let _ = word.fetch_update(SeqCst, Relaxed, |mut bits| {
+                let elements =
+                    &mut bytemuck::cast_slice_mut::<u64, T>(std::slice::from_mut(&mut bits))
+                        [first..first + count];
+                elements
+                    .iter_mut()
+                    .zip(addends)
+                    .for_each(|(element, &addend)| *element = add(*element, addend));
+                Some(bits)
+            });
+            addends = &addends[count..];
+            address = address.wrapping_add(
+                count.wrapping_mul(self.layout.strides[COLS]).wrapping_mul(size_of::<T>()),
+            );
+        }
+    }
+
+    /// `self = a * b`, or `self += a * b`, for matrices of floats. `self` holds `f32`.
+    pub(super) fn multiply(&self, a: &Self, b: &Self, accumulate: bool) {
+        let ([m, n], k) = (self.layout.flat(), a.layout.flat()[1]);
+        assert!(
+            a.layout.flat() == [m, k] && b.layout.flat() == [k, n] && self.element == Scalar::F32
+        );
+        let widened =
+            [a, b].map(|operand| (operand.element != Scalar::F32).then(|| operand.read::<f32>()));
+        let strided = |tensor: &Self| {
+            (
+                tensor.address as *mut f32,
+                tensor.layout.strides[ROWS] as isize,
+                tensor.layout.strides[COLS] as isize,
+            )
+        };
+        let operand = |tensor: &Self, copy: &Option<Vec<f32>>| {
+            copy.as_ref().map_or(strided(tensor), |copy| {
+                (copy.as_ptr().cast_mut(), tensor.layout.shape[COLS] as isize, 1)
+            })
+        };
+        let (a, b, c) = (operand(a, &widened[0]), operand(b, &widened[1]), strided(self));
+        // SAFETY: the shapes agree, and the three are in different banks, so they do not overlap.
+        unsafe {
+            matrixmultiply::sgemm(
+                m,
+                k,
+                n,
+                1.0,
+                a.0,
+                a.1,
+                a.2,
+                b.0,
+                b.1,
+                b.2,
+                u8::from(accumulate).into(),
+                c.0,
+                c.1,
+                c.2,
+            )
+        };
+    }
+
+    /// The addresses of the elements, row after row.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = usize> {
+        let step = self.layout.strides[COLS].wrapping_mul(self.size());
+        self.rows().flat_map(move |row| {
+            (0..self.layout.shape[COLS]).map(move |col| self.row_address(row) + col * step)
+        })
+    }
+}
