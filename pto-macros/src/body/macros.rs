@@ -130,9 +130,9 @@ impl Lowerer {
         let message = "this is larger than the buffer that holds it; without `target = ..` it must fit every chip";
         let check = static_assert(at.span, &fits, message, self.is_generic);
         let declare = if is_tile {
-            quote!(tile::<#element, { #rows }, { #cols }, #bank>())
+            quote::quote_spanned!(at.span=> tile::<#element, { #rows }, { #cols }, #bank>())
         } else {
-            quote!(ub::<#element>(const { #cols }))
+            quote::quote_spanned!(at.span=> ub::<#element>(const { #cols }))
         };
         Ok(staged!(at, cx, rt => { #check #cx.call(#at, #rt::operators::#declare) }))
     }

@@ -65,6 +65,8 @@ rules! {
         accepts 2, rejects 1: "shape-mismatch", "each of 2 members";
     ccu_needs_every_member(data, a, b, ccu, n) { if my_pe() < n as u32 { tbroadcast(data.matrix(1, 64).group(0).via(ccu), data, a).wait(); } }
         accepts 2, rejects 1: "deadlock", "for the CCU";
+    empty_ccu_call(data, a, b, ccu, n) { tbroadcast(data.matrix(0, 8).group(n as u32).via(ccu), data.matrix(0, 8), a).wait(); }
+        accepts 1, rejects 2: "invalid-pe", "the root, PE 2";
     ccu_members_agree(data, a, b, ccu, n) { tbroadcast(data.matrix(1, 64).group(my_pe() * n as u32).via(ccu), data, a).wait(); }
         accepts 0, rejects 1: "collective-mismatch", "another root";
     ccu_is_registered(data, a, b, ccu, n) { if n == 1 { tscatter(data.matrix(1, 8).group(0).via(ccu), data.matrix(2, 8), a); } }

@@ -20,6 +20,9 @@ use crate::scheduler::Task;
 /// transfer, from 1. So the events of one session are a range of words, in order.
 const QUEUE_SHIFT: u32 = 32;
 
+/// The event of no session.
+pub(super) const FINISHED_EVENT: u64 = 0;
+
 /// One block's sessions. Each call of the CCU counts as a session of its own.
 #[derive(Default)]
 pub(in crate::device) struct Queues(RefCell<Vec<Queue>>);

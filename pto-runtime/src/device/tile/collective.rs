@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use pto_ir::Code;
 use pto_ir::ir::{Collective, TileBinary};
 
+use super::background::FINISHED_EVENT;
 use super::numbers::{Working, combining};
 use super::operands::{Instruction, View};
 use super::tensor::{Layout, Tensor};
@@ -130,6 +131,10 @@ impl Instruction<'_> {
         let (own, staging, pe) = (self.view(), self.staging()?, self.warp.threads.geometry.pe);
         let exchange = (pe == root).then(|| self.exchange(op, &group, &view, &own)).transpose()?;
         if self.peek().is_some() {
+            if view.layout.len() == 0 {
+                // It has no address to be matched by, and nothing to wait for.
+                return Ok(Some(FINISHED_EVENT));
+            }
             let (handle, key) = (self.word(), self.tensor(&view.on(0)).address());
             return self.join_ccu(handle, op, key, group, exchange).map(Some);
         }

@@ -174,12 +174,8 @@ impl<'a> Instruction<'a> {
         };
         let layout = Layout::matrix(ty.rows as usize, ty.cols as usize, ty.cols as usize);
         // SAFETY: the handle comes from an allocation of this type, for which the core has room.
-        Ok(Tile {
-            name,
-            ty: *ty,
-            whole: unsafe { Tensor::new(address, ty.element, layout) },
-            valid,
-        })
+        let whole = unsafe { Tensor::new(address, ty.element, layout) };
+        Ok(Tile { name, ty: *ty, whole, valid })
     }
 
     /// The tiles that come next. They must all be different.

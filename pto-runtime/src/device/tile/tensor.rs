@@ -198,12 +198,11 @@ impl Tensor {
     pub(super) fn read_rows(&self, mut read: impl FnMut(&[u8])) {
         if self.has_dense_rows() {
             let bytes = self.layout.shape[COLS] * self.size();
-            // SAFETY: the row is dense, and `read` writes no device memory.
-            return self.rows().for_each(|row| {
-                read(unsafe {
-                    std::slice::from_raw_parts(self.row_address(row) as *const u8, bytes)
-                })
-            });
+            for row in self.rows() {
+                // SAFETY: the row is dense, and `read` writes no device memory.
+                read(unsafe { std::slice::from_raw_parts(self.row_address(row) as _, bytes) });
+            }
+            return;
         }
         self.with_spare_row(|spare| {
             for row in self.rows() {

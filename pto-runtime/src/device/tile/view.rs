@@ -70,8 +70,9 @@ impl Instruction<'_> {
             );
         }
         // A stride that is never taken may be anything, and must not overflow later sums.
+        let is_empty = layout.shape.contains(&0);
         (0..MAX_RANK)
-            .filter(|&n| layout.shape[n] <= 1)
+            .filter(|&n| is_empty || layout.shape[n] == 1)
             .for_each(|n| layout.strides[n] = (n + 1 == MAX_RANK).into());
         Ok(layout)
     }
