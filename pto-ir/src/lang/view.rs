@@ -14,7 +14,7 @@ use crate::stage::{Builder, KernelType, Tree, Val, constant};
 pub struct View<B>(PhantomData<B>);
 
 /// A buffer in global memory: a [`Gm`], [`Sym`] or [`Peer`].
-#[diagnostic::on_unimplemented(message = "a `{Self}` is not in global memory")]
+#[diagnostic::on_unimplemented(message = "expected a buffer in global memory, found `{Self}`")]
 pub trait Global: Elements {}
 
 impl<T: Element> Global for Gm<T> {}
@@ -128,8 +128,7 @@ impl<B: Global> Val<View<B>> {
     windows! {
         /// `rows` by `cols` elements from `(row, col)` on. Faults unless all are inside the view.
         window: Window;
-        /// Like [`window`](Self::window), but cut short at the view's edges. Its corner must not be
-        /// beyond them.
+        /// Like [`window`](Self::window), but cut short at the view's edges. Beyond them it is empty.
         window_clipped: WindowClipped;
     }
 

@@ -1,12 +1,13 @@
 //! Fits a module to one chip: chooses each transfer's engine, and places tiles and buffers.
 
+use std::collections::HashSet;
 use std::ops::Deref;
 
 use super::engines::select_engines;
 use super::placement::{Usage, place};
 use crate::chip::Target;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::ir::{Bank, Function, Module, Type};
+use crate::ir::{Bank, Function, Module, Operand, StatementKind, Type};
 use crate::verify::Verified;
 
 /// A verified module in which every transfer has an engine, and every allocation an offset.
@@ -51,6 +52,7 @@ pub fn lower(module: &Verified, target: Target) -> Result<Lowered, Diagnostic> {
         return Err(error.help(format!("simulate the chip that it needs: `--target {needed}`")));
     }
     check_staging(module.kernel())?;
+    check_loop_tiles(module.kernel())?;
     let mut module = Module { target: Some(target), ..Module::clone(module) };
     let warnings = module
         .functions
@@ -77,6 +79,47 @@ fn check_staging(function: &Function) -> Result<(), Diagnostic> {
         if (1..tiles.len()).any(|n| tiles[..n].contains(&tiles[n])) {
             outcome = Err(overlapping_staging().at(&statement.location, ""));
         }
+    });
+    outcome
+}
+
+/// Refuses to let a tile outlive the iteration that declares it. A `tile!` is one allocation, so the
+/// next iteration's tile would be the same one.
+fn check_loop_tiles(function: &Function) -> Result<(), Diagnostic> {
+    let (mut assigned_before, mut outcome) = (HashSet::new(), Ok(()));
+    function.body.walk(&mut |statement| match &statement.kind {
+        StatementKind::Set { variable, .. } => assigned_before.extend([*variable]),
+        StatementKind::Loop { body, .. } => {
+            let (mut own_tiles, mut own_variables) = (HashSet::new(), HashSet::new());
+            body.walk(&mut |inner| match inner.kind {
+                StatementKind::Allocate { result, .. }
+                    if matches!(function.values[result].ty, Type::Tile(_)) =>
+                {
+                    own_tiles.extend([result])
+                }
+                StatementKind::Get { result, variable, .. }
+                    if own_variables.contains(&variable) =>
+                {
+                    own_tiles.extend([result])
+                }
+                StatementKind::Set { variable, value: Operand::Value(value), .. }
+                    if own_tiles.contains(&value) =>
+                {
+                    own_variables.insert(variable);
+                    if assigned_before.contains(&variable) {
+                        let error = Diagnostic::new(
+                            Code::InvalidIr,
+                            "a tile that is declared in a loop cannot outlive its iteration",
+                        );
+                        outcome = Err(error
+                            .at(&inner.location, "")
+                            .help("declare two tiles before the loop, and swap them"));
+                    }
+                }
+                _ => {}
+            });
+        }
+        _ => {}
     });
     outcome
 }

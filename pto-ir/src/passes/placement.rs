@@ -43,7 +43,13 @@ pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, Diagno
         .collect::<Vec<_>>();
     let (mut floor, mut usage) = (None::<Usage>, Usage::default());
     for function in module.functions.values_mut() {
-        let placed = first_fit(function, floor.unwrap_or_default());
+        let mut placed = allocations(function);
+        first_fit(&mut placed, floor.unwrap_or_default());
+        if placed.iter().any(|item| item.bytes.end > capacity[item.bank as usize].into()) {
+            // The gaps that dead tiles leave may be too small for later ones.
+            placed.sort_by_key(|item| std::cmp::Reverse(item.bytes.end - item.bytes.start));
+            first_fit(&mut placed, floor.unwrap_or_default());
+        }
         for item in &placed {
             let bank = item.bank as usize;
             if item.bytes.end > capacity[bank].into() {
@@ -51,10 +57,13 @@ pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, Diagno
             }
             usage[bank] = usage[bank].max(item.bytes.end as u64);
         }
-        let mut offsets = placed.iter().map(|item| item.bytes.start as u64);
+
         function.body.walk_mut(&mut |statement| {
-            if let StatementKind::Allocate { offset, .. } = &mut statement.kind {
-                *offset = offsets.next();
+            if let StatementKind::Allocate { result, offset, .. } = &mut statement.kind {
+                *offset = placed
+                    .iter()
+                    .find(|item| item.value == *result)
+                    .map(|item| item.bytes.start as u64);
             }
         });
         floor.get_or_insert(usage);
@@ -62,8 +71,8 @@ pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, Diagno
     Ok(usage)
 }
 
-/// In the order of the text.
-fn first_fit(function: &Function, floor: Usage) -> Vec<Placed> {
+/// In the order of the text, each at offset 0.
+fn allocations(function: &Function) -> Vec<Placed> {
     let (spans, escaping, mut placed) = (spans(function), escaping(function), Vec::new());
     function.body.walk(&mut |statement| {
         let StatementKind::Allocate { result: value, len, .. } = statement.kind else { return };
@@ -77,16 +86,23 @@ fn first_fit(function: &Function, floor: Usage) -> Vec<Placed> {
         let size = (u128::from(len) * u128::from(ty.element().size()))
             .next_multiple_of(UB_ALIGNMENT.into());
         let (lifetime, location) = (lifetime.unwrap_or(0..=usize::MAX), statement.location.clone());
-        let mut item = Placed { value, bank, bytes: 0..0, lifetime, location };
-        let mut taken: Vec<_> = item.rivals(&placed).map(|rival| rival.bytes.clone()).collect();
-        taken.sort_by_key(|bytes| bytes.start);
-        let start = taken.iter().fold(u128::from(floor[bank as usize]), |start, bytes| {
-            if start + size <= bytes.start { start } else { start.max(bytes.end) }
-        });
-        item.bytes = start..start + size;
-        placed.push(item);
+        placed.push(Placed { value, bank, bytes: 0..size, lifetime, location });
     });
     placed
+}
+
+/// Moves each in turn to the lowest offset that the earlier ones leave free.
+fn first_fit(items: &mut [Placed], floor: Usage) {
+    for n in 0..items.len() {
+        let size = items[n].bytes.end - items[n].bytes.start;
+        let mut taken: Vec<_> =
+            items[n].rivals(&items[..n]).map(|rival| rival.bytes.clone()).collect();
+        taken.sort_by_key(|bytes| bytes.start);
+        let start = taken.iter().fold(u128::from(floor[items[n].bank as usize]), |start, bytes| {
+            if start + size <= bytes.start { start } else { start.max(bytes.end) }
+        });
+        items[n].bytes = start..start + size;
+    }
 }
 
 /// The tiles that can be reached through another value, and so are kept for the whole function.
@@ -127,5 +143,8 @@ fn overfull(
         error
             .at(&item.location, format!("{name} takes {} bytes", item.bytes.end - item.bytes.start))
     });
-    list.help("make them smaller, or finish with one tile before declaring the next")
+    list.note(
+        "a tile in a `mut` variable keeps its space throughout, once for each call of its helper",
+    )
+    .help("make them smaller, or finish with one tile before declaring the next")
 }

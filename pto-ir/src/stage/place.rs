@@ -352,6 +352,12 @@ impl<M, C> Context<'_, M, C> {
         name: &str,
         value: Val<T>,
     ) -> Place<T, Mutable> {
+        // Reports list a tile by the name of its allocation.
+        let value = if matches!(T::layout(), Tree::One(Type::Tile(_))) {
+            self.bind(at, name, value)
+        } else {
+            value
+        };
         let place = Storage::declare(&mut self.builder(at), &T::layout(), Some(name)).into();
         self.assign(at, &place, value);
         place

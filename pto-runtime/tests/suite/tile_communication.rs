@@ -177,3 +177,25 @@ fn a_reduction_starts_at_the_root_and_rounds_each_step() {
     // In `bf16`, 256 + 1 is 256.
     assert_eq!(found.unwrap()[2], [256.0, 256.0, 1.0].map(bf16::from_f32));
 }
+
+#[vector(target = Ascend950)]
+fn reduce_in_two_levels(own: Sym<i32>, ccu: Ccu) {
+    let (view, pair) = (own.matrix(1, 1), my_pe() / 2 * 2);
+    let (accumulator, staging) = (tile!(i32, 1, 8), tile!(i32, 1, 8));
+    treduce(view.group_of(pair, pair, 2).via(ccu), view, accumulator, staging, ReduceOp::Sum)
+        .wait();
+    treduce(view.group(0).via(ccu), view, accumulator, staging, ReduceOp::Sum).wait();
+}
+
+#[test]
+fn the_ccu_tells_groups_on_one_view_apart() {
+    let found = World::new(4).run(|pe| {
+        let (own, ccu) = (pe.symmetric(1)?, pe.ccu(Collective::Reduce(ReduceOp::Sum))?);
+        own.write(&[1])?;
+        // The first pair reaches the second level before PE 3 starts.
+        std::thread::sleep(std::time::Duration::from_millis(u64::from(pe.id() / 3) * 30));
+        reduce_in_two_levels::launch(pe, 1, &own, &ccu)?;
+        Ok(own.read()?[0])
+    });
+    assert_eq!(found.unwrap(), [6, 1, 2, 1]);
+}

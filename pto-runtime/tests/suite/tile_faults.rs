@@ -31,8 +31,8 @@ rules! {
         accepts 0, rejects 2: "out-of-bounds", "reaches";
     window(data, a, b, ccu, n) { data.matrix(8, 8).window(n, 0, 4, 8); }
         accepts 4, rejects 5: "out-of-bounds", "rows 5..9";
-    clipped_window(data, a, b, ccu, n) { tload(a, data.matrix(8, 8).window_clipped(n, 0, 4, 8)); }
-        accepts 8, rejects 9: "out-of-bounds", "rows 9..9";
+    clipped_window(data, a, b, ccu, n) { tload(a, data.matrix(8, 8).window_clipped(n as i32 - 1, 0, 4, 8)); tcolsum(tile!(i32, 1, 8), a); }
+        accepts 20, rejects 0: "out-of-bounds", "rows -1..3";
     peer(data, a, b, ccu, n) { data.on(n as u32); }
         accepts 1, rejects 2: "invalid-pe", "no PE 2";
     load(data, a, b, ccu, n) { tload(a, data.matrix(n, 8)); }
@@ -55,6 +55,8 @@ rules! {
         accepts 8, rejects 7: "invalid-transfer", "not contiguous";
     short_background(data, a, b, ccu, n) { tget_async(data.at(n), data.on(0), async_session(a, Engine::Urma)).wait(); }
         accepts 0, rejects 1: "shape-mismatch", "1 x 63";
+    background_shapes(data, a, b, ccu, n) { tput_async(data.on(0).matrix(n, 3), data.matrix(2, 3), async_session(a, Engine::Auto)).wait(); }
+        accepts 2, rejects 4: "shape-mismatch", "4 x 3";
     endless_wait(data, a, b, ccu, n) { tnotify(data.on(1 - my_pe()), 1, Update::Add); twait(data, n as i32, Cmp::Ge); }
         accepts 1, rejects 2: "deadlock", "`data` to be `ge` 2; it is 1";
     endless_test(data, a, b, ccu, n) { while !ttest(data, n as i32, Cmp::Eq) {} }
@@ -107,4 +109,34 @@ fn a_910_has_no_ccu_to_register_with() {
     let outcome =
         World::new(1).target(Target::Ascend910C).run(|pe| pe.ccu(Collective::Gather).map(drop));
     assert_eq!(outcome.unwrap_err().code(), "invalid-launch");
+}
+
+#[vector]
+fn keeps_an_earlier_tile<const SWAPS: bool>() {
+    let (mut last, mut spare) = (tile!(u8, 1, 32), tile!(u8, 1, 32));
+    for _ in 0..4 {
+        let current = if SWAPS { spare } else { tile!(u8, 1, 32) };
+        tsub(last, current, last);
+        (last, spare) = (current, last);
+    }
+}
+
+#[test]
+fn a_tile_cannot_outlive_its_iteration() {
+    keeps_an_earlier_tile::ir::<true>().lower(Target::Ascend950).unwrap();
+    let error = keeps_an_earlier_tile::ir::<false>().lower(Target::Ascend950).unwrap_err();
+    assert!(error.message().contains("cannot outlive"), "{error}");
+}
+
+#[vector]
+fn leaves_a_gap() {
+    let (early, lasting) = (tile!(u8, 64, 1024), tile!(u8, 16, 1024));
+    texpands(early, 0);
+    let late = tile!(u8, 128, 1024);
+    textract(lasting, late, 0, 0);
+}
+
+#[test]
+fn a_gap_does_not_make_tiles_that_fit_fail() {
+    leaves_a_gap::ir().lower(Target::Ascend910B).unwrap();
 }

@@ -5,7 +5,7 @@
 use std::iter::repeat_n;
 
 use pto_ir::Code;
-use pto_ir::ir::{CompareOp, Intrinsic, Line, Spread, TileBinary, Type};
+use pto_ir::ir::{CompareOp, Intrinsic, Line, ReduceOp, Spread, TileBinary, Type};
 
 use super::numbers::{Working, combining};
 use super::operands::{Instruction, Tile, expect_shape};
@@ -83,10 +83,10 @@ impl Instruction<'_> {
             Intrinsic::Reduce(line, op) => {
                 let [rows, cols] = shape;
                 let (lines, length) = if line == Line::Row { (rows, cols) } else { (cols, rows) };
-                if length == 0 && lines > 0 {
+                if length == 0 && lines > 0 && op != ReduceOp::Sum {
                     return fault(
                         Code::ShapeMismatch,
-                        format!("{} is empty, so it has nothing to reduce", x.name),
+                        format!("{} is empty, so it has no {op}", x.name),
                         "skip empty tiles",
                     );
                 }
@@ -95,6 +95,7 @@ impl Instruction<'_> {
                     values.iter().skip(n * step).step_by(line_step.max(1)).take(lines).copied()
                 };
                 let mut results = Vec::from_iter(nth(0));
+                results.resize(lines, W::default());
                 (1..length).for_each(|n| W::combine(combining(op), &mut results, nth(n)));
                 (values, shape) = (results, one_each(line, shape));
             }

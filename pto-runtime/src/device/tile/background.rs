@@ -121,14 +121,17 @@ impl Instruction<'_> {
             .iter()
             .find(|view| !view.layout.is_contiguous() && view.layout.len() > 0)
         {
-            let message = format!("{name}, which is {layout}, is not contiguous");
+            let message =
+                format!("{name}, which is {layout}, is not contiguous in row-major order");
             return fault(
                 Code::InvalidTransfer,
                 message,
                 "a background engine copies one stretch of memory; `tput` and `tget` take strides",
             );
         }
-        if target.layout.len() < source.layout.len() {
+        let is_long_row =
+            target.layout.flat()[0] == 1 && target.layout.len() >= source.layout.len();
+        if target.layout.shape != source.layout.shape && !is_long_row {
             return unequal_shapes(&target, &source);
         }
         let Some(event) = core.queues.issue(session, self.caller.location) else {

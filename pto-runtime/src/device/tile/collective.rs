@@ -235,7 +235,7 @@ impl Instruction<'_> {
 
         let position = rounds
             .iter()
-            .position(|round| round.group.members.contains(&pe) && !round.ready.contains(&pe));
+            .position(|round| round.group.members == group.members && !round.ready.contains(&pe));
         let position = position.unwrap_or_else(|| {
             rounds.push_back(Round {
                 group: group.clone(),
@@ -248,7 +248,7 @@ impl Instruction<'_> {
         let round = &mut rounds[position];
         if round.group != group {
             return mismatch(format!(
-                "PE {pe} calls `{op}` with another root, group or shape than an earlier member"
+                "PE {pe} calls `{op}` with another root or shape than an earlier member"
             ));
         }
         round.ready.insert(pe);

@@ -78,8 +78,10 @@ impl Instruction<'_> {
     }
 
     fn window<'v>(&mut self, view: View<'v>, clips: bool) -> Outcome<View<'v>> {
-        let (corner, mut size, face) = (self.pair(), self.pair(), view.layout.face());
-        if clips {
+        let (mut corner, mut size, face) = (self.pair(), self.pair(), view.layout.face());
+        // A negative corner stays out of bounds.
+        if clips && corner.iter().all(|&start| start as isize >= 0) {
+            corner = [0, 1].map(|side| corner[side].min(face[side]));
             size = [0, 1].map(|side| size[side].min(face[side].saturating_sub(corner[side])));
         }
         let Some((layout, offset)) = view.layout.window(corner, size) else {
@@ -93,7 +95,7 @@ impl Instruction<'_> {
                 view.name,
                 view.layout
             );
-            return fault(Code::OutOfBounds, message, "`window_clipped` stops at the edges");
+            return fault(Code::OutOfBounds, message, "`window_clipped` stops at the far edges");
         };
         Ok(View {
             address: view.address + offset as u64 * u64::from(view.element.size()),
