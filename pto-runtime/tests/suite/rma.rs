@@ -200,3 +200,27 @@ fn every_block_of_a_vector_kernel_joins_the_barrier() {
         [3, 0, 1, 2].map(|pe| [4, 3, 2, 1, 0].map(|block| pe * 1000 + block * 100 + 9))
     );
 }
+
+#[vector]
+fn from_a_vector_core(inbox: Sym<u32>, source: Sym<u32>, large: usize) {
+    let next = (my_pe() + 1) % n_pes();
+    put(inbox, source, 2, next);
+    put_nbi(inbox.at(2), source, large, next);
+    get(inbox.at(2 + large), source, 2, next);
+    get_nbi(inbox.at(4 + large), source, large, next);
+}
+
+#[test]
+fn vector_code_puts_and_gets_on_every_chip() {
+    for target in [Target::Ascend910B, Target::Ascend910C, Target::Ascend950] {
+        let found = World::new(PES).target(target).run(|pe| {
+            let (inbox, source) = (pe.symmetric(10_004)?, pe.symmetric(5000)?);
+            source.write(&[pe.id(); 5000])?;
+            pe.barrier_all()?;
+            from_a_vector_core::launch(pe, 1, &inbox, &source, 5000)?;
+            pe.barrier_all()?;
+            inbox.read()
+        });
+        assert!(found.unwrap()[0] == [[2; 5002], [1; 5002]].concat(), "{target}");
+    }
+}

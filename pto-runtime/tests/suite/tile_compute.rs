@@ -241,3 +241,27 @@ fn dead_tiles_make_room_and_live_ones_keep_theirs() {
     });
     assert_eq!(found.unwrap(), [[7, 9]]);
 }
+
+#[cube]
+fn fourth_power(data: Gm<f16>) {
+    let (staged, sum) = (tile!(f16, 8, 8, Mat), tile!(f32, 8, 8, Acc));
+    let (left, right) = (tile!(f16, 8, 8, Left), tile!(f16, 8, 8, Right));
+    tload(staged, data.matrix(2, 2));
+    for _ in 0..2 {
+        tmov(left, staged);
+        tmov(right, staged);
+        tmatmul(sum, left, right);
+        tmov(staged, sum);
+    }
+    tstore_add(data.matrix(2, 2), sum);
+}
+
+#[test]
+fn an_accumulator_converts_on_its_way_to_l1_and_to_memory() {
+    let found = on_one_pe(|pe| {
+        let data = upload(pe, &[1.0, 1.0, 1.0, 0.0].map(f16::from_f32))?;
+        fourth_power::launch(pe, 1, &data)?;
+        data.read()
+    });
+    assert_eq!(found.unwrap(), [5.0 + 1.0, 3.0 + 1.0, 3.0 + 1.0, 2.0].map(f16::from_f32));
+}
