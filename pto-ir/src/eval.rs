@@ -3,8 +3,6 @@
 //! Constant folding uses it, and so does generated code for whatever the host has no
 //! instruction for. Operands must have types that the verifier accepts.
 
-use std::cmp::Ordering;
-
 use crate::ir::{BinaryOp, CompareOp, Constant, Opcode, Scalar, UnaryOp};
 
 /// The result of an arithmetic opcode. It is `None` if the opcode is not arithmetic, or if a
@@ -198,21 +196,24 @@ fn mul_add(x: Constant, y: Constant, z: Constant) -> Constant {
     in_working_precision!(x, y, z => x.mul_add(y, z))
 }
 
-fn compare(op: CompareOp, x: Constant, y: Constant) -> bool {
-    let ordering = match x.halves().zip(y.halves()) {
-        Some(([x0, x1], [y0, y1])) => (compare(CompareOp::Eq, x0, y0)
-            && compare(CompareOp::Eq, x1, y1))
-        .then_some(Ordering::Equal),
-        None if x.scalar().is_float() => x.as_float().partial_cmp(&y.as_float()),
-        None => Some(x.as_integer().cmp(&y.as_integer())),
-    };
+/// Whether `x op y`.
+pub fn holds<T: PartialOrd>(op: CompareOp, x: T, y: T) -> bool {
     match op {
-        CompareOp::Eq => ordering.is_some_and(Ordering::is_eq),
-        CompareOp::Ne => !ordering.is_some_and(Ordering::is_eq),
-        CompareOp::Lt => ordering.is_some_and(Ordering::is_lt),
-        CompareOp::Le => ordering.is_some_and(Ordering::is_le),
-        CompareOp::Gt => ordering.is_some_and(Ordering::is_gt),
-        CompareOp::Ge => ordering.is_some_and(Ordering::is_ge),
+        CompareOp::Eq => x == y,
+        CompareOp::Ne => x != y,
+        CompareOp::Lt => x < y,
+        CompareOp::Le => x <= y,
+        CompareOp::Gt => x > y,
+        CompareOp::Ge => x >= y,
+    }
+}
+
+fn compare(op: CompareOp, x: Constant, y: Constant) -> bool {
+    match x.halves().zip(y.halves()) {
+        // The verifier lets pairs be tested only for equality.
+        Some((x, y)) => holds(op, x.map(Constant::as_float), y.map(Constant::as_float)),
+        None if x.scalar().is_float() => holds(op, x.as_float(), y.as_float()),
+        None => holds(op, x.as_integer(), y.as_integer()),
     }
 }
 

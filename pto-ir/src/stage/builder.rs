@@ -21,9 +21,16 @@ pub struct Builder {
     pub(super) prologue: Vec<Statement>,
     /// The location that new statements get.
     pub(super) location: Location,
-    /// The constructs that are not closed yet, each with the region that it will join.
-    open: Vec<(Statement, Region)>,
-    in_else: Vec<bool>,
+    open: Vec<Construct>,
+}
+
+/// An `if`, `loop` or `block` that is not closed yet.
+struct Construct {
+    statement: Statement,
+    /// The region that it will join.
+    outer: Region,
+    /// How many of its own regions are complete.
+    stored: usize,
 }
 
 impl Builder {
@@ -37,7 +44,6 @@ impl Builder {
             prologue: Vec::new(),
             location,
             open: Vec::new(),
-            in_else: Vec::new(),
         }
     }
 
@@ -48,8 +54,8 @@ impl Builder {
     /// Starts the first region of an `if`, `loop` or `block`.
     pub(super) fn open(&mut self, kind: StatementKind) {
         let outer = std::mem::take(&mut self.function.body);
-        self.open.push((Statement { kind, location: self.location.clone() }, outer));
-        self.in_else.push(false);
+        let statement = Statement { kind, location: self.location.clone() };
+        self.open.push(Construct { statement, outer, stored: 0 });
     }
 
     pub(super) fn open_if(&mut self, condition: Operand) {
@@ -62,22 +68,21 @@ impl Builder {
 
     pub(super) fn open_else(&mut self) {
         self.store_region();
-        self.in_else.push(true);
     }
 
     pub(super) fn close(&mut self) {
         self.store_region();
-        let (statement, outer) = self.open.pop().expect("the macro closes only what it opened");
+        let Construct { statement, outer, .. } =
+            self.open.pop().expect("the macro closes only what it opened");
         self.function.body = outer;
         self.function.body.0.push(statement);
     }
 
     fn store_region(&mut self) {
-        let position = usize::from(self.in_else.pop() == Some(true));
-        let construct = self.open.last_mut().map(|(statement, _)| &mut statement.kind);
-        let region = construct.and_then(|kind| kind.regions_mut().nth(position));
-        *region.expect("the macro closes only what it opened") =
-            std::mem::take(&mut self.function.body);
+        let construct = self.open.last_mut().expect("the macro closes only what it opened");
+        let region = construct.statement.kind.regions_mut().nth(construct.stored);
+        *region.expect("only an `if` has an `else`") = std::mem::take(&mut self.function.body);
+        construct.stored += 1;
     }
 
     pub(crate) fn value(&mut self, ty: Type) -> Value {

@@ -80,7 +80,7 @@ fn run_threads(
 pub(super) struct Meeting {
     /// Each call has a location of its own, so the address identifies it.
     call: *const Location,
-    pub(super) arguments: [u64; 4],
+    arguments: [u64; 4],
 }
 
 impl Meeting {

@@ -19,8 +19,9 @@ const BANK_FILL: u8 = 0xCD;
 /// Bounds the memory that a kernel can tie up by never calling `quiet`.
 const MAX_IN_FLIGHT: usize = 1 << 16;
 
-/// A barrier or a tile instruction takes as long as hundreds of iterations, so an endless loop of them needs a lower
-/// limit to be reported soon: this share of the step limit, but at least this many.
+/// A barrier or a tile instruction takes as long as hundreds of iterations, so an endless loop of
+/// them needs a lower limit to be reported soon: this share of the step limit, but at least this
+/// many.
 const STEPS_PER_BARRIER: u64 = 100;
 const MIN_BARRIER_LIMIT: u64 = 10_000_000;
 
@@ -73,7 +74,6 @@ impl Core {
         };
         while let Some(blocks) = launch.claim() {
             for block in blocks.clone() {
-                launch.machine.scheduler.check()?;
                 invocation.geometry.block = Geometry::position(launch.geometry.grid, block as u32);
                 block::run(task, &core, FunctionId::new(0), &invocation)?;
                 core.land();

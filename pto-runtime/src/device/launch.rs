@@ -45,10 +45,15 @@ pub(crate) struct Launch {
     ended: AtomicU64,
 }
 
+/// The blocks or threads in these extents. It is 0 if any is negative.
+pub(crate) fn volume(extents: [i128; 3]) -> i128 {
+    extents.into_iter().fold(1, |count, extent| count.saturating_mul(extent.max(0)))
+}
+
 /// Checks that `function` can run with this many threads a block.
 pub(crate) fn check_block(function: &Function, threads: [i128; 3]) -> Result<(), Diagnostic> {
     let ExecutionMode::Simt { launch_bounds } = function.mode else { return Ok(()) };
-    let count = threads.iter().fold(1i128, |count, &extent| count.saturating_mul(extent.max(0)));
+    let count = volume(threads);
     if (1..=launch_bounds.into()).contains(&count) {
         return Ok(());
     }

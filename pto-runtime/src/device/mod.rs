@@ -24,7 +24,7 @@ use pto_ir::{Code, Diagnostic};
 use self::card::Card;
 use self::fabric::Fabric;
 pub(crate) use self::hang::{Wait, Waits, name_pes};
-pub(crate) use self::launch::{Launch, check_block};
+pub(crate) use self::launch::{Launch, check_block, volume};
 pub(crate) use self::stream::StreamState;
 use crate::dump::Dumper;
 use crate::host::Collectives;

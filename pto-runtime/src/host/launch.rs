@@ -14,7 +14,7 @@ use pto_ir::{Code, Diagnostic};
 use super::pe::located;
 use super::{CcuHandle, DeviceBuffer, Pe, Stream};
 use crate::Result;
-use crate::device::{Launch, check_block};
+use crate::device::{Launch, check_block, volume};
 use crate::kernels::{self, Definition};
 use crate::memory::Allocation;
 
@@ -187,8 +187,7 @@ fn submit(
     arguments: Vec<Contents>,
 ) -> Result<(), Diagnostic> {
     let (machine, settings) = (stream.host.machine, &stream.host.machine.settings);
-    let block_count =
-        grid.blocks.iter().fold(1i128, |count, &extent| count.saturating_mul(extent.max(0)));
+    let block_count = volume(grid.blocks);
     if !(1..=MAX_BLOCKS).contains(&block_count) {
         let asked = if let [x, 1, 1] = grid.blocks { x } else { block_count };
         return Err(Diagnostic::new(

@@ -5,7 +5,8 @@
 use std::iter::repeat_n;
 
 use pto_ir::Code;
-use pto_ir::ir::{CompareOp, Intrinsic, Line, ReduceOp, Spread, TileBinary, Type};
+use pto_ir::eval::holds;
+use pto_ir::ir::{Intrinsic, Line, ReduceOp, Spread, TileBinary, Type};
 
 use super::numbers::{Working, combining};
 use super::operands::{Instruction, Tile, expect_shape};
@@ -21,17 +22,6 @@ fn expand<W: Working>(line: Line, values: &[W], [rows, cols]: [usize; 2]) -> Vec
         values.iter().flat_map(|&value| repeat_n(value, cols)).collect()
     } else {
         values.repeat(rows)
-    }
-}
-
-pub(super) fn holds<T: PartialOrd>(op: CompareOp, x: T, y: T) -> bool {
-    match op {
-        CompareOp::Eq => x == y,
-        CompareOp::Ne => x != y,
-        CompareOp::Lt => x < y,
-        CompareOp::Le => x <= y,
-        CompareOp::Gt => x > y,
-        CompareOp::Ge => x >= y,
     }
 }
 

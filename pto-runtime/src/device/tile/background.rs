@@ -35,6 +35,12 @@ struct Queue {
     ccu_done: Option<Arc<AtomicBool>>,
 }
 
+impl Queue {
+    fn ccu_has_finished(&self) -> bool {
+        self.ccu_done.as_ref().is_none_or(|done| done.load(Ordering::Acquire))
+    }
+}
+
 impl Queues {
     fn open(&self, location: &Location, ccu_done: Option<Arc<AtomicBool>>) -> u64 {
         let mut queues = self.0.borrow_mut();
@@ -64,10 +70,7 @@ impl Queues {
     }
 
     fn ccu_has_finished(&self, event: u64) -> bool {
-        self.with(event, |queue| {
-            queue.ccu_done.as_ref().is_none_or(|done| done.load(Ordering::Acquire))
-        })
-        .unwrap_or(true)
+        self.with(event, |queue| queue.ccu_has_finished()).unwrap_or(true)
     }
 
     /// At a block's end: waits for the CCU, and warns of events that the kernel did not wait for.
@@ -82,9 +85,7 @@ impl Queues {
             machine.warn(
                 warning.at(&queue.last_issue, "").help("call `wait()` on the session's last event"),
             );
-            let is_done =
-                || queue.ccu_done.as_ref().is_none_or(|done| done.load(Ordering::Acquire));
-            core.poll_until(task, is_done).map_err(|Stop| {
+            core.poll_until(task, || queue.ccu_has_finished()).map_err(|Stop| {
                 let (thread, location) =
                     (Some("a block that has ended".into()), queue.last_issue.clone());
                 machine.abandon(|| crate::device::Wait {

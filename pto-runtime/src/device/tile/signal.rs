@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use pto_codegen::Stop;
 use pto_ir::Code;
+use pto_ir::eval::holds;
 use pto_ir::ir::{CompareOp, Constant, Type, Update};
 
-use super::arithmetic::holds;
 use super::operands::{Instruction, View};
 use super::tensor::{Layout, Tensor};
 use super::{Outcome, fault};
