@@ -9,7 +9,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::cases::{allreduce, barrier, block_reduce, cold_start, gemm, mandelbrot, put, saxpy};
+use crate::cases::{
+    allreduce, amo, barrier, block_reduce, cold_start, gemm, mandelbrot, pingpong, put, saxpy,
+};
 use crate::timing::Times;
 
 type Case = (&'static str, fn() -> Result<Times>);
@@ -24,6 +26,8 @@ const CASES: &[Case] = &[
     ("gemm", gemm::measure),
     ("tput-16m", put::measure_tiles),
     ("allreduce-8", allreduce::measure),
+    ("pingpong-8", pingpong::measure),
+    ("amo-8", amo::measure),
 ];
 
 fn main() -> Result<ExitCode> {

@@ -13,6 +13,12 @@ pub fn next_pe() -> u32 {
     (my_pe() + 1) % n_pes()
 }
 
+/// The PE before this one, in a ring of all PEs.
+#[device]
+pub fn previous_pe() -> u32 {
+    (my_pe() + n_pes() - 1) % n_pes()
+}
+
 /// Parses a size on the command line.
 pub fn size() -> clap::builder::RangedU64ValueParser<usize> {
     clap::builder::RangedU64ValueParser::new().range(1..=1 << 24)
@@ -28,7 +34,24 @@ pub type Verdict = std::result::Result<(), String>;
 
 /// Compares a buffer's contents with what the host computed.
 pub fn compare<T: PartialEq + Debug>(name: &str, found: &[T], expected: &[T]) -> Verdict {
-    if let Some(index) = found.iter().zip(expected).position(|(found, expected)| found != expected)
+    compare_by(name, found, expected, T::eq)
+}
+
+/// Like [`compare`], for floats that may have been summed in another order.
+pub fn compare_closely(name: &str, found: &[f32], expected: &[f32]) -> Verdict {
+    compare_by(name, found, expected, |found, expected| {
+        (found - expected).abs() <= 1e-4 * (1.0 + expected.abs())
+    })
+}
+
+fn compare_by<T: Debug>(
+    name: &str,
+    found: &[T],
+    expected: &[T],
+    agree: fn(&T, &T) -> bool,
+) -> Verdict {
+    if let Some(index) =
+        found.iter().zip(expected).position(|(found, expected)| !agree(found, expected))
     {
         return Err(format!(
             "{name}[{index}] is {:?}, expected {:?}",
@@ -78,5 +101,7 @@ mod manual {
         language: "docs/language.md",
         ir: "docs/ir.md",
         tile_tutorial: "docs/tile-tutorial.md",
+        shmem: "docs/shmem.md",
+        porting: "docs/porting.md",
     }
 }

@@ -4,8 +4,16 @@ use std::process::{Command, Output};
 
 const SIMT_RMA: &str = env!("CARGO_BIN_EXE_simt_rma");
 const HELLO_PE: &str = env!("CARGO_BIN_EXE_hello_pe");
-const ALL: [&str; 4] =
-    [SIMT_RMA, HELLO_PE, env!("CARGO_BIN_EXE_peer_exchange"), env!("CARGO_BIN_EXE_claim_task")];
+const ALL: [&str; 8] = [
+    SIMT_RMA,
+    HELLO_PE,
+    env!("CARGO_BIN_EXE_peer_exchange"),
+    env!("CARGO_BIN_EXE_claim_task"),
+    env!("CARGO_BIN_EXE_hash_table"),
+    env!("CARGO_BIN_EXE_moe"),
+    env!("CARGO_BIN_EXE_ll_allreduce"),
+    env!("CARGO_BIN_EXE_halo"),
+];
 
 /// Words of `line` with `=` in them are environment variables, and the others are arguments.
 fn run(example: &str, line: &str) -> (i32, String, String) {

@@ -5,10 +5,15 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pto_ir::Location;
-use pto_ir::ir::{Constant, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer};
+use pto_ir::ir::{
+    Constant, Form, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer,
+};
 use smallvec::SmallVec;
 
-use crate::device::{BufferInfo, Caller, Device, Fault, IntrinsicCall, Slice, Stop};
+use crate::device::{
+    BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, Slice, Stop,
+    TransferCall,
+};
 
 /// Where a block stands in its world and its grid.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,8 +51,8 @@ pub struct Invocation {
     pub end_thread: u32,
     /// The loop iterations that each group of lanes may spend.
     pub step_limit: u64,
-    /// The barriers that a block may pass.
-    pub barrier_limit: u64,
+    /// The barriers and tile instructions allowed to a block.
+    pub slow_step_limit: u64,
     /// One word for each scalar parameter, and an address and a length for each buffer.
     pub arguments: *const u64,
     /// The block's Unified Buffer.
@@ -99,12 +104,11 @@ pub(crate) enum Request {
     /// The message's arguments.
     Print(OutputStream, Template, Vec<Scalar>),
     Synchronize(SyncOp),
-    /// `destination, source, count, pe`
-    Transfer(Transfer, [BufferInfo; 2]),
-    /// `buffer, value, pe`
-    PutValue(BufferInfo),
-    /// `buffer, pe`
-    GetValue(BufferInfo),
+    /// The opcode's operands. It yields whether memory may change.
+    Transfer(Transfer, Vec<BufferInfo>),
+    /// `buffer, pe, value, value`, and the buffer for a deferred reply. It yields the old value, and
+    /// whether memory may change.
+    Element(ElementOp, Vec<BufferInfo>),
     /// See [`IntrinsicCall`].
     Intrinsic(IntrinsicCall),
     /// `x, y, z`, then the arguments.
@@ -123,17 +127,17 @@ pub(crate) enum Request {
 /// `frame` is the one that the calling function was given, and `words` has the site's length.
 pub(crate) unsafe extern "C" fn dispatch(
     frame: *mut Frame<'_>,
-    site: u32,
+    number: u32,
     thread: u32,
     lanes: u32,
     words: *mut u64,
 ) -> u32 {
     // SAFETY: the caller is suspended in this call, so nothing else uses its frame.
     let frame = unsafe { &mut *frame };
-    let site = &frame.sites[site as usize];
+    let site = &frame.sites[number as usize];
     // SAFETY: the emitter sized the stack slot for the site.
     let words = unsafe { std::slice::from_raw_parts_mut(words, site.words) };
-    let caller = Caller { location: &site.location, thread, lanes };
+    let caller = Caller { location: &site.location, site: number, thread, lanes };
     // Generated code cannot be unwound.
     let outcome =
         catch_unwind(AssertUnwindSafe(|| serve(frame.device, caller, &site.request, words)));
@@ -161,18 +165,29 @@ fn serve(
     }
     let fault = match request {
         Request::Synchronize(op) => return device.synchronize(caller, *op),
-        Request::Transfer(transfer, [destination, source]) => {
-            let buffers = [slice(destination, 0), slice(source, 2)];
-            words[0] =
-                device.transfer(caller, *transfer, buffers, words[4], words[5] as u32)?.into();
+        Request::Transfer(transfer, buffers) => {
+            let call = TransferCall {
+                transfer: *transfer,
+                destination: slice(&buffers[0], 0),
+                source: slice(&buffers[1], 2),
+                count: words[4],
+                pe: words[5] as u32,
+                strides: if transfer.form == Form::Strided { [words[6], words[7]] } else { [1; 2] },
+                signal: buffers.get(2).map(|signal| (slice(signal, 6), words[8])),
+            };
+            words[0] = device.transfer(caller, &call)?.into();
             return Ok(());
         }
-        Request::PutValue(info) => {
-            let value = Constant::from_bits(info.element, words[2]);
-            return device.put_value(caller, slice(info, 0), value, words[3] as u32);
-        }
-        Request::GetValue(info) => {
-            words[0] = device.get_value(caller, slice(info, 0), words[2] as u32)?;
+        Request::Element(op, buffers) => {
+            let call = ElementCall {
+                op: *op,
+                buffer: slice(&buffers[0], 0),
+                pe: words[2] as u32,
+                values: [words[3], words[4]],
+                fetched: buffers.get(1).map(|fetched| slice(fetched, 5)),
+            };
+            let (old, changes) = device.remote_element(caller, &call)?;
+            (words[0], words[1]) = (old, changes.into());
             return Ok(());
         }
         Request::Print(stream, template, types) => {
@@ -211,7 +226,7 @@ fn serve(
         }
         Request::BarrierLimitFault(all) => {
             let location = barrier(all, words[0]).unwrap_or(caller.location);
-            return Err(device.fault(Caller { location, ..caller }, Fault::BarrierLimit));
+            return Err(device.fault(Caller { location, ..caller }, Fault::SlowStepLimit));
         }
         Request::Panic(template, types) => Fault::Panic(render(template, types)),
     };

@@ -2,7 +2,8 @@
 
 use pto_ir::Location;
 use pto_ir::ir::{
-    Constant, Engine, FunctionId, Intrinsic, MAX_RANK, OutputStream, Scalar, SyncOp, Transfer, Type,
+    Access, Amo, Engine, FunctionId, Intrinsic, MAX_RANK, OutputStream, Scalar, SyncOp, Transfer,
+    Type,
 };
 
 /// Tells generated code to return at once. The device has already recorded why.
@@ -14,6 +15,8 @@ pub struct Stop;
 pub struct Caller<'a> {
     /// The statement.
     pub location: &'a Location,
+    /// Stands for the statement in [`Program::location`](crate::Program::location).
+    pub site: u32,
     /// The thread's linear position in its block. For a call that lanes make together, the first.
     pub thread: u32,
     /// A bit for each active lane.
@@ -41,6 +44,52 @@ pub struct Slice<'a> {
     pub info: &'a BufferInfo,
 }
 
+/// A put or get. Nothing has been checked.
+pub struct TransferCall<'a> {
+    /// What is asked.
+    pub transfer: Transfer,
+    /// Where the data goes.
+    pub destination: Slice<'a>,
+    /// Where it comes from.
+    pub source: Slice<'a>,
+    /// The number of units.
+    pub count: u64,
+    /// The other PE.
+    pub pe: u32,
+    /// The destination's and the source's, in units. They are 1 unless the form has strides.
+    pub strides: [u64; 2],
+    /// The signal and its value, if the form has them.
+    pub signal: Option<(Slice<'a>, u64)>,
+}
+
+/// An operation on one element of symmetric memory on a given PE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ElementOp {
+    /// `g`, or a load through a peer's buffer.
+    Load(Access),
+    /// `p`, or a store through a peer's buffer.
+    Store(Access),
+    /// A remote atomic.
+    Amo(Amo),
+}
+
+/// An [`ElementOp`] on a buffer's first element. Nothing has been checked.
+pub struct ElementCall<'a> {
+    /// What is asked.
+    pub op: ElementOp,
+    /// This PE's copy of the buffer.
+    pub buffer: Slice<'a>,
+    /// The other PE.
+    pub pe: u32,
+    /// The bits of as many values as the operation takes.
+    pub values: [u64; 2],
+    /// Where a deferred reply goes.
+    pub fetched: Option<Slice<'a>>,
+}
+
+/// A peer's address is the local one, with the PE's number plus 1 in the bits from here up.
+pub const PE_SHIFT: u32 = 48;
+
 /// The words of a view: an address, five extents, and five strides.
 pub const VIEW_WORDS: usize = 1 + 2 * MAX_RANK;
 
@@ -48,8 +97,7 @@ pub const VIEW_WORDS: usize = 1 + 2 * MAX_RANK;
 ///
 /// Its operands arrive as words, one after another: two for a buffer, [`VIEW_WORDS`] for a view,
 /// and one for anything else. A tile's word has its offset in the low half, and in the high half a
-/// number from 1 that no other tile of the kernel has. The other handles, and the high bits of a
-/// peer's address, mean what the device says.
+/// number from 1 that no other tile of the kernel has. The other handles mean what the device says.
 #[derive(Debug)]
 pub struct IntrinsicCall {
     /// What is asked.
@@ -86,8 +134,8 @@ pub enum Fault<'a> {
     WarpsPart { first: Option<&'a Location>, own: Option<&'a Location> },
     /// The task has used up its loop iterations.
     StepLimit,
-    /// The block has used up its barriers.
-    BarrierLimit,
+    /// The block has used up its barriers and tile instructions.
+    SlowStepLimit,
     /// The device itself panicked while it served a call.
     Internal,
 }
@@ -100,28 +148,15 @@ pub trait Device {
     /// Performs a barrier, fence or quiet.
     fn synchronize(&mut self, caller: Caller<'_>, op: SyncOp) -> Result<(), Stop>;
 
-    /// Performs a put or get from the second buffer to the first, and says whether that may change
-    /// memory. Nothing has been checked.
-    fn transfer(
+    /// Performs a put or get, and says whether that may change memory.
+    fn transfer(&mut self, caller: Caller<'_>, call: &TransferCall<'_>) -> Result<bool, Stop>;
+
+    /// Returns the element's old bits if the operation reads them, and whether memory may change.
+    fn remote_element(
         &mut self,
         caller: Caller<'_>,
-        transfer: Transfer,
-        buffers: [Slice<'_>; 2],
-        count: u64,
-        pe: u32,
-    ) -> Result<bool, Stop>;
-
-    /// Writes the first element of `buffer` on `pe`. Nothing has been checked.
-    fn put_value(
-        &mut self,
-        caller: Caller<'_>,
-        buffer: Slice<'_>,
-        value: Constant,
-        pe: u32,
-    ) -> Result<(), Stop>;
-
-    /// Reads the bits of the first element of `buffer` on `pe`. Nothing has been checked.
-    fn get_value(&mut self, caller: Caller<'_>, buffer: Slice<'_>, pe: u32) -> Result<u64, Stop>;
+        call: &ElementCall<'_>,
+    ) -> Result<(u64, bool), Stop>;
 
     /// Performs an intrinsic. Its result replaces the first words. Only types have been checked.
     fn intrinsic(

@@ -13,6 +13,9 @@ mod plan;
 mod program;
 
 pub use abi::{Geometry, Invocation};
-pub use device::{BufferInfo, Caller, Device, Fault, IntrinsicCall, Slice, Stop, VIEW_WORDS};
+pub use device::{
+    BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, PE_SHIFT, Slice,
+    Stop, TransferCall, VIEW_WORDS,
+};
 pub use plan::{Cooperation, LANE_WIDTHS, Variant};
 pub use program::{Listings, Program};

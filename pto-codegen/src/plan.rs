@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{
     Access, Direction, Effect, ExecutionMode, Function, FunctionId, Label, Module, Opcode, Operand,
-    Region, Scope, StatementKind, SyncOp,
+    Region, Reply, Scope, Space, StatementKind, SyncOp,
 };
 
 /// The numbers of lanes that code can be compiled for.
@@ -74,7 +74,7 @@ impl Plan {
                 cooperation = cooperation.max(cooperation_of(opcode));
                 uses_warp |= involves_warp(opcode);
                 waits_in_transfer |=
-                    matches!(opcode, Opcode::Transfer(transfer) if transfer.scope == Scope::Block);
+                    matches!(opcode, Opcode::Transfer(_)) && opcode.scope() == Scope::Block;
             }
         });
         let width = match function.mode {
@@ -114,8 +114,7 @@ fn cooperation_of(opcode: Opcode) -> Cooperation {
             SyncOp::BarrierAll | SyncOp::SyncAll | SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll,
         ) => Cooperation::World,
         Opcode::Intrinsic(intrinsic) if intrinsic.waits() => Cooperation::World,
-        Opcode::Sync(SyncOp::Threads) => Cooperation::Block,
-        Opcode::Transfer(transfer) if transfer.scope == Scope::Block => Cooperation::Block,
+        _ if opcode.scope() == Scope::Block => Cooperation::Block,
         _ => Cooperation::None,
     }
 }
@@ -123,7 +122,7 @@ fn cooperation_of(opcode: Opcode) -> Cooperation {
 fn involves_warp(opcode: Opcode) -> bool {
     opcode.effect(None) == Effect::CrossLane
         || opcode == Opcode::Sync(SyncOp::Warp)
-        || matches!(opcode, Opcode::Transfer(transfer) if transfer.scope == Scope::Warp)
+        || opcode.scope() == Scope::Warp
 }
 
 fn is_called_regularly(module: &Module, callee: FunctionId) -> bool {
@@ -137,23 +136,29 @@ fn is_called_regularly(module: &Module, callee: FunctionId) -> bool {
 /// Whether a statement of `function` reads what other tasks may write.
 fn poll_test<'a>(
     module: &'a Module,
-    function: &Function,
+    function: &'a Function,
 ) -> Box<dyn Fn(&StatementKind) -> bool + 'a> {
     let mut used = HashSet::new();
     function
         .body
         .walk(&mut |statement| used.extend(statement.kind.operands().filter_map(Operand::value)));
-    Box::new(move |kind| match (kind, kind.opcode()) {
-        (StatementKind::Call { function, .. }, _) => {
-            let callee = &module.functions[*function];
-            callee.body.contains(&poll_test(module, callee))
+    let is_peer = |operand| function.type_of(operand).space() == Some(Space::Peer);
+    Box::new(move |kind| {
+        let is_used = kind.result().is_some_and(|result| used.contains(&result));
+        match (kind, kind.opcode()) {
+            (StatementKind::Call { function, .. }, _) => {
+                let callee = &module.functions[*function];
+                callee.body.contains(&poll_test(module, callee))
+            }
+            (_, Some(Opcode::Load(Access::Volatile) | Opcode::Atomic(_) | Opcode::GetValue)) => {
+                is_used
+            }
+            (_, Some(Opcode::Load(Access::Plain))) => is_used && kind.operands().any(is_peer),
+            (_, Some(Opcode::Amo(amo))) => is_used || amo.reply == Reply::Deferred,
+            (_, Some(Opcode::Transfer(transfer))) => transfer.direction == Direction::Get,
+            (_, Some(Opcode::Intrinsic(intrinsic))) => is_used && intrinsic.polls(),
+            _ => false,
         }
-        (_, Some(Opcode::Load(Access::Volatile) | Opcode::Atomic(_) | Opcode::GetValue)) => {
-            kind.result().is_some_and(|result| used.contains(&result))
-        }
-        (_, Some(Opcode::Transfer(transfer))) => transfer.direction == Direction::Get,
-        (_, Some(Opcode::Intrinsic(intrinsic))) => intrinsic.polls(),
-        _ => false,
     })
 }
 

@@ -11,7 +11,7 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module};
 use parking_lot::Mutex;
 use pto_ir::ir::{FunctionId, Table};
-use pto_ir::{Code, Diagnostic, Lowered};
+use pto_ir::{Code, Diagnostic, Location, Lowered};
 
 use crate::abi::{Entry, Frame, Geometry, Invocation, Recipe, Site};
 use crate::device::{Device, Stop};
@@ -154,6 +154,11 @@ impl Program {
     /// Whether any function may wait for another block or PE.
     pub fn waits_for_others(&self) -> bool {
         self.functions.iter().any(|(_, function)| function.cooperation == Cooperation::World)
+    }
+
+    /// The statement that a [`Caller`](crate::Caller) with this `site` stands at.
+    pub fn location(&self, site: u32) -> &Location {
+        &self.tables.sites[site as usize].location
     }
 
     /// An upper bound on the stack that one generated function uses itself.

@@ -168,6 +168,7 @@ fn float_unary(op: UnaryOp, x: Constant) -> Option<Constant> {
         UnaryOp::Sinh => x.sinh(),
         UnaryOp::Cosh => x.cosh(),
         UnaryOp::Tanh => x.tanh(),
+        UnaryOp::Erf => libm::erf(From::from(x)) as _,
         _ => return None,
     }))
 }
@@ -208,7 +209,8 @@ pub fn holds<T: PartialOrd>(op: CompareOp, x: T, y: T) -> bool {
     }
 }
 
-fn compare(op: CompareOp, x: Constant, y: Constant) -> bool {
+/// Whether `x op y`.
+pub fn compare(op: CompareOp, x: Constant, y: Constant) -> bool {
     match x.halves().zip(y.halves()) {
         // The verifier lets pairs be tested only for equality.
         Some((x, y)) => holds(op, x.map(Constant::as_float), y.map(Constant::as_float)),

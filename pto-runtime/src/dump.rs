@@ -24,7 +24,7 @@ impl Dumper {
         definition: Definition<'_>,
         variant: Variant,
     ) -> Result<(), Diagnostic> {
-        if settings.dump.is_empty() {
+        if settings.dump.is_empty() || definition.host_call.is_some() {
             return Ok(());
         }
         let mut dumped = self.0.lock();

@@ -10,6 +10,7 @@ use pto_ir::ir::Module;
 use pto_ir::{Diagnostic, Lowered};
 
 use crate::Target;
+use crate::host::CallSite;
 
 /// A kernel, ready to launch.
 pub(crate) struct Kernel {
@@ -21,20 +22,27 @@ pub(crate) struct Kernel {
 #[derive(Clone, Copy)]
 pub(crate) struct Definition<'a> {
     pub(crate) id: TypeId,
+    /// For the kernel behind a host call: where that stands, and the variant that it chose.
+    pub(crate) host_call: Option<(CallSite, u8)>,
     pub(crate) build: &'a dyn Fn() -> Module,
 }
 
-type Compiled = Result<Arc<Kernel>, Diagnostic>;
-type Cache = HashMap<(TypeId, Target, Variant), Arc<OnceLock<Compiled>>>;
+type Compiled = Result<&'static Kernel, Diagnostic>;
+type Cache = HashMap<(TypeId, Option<(CallSite, u8)>, Target, Variant), Arc<OnceLock<Compiled>>>;
 
 pub(crate) fn compile(definition: Definition<'_>, target: Target, variant: Variant) -> Compiled {
     static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
     // The lock is not held while compiling, so different kernels compile side by side.
-    let entry = CACHE.lock().entry((definition.id, target, variant)).or_default().clone();
+    let entry = CACHE
+        .lock()
+        .entry((definition.id, definition.host_call, target, variant))
+        .or_default()
+        .clone();
     let compile = || {
         let module = pto_ir::lower(&pto_ir::verify((definition.build)())?, target)?;
         let program = Program::compile(&module, variant, &mut Listings::default())?;
-        Ok(Arc::new(Kernel { module, program }))
+        // The cache never forgets, so reports may keep references into a kernel.
+        Ok(&*Box::leak(Box::new(Kernel { module, program })))
     };
     entry.get_or_init(compile).clone()
 }

@@ -34,10 +34,13 @@ mod scheduler;
 mod world;
 
 pub use error::{Error, Result, Warning};
-pub use host::{Argument, CcuHandle, DeviceBuffer, Extent, Pe, Queue, SimtGrid, Stream};
+pub use host::{
+    Argument, CcuHandle, DeviceBuffer, Extent, Pe, Queue, SimtGrid, Stream, StreamEvent,
+};
 pub use ir::Ir;
 pub use options::{Dump, Mode, Options};
 pub use pto_ir::chip::Target;
+pub use pto_ir::lang::{aclshmem, asc, nvshmem};
 pub use pto_macros::{cube, device, simt_vf, vector};
 pub use world::World;
 

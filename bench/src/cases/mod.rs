@@ -1,11 +1,13 @@
 //! The rows of the table.
 
 pub(crate) mod allreduce;
+pub(crate) mod amo;
 pub(crate) mod barrier;
 pub(crate) mod block_reduce;
 pub(crate) mod cold_start;
 pub(crate) mod gemm;
 pub(crate) mod mandelbrot;
+pub(crate) mod pingpong;
 pub(crate) mod put;
 pub(crate) mod saxpy;
 
@@ -23,4 +25,25 @@ fn upload<'w, T: Element>(pe: &Pe<'w>, data: &[T]) -> Result<DeviceBuffer<'w, Gm
 /// Small whole numbers, whose sums are exact in any order.
 fn whole_numbers(len: usize, modulus: usize) -> Vec<f32> {
     (0..len).map(|i| (i % modulus) as f32).collect()
+}
+
+/// The PEs of the cases that are compared with Open MPI's signals and atomics.
+const PES: u32 = 8;
+
+/// Has every PE `play` a tenth of the rounds on one symmetric word, and then times the rounds from
+/// barrier to barrier. Returns the seconds of one, and each PE's word.
+fn rounds_on_every_pe(
+    rounds: u32,
+    play: impl Fn(&Pe, &DeviceBuffer<Sym<i64>>, i64, i64) -> Result<()> + Sync,
+) -> Result<(f64, Vec<i64>)> {
+    let outcomes = World::new(PES).workers(crate::timing::threads()).run(|pe| {
+        let (word, warm) = (pe.symmetric_zeroed(1)?, i64::from(rounds / 10));
+        play(pe, &word, 0, warm)?;
+        pe.barrier_all()?;
+        let start = std::time::Instant::now();
+        play(pe, &word, warm, warm + i64::from(rounds))?;
+        pe.barrier_all()?;
+        Ok((start.elapsed().as_secs_f64() / f64::from(rounds), word.read()?[0]))
+    })?;
+    Ok((outcomes[0].0, outcomes.into_iter().map(|(_, word)| word).collect()))
 }

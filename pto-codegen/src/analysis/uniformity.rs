@@ -198,7 +198,7 @@ impl<'a> Pass<'a> {
             _ if self.plan.width == 1 => Shape::UNIFORM,
             Opcode::Identity(Identity::ThreadIdx(_)) if !self.plan.is_regular => Shape::Varying,
             Opcode::Identity(Identity::LaneId | Identity::ThreadIdx(Axis::X)) => Shape::Affine(1),
-            Opcode::Atomic(_) => Shape::Varying,
+            Opcode::Atomic(_) | Opcode::Amo(_) => Shape::Varying,
             Opcode::Vote(_) | Opcode::Reduce(_) => Shape::UNIFORM,
             _ if operation.operands.iter().all(is_uniform) => Shape::UNIFORM,
             _ => self.stride(operation, result).filter(|_| result.is_integer()).map_or(

@@ -8,12 +8,12 @@ use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, Signature, Valu
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use pto_ir::ir::{
-    FunctionId, Intrinsic, Message, Module, Opcode, Operand, OutputStream, Scalar, Scope,
-    StatementKind, SyncOp, Template, Transfer, Type, ViewOp,
+    FunctionId, Intrinsic, Message, Module, Opcode, Operand, OutputStream, Scalar, StatementKind,
+    SyncOp, Template, Type, ViewOp,
 };
 
 use super::lanes::{Lanes, scalar_type};
-use super::{CHECKED, Emitter};
+use super::{CHECKED, Emitter, component_types};
 use crate::abi::{self, Frame, Request, Site};
 use crate::device::BufferInfo;
 
@@ -208,52 +208,30 @@ impl Emitter<'_> {
         self.request(Request::Synchronize(op), &[]);
     }
 
-    pub(super) fn transfer(&mut self, transfer: Transfer, operands: &[Operand]) {
+    /// Makes one request for the whole warp, once its lanes are found to agree on the arguments.
+    pub(super) fn request_together(&mut self, request: Request, operands: &[Operand]) {
         let inputs = self.all_components(operands);
-        let request =
-            Request::Transfer(transfer, [0, 1].map(|side| self.buffer_info(operands[side])));
-        if transfer.scope == Scope::Thread {
-            self.each_lane(&inputs, [], |this, values| {
-                this.request_transfer(request, values);
-                []
-            });
-            return;
-        }
+        // A buffer's length does not change what a call does.
+        let matters: Vec<_> = operands
+            .iter()
+            .flat_map(|&operand| {
+                (0..component_types(self.function.type_of(operand)).len()).map(|n| n == 0)
+            })
+            .collect();
         let first = self.first_lane_values(&inputs);
         self.map_lanes(&inputs, [], |this, values| {
-            // The buffers' lengths, at 1 and 3, do not change what is copied.
-            for position in
-                [0, 2, 4, 5].into_iter().filter(|&position| values[position] != first[position])
-            {
-                let agrees = this.ins().icmp(IntCC::Equal, values[position], first[position]);
+            for n in (0..values.len()).filter(|&n| matters[n] && values[n] != first[n]) {
+                let agrees = this.same_bits(values[n], first[n]);
                 this.require(agrees, Request::ArgumentsFault, &[]);
             }
             []
         });
-        self.request_transfer(request, &first);
+        self.request(request, &first);
     }
 
-    fn request_transfer(&mut self, request: Request, operands: &[Value]) {
-        self.request(request, operands);
+    /// The `n`th word that the last request yielded.
+    pub(super) fn reply(&mut self, scalar: Scalar, n: usize) -> Value {
         let slot = self.words;
-        let changes = self.ins().stack_load(I64, scalar_type(Scalar::Bool), slot, 0);
-        self.note_effect(Some(changes));
-    }
-
-    pub(super) fn put_value(&mut self, operands: &[Operand]) {
-        let inputs = self.all_components(operands);
-        self.note_effect(None);
-        self.request_for_each_lane(Request::PutValue(self.buffer_info(operands[0])), &inputs);
-    }
-
-    pub(super) fn get_value(&mut self, operands: &[Operand]) -> Lanes {
-        let (inputs, info) = (self.all_components(operands), self.buffer_info(operands[0]));
-        let element = info.element;
-        let [value] = self.map_lanes(&inputs, [element], |this, values| {
-            this.request(Request::GetValue(info), values);
-            let slot = this.words;
-            [this.ins().stack_load(I64, scalar_type(element), slot, 0)]
-        });
-        value
+        self.ins().stack_load(I64, scalar_type(scalar), slot, 8 * n as i32)
     }
 }

@@ -4,10 +4,12 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::types::I64;
-use pto_ir::ir::{Constant, Engine, Entity, Intrinsic, Operand, Scalar, TileOp, Type, Value};
+use pto_ir::ir::{
+    Constant, Engine, Entity, Intrinsic, Opcode, Operand, Scalar, Scope, TileOp, Type, Value,
+};
 use smallvec::smallvec;
 
-use super::lanes::{Lanes, scalar_type};
+use super::lanes::Lanes;
 use super::{Components, Emitter, component_types};
 use crate::abi::{Frame, Request};
 use crate::device::{IntrinsicCall, VIEW_WORDS};
@@ -43,10 +45,14 @@ impl Emitter<'_> {
             .iter()
             .map(|&operand| (self.function.type_of(operand), self.describe(operand)));
         let call = IntrinsicCall { intrinsic, operands: described.collect(), engine };
-        let inputs = self.all_components(operands);
         if intrinsic.writes() {
             self.note_effect(None);
         }
+        if Opcode::Intrinsic(intrinsic).scope() != Scope::Thread {
+            self.request_together(Request::Intrinsic(call), operands);
+            return smallvec![];
+        }
+        let inputs = self.all_components(operands);
         match result.map(component_types).unwrap_or_default()[..] {
             [] => self.request_with_results(call, &inputs, []),
             [scalar] => self.request_with_results(call, &inputs, [scalar]),
@@ -66,10 +72,7 @@ impl Emitter<'_> {
             let mut words = values.to_vec();
             words.resize(values.len().max(N), values[0]);
             this.request(Request::Intrinsic(call), &words);
-            let slot = this.words;
-            std::array::from_fn(|n| {
-                this.ins().stack_load(I64, scalar_type(results[n]), slot, 8 * n as i32)
-            })
+            std::array::from_fn(|n| this.reply(results[n], n))
         });
         results.into_iter().collect()
     }

@@ -15,6 +15,7 @@ mod lanes;
 mod memory;
 mod phases;
 mod progress;
+mod remote;
 mod variables;
 mod warp;
 
@@ -29,8 +30,8 @@ use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable as Register};
 use pto_ir::Location;
 use pto_ir::ir::{
-    Constant, Function, Opcode, Operand, Operation, Region, Scalar, Statement, StatementKind,
-    Table, Type, Value, Variable,
+    Access, Constant, Function, Opcode, Operand, Operation, Region, Scalar, Space, Statement,
+    StatementKind, Table, Type, Value, Variable,
 };
 use smallvec::{SmallVec, smallvec};
 
@@ -41,6 +42,7 @@ use self::phases::Phases;
 use self::variables::Storage;
 use crate::abi::Frame;
 use crate::analysis::{self, Barrier, Liveness, Uniformity};
+use crate::device::ElementOp;
 use crate::plan::Plan;
 use crate::program::Tables;
 
@@ -257,6 +259,11 @@ impl<'a> Emitter<'a> {
             Opcode::Slice => self.slice(operands),
             Opcode::Reinterpret => self.reinterpret(operands[0], result_type()),
             Opcode::Local => self.components(operands[0]),
+            Opcode::Load(access) | Opcode::Store(access)
+                if self.function.type_of(operands[0]).space() == Some(Space::Peer) =>
+            {
+                smallvec![self.peer_access(access, operands)]
+            }
             Opcode::Load(access) => smallvec![self.load(access, operands[0], operands[1])],
             Opcode::Store(access) => {
                 self.store(access, operands[0], operands[1], operands[2]);
@@ -274,11 +281,9 @@ impl<'a> Emitter<'a> {
                 self.transfer(transfer, operands);
                 smallvec![]
             }
-            Opcode::PutValue => {
-                self.put_value(operands);
-                smallvec![]
-            }
-            Opcode::GetValue => smallvec![self.get_value(operands)],
+            Opcode::PutValue => self.remote_element(ElementOp::Store(Access::Plain), operands),
+            Opcode::GetValue => self.remote_element(ElementOp::Load(Access::Plain), operands),
+            Opcode::Amo(amo) => self.remote_element(ElementOp::Amo(amo), operands),
             Opcode::Intrinsic(intrinsic) => {
                 let result = result.map(|result| self.function.values[result].ty);
                 self.intrinsic(

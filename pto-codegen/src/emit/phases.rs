@@ -160,7 +160,7 @@ impl<'a> Emitter<'a> {
         self.builder.def_var(from, reached);
         let (count, limit) = (
             self.builder.use_var(passed),
-            self.frame_field(I64, offset_of!(Frame<'_>, invocation.barrier_limit)),
+            self.frame_field(I64, offset_of!(Frame<'_>, invocation.slow_step_limit)),
         );
         let zero = self.integer(I32, 0);
         [self.first_thread]

@@ -7,11 +7,11 @@ mod generate;
 mod interpret;
 
 use pto_codegen::{
-    Caller, Device, Fault, Geometry, Invocation, LANE_WIDTHS, Listings, Program, Slice, Stop,
-    Variant,
+    Caller, Device, ElementCall, Fault, Geometry, Invocation, LANE_WIDTHS, Listings, Program, Stop,
+    TransferCall, Variant,
 };
 use pto_ir::chip::Target;
-use pto_ir::ir::{Constant, Entity, FunctionId, Module, OutputStream, SyncOp, Transfer};
+use pto_ir::ir::{Entity, FunctionId, Module, OutputStream, SyncOp};
 
 use crate::generate::{INPUT_LEN, OUTPUTS_PER_THREAD};
 
@@ -30,22 +30,11 @@ impl Device for NoDevice {
         Err(Stop)
     }
 
-    fn transfer(
-        &mut self,
-        _: Caller<'_>,
-        _: Transfer,
-        _: [Slice<'_>; 2],
-        _: u64,
-        _: u32,
-    ) -> Result<bool, Stop> {
+    fn transfer(&mut self, _: Caller<'_>, _: &TransferCall<'_>) -> Result<bool, Stop> {
         Err(Stop)
     }
 
-    fn put_value(&mut self, _: Caller<'_>, _: Slice<'_>, _: Constant, _: u32) -> Result<(), Stop> {
-        Err(Stop)
-    }
-
-    fn get_value(&mut self, _: Caller<'_>, _: Slice<'_>, _: u32) -> Result<u64, Stop> {
+    fn remote_element(&mut self, _: Caller<'_>, _: &ElementCall<'_>) -> Result<(u64, bool), Stop> {
         Err(Stop)
     }
 
@@ -94,7 +83,7 @@ fn run(module: &pto_ir::Verified, width: u32, threads: u32, input: &[u32]) -> Op
         first_thread: 0,
         end_thread: threads,
         step_limit: 1 << 20,
-        barrier_limit: 1 << 20,
+        slow_step_limit: 1 << 20,
         arguments,
         ub,
     };

@@ -1,8 +1,8 @@
-//! Views, tile instructions and tile communication: the operations that a device carries out.
+//! Views, tile instructions, waits and collectives: the operations that a device carries out.
 
 use std::fmt;
 
-use super::CompareOp;
+use super::{CompareOp, Scope, TeamOp, TeamQuery, Watch};
 use crate::keyword::keywords;
 
 keywords! {
@@ -195,6 +195,12 @@ pub enum Intrinsic {
     Test(CompareOp),
     /// `group_view, root, first_member, members, root_view`, the staging tiles, and perhaps a CCU.
     Collective(Collective),
+    /// `signals, value_or_values`, the buffer for the indices of `some`, and perhaps a mask.
+    Watch(Watch),
+    /// See the variants.
+    TeamQuery(TeamQuery),
+    /// See the variants.
+    Team(TeamOp, Scope),
 }
 
 impl Intrinsic {
@@ -207,17 +213,26 @@ impl Intrinsic {
                 | Self::Comm(CommOp::WaitEvent | CommOp::TestEvent)
                 | Self::Wait(_)
                 | Self::Test(_)
+                | Self::Watch(_)
+                | Self::TeamQuery(_)
         )
     }
 
     /// Whether it may wait for another block or PE.
     pub fn waits(self) -> bool {
-        matches!(self, Self::Wait(_) | Self::Comm(CommOp::WaitEvent) | Self::Collective(_))
+        matches!(
+            self,
+            Self::Wait(_)
+                | Self::Comm(CommOp::WaitEvent)
+                | Self::Collective(_)
+                | Self::Team(..)
+                | Self::Watch(Watch { blocks: true, .. })
+        )
     }
 
     /// Whether its result depends on what others have done so far.
     pub fn polls(self) -> bool {
-        matches!(self, Self::Test(_) | Self::Comm(CommOp::TestEvent))
+        matches!(self, Self::Test(_) | Self::Comm(CommOp::TestEvent) | Self::Watch(_))
     }
 
     pub(super) fn is_transfer(self) -> bool {
@@ -235,6 +250,12 @@ impl Intrinsic {
         all.extend(Line::ALL.iter().copied().map(Self::Expand));
         all.extend(
             [Collective::Broadcast, Collective::Gather, Collective::Scatter].map(Self::Collective),
+        );
+        all.extend(Watch::all().map(Self::Watch));
+        all.extend(TeamQuery::ALL.iter().copied().map(Self::TeamQuery));
+        all.extend(
+            itertools::iproduct!(TeamOp::ALL, Scope::ALL)
+                .map(|(&op, &scope)| Self::Team(op, scope)),
         );
         for &op in TileBinary::ALL {
             let spreads =
@@ -284,6 +305,9 @@ impl fmt::Display for Intrinsic {
             Self::Wait(op) => write!(f, "pto.comm.twait.{op}"),
             Self::Test(op) => write!(f, "pto.comm.ttest.{op}"),
             Self::Collective(collective) => write!(f, "pto.comm.{collective}"),
+            Self::Watch(watch) => write!(f, "pto.shmem.{watch}"),
+            Self::TeamQuery(query) => write!(f, "pto.team.{query}"),
+            Self::Team(op, scope) => write!(f, "pto.team.{}", op.spelling(*scope)),
         }
     }
 }

@@ -9,6 +9,7 @@ mod function;
 mod intrinsic;
 mod message;
 mod opcode;
+mod shmem;
 mod statement;
 mod tile;
 mod types;
@@ -21,8 +22,12 @@ pub use intrinsic::{
 };
 pub use message::{Message, OutputStream, Template};
 pub use opcode::{
-    Access, AtomicOp, Axis, BinaryOp, CompareOp, Completion, Direction, Effect, Identity, Opcode,
-    Reduction, Scope, Shuffle, SyncOp, Transfer, UnaryOp, Unit, Vote,
+    Access, AtomicOp, Axis, BinaryOp, CompareOp, Effect, Identity, Opcode, Reduction, Shuffle,
+    SyncOp, UnaryOp, Vote,
+};
+pub use shmem::{
+    Amo, AmoOp, Completion, Direction, Form, Quantifier, Reply, Scope, TeamOp, TeamQuery, Transfer,
+    Unit, Watch,
 };
 pub use statement::{
     Engine, Operand, Operands, Operation, Region, Route, Statement, StatementKind,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-use super::{Intrinsic, Scalar, Space};
+use super::{Amo, Intrinsic, Scalar, Scope, Space, Transfer};
 use crate::keyword::keywords;
 
 keywords! {
@@ -44,6 +44,7 @@ keywords! {
         Sinh = "sinh",
         Cosh = "cosh",
         Tanh = "tanh",
+ Erf = "erf",
     }
 }
 
@@ -244,71 +245,6 @@ keywords! {
     }
 }
 
-keywords! {
-    /// Which way a transfer goes.
-    pub enum Direction {
-        Put = "put",
-        Get = "get",
-    }
-}
-
-keywords! {
-    /// The threads that make a call together.
-    pub enum Scope {
-        Thread = "thread",
-        Warp = "warp",
-        Block = "block",
-    }
-}
-
-keywords! {
-    /// What a transfer counts.
-    pub enum Unit {
-        Element = "",
-        Byte = "_mem",
-        Bits8 = "8",
-        Bits16 = "16",
-        Bits32 = "32",
-        Bits64 = "64",
-        Bits128 = "128",
-    }
-}
-
-impl Unit {
-    /// The bytes in one unit, for buffers of `element`.
-    pub const fn size(self, element: Scalar) -> u32 {
-        match self {
-            Self::Element => element.size(),
-            Self::Byte | Self::Bits8 => 1,
-            Self::Bits16 => 2,
-            Self::Bits32 => 4,
-            Self::Bits64 => 8,
-            Self::Bits128 => 16,
-        }
-    }
-}
-
-keywords! {
-    /// Whether a transfer is over when its call returns.
-    pub enum Completion {
-        Blocking = "",
-        NonBlocking = "_nbi",
-    }
-}
-
-/// One member of the put and get family.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Transfer {
-    /// Which side is remote.
-    pub direction: Direction,
-    /// Who shares the copy.
-    pub scope: Scope,
-    /// What the count means.
-    pub unit: Unit,
-    /// When it is over.
-    pub completion: Completion,
-}
-
 /// What an [`Operation`](super::Operation) does. Each variant lists its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Opcode {
@@ -352,12 +288,14 @@ pub enum Opcode {
     Reduce(Reduction),
     /// No operands.
     Sync(SyncOp),
-    /// `destination, source, count, pe`
+    /// `destination, source, count, pe`, and what its [`Form`](super::Form) adds.
     Transfer(Transfer),
     /// `destination, value, pe`
     PutValue,
     /// `source, pe`
     GetValue,
+    /// `target`, its values, `pe`, and the buffer for a deferred reply.
+    Amo(Amo),
     /// See the variants.
     Intrinsic(Intrinsic),
 }
@@ -403,33 +341,38 @@ impl Opcode {
             | Self::Transfer(_)
             | Self::PutValue
             | Self::GetValue
+            | Self::Amo(_)
             | Self::Intrinsic(_) => Effect::Observable,
+        }
+    }
+
+    /// The threads that make the call together, with equal arguments.
+    pub fn scope(self) -> Scope {
+        match self {
+            Self::Transfer(Transfer { scope, .. }) | Self::Intrinsic(Intrinsic::Team(_, scope)) => {
+                scope
+            }
+            Self::Sync(SyncOp::Threads | SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll) => {
+                Scope::Block
+            }
+            _ => Scope::Thread,
         }
     }
 
     /// Whether only SIMT code may use the operation.
     pub fn needs_simt(self) -> bool {
-        match self {
-            Self::Transfer(transfer) => transfer.scope != Scope::Thread,
-            _ => matches!(
+        self.scope() != Scope::Thread
+            || self.effect(None) == Effect::CrossLane
+            || matches!(
                 self,
                 Self::Identity(Identity::LaneId | Identity::ThreadIdx(_))
-                    | Self::Vote(_)
-                    | Self::Shuffle(_)
-                    | Self::Reduce(_)
-                    | Self::Sync(
-                        SyncOp::Threads
-                            | SyncOp::Warp
-                            | SyncOp::BlockBarrierAll
-                            | SyncOp::BlockSyncAll
-                    )
-            ),
-        }
+                    | Self::Sync(SyncOp::Warp)
+            )
     }
 
     /// Whether the operation moves data between PEs, and so needs an engine.
     pub fn is_remote(self) -> bool {
-        matches!(self, Self::Transfer(_) | Self::PutValue | Self::GetValue)
+        matches!(self, Self::Transfer(_) | Self::PutValue | Self::GetValue | Self::Amo(_))
             || matches!(self, Self::Intrinsic(intrinsic) if intrinsic.is_transfer())
     }
 
@@ -456,15 +399,8 @@ impl Opcode {
         all.extend(Shuffle::ALL.iter().copied().map(Self::Shuffle));
         all.extend(Reduction::ALL.iter().copied().map(Self::Reduce));
         all.extend(SyncOp::ALL.iter().copied().map(Self::Sync));
-        for &direction in Direction::ALL {
-            for &scope in Scope::ALL {
-                for &unit in Unit::ALL {
-                    all.extend(Completion::ALL.iter().map(|&completion| {
-                        Self::Transfer(Transfer { direction, scope, unit, completion })
-                    }));
-                }
-            }
-        }
+        all.extend(Transfer::all().into_iter().map(Self::Transfer));
+        all.extend(Amo::all().map(Self::Amo));
         all
     }
 
@@ -515,13 +451,8 @@ impl fmt::Display for Opcode {
             Self::Shuffle(op) => write!(f, "pto.warp.{op}"),
             Self::Reduce(op) => write!(f, "pto.warp.{op}"),
             Self::Sync(op) => write!(f, "pto.{op}"),
-            Self::Transfer(Transfer { direction, scope, unit, completion }) => {
-                write!(f, "pto.shmem.{direction}{unit}{completion}")?;
-                match scope {
-                    Scope::Thread => Ok(()),
-                    Scope::Warp | Scope::Block => write!(f, ".{scope}"),
-                }
-            }
+            Self::Transfer(transfer) => write!(f, "pto.shmem.{transfer}"),
+            Self::Amo(amo) => write!(f, "pto.amo.{amo}"),
             Self::PutValue => f.write_str("pto.shmem.p"),
             Self::GetValue => f.write_str("pto.shmem.g"),
             Self::Intrinsic(intrinsic) => intrinsic.fmt(f),

@@ -105,6 +105,8 @@ macro_rules! type_lists {
             TileNumber, supports_tile_arithmetic: i8 u8 i16 u16 i32 u32 i64 f16 bf16 f32;
             TileAddend, supports_tile_add: i8 i16 i32 f16 bf16 f32;
             SignalWord, supports_signal: i32 u32 i64 u64;
+            AmoWord, supports_remote_exchange: i32 u32 i64 u64 f32 f64;
+            AmoAddend, supports_remote_add: i8 i16 i32 u32 i64 u64 f16 bf16 f32 f64;
         }
     };
 }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::requirement::{AnyChip, AnyMode};
 use crate::ir::{Opcode, Operand, Operands};
-use crate::stage::{Builder, KernelType, Parts, Tree};
+use crate::stage::{Builder, KernelType, Parts, Tree, Val};
 
 /// A call that returns an `R`, and needs the mode `M` and the chip `C`.
 ///
@@ -22,6 +22,29 @@ impl<R, M, C> Call<R, M, C> {
 
     pub(crate) fn emit(self, builder: &mut Builder) -> Parts {
         (self.emit)(builder)
+    }
+
+    /// This call, and then one that is made from its result.
+    pub(crate) fn then<S>(
+        self,
+        next: impl FnOnce(Val<R>) -> Call<S, M, C> + 'static,
+    ) -> Call<S, M, C> {
+        let first = self.emit;
+        Call::new(move |builder| next(Val::from_parts(first(builder))).emit(builder))
+    }
+
+    /// The same call, after some other statements.
+    pub(crate) fn after(self, before: impl FnOnce(&mut Builder) + 'static) -> Self {
+        let emit = self.emit;
+        Self::new(move |builder| {
+            before(builder);
+            emit(builder)
+        })
+    }
+
+    /// The same call, without its result.
+    pub(crate) fn discarded(self) -> Call<(), M, C> {
+        self.then(|_| Call::new(|_| Parts::unit()))
     }
 
     /// A single operation. It has a result unless `R` is `()`.

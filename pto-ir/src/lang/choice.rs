@@ -65,19 +65,27 @@ pub(super) fn intrinsic<R: KernelType, M, C>(
     })
 }
 
-/// The intrinsic that `choice` selects. It is part of the instruction, so it must be a constant.
+/// The call that `choice` selects. It is part of the instruction, so it must be a constant.
+pub(super) fn choose<R, M, C, E: Choice>(
+    choice: Val<E>,
+    select: impl FnOnce(E) -> Call<R, M, C>,
+) -> Call<R, M, C> {
+    let known = choice.operand().constant().map(|index| E::VARIANTS[index.bits() as usize]);
+    let call = select(known.unwrap_or(E::VARIANTS[0]));
+    if known.is_some() {
+        return call;
+    }
+    call.after(|builder| {
+        let reason = "the comparison, update, reduction or rounding mode of an instruction must be a constant".into();
+        builder.push(StatementKind::Invalid { reason });
+    })
+}
+
+/// The intrinsic that `choice` selects.
 pub(super) fn chosen<R: KernelType, M, C, E: Choice>(
     choice: Val<E>,
     select: impl FnOnce(E) -> Intrinsic,
     inputs: &[Vec<Input>],
 ) -> Call<R, M, C> {
-    let known = choice.operand().constant().map(|index| E::VARIANTS[index.bits() as usize]);
-    let call: Call<R> = intrinsic(select(known.unwrap_or(E::VARIANTS[0])), inputs);
-    Call::new(move |builder| {
-        if known.is_none() {
-            let reason = "the comparison, update, reduction or rounding mode of an instruction must be a constant".into();
-            builder.push(StatementKind::Invalid { reason });
-        }
-        call.emit(builder)
-    })
+    choose(choice, |known| intrinsic(select(known), inputs))
 }

@@ -8,9 +8,11 @@ pub mod block {
     use crate::lang::Call;
     use crate::lang::requirement::Simt;
     use crate::lang::rma::transfers;
+    use crate::lang::team::team_collectives;
     use crate::stage::Val;
 
     transfers!(Block in Simt);
+    team_collectives!(Block in Simt);
 
     /// [`barrier_all`](crate::lang::barrier_all), called by one whole block of each PE.
     pub fn barrier_all() -> Call<(), Simt> {
@@ -25,8 +27,8 @@ pub mod block {
 
 /// Calls that the lanes of a warp make together.
 ///
-/// Every lane must take part in a transfer, with equal arguments; it synchronises the warp on
-/// entry and on exit. Votes, shuffles and reductions involve the active lanes only.
+/// Every lane must take part in a transfer or a collective, with equal arguments; it synchronises the
+/// warp on entry and on exit. Votes, shuffles and reductions involve the active lanes only.
 pub mod warp {
     use crate::chip::WARP_SIZE;
     use crate::ir::{
@@ -36,9 +38,11 @@ pub mod warp {
     use crate::lang::requirement::Simt;
     use crate::lang::rma::transfers;
     use crate::lang::scalar::{ReduceElement, ShuffleElement};
+    use crate::lang::team::team_collectives;
     use crate::stage::{Val, constant};
 
     transfers!(Warp in Simt);
+    team_collectives!(Warp in Simt);
 
     /// Whether `predicate` holds in every active lane.
     pub fn all(predicate: Val<bool>) -> Call<bool, Simt> {

@@ -64,6 +64,16 @@ impl<T: Float> Val<T> {
         to_f64(x) -> f64, |builder| { builder.cast(x, Scalar::F64) }
     }
 
+    /// The error function.
+    pub fn erf(self) -> Call<T> {
+        Call::operation(Opcode::Unary(UnaryOp::Erf), &[self.operand()])
+    }
+
+    /// `1 / sqrt(self)`, rounded after each step.
+    pub fn rsqrt(self) -> Call<T> {
+        self.sqrt().then(Self::recip)
+    }
+
     /// `T::from_f32(value)`: the nearest `T`.
     pub fn from_f32(value: Val<f32>) -> Call<T> {
         Call::new(move |builder| builder.cast(value.operand(), T::SCALAR))

@@ -2,8 +2,8 @@
 
 use super::scalar::RmaElement;
 use super::{Call, Symmetric};
-use crate::ir::{Opcode, Unit};
-use crate::stage::Val;
+use crate::ir::{Opcode, Operand, Scalar, Transfer, Unit};
+use crate::stage::{Parts, Val};
 
 /// A width in bits, as a type.
 pub enum Bits<const BITS: usize> {}
@@ -27,73 +27,134 @@ macro_rules! widths {
 
 widths!(8 Bits8, 16 Bits16, 32 Bits32, 64 Bits64, 128 Bits128);
 
-/// Defines the twelve puts and gets of one scope.
+/// Emits a put or get. A PE may be an `i32` and an element an `f64`, as in the vendors' calls.
+pub(super) fn transfer<M>(mut transfer: Transfer, operands: &[Operand]) -> Call<(), M> {
+    let mut operands = operands.to_vec();
+    Call::new(move |builder| {
+        if transfer.unit == Unit::Element && !builder.scalar_of(operands[0]).supports_rma() {
+            transfer.unit = Unit::Bits64;
+        }
+        operands[3] = builder.cast(operands[3], Scalar::U32);
+        builder.effect(Opcode::Transfer(transfer), &operands);
+        Parts::unit()
+    })
+}
+
+/// The body of a put or get: `transfer_call!(Put Warp Blocking Contiguous, unit, operands)`.
+macro_rules! transfer_call {
+    ($direction:ident $scope:ident $completion:ident Signalled($update:ident), $unit:expr, $($operand:ident)*) => {
+        $crate::lang::choice::choose($update, |update| {
+            $crate::lang::rma::transfer_call!(@ $direction $scope $completion $crate::ir::Form::Signalled(update), $unit, $($operand)*)
+        })
+    };
+    ($direction:ident $scope:ident $completion:ident $form:ident, $unit:expr, $($operand:ident)*) => {
+        $crate::lang::rma::transfer_call!(@ $direction $scope $completion $crate::ir::Form::$form, $unit, $($operand)*)
+    };
+    (@ $direction:ident $scope:ident $completion:ident $form:expr, $unit:expr, $($operand:ident)*) => {
+        $crate::lang::rma::transfer(
+            $crate::ir::Transfer {
+                direction: $crate::ir::Direction::$direction,
+                scope: $crate::ir::Scope::$scope,
+                unit: $unit,
+                completion: $crate::ir::Completion::$completion,
+                form: $form,
+            },
+            &[$($operand.operand()),*],
+        )
+    };
+}
+
+/// Defines the puts and gets of one scope.
 macro_rules! transfers {
     ($scope:ident in $mode:ident) => {
-        transfers!($scope $mode, Put Symmetric Buffer "this PE's `src` to `dst` on `pe`",
-            Blocking "": put put_bits put_mem);
-        transfers!($scope $mode, Get Buffer Symmetric "`src` on `pe` to this PE's `dst`",
-            Blocking "": get get_bits get_mem);
-        transfers!($scope $mode, Put Symmetric Buffer "this PE's `src` to `dst` on `pe`",
-            NonBlocking " It is in flight until `quiet` or a barrier.": put_nbi put_bits_nbi put_mem_nbi);
-        transfers!($scope $mode, Get Buffer Symmetric "`src` on `pe` to this PE's `dst`",
-            NonBlocking " It is in flight until `quiet` or a barrier.": get_nbi get_bits_nbi get_mem_nbi);
+        use $crate::ir::Unit;
+
+        use $crate::lang::scalar::{RmaElement, SignalWord};
+        use $crate::lang::{Bits, Buffer, RmaWidth, Symmetric, Update};
+
+        transfers!($scope $mode, Blocking "": put put_bits put_mem, get get_bits get_mem, put_signal);
+        transfers!($scope $mode, NonBlocking " It is in flight until `quiet` or a barrier.":
+            put_nbi put_bits_nbi put_mem_nbi, get_nbi get_bits_nbi get_mem_nbi, put_signal_nbi);
+        transfers!(@strided $scope $mode, Put Symmetric Buffer put iput);
+        transfers!(@strided $scope $mode, Get Buffer Symmetric get iget);
+    };
+    ($scope:ident $mode:ident, $completion:ident $when:literal: $($put:ident)*, $($get:ident)*, $signal:ident) => {
+        transfers!($scope $mode, Put Symmetric Buffer "this PE's `src` to `dst` on `pe`", $completion $when: $($put)*);
+        transfers!($scope $mode, Get Buffer Symmetric "`src` on `pe` to this PE's `dst`", $completion $when: $($get)*);
+
+        #[doc = concat!("A [`put`], and then an update of `signal` on `pe` that proves its arrival.", $when)]
+        pub fn $signal<T: RmaElement, W: SignalWord>(
+            dst: Val<impl Symmetric<Element = T>>,
+            src: Val<impl Buffer<Element = T>>,
+            count: Val<usize>,
+            signal: Val<impl Symmetric<Element = W>>,
+            value: Val<W>,
+            update: Val<Update>,
+            pe: Val<u32>,
+        ) -> Call<(), $mode> {
+            $crate::lang::rma::transfer_call!(Put $scope $completion Signalled(update), Unit::Element, dst src count pe signal value)
+        }
     };
     ($scope:ident $mode:ident, $direction:ident $dst:ident $src:ident $path:literal,
      $completion:ident $when:literal: $typed:ident $bits:ident $mem:ident) => {
         #[doc = concat!("Copies `count` elements from ", $path, ".", $when)]
-        pub fn $typed<T: $crate::lang::scalar::RmaElement>(
-            dst: Val<impl $crate::lang::$dst<Element = T>>,
-            src: Val<impl $crate::lang::$src<Element = T>>,
+        pub fn $typed<T: RmaElement>(
+            dst: Val<impl $dst<Element = T>>,
+            src: Val<impl $src<Element = T>>,
             count: Val<usize>,
             pe: Val<u32>,
         ) -> Call<(), $mode> {
-            transfers!(@call $direction $scope $completion, $crate::ir::Unit::Element, dst src count pe)
+            $crate::lang::rma::transfer_call!($direction $scope $completion Contiguous, Unit::Element, dst src count pe)
         }
 
         #[doc = concat!("Copies `count` aligned words of `BITS` bits from ", $path, ".", $when)]
         pub fn $bits<const BITS: usize>(
-            dst: Val<impl $crate::lang::$dst>,
-            src: Val<impl $crate::lang::$src>,
+            dst: Val<impl $dst>,
+            src: Val<impl $src>,
             count: Val<usize>,
             pe: Val<u32>,
         ) -> Call<(), $mode>
         where
-            $crate::lang::Bits<BITS>: $crate::lang::RmaWidth,
+            Bits<BITS>: RmaWidth,
         {
-            let unit = <$crate::lang::Bits<BITS> as $crate::lang::RmaWidth>::UNIT;
-            transfers!(@call $direction $scope $completion, unit, dst src count pe)
+            $crate::lang::rma::transfer_call!($direction $scope $completion Contiguous, Bits::<BITS>::UNIT, dst src count pe)
         }
 
         #[doc = concat!("Copies `count` bytes from ", $path, ".", $when)]
         pub fn $mem(
-            dst: Val<impl $crate::lang::$dst>,
-            src: Val<impl $crate::lang::$src>,
+            dst: Val<impl $dst>,
+            src: Val<impl $src>,
             count: Val<usize>,
             pe: Val<u32>,
         ) -> Call<(), $mode> {
-            transfers!(@call $direction $scope $completion, $crate::ir::Unit::Byte, dst src count pe)
+            $crate::lang::rma::transfer_call!($direction $scope $completion Contiguous, Unit::Byte, dst src count pe)
         }
     };
-    (@call $direction:ident $scope:ident $completion:ident, $unit:expr, $($operand:ident)*) => {{
-        let transfer = $crate::ir::Transfer {
-            direction: $crate::ir::Direction::$direction,
-            scope: $crate::ir::Scope::$scope,
-            unit: $unit,
-            completion: $crate::ir::Completion::$completion,
-        };
-        Call::operation($crate::ir::Opcode::Transfer(transfer), &[$($operand.operand()),*])
-    }};
+    (@strided $scope:ident $mode:ident, $direction:ident $dst:ident $src:ident $plain:ident $name:ident) => {
+        #[doc = concat!("A [`", stringify!($plain), "`] of `src[n * src_stride]` to `dst[n * dst_stride]`, for `n` below `count`.")]
+        pub fn $name<T: RmaElement>(
+            dst: Val<impl $dst<Element = T>>,
+            src: Val<impl $src<Element = T>>,
+            dst_stride: Val<usize>,
+            src_stride: Val<usize>,
+            count: Val<usize>,
+            pe: Val<u32>,
+        ) -> Call<(), $mode> {
+            $crate::lang::rma::transfer_call!($direction $scope Blocking Strided, Unit::Element, dst src count pe dst_stride src_stride)
+        }
+    };
 }
 
-pub(super) use transfers;
+pub(super) use {transfer_call, transfers};
 
 pub(super) mod thread {
     use crate::lang::Call;
     use crate::lang::requirement::AnyMode;
+    use crate::lang::team::team_collectives;
     use crate::stage::Val;
 
     transfers!(Thread in AnyMode);
+    team_collectives!(Thread in AnyMode);
 }
 
 /// Writes `value` to the first element of `dst` on `pe`.

@@ -177,3 +177,17 @@ pub trait TileAddend: TileNumber {}
 /// The type of a signal: a 32- or 64-bit integer.
 #[diagnostic::on_unimplemented(message = "a signal is a 32- or 64-bit integer, not a `{Self}`")]
 pub trait SignalWord: Integer {}
+
+/// A type that remote atomics can fetch, set and swap.
+#[diagnostic::on_unimplemented(
+    message = "a remote atomic cannot exchange a `{Self}`",
+    note = "it takes 32- and 64-bit integers and floats"
+)]
+pub trait AmoWord: Number {}
+
+/// A type that remote atomics can add to.
+#[diagnostic::on_unimplemented(
+    message = "a remote atomic cannot add a `{Self}`",
+    note = "it takes `i8`, `i16`, 32- and 64-bit integers, and floats"
+)]
+pub trait AmoAddend: Number {}

@@ -193,6 +193,17 @@ impl Builder {
         .into()
     }
 
+    /// Repeats `attempt` until it yields `true`.
+    pub(crate) fn repeat_until(&mut self, attempt: impl FnOnce(&mut Self) -> Operand) {
+        let label = self.function.labels.push(());
+        self.open(StatementKind::Loop { label, body: Region::default() });
+        let succeeded = attempt(self);
+        self.open_if(succeeded);
+        self.push(StatementKind::Break { label });
+        self.close();
+        self.close();
+    }
+
     /// Faults with `text` if `condition` holds.
     pub(crate) fn panic_if(&mut self, condition: Operand, text: &str) {
         self.open_if(condition);

@@ -7,6 +7,7 @@ mod builder;
 mod context;
 mod control;
 mod function;
+mod host_call;
 pub mod operators;
 mod place;
 mod range;
@@ -18,6 +19,7 @@ pub use control::Exit;
 pub use function::{
     Accepts, SimtCall, cube_kernel, helper, is_launch_bounds, simt_kernel, vector_kernel, vf_call,
 };
+pub use host_call::HostCall;
 pub use place::{Immutable, Indexable, Mutable, Named, Place, Record, Writable, place};
 pub use range::{Iteration, Range};
 pub use value::{KernelType, Literal, Parts, Tree, Val, array, constant, repeat, sample, tuple};

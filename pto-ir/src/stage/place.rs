@@ -6,7 +6,7 @@ use super::value::for_each_tuple;
 use super::{Builder, Context, KernelType, Literal, Parts, Span, Tree, Val};
 use crate::ir::{Access, BinaryOp, Constant, Opcode, Operand, Scalar, Type, Variable};
 use crate::lang::scalar::Integer;
-use crate::lang::{Buffer, Dim3, bf16, bf16x2, f16, half2};
+use crate::lang::{Dim3, Elements, bf16, bf16x2, f16, half2};
 
 /// A place that was declared with `mut`, or an element of a buffer.
 pub enum Mutable {}
@@ -240,7 +240,7 @@ impl<T: KernelType, const N: usize> Indexable for [T; N] {
 }
 
 #[diagnostic::do_not_recommend]
-impl<B: Buffer> Indexable for B {
+impl<B: Elements> Indexable for B {
     type Element = B::Element;
     type Mutability<M> = Mutable;
 

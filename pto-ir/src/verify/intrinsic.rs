@@ -27,6 +27,11 @@ pub(super) fn accepts(intrinsic: Intrinsic, operands: &[Type], result: Option<Ty
                 if is_local(space) && is_signal(element, value) && result == intrinsic.polls().then_some(BOOL))
         }
         Intrinsic::Collective(op) => collective(op, operands, result),
+        Intrinsic::Watch(watch) => super::shmem::watch(watch, operands) == Some(result),
+        Intrinsic::TeamQuery(query) => {
+            super::shmem::team_query(query, operands) && result == Some(U32)
+        }
+        Intrinsic::Team(op, _) => super::shmem::team(op, operands) && result.is_none(),
         Intrinsic::Unary(_)
         | Intrinsic::Binary(..)
         | Intrinsic::Compare(_)

@@ -1,6 +1,7 @@
 //! The verifier. What it accepts can be compiled and run without harm to the host.
 
 mod intrinsic;
+mod shmem;
 mod signature;
 
 use std::ops::Deref;

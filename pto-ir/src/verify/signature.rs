@@ -1,8 +1,6 @@
 //! The operand and result types of each opcode.
 
-use crate::ir::{
-    AtomicOp, BinaryOp, CompareOp, Direction, Opcode, Scalar, Space, Type, UnaryOp, Unit, Vote,
-};
+use crate::ir::{AtomicOp, BinaryOp, CompareOp, Opcode, Scalar, Space, Type, UnaryOp, Vote};
 
 pub(super) const BOOL: Type = Type::Scalar(Scalar::Bool);
 pub(super) const U32: Type = Type::Scalar(Scalar::U32);
@@ -12,11 +10,11 @@ pub(super) const USIZE: Type = Type::Scalar(Scalar::Usize);
 pub(crate) fn accepts(opcode: Opcode, operands: &[Type], result: Option<Type>) -> bool {
     use Type::{Buffer, Scalar as Of};
     let yields = |ty: Type| result == Some(ty);
-    // A peer's memory can be reached only through the device.
     let is_peer = |ty: &Type| ty.space() == Some(Space::Peer);
     match opcode {
         Opcode::Intrinsic(intrinsic) => super::intrinsic::accepts(intrinsic, operands, result),
-        Opcode::Load(_) | Opcode::Store(_) | Opcode::Atomic(_) | Opcode::Transfer(_)
+        // These name their PE in an operand, or act on this PE only.
+        Opcode::Atomic(_) | Opcode::Transfer(_) | Opcode::Amo(_)
             if operands.iter().any(is_peer) =>
         {
             false
@@ -77,16 +75,9 @@ pub(crate) fn accepts(opcode: Opcode, operands: &[Type], result: Option<Type>) -
         }
         Opcode::Sync(_) => operands.is_empty() && result.is_none(),
         Opcode::Transfer(transfer) => {
-            let [Buffer(to_space, to), Buffer(from_space, from), USIZE, U32] = *operands else {
-                return false;
-            };
-            let remote = match transfer.direction {
-                Direction::Put => to_space,
-                Direction::Get => from_space,
-            };
-            let elements_fit = transfer.unit != Unit::Element || (to == from && to.supports_rma());
-            remote == Space::Sym && elements_fit && result.is_none()
+            super::shmem::transfer(transfer, operands) && result.is_none()
         }
+        Opcode::Amo(amo) => super::shmem::amo(amo, operands) == Some(result),
         Opcode::PutValue => {
             matches!(*operands, [Buffer(Space::Sym, element), Of(value), U32]
                 if element == value && element.supports_rma())
@@ -105,7 +96,7 @@ fn is_packed(scalar: Scalar) -> bool {
     scalar.packed_half().is_some()
 }
 
-fn is_number(scalar: Scalar) -> bool {
+pub(super) fn is_number(scalar: Scalar) -> bool {
     scalar.is_integer() || scalar.is_float()
 }
 
@@ -118,7 +109,7 @@ fn unary(op: UnaryOp, x: Scalar) -> bool {
         WrappingNeg | CountOnes | LeadingZeros | TrailingZeros | SwapBytes | ReverseBits
         | Isqrt => x.is_integer(),
         Sqrt | Cbrt | Floor | Ceil | Trunc | Round | RoundTiesEven | Exp | Exp2 | ExpM1 | Ln
-        | Ln1p | Log2 | Log10 | Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Tanh => {
+        | Ln1p | Log2 | Log10 | Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Tanh | Erf => {
             x.is_float()
         }
     }

@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use pto_codegen::{Cooperation, Invocation, Stop};
-use pto_ir::Location;
+
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::FunctionId;
 
@@ -28,7 +28,7 @@ pub(super) fn run(
         return run_threads(task, core, None, function, block);
     }
     let warps = block.end_thread.div_ceil(WARP_SIZE);
-    let team = Rc::new(Team::new(warps));
+    let siblings = Rc::new(Warps::new(warps));
     let (leader, started) = (task.id(), Cell::new(0));
     let warp = |index: u32| {
         let first_thread = index * WARP_SIZE;
@@ -39,12 +39,12 @@ pub(super) fn run(
         }
     };
     let outcome = (1..warps).try_for_each(|index| {
-        let (core, team, threads) = (core.clone(), team.clone(), warp(index));
+        let (core, siblings, threads) = (core.clone(), siblings.clone(), warp(index));
         task.start_local(core.launch.stack_bytes(), move |task| {
             // A fault has stopped the world, and the leader will see that.
-            let _ = run_threads(task, &core, Some(&team), function, &threads);
-            team.followers_ended.set(team.followers_ended.get() + 1);
-            if team.followers_ended.get() + 1 == team.warps
+            let _ = run_threads(task, &core, Some(&siblings), function, &threads);
+            siblings.followers_ended.set(siblings.followers_ended.get() + 1);
+            if siblings.followers_ended.get() + 1 == siblings.count
                 || core.launch.machine.scheduler.check().is_err()
             {
                 task.wake_local([leader]);
@@ -53,9 +53,10 @@ pub(super) fn run(
         started.set(started.get() + 1);
         Ok(())
     });
-    let outcome = outcome.and_then(|()| run_threads(task, core, Some(&team), function, &warp(0)));
+    let outcome =
+        outcome.and_then(|()| run_threads(task, core, Some(&siblings), function, &warp(0)));
     // The others point into this task's memory for their arguments.
-    task.join(|| team.followers_ended.get() == started.get());
+    task.join(|| siblings.followers_ended.get() == started.get());
     outcome.and(core.launch.machine.scheduler.check())
 }
 
@@ -63,12 +64,12 @@ pub(super) fn run(
 fn run_threads(
     task: Task<'_>,
     core: &Rc<Core>,
-    team: Option<&Team>,
+    siblings: Option<&Warps>,
     function: FunctionId,
     threads: &Invocation,
 ) -> Result<(), Stop> {
     core.launch.machine.scheduler.check()?;
-    let mut warp = Warp::new(task, core, team, function, threads);
+    let mut warp = Warp::new(task, core, siblings, function, threads);
     // SAFETY: the kernel was compiled for this launch's variant. rustc and the verifier matched the
     // arguments to its parameters, and the launch and the core keep their memory until it ends.
     unsafe { core.launch.kernel.program.run(function, threads, &mut warp) }?;
@@ -78,29 +79,14 @@ fn run_threads(
 /// What the warps of a block must agree on at a barrier.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Meeting {
-    /// Each call has a location of its own, so the address identifies it.
-    call: *const Location,
-    arguments: [u64; 4],
-}
-
-impl Meeting {
-    pub(super) fn new(call: &Location, arguments: [u64; 4]) -> Self {
-        Self { call, arguments }
-    }
-
-    pub(super) fn is_at(&self, call: &Location) -> bool {
-        std::ptr::eq(self.call, call)
-    }
-
-    pub(super) fn location(&self) -> Location {
-        // SAFETY: it points into the program, which outlives the blocks that run it.
-        unsafe { &*self.call }.clone()
-    }
+    pub(super) site: u32,
+    /// A hash of them.
+    pub(super) arguments: u64,
 }
 
 /// The warps of a block, each a task on the same worker.
-pub(super) struct Team {
-    warps: u32,
+pub(super) struct Warps {
+    count: u32,
     waiting: RefCell<Vec<TaskId>>,
     /// The open barrier, and the first thread of the warp that reached it first.
     pub(super) meeting: Cell<Option<(Meeting, u32)>>,
@@ -110,11 +96,11 @@ pub(super) struct Team {
     followers_ended: Cell<u32>,
 }
 
-impl Team {
+impl Warps {
     fn new(warps: u32) -> Self {
         let waiting = RefCell::new(Vec::with_capacity(warps as usize));
         Self {
-            warps,
+            count: warps,
             waiting,
             meeting: Cell::new(None),
             ended: Cell::new(None),
@@ -126,7 +112,7 @@ impl Team {
     /// Whether every other warp is waiting.
     #[inline]
     pub(super) fn is_last(&self) -> bool {
-        self.waiting.borrow().len() as u32 + 1 == self.warps
+        self.waiting.borrow().len() as u32 + 1 == self.count
     }
 
     #[inline]

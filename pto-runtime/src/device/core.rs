@@ -9,8 +9,8 @@ use pto_codegen::{Geometry, Invocation, Stop};
 use pto_ir::chip::UB_ALIGNMENT;
 use pto_ir::ir::{Bank, Entity, FunctionId};
 
-use super::fabric::Copy;
-use super::tile::Queues;
+use super::fabric::Delivery;
+use super::intrinsic::Queues;
 use super::{Launch, block};
 use crate::scheduler::Task;
 
@@ -22,8 +22,8 @@ const MAX_IN_FLIGHT: usize = 1 << 16;
 /// A barrier or a tile instruction takes as long as hundreds of iterations, so an endless loop of
 /// them needs a lower limit to be reported soon: this share of the step limit, but at least this
 /// many.
-const STEPS_PER_BARRIER: u64 = 100;
-const MIN_BARRIER_LIMIT: u64 = 10_000_000;
+const STEPS_PER_SLOW_STEP: u64 = 100;
+const MIN_SLOW_STEP_LIMIT: u64 = 10_000_000;
 
 #[derive(Clone)]
 #[repr(align(32))]
@@ -39,7 +39,7 @@ pub(super) struct Core {
     pub(super) queues: Queues,
     /// The current block's non-blocking transfers, each with its event or 0. They land as late as
     /// the kernel allows.
-    in_flight: RefCell<Vec<(Copy, u64)>>,
+    in_flight: RefCell<Vec<(Delivery, u64)>>,
     has_recruited: Cell<bool>,
 }
 
@@ -68,7 +68,7 @@ impl Core {
             first_thread: 0,
             end_thread: launch.geometry.threads.iter().product(),
             step_limit,
-            barrier_limit: MIN_BARRIER_LIMIT.max(step_limit / STEPS_PER_BARRIER),
+            slow_step_limit: MIN_SLOW_STEP_LIMIT.max(step_limit / STEPS_PER_SLOW_STEP),
             arguments: launch.arguments.as_ptr(),
             ub: core.banks[Bank::Ub as usize].as_ptr().cast_mut().cast(),
         };
@@ -93,11 +93,11 @@ impl Core {
         Some((self.banks[bank as usize].as_ptr() as usize + handle as u32 as usize, valid))
     }
 
-    pub(super) fn issue(&self, copy: Copy, event: u64) {
+    pub(super) fn issue(&self, delivery: Delivery, event: u64) {
         if self.in_flight.borrow().len() == MAX_IN_FLIGHT {
             self.land();
         }
-        self.in_flight.borrow_mut().push((copy, event));
+        self.in_flight.borrow_mut().push((delivery, event));
     }
 
     /// Completes the transfers in flight, in the order of their issue.
@@ -105,7 +105,7 @@ impl Core {
     pub(super) fn land(&self) {
         let mut in_flight = self.in_flight.borrow_mut();
         if !in_flight.is_empty() {
-            self.launch.machine.fabric.complete(in_flight.drain(..).map(|(copy, _)| copy));
+            self.launch.machine.fabric.complete(in_flight.drain(..).map(|(delivery, _)| delivery));
         }
     }
 
@@ -118,7 +118,7 @@ impl Core {
             .collect();
         let lands = !landing.is_empty();
         if lands {
-            self.launch.machine.fabric.complete(landing.into_iter().map(|(copy, _)| copy));
+            self.launch.machine.fabric.complete(landing.into_iter().map(|(delivery, _)| delivery));
         }
         lands
     }
@@ -126,8 +126,10 @@ impl Core {
     /// After a `vf_call!`: the next function may be given the same part of UB.
     pub(super) fn release_ub(&self) {
         let ub = self.banks[Bank::Ub as usize].as_ptr_range();
-        if self.in_flight.borrow().iter().any(|(copy, _)| ub.contains(&(copy.local as *const Line)))
-        {
+        let uses_ub = |delivery: &Delivery| {
+            delivery.local().is_some_and(|local| ub.contains(&(local as *const Line)))
+        };
+        if self.in_flight.borrow().iter().any(|(delivery, _)| uses_ub(delivery)) {
             self.land();
         }
     }
@@ -136,7 +138,7 @@ impl Core {
     pub(super) fn poll_until(
         &self,
         task: Task<'_>,
-        is_done: impl Fn() -> bool,
+        mut is_done: impl FnMut() -> bool,
     ) -> Result<(), Stop> {
         let mut again = false;
         while !is_done() {

@@ -2,17 +2,17 @@
 
 #![expect(unsafe_code, reason = "moves bytes between addresses that the callers have checked")]
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
+use std::sync::atomic::{Ordering, fence};
 
-use pto_codegen::Stop;
 use pto_ir::ir::Direction;
 
+use super::Rooms;
+use super::team::Arrival;
+use super::words::{self, Atomic};
 use crate::memory::Window;
-use crate::scheduler::{Gate, Task};
 
 /// Bytes of a symmetric allocation on some PE. They are in bounds, and a launch keeps them alive.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub(super) struct Remote {
     pub(super) window: Window,
     pub(super) pe: u32,
@@ -34,17 +34,41 @@ pub(super) struct Copy {
     pub(super) remote: Remote,
 }
 
+/// What can be in flight.
+pub(super) enum Delivery {
+    Copy(Copy),
+    /// `reply` is the host address that takes the old value.
+    Atomic {
+        target: Remote,
+        atomic: Atomic,
+        reply: Option<usize>,
+    },
+}
+
+impl From<Copy> for Delivery {
+    fn from(copy: Copy) -> Self {
+        Self::Copy(copy)
+    }
+}
+
+impl Delivery {
+    /// The host address of what it uses on the issuing PE.
+    pub(super) fn local(&self) -> Option<usize> {
+        match *self {
+            Self::Copy(Copy { local, .. }) => Some(local),
+            Self::Atomic { reply, .. } => reply,
+        }
+    }
+}
+
 pub(super) struct Fabric {
-    barrier: Gate,
-    is_in_barrier: Vec<AtomicBool>,
+    /// Where kernels meet.
+    pub(super) rooms: Rooms<Arrival>,
 }
 
 impl Fabric {
     pub(super) fn new(pes: u32) -> Self {
-        Self {
-            barrier: Gate::new(pes as usize),
-            is_in_barrier: (0..pes).map(|_| AtomicBool::new(false)).collect(),
-        }
+        Self { rooms: Rooms::new(pes) }
     }
 
     /// Where this process can reach a peer's memory, for tile instructions.
@@ -59,54 +83,30 @@ impl Fabric {
         unsafe { *bytes(copy.local as *const u8) == *bytes(copy.remote.pointer()) }
     }
 
-    /// Makes the copies in order. They are visible to every PE on return.
-    pub(super) fn complete(&self, copies: impl IntoIterator<Item = Copy>) {
-        for Copy { direction, local, remote } in copies {
-            let (to, from) = match direction {
-                Direction::Put => (remote.pointer::<u8>(), local as *mut u8),
-                Direction::Get => (local as *mut u8, remote.pointer()),
-            };
-            // SAFETY: both ranges are device memory in bounds. They may overlap if the PE is the
-            // caller's own.
-            unsafe { to.copy_from(from, remote.bytes) };
-        }
-        fence(SeqCst);
-    }
-
-    /// Writes one aligned element, indivisibly.
-    pub(super) fn store(&self, element: Remote, bits: u64) {
-        // SAFETY: the element is in bounds, and buffers are aligned for their type.
-        unsafe {
-            match element.bytes {
-                1 => AtomicU8::from_ptr(element.pointer()).store(bits as u8, SeqCst),
-                2 => AtomicU16::from_ptr(element.pointer()).store(bits as u16, SeqCst),
-                4 => AtomicU32::from_ptr(element.pointer()).store(bits as u32, SeqCst),
-                _ => AtomicU64::from_ptr(element.pointer()).store(bits, SeqCst),
+    /// Makes the deliveries in order. They are visible to every PE on return.
+    pub(super) fn complete(&self, deliveries: impl IntoIterator<Item = Delivery>) {
+        for delivery in deliveries {
+            match delivery {
+                Delivery::Copy(Copy { direction, local, remote }) => {
+                    let (to, from) = match direction {
+                        Direction::Put => (remote.pointer::<u8>(), local as *mut u8),
+                        Direction::Get => (local as *mut u8, remote.pointer()),
+                    };
+                    // SAFETY: both ranges are in bounds. They may overlap if the PE is the caller's own.
+                    unsafe { to.copy_from(from, remote.bytes) };
+                }
+                Delivery::Atomic { target, atomic, reply } => {
+                    let old = self.apply(target, atomic);
+                    reply.inspect(|&address| words::store(address, atomic.element, old));
+                }
             }
         }
+        fence(Ordering::SeqCst);
     }
 
-    /// Reads one aligned element, indivisibly.
-    pub(super) fn load(&self, element: Remote) -> u64 {
-        // SAFETY: as in `store`.
-        unsafe {
-            match element.bytes {
-                1 => AtomicU8::from_ptr(element.pointer()).load(SeqCst).into(),
-                2 => AtomicU16::from_ptr(element.pointer()).load(SeqCst).into(),
-                4 => AtomicU32::from_ptr(element.pointer()).load(SeqCst).into(),
-                _ => AtomicU64::from_ptr(element.pointer()).load(SeqCst),
-            }
-        }
-    }
-
-    /// Waits for a kernel of every PE. `None` if another task of `pe` is already waiting.
-    pub(super) fn barrier(&self, task: Task<'_>, pe: u32) -> Option<Result<(), Stop>> {
-        let is_in_barrier = &self.is_in_barrier[pe as usize];
-        if is_in_barrier.swap(true, Relaxed) {
-            return None;
-        }
-        let outcome = self.barrier.pass(task, || Ok(()));
-        is_in_barrier.store(false, Relaxed);
-        Some(outcome)
+    /// Applies an atomic to one aligned element, and returns its old bits.
+    #[inline]
+    pub(super) fn apply(&self, target: Remote, atomic: Atomic) -> u64 {
+        atomic.apply(self.map(target))
     }
 }

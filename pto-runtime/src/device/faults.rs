@@ -103,9 +103,9 @@ impl Warp<'_> {
                 "a task has used up its {} loop iterations",
                 self.threads.step_limit
             )),
-            Fault::BarrierLimit => endless(format!(
+            Fault::SlowStepLimit => endless(format!(
                 "a block has used up its {} barriers and tile instructions",
-                self.threads.barrier_limit
+                self.threads.slow_step_limit
             )),
             Fault::AbsentLane => {
                 let absent = caller.thread / WARP_SIZE * WARP_SIZE + caller.lanes.trailing_ones();
@@ -164,12 +164,12 @@ impl Warp<'_> {
     /// The caller's warp disagrees with the warp of `thread`, which came first.
     #[cold]
     pub(super) fn mismatch(&self, caller: Caller<'_>, first: &Meeting, thread: u32) -> Stop {
-        if !first.is_at(caller.location) {
+        if first.site != caller.site {
             return self.part(
                 caller.thread,
                 Some(caller.location),
                 thread,
-                Some(&first.location()),
+                Some(self.core.launch.kernel.program.location(first.site)),
             );
         }
         let (own, other) = (self.thread_name(caller.thread), self.thread_name(thread));

@@ -13,6 +13,7 @@ use pto_ir::{Code, Diagnostic};
 
 use super::card::Card;
 use super::core::Core;
+use super::team::Arrival;
 use super::{Machine, StreamState};
 use crate::kernels::Kernel;
 use crate::memory::{Allocation, Window};
@@ -26,14 +27,14 @@ const CLAIMS_PER_WORKER: u64 = 32;
 
 pub(crate) struct Launch {
     pub(super) machine: Arc<Machine>,
-    pub(super) kernel: Arc<Kernel>,
+    pub(super) kernel: &'static Kernel,
     /// With the block at the origin.
     pub(super) geometry: Geometry,
     pub(super) arguments: Vec<u64>,
     /// Those of the symmetric arguments.
     pub(super) windows: Vec<Window>,
-    /// Gathers the blocks of a vector kernel for `barrier_all`.
-    pub(super) all_blocks: Gate,
+    /// Gathers the blocks of a vector kernel for a collective.
+    pub(super) all_blocks: Gate<Arrival>,
     pub(super) blocks: u64,
     /// Cores that are the launch's but run nothing yet. The card's lock guards it.
     pub(super) reserved_cores: AtomicU32,
@@ -79,7 +80,7 @@ impl Launch {
     pub(crate) fn new(
         machine: Arc<Machine>,
         stream: Arc<StreamState>,
-        kernel: Arc<Kernel>,
+        kernel: &'static Kernel,
         geometry: Geometry,
         arguments: Vec<u64>,
         buffers: Vec<Arc<Allocation>>,

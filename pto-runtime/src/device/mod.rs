@@ -9,11 +9,14 @@ mod core;
 mod fabric;
 mod faults;
 mod hang;
+mod intrinsic;
 mod launch;
 mod rma;
+mod rooms;
 mod stream;
-mod tile;
+mod team;
 mod warp;
+mod words;
 
 use std::sync::Arc;
 
@@ -25,7 +28,9 @@ use self::card::Card;
 use self::fabric::Fabric;
 pub(crate) use self::hang::{Wait, Waits, name_pes};
 pub(crate) use self::launch::{Launch, check_block, volume};
-pub(crate) use self::stream::StreamState;
+pub(crate) use self::rooms::{Member, Rooms};
+pub(crate) use self::stream::{Mark, StreamState};
+pub(crate) use self::team::{member, pe_of, roster};
 use crate::dump::Dumper;
 use crate::host::Collectives;
 use crate::memory::Memory;
@@ -40,7 +45,7 @@ pub(crate) struct Machine {
     pub(crate) memory: Arc<Memory>,
     pub(crate) collectives: Collectives,
     pub(crate) dumper: Dumper,
-    pub(crate) ccus: tile::Ccus,
+    pub(crate) ccus: intrinsic::Ccus,
     pub(crate) warnings: Mutex<Vec<Diagnostic>>,
     waits: Waits,
     cards: Vec<Card>,
@@ -55,7 +60,7 @@ impl Machine {
             memory: Memory::new(pes, settings.card_memory),
             collectives: Collectives::new(pes),
             dumper: Dumper::default(),
-            ccus: tile::Ccus::default(),
+            ccus: intrinsic::Ccus::default(),
             warnings: Mutex::default(),
             waits: Waits::default(),
             cards: (0..pes).map(|_| Card::new(settings.target.chip())).collect(),

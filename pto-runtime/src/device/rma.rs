@@ -1,11 +1,12 @@
-//! Checks a put or get, and hands it to the fabric.
+//! Checks a put, a get or a remote atomic, and hands it to the fabric.
 
-use pto_codegen::{Caller, Fault, Slice, Stop};
-use pto_ir::ir::{Completion, Direction, Scope, Transfer, Unit};
+use pto_codegen::{Caller, ElementCall, ElementOp, Fault, Slice, Stop, TransferCall};
+use pto_ir::ir::{Amo, AmoOp, Completion, Direction, Form, Reply, Scope, Unit};
 use pto_ir::{Code, Diagnostic};
 
-use super::fabric::{Copy, Remote};
+use super::fabric::{Copy, Delivery, Remote};
 use super::warp::Warp;
+use super::words::{self, Atomic};
 
 /// A get of up to this many bytes may be a poll, so it is compared with what it replaces.
 const MAX_POLLED_BYTES: usize = 256;
@@ -15,86 +16,133 @@ impl Warp<'_> {
     pub(super) fn copy(
         &mut self,
         caller: Caller<'_>,
-        transfer: Transfer,
-        buffers: [Slice<'_>; 2],
-        count: u64,
-        pe: u32,
+        call: &TransferCall<'_>,
     ) -> Result<bool, Stop> {
-        let [destination, source] = buffers;
-        let unit = transfer.unit.size(source.info.element);
+        let TransferCall { transfer, destination, source, count, pe, strides, signal } = *call;
         self.check_pe(caller, pe)?;
-        for (buffer, verb) in [(source, "reads"), (destination, "writes")] {
-            let available = buffer.len * u64::from(buffer.info.element.size());
-            if count.checked_mul(unit.into()).is_none_or(|bytes| bytes > available) {
-                return Err(self.fail(
-                    caller,
-                    overrun(transfer, verb, buffer, count),
-                    "out of bounds",
-                ));
+        check_sides(call).map_err(|error| self.fail(caller, error, ""))?;
+        let update = match (transfer.form, signal) {
+            (Form::Signalled(update), Some((signal, value))) => {
+                let atomic =
+                    Atomic { op: update.into(), element: signal.info.element, values: [value, 0] };
+                Some(Delivery::Atomic {
+                    target: self.first_element(caller, signal, pe)?,
+                    atomic,
+                    reply: None,
+                })
             }
-            if buffer.address & (unit as usize - 1) != 0 {
-                let message = format!(
-                    "{} is not aligned to the {unit} bytes of the words that are copied",
-                    buffer.info.description
-                );
-                let error = Diagnostic::new(Code::Misaligned, message)
-                    .help("copy narrower words, or bytes");
-                return Err(self.fail(caller, error, ""));
-            }
-        }
-        let (remote, local) = match transfer.direction {
-            Direction::Put => (destination, source),
-            Direction::Get => (source, destination),
+            _ => None,
         };
+        let arguments = (
+            destination.address,
+            source.address,
+            count,
+            pe,
+            strides,
+            signal.map(|(word, value)| (word.address, value)),
+        );
         let mut changes = true;
-        let mut start = |warp: &mut Self| {
-            if count > 0 {
-                let remote = warp.remote(remote.address, pe, count as usize * unit as usize);
-                let copy = Copy { direction: transfer.direction, local: local.address, remote };
-                let may_poll = copy.direction == Direction::Get
-                    && transfer.scope != Scope::Block
-                    && remote.bytes <= MAX_POLLED_BYTES;
-                changes = !(may_poll && warp.machine().fabric.is_current(&copy));
-                match transfer.completion {
-                    Completion::Blocking => warp.machine().fabric.complete([copy]),
-                    Completion::NonBlocking => warp.core.issue(copy, 0),
+        self.together(caller, transfer.scope, &arguments, |warp| {
+            let fabric = &warp.machine().fabric;
+            if transfer.direction == Direction::Get
+                && transfer.scope != Scope::Block
+                && count <= MAX_POLLED_BYTES as u64
+            {
+                changes = warp
+                    .pieces(call)
+                    .any(|copy| copy.remote.bytes > MAX_POLLED_BYTES || !fabric.is_current(&copy));
+            }
+            let deliveries = warp.pieces(call).map(Delivery::Copy).chain(update);
+            match transfer.completion {
+                Completion::Blocking => fabric.complete(deliveries),
+                Completion::NonBlocking => {
+                    deliveries.for_each(|delivery| warp.core.issue(delivery, 0))
                 }
             }
             Ok(())
-        };
-        match transfer.scope {
-            Scope::Thread => start(self),
-            Scope::Warp => self.gather_warp(caller).and_then(|()| start(self)),
-            Scope::Block => self.gather_block(
-                caller,
-                [destination.address as u64, source.address as u64, count, pe.into()],
-                start,
-            ),
-        }?;
+        })?;
         Ok(changes)
     }
 
+    /// The contiguous parts of a checked transfer.
+    fn pieces(&self, call: &TransferCall<'_>) -> impl Iterator<Item = Copy> {
+        let (direction, count) = (call.transfer.direction, call.count as usize);
+        let unit = call.transfer.unit.size(call.source.info.element) as usize;
+        let (pieces, bytes) =
+            if call.strides == [1; 2] { (count.min(1), count * unit) } else { (count, unit) };
+        (0..pieces).map(move |n| {
+            let [to, from] = [(call.destination, call.strides[0]), (call.source, call.strides[1])]
+                .map(|(buffer, stride)| buffer.address + n * stride as usize * unit);
+            let (remote, local) = if direction == Direction::Put { (to, from) } else { (from, to) };
+            Copy { direction, local, remote: self.remote(remote, call.pe, bytes) }
+        })
+    }
+
+    /// Returns the old bits, and whether memory may have changed.
+    #[inline]
+    pub(super) fn touch_element(
+        &self,
+        caller: Caller<'_>,
+        call: &ElementCall<'_>,
+    ) -> Result<(u64, bool), Stop> {
+        let (target, element) =
+            (self.first_element(caller, call.buffer, call.pe)?, call.buffer.info.element);
+        let Amo { op, reply } = match call.op {
+            ElementOp::Load(_) => Amo { op: AmoOp::Fetch, reply: Reply::Returned },
+            ElementOp::Store(_) => Amo { op: AmoOp::Swap, reply: Reply::Discarded },
+            ElementOp::Amo(amo) => amo,
+        };
+        let (atomic, fabric) =
+            (Atomic { op, element, values: call.values }, &self.machine().fabric);
+        let Some(fetched) = call.fetched else {
+            let old = fabric.apply(target, atomic);
+            // A failed attempt to take a lock changes nothing, so its loop can be parked.
+            return Ok((old, reply == Reply::Discarded || atomic.result(old) != old));
+        };
+        self.check_first(caller, fetched)?;
+        let present = fabric.apply(target, Atomic { op: AmoOp::Fetch, ..atomic });
+        self.core.issue(Delivery::Atomic { target, atomic, reply: Some(fetched.address) }, 0);
+        Ok((
+            0,
+            atomic.result(present) != present
+                || words::load(fetched.address, element).bits() != present,
+        ))
+    }
+
     /// The first element of `buffer` on `pe`.
-    pub(super) fn remote_element(
+    #[inline]
+    fn first_element(
         &self,
         caller: Caller<'_>,
         buffer: Slice<'_>,
         pe: u32,
     ) -> Result<Remote, Stop> {
         self.check_pe(caller, pe)?;
-        if buffer.len == 0 {
-            return Err(self.report(caller, Fault::Index { buffer, index: 0 }));
-        }
+        self.check_first(caller, buffer)?;
         Ok(self.remote(buffer.address, pe, buffer.info.element.size() as usize))
     }
 
+    #[inline]
+    fn check_first(&self, caller: Caller<'_>, buffer: Slice<'_>) -> Result<(), Stop> {
+        if buffer.len == 0 {
+            Err(self.report(caller, Fault::Index { buffer, index: 0 }))
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
     pub(super) fn check_pe(&self, caller: Caller<'_>, pe: u32) -> Result<(), Stop> {
         let count = self.threads.geometry.pe_count;
         if pe < count {
             return Ok(());
         }
-        let error =
-            Diagnostic::new(Code::InvalidPe, format!("there is no PE {pe} in a world of {count}"));
+        let signed =
+            if (pe as i32) < 0 { format!(" (as an `i32`, {})", pe as i32) } else { String::new() };
+        let error = Diagnostic::new(
+            Code::InvalidPe,
+            format!("there is no PE {pe}{signed} in a world of {count}"),
+        );
         Err(self.fail(
             caller,
             error.help("wrap round with `% n_pes()`"),
@@ -113,15 +161,62 @@ impl Warp<'_> {
     }
 }
 
+fn check_sides(call: &TransferCall<'_>) -> Result<(), Diagnostic> {
+    let TransferCall { transfer, destination, source, count, strides, signal, .. } = *call;
+    if count == 0 {
+        return Ok(());
+    }
+    let unit = transfer.unit.size(source.info.element);
+    for (buffer, stride, verb) in
+        [(source, strides[1], "reads"), (destination, strides[0], "writes")]
+    {
+        let name = &buffer.info.description;
+        if stride == 0 {
+            let error =
+                Diagnostic::new(Code::InvalidTransfer, format!("the stride of {name} is 0"));
+            return Err(error.help("a stride is at least 1, which means consecutive elements"));
+        }
+        let reach = u128::from(count - 1) * u128::from(stride) + 1;
+        if reach.saturating_mul(unit.into())
+            > (buffer.len * u64::from(buffer.info.element.size())).into()
+        {
+            return Err(overrun(call, verb, buffer, reach));
+        }
+        if buffer.address & (unit as usize - 1) != 0 {
+            let message =
+                format!("{name} is not aligned to the {unit} bytes of the words that are copied");
+            return Err(
+                Diagnostic::new(Code::Misaligned, message).help("copy narrower words, or bytes")
+            );
+        }
+    }
+    let payload = destination.address..destination.address + count as usize * unit as usize;
+    match signal {
+        Some((word, _))
+            if word.address < payload.end
+                && payload.start < word.address + word.info.element.size() as usize =>
+        {
+            let (signal, data) = (&word.info.description, &destination.info.description);
+            let error = Diagnostic::new(
+                Code::InvalidTransfer,
+                format!("the signal, {signal}, overlaps what is put into {data}"),
+            );
+            Err(error.help("give the signal a word of its own, outside the payload"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `reach` is in units.
 #[cold]
-fn overrun(transfer: Transfer, verb: &str, buffer: Slice<'_>, count: u64) -> Diagnostic {
+fn overrun(call: &TransferCall<'_>, verb: &str, buffer: Slice<'_>, reach: u128) -> Diagnostic {
     let (direction, name, element) =
-        (transfer.direction, &buffer.info.description, buffer.info.element);
-    let (wanted, available) = match transfer.unit {
-        Unit::Element => (format!("elements 0..{count}"), format!("{}", buffer.len)),
+        (call.transfer.direction, &buffer.info.description, buffer.info.element);
+    let (wanted, available) = match call.transfer.unit {
+        Unit::Element => (format!("elements 0..{reach}"), buffer.len),
         unit => {
-            let bytes = u128::from(count) * u128::from(unit.size(element));
-            (format!("bytes 0..{bytes}"), format!("{}", buffer.len * u64::from(element.size())))
+            let bytes = reach.saturating_mul(unit.size(element).into());
+            (format!("bytes 0..{bytes}"), buffer.len * u64::from(element.size()))
         }
     };
     Diagnostic::new(

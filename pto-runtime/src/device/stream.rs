@@ -14,54 +14,124 @@ pub(crate) struct StreamState(Mutex<Queue>);
 
 #[derive(Default)]
 struct Queue {
-    /// The first is running.
-    launches: VecDeque<Arc<Launch>>,
-    /// The host, while it waits for the queue to empty.
-    waiter: Option<Waker>,
+    /// The first is running, or being waited for.
+    entries: VecDeque<Entry>,
+    ended: u64,
+    /// Who waits until `ended` has reached which count.
+    waiters: Vec<(u64, Waiter)>,
+}
+
+#[derive(Clone)]
+enum Entry {
+    Launch(Arc<Launch>),
+    Wait(Mark),
+}
+
+enum Waiter {
+    Host(Waker),
+    Stream(Arc<StreamState>),
+}
+
+/// A point in a stream. It is reached when all that came before has ended.
+#[derive(Clone)]
+pub(crate) struct Mark {
+    stream: Arc<StreamState>,
+    count: u64,
+}
+
+impl Mark {
+    pub(crate) fn stream(&self) -> &StreamState {
+        &self.stream
+    }
+
+    pub(crate) fn is_reached(&self) -> bool {
+        self.stream.0.lock().ended >= self.count
+    }
+
+    /// Says whether it has been reached. If not, the waiter will be told when it is.
+    fn is_reached_or_tell(&self, waiter: Waiter) -> bool {
+        let mut queue = self.stream.0.lock();
+        let is_reached = queue.ended >= self.count;
+        queue.waiters.extend((!is_reached).then_some((self.count, waiter)));
+        is_reached
+    }
+
+    pub(crate) fn wait(&self, task: Task<'_>) -> Result<(), Stop> {
+        // The host may be polling a buffer, for a task that needs this worker.
+        task.yield_after_work()?;
+        task.block_until(|| self.is_reached_or_tell(Waiter::Host(task.waker())))
+    }
 }
 
 impl StreamState {
-    pub(crate) fn submit(&self, task: Task<'_>, launch: Arc<Launch>) {
+    pub(crate) fn mark(self: &Arc<Self>) -> Mark {
+        let queue = self.0.lock();
+        Mark { stream: self.clone(), count: queue.ended + queue.entries.len() as u64 }
+    }
+
+    pub(crate) fn submit(self: &Arc<Self>, task: Task<'_>, launch: Arc<Launch>) {
+        self.push(task, Entry::Launch(launch));
+    }
+
+    /// Holds back what is submitted from now on, until `mark` is reached.
+    pub(crate) fn wait_for(self: &Arc<Self>, task: Task<'_>, mark: Mark) {
+        self.push(task, Entry::Wait(mark));
+    }
+
+    fn push(self: &Arc<Self>, task: Task<'_>, entry: Entry) {
         let mut queue = self.0.lock();
-        queue.launches.push_back(launch.clone());
-        if queue.launches.len() == 1 {
-            drop(queue);
-            launch.start(task);
+        queue.entries.push_back(entry.clone());
+        let is_first = queue.entries.len() == 1;
+        drop(queue);
+        if is_first && self.begin(task, entry) {
+            self.advance(task);
         }
     }
 
-    /// The running launch has ended.
-    pub(super) fn advance(&self, task: Task<'_>) {
-        let mut queue = self.0.lock();
-        queue.launches.pop_front();
-        if let Some(next) = queue.launches.front().cloned() {
-            drop(queue);
-            next.start(task);
-        } else if let Some(waiter) = queue.waiter.take() {
-            task.wake(waiter);
+    /// Says whether the entry is already over.
+    fn begin(self: &Arc<Self>, task: Task<'_>, entry: Entry) -> bool {
+        match entry {
+            Entry::Launch(launch) => {
+                launch.start(task);
+                false
+            }
+            Entry::Wait(mark) => mark.is_reached_or_tell(Waiter::Stream(self.clone())),
         }
     }
 
-    pub(crate) fn drain(&self, task: Task<'_>) -> Result<(), Stop> {
-        // The host may be polling a buffer, for a task that needs this worker.
-        task.yield_after_work()?;
-        task.block_until(|| {
-            let mut queue = self.0.lock();
-            queue.waiter = (!queue.launches.is_empty()).then(|| task.waker());
-            queue.waiter.is_none()
-        })
+    /// The first entry has ended.
+    pub(super) fn advance(self: &Arc<Self>, task: Task<'_>) {
+        let mut advancing = vec![self.clone()];
+        while let Some(stream) = advancing.pop() {
+            let mut queue = stream.0.lock();
+            queue.entries.pop_front();
+            queue.ended += 1;
+            let (ended, next) = (queue.ended, queue.entries.front().cloned());
+            for (_, waiter) in queue.waiters.extract_if(.., |(count, _)| *count <= ended) {
+                match waiter {
+                    Waiter::Host(waker) => task.wake(waker),
+                    Waiter::Stream(other) => advancing.push(other),
+                }
+            }
+            drop(queue);
+            if next.is_some_and(|next| stream.begin(task, next)) {
+                advancing.push(stream);
+            }
+        }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.lock().launches.is_empty()
-    }
-
-    /// The name of the kernel that is running.
+    /// The name of the kernel that the stream is held up by.
     pub(crate) fn running(&self) -> Option<String> {
-        self.0.lock().launches.front().map(|launch| launch.kernel.module.kernel().name.clone())
+        let mut first = self.0.lock().entries.front().cloned()?;
+        loop {
+            first = match first {
+                Entry::Launch(launch) => return Some(launch.kernel.module.kernel().name.clone()),
+                Entry::Wait(mark) => mark.stream.0.lock().entries.front().cloned()?,
+            };
+        }
     }
 
     pub(super) fn clear(&self) {
-        self.0.lock().launches.clear();
+        *self.0.lock() = Queue::default();
     }
 }

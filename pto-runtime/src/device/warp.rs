@@ -1,20 +1,23 @@
 //! Serves the calls of one task's generated code: a warp, or a whole block that never waits.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::rc::Rc;
 use std::sync::atomic::{Ordering, fence};
 
-use pto_codegen::{Caller, Device, Fault, IntrinsicCall, Invocation, Slice, Stop};
+use pto_codegen::{
+    Caller, Device, ElementCall, Fault, IntrinsicCall, Invocation, Stop, TransferCall,
+};
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::{Constant, Function, FunctionId, OutputStream, SyncOp, Transfer};
-use pto_ir::{Code, Diagnostic};
+use pto_ir::ir::{Function, FunctionId, Intrinsic, OutputStream, Scope, SyncOp, TeamOp};
+use pto_ir::lang::Team;
+use pto_ir::{Code, Diagnostic, Location};
 
-use super::block::{self, Meeting, Team};
+use super::block::{self, Meeting, Warps};
 use super::core::Core;
-use super::{Machine, check_block};
+use super::team::Collective;
+use super::{Machine, check_block, intrinsic};
 use crate::scheduler::Task;
 
-/// A barrier of all PEs counts as one slow step for each so many of them.
-const PES_PER_BARRIER_STEP: u32 = 4;
 /// Tile instructions between two turns for other tasks.
 const INSTRUCTIONS_PER_TURN: u64 = 64;
 
@@ -22,7 +25,7 @@ pub(super) struct Warp<'a> {
     pub(super) task: Task<'a>,
     pub(super) core: &'a Rc<Core>,
     /// `None` if this task is the block's only one.
-    team: Option<&'a Team>,
+    siblings: Option<&'a Warps>,
     function: FunctionId,
     pub(super) threads: &'a Invocation,
     /// The barriers and tile instructions so far.
@@ -34,11 +37,11 @@ impl<'a> Warp<'a> {
     pub(super) fn new(
         task: Task<'a>,
         core: &'a Rc<Core>,
-        team: Option<&'a Team>,
+        siblings: Option<&'a Warps>,
         function: FunctionId,
         threads: &'a Invocation,
     ) -> Self {
-        Self { task, core, team, function, threads, slow_steps: 0 }
+        Self { task, core, siblings, function, threads, slow_steps: 0 }
     }
 
     pub(super) fn machine(&self) -> &'a Machine {
@@ -52,19 +55,21 @@ impl<'a> Warp<'a> {
     /// The threads have returned, so a barrier that is open will stay so.
     #[inline]
     pub(super) fn end(&self) -> Result<(), Stop> {
-        let Some(team) = self.team else { return Ok(()) };
-        team.ended.set(Some(self.threads.first_thread));
-        match team.meeting.get() {
-            Some((meeting, thread)) => {
-                Err(self.never_reached(&meeting.location(), thread, self.threads.first_thread))
-            }
+        let Some(siblings) = self.siblings else { return Ok(()) };
+        siblings.ended.set(Some(self.threads.first_thread));
+        match siblings.meeting.get() {
+            Some((meeting, thread)) => Err(self.never_reached(
+                self.core.launch.kernel.program.location(meeting.site),
+                thread,
+                self.threads.first_thread,
+            )),
             None => Ok(()),
         }
     }
 
     /// Checks that every lane of the caller's warp makes the call.
     #[inline]
-    pub(super) fn gather_warp(&self, caller: Caller<'_>) -> Result<(), Stop> {
+    fn gather_warp(&self, caller: Caller<'_>) -> Result<(), Stop> {
         let first = caller.thread / WARP_SIZE * WARP_SIZE;
         let absent = caller.lanes.trailing_ones();
         if absent == WARP_SIZE || first + absent == self.threads.end_thread {
@@ -73,88 +78,66 @@ impl<'a> Warp<'a> {
         Err(self.report(caller, Fault::AbsentLane))
     }
 
-    /// Waits for the whole block to make the same call. The last warp runs `finally`.
+    pub(super) fn location(&self, caller: Caller<'_>) -> &'static Location {
+        self.core.launch.kernel.program.location(caller.site)
+    }
+
+    /// Runs `work` once for the group that makes the call, when all of it has come.
     #[inline]
-    pub(super) fn gather_block(
+    pub(super) fn together(
         &mut self,
         caller: Caller<'_>,
-        arguments: [u64; 4],
+        scope: Scope,
+        arguments: &impl Hash,
+        work: impl FnOnce(&mut Self) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        match scope {
+            Scope::Thread => work(self),
+            Scope::Warp => self.gather_warp(caller).and_then(|()| work(self)),
+            Scope::Block => {
+                let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(arguments);
+                self.gather_block(caller, hash, work)
+            }
+        }
+    }
+
+    /// Waits for the whole block to make the same call. The last warp runs `finally`.
+    #[inline]
+    fn gather_block(
+        &mut self,
+        caller: Caller<'_>,
+        arguments: u64,
         finally: impl FnOnce(&mut Self) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         self.gather_warp(caller)?;
         self.count_slow_steps(caller, 1)?;
-        let Some(team) = self.team else { return finally(self) };
-        let own = Meeting::new(caller.location, arguments);
-        match (team.meeting.get(), team.ended.get()) {
+        let Some(siblings) = self.siblings else { return finally(self) };
+        let own = Meeting { site: caller.site, arguments };
+        match (siblings.meeting.get(), siblings.ended.get()) {
             (Some((first, _)), _) if first == own => {}
             (Some((first, thread)), _) => return Err(self.mismatch(caller, &first, thread)),
             (None, Some(ended)) => {
                 return Err(self.never_reached(caller.location, caller.thread, ended));
             }
-            (None, None) => team.meeting.set(Some((own, caller.thread))),
+            (None, None) => siblings.meeting.set(Some((own, caller.thread))),
         }
-        if !team.is_last() {
-            return team
+        if !siblings.is_last() {
+            return siblings
                 .wait(self.task)
                 .map_err(|Stop| self.abandon(caller, "for the rest of the block"));
         }
         finally(self)?;
-        team.release(self.task);
+        siblings.release(self.task);
         Ok(())
     }
 
     #[inline]
-    fn count_slow_steps(&mut self, caller: Caller<'_>, count: u32) -> Result<(), Stop> {
+    pub(super) fn count_slow_steps(&mut self, caller: Caller<'_>, count: u32) -> Result<(), Stop> {
         self.slow_steps += u64::from(count);
-        if self.slow_steps > self.threads.barrier_limit {
-            return Err(self.report(caller, Fault::BarrierLimit));
+        if self.slow_steps > self.threads.slow_step_limit {
+            return Err(self.report(caller, Fault::SlowStepLimit));
         }
         Ok(())
-    }
-
-    /// `barrier_all` or `sync_all`, called by one thread or by every block of a vector kernel.
-    #[inline(never)]
-    fn barrier_all(&mut self, caller: Caller<'_>) -> Result<(), Stop> {
-        self.count_slow_steps(
-            caller,
-            self.threads.geometry.pe_count.div_ceil(PES_PER_BARRIER_STEP),
-        )?;
-        if caller.lanes.count_ones() > 1 {
-            return Err(self.second_arrival(caller));
-        }
-        if self.function().mode.is_simt() {
-            return self.meet_other_pes(caller);
-        }
-        self.core.stall(self.task);
-        let mut is_last = false;
-        let outcome = self.core.launch.all_blocks.pass(self.task, || {
-            is_last = true;
-            self.meet_other_pes(caller)
-        });
-        outcome.map_err(|stop| {
-            if is_last { stop } else { self.abandon(caller, "at a barrier of all PEs") }
-        })
-    }
-
-    fn meet_other_pes(&self, caller: Caller<'_>) -> Result<(), Stop> {
-        self.core.stall(self.task);
-        let Some(outcome) = self.machine().fabric.barrier(self.task, self.threads.geometry.pe)
-        else {
-            return Err(self.second_arrival(caller));
-        };
-        outcome.map_err(|Stop| self.abandon(caller, "at a barrier of all PEs"))
-    }
-
-    #[cold]
-    fn second_arrival(&self, caller: Caller<'_>) -> Stop {
-        let message = format!(
-            "more than one thread of PE {} is in a barrier of all PEs",
-            self.threads.geometry.pe
-        );
-        let error = Diagnostic::new(Code::CollectiveMismatch, message).help(
-            "let one thread per PE call `barrier_all()`, or one whole block `block::barrier_all()`",
-        );
-        self.fail(caller, error, "")
     }
 }
 
@@ -165,8 +148,9 @@ impl Device for Warp<'_> {
     }
 
     fn synchronize(&mut self, caller: Caller<'_>, op: SyncOp) -> Result<(), Stop> {
+        let world = |op| Collective { team: Team::WORLD, op, data: None };
         match op {
-            SyncOp::Threads => self.gather_block(caller, [0; 4], |_| Ok(())),
+            SyncOp::Threads => self.gather_block(caller, 0, |_| Ok(())),
             // The lanes of a warp advance together.
             SyncOp::Warp => Ok(()),
             // Landing is more than the fences promise, and the simplest way to keep their order.
@@ -175,37 +159,25 @@ impl Device for Warp<'_> {
                 fence(Ordering::SeqCst);
                 Ok(())
             }
-            SyncOp::BarrierAll | SyncOp::SyncAll => self.barrier_all(caller),
-            SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll => {
-                self.gather_block(caller, [0; 4], |warp| warp.meet_other_pes(caller))
+            SyncOp::BarrierAll => self.join_team(caller, Scope::Thread, world(TeamOp::Barrier), 0),
+            SyncOp::SyncAll => self.join_team(caller, Scope::Thread, world(TeamOp::Sync), 0),
+            SyncOp::BlockBarrierAll => {
+                self.join_team(caller, Scope::Block, world(TeamOp::Barrier), 0)
             }
+            SyncOp::BlockSyncAll => self.join_team(caller, Scope::Block, world(TeamOp::Sync), 0),
         }
     }
 
-    fn transfer(
-        &mut self,
-        caller: Caller<'_>,
-        transfer: Transfer,
-        buffers: [Slice<'_>; 2],
-        count: u64,
-        pe: u32,
-    ) -> Result<bool, Stop> {
-        self.copy(caller, transfer, buffers, count, pe)
+    fn transfer(&mut self, caller: Caller<'_>, call: &TransferCall<'_>) -> Result<bool, Stop> {
+        self.copy(caller, call)
     }
 
-    fn put_value(
+    fn remote_element(
         &mut self,
         caller: Caller<'_>,
-        buffer: Slice<'_>,
-        value: Constant,
-        pe: u32,
-    ) -> Result<(), Stop> {
-        self.machine().fabric.store(self.remote_element(caller, buffer, pe)?, value.bits());
-        Ok(())
-    }
-
-    fn get_value(&mut self, caller: Caller<'_>, buffer: Slice<'_>, pe: u32) -> Result<u64, Stop> {
-        Ok(self.machine().fabric.load(self.remote_element(caller, buffer, pe)?))
+        call: &ElementCall<'_>,
+    ) -> Result<(u64, bool), Stop> {
+        self.touch_element(caller, call)
     }
 
     fn intrinsic(
@@ -220,7 +192,11 @@ impl Device for Warp<'_> {
                 self.task.yield_after_work()?;
             }
         }
-        super::tile::execute(self, caller, call, words)
+        if let Intrinsic::Team(op, scope) = call.intrinsic {
+            let (collective, destination) = intrinsic::team_call(self, caller, call, words, op)?;
+            return self.join_team(caller, scope, collective, destination);
+        }
+        intrinsic::execute(self, caller, call, words)
     }
 
     fn print(&mut self, stream: OutputStream, text: &str) -> Result<(), Stop> {

@@ -20,16 +20,22 @@ use crate::memory::Allocation;
 pub struct DeviceBuffer<'w, B> {
     default_stream: Stream<'w>,
     pub(super) allocation: Arc<Allocation>,
+    /// The bytes of the allocation before the first element.
+    offset: usize,
     len: usize,
     kind: PhantomData<B>,
 }
 
 impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     pub(super) fn new(default_stream: Stream<'w>, allocation: Arc<Allocation>, len: usize) -> Self {
-        Self { default_stream, allocation, len, kind: PhantomData }
+        Self { default_stream, allocation, offset: 0, len, kind: PhantomData }
     }
 
-    pub(super) fn pe(&self) -> u32 {
+    pub(super) fn host_address(&self) -> usize {
+        self.allocation.host_address(self.pe()) + self.offset
+    }
+
+    fn pe(&self) -> u32 {
         self.default_stream.host.pe
     }
 
@@ -45,7 +51,20 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
 
     /// The simulated address. A symmetric buffer has the same on every PE.
     pub fn address(&self) -> u64 {
-        self.allocation.address()
+        self.allocation.address() + self.offset as u64
+    }
+
+    /// A handle to the elements from `start` on. It keeps the whole buffer alive.
+    #[track_caller]
+    pub fn at(&self, start: usize) -> Result<Self> {
+        self.slice(start, self.len.saturating_sub(start))
+    }
+
+    /// A handle to `len` elements from `start` on. It keeps the whole buffer alive.
+    #[track_caller]
+    pub fn slice(&self, start: usize, len: usize) -> Result<Self> {
+        let offset = self.offset_of(start, len)?;
+        Ok(Self { offset, ..Self::new(self.default_stream.clone(), self.allocation.clone(), len) })
     }
 
     /// Waits for the default stream, and then copies `data` to the first elements.
@@ -84,6 +103,13 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     /// Checks a range, waits for the default stream, and returns the range's offset in bytes.
     #[track_caller]
     fn prepare(&self, start: usize, len: usize) -> Result<usize> {
+        let offset = self.offset_of(start, len)?;
+        self.default_stream.synchronize()?;
+        Ok(offset)
+    }
+
+    #[track_caller]
+    fn offset_of(&self, start: usize, len: usize) -> Result<usize> {
         let end = start as u128 + len as u128;
         if end > self.len as u128 {
             let message = format!(
@@ -92,8 +118,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
             );
             return Err(located(Diagnostic::new(Code::OutOfBounds, message), Caller::caller()));
         }
-        self.default_stream.synchronize()?;
-        Ok(start * size_of::<B::Element>())
+        Ok(self.offset + start * size_of::<B::Element>())
     }
 }
 

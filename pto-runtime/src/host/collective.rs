@@ -1,24 +1,29 @@
-//! Calls that every PE's host makes together.
+//! Calls that the hosts of a team make together.
 
-use std::sync::Arc;
+use std::fmt;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use pto_codegen::Stop;
-use pto_ir::ir::{Collective, Scalar};
+use pto_ir::ir::Collective;
+use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic, Location};
 
 use super::CallSite;
-use super::pe::Host;
+use super::pe::{Host, located};
 use crate::Result;
-use crate::device::{Machine, name_pes};
-use crate::memory::{Allocation, Owner};
-use crate::scheduler::Gate;
+use crate::device::{Machine, Rooms, member, name_pes};
+use crate::memory::{Allocation, Owner, Shape};
+use crate::scheduler::Waker;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Request {
     Barrier,
-    Allocate { element: Scalar, len: usize },
+    Allocate(Shape),
     Ccu(Collective),
+    SplitStrided { start: u32, stride: u32, size: u32 },
+    Split2d { columns: u32 },
 }
 
 #[derive(Clone)]
@@ -26,47 +31,64 @@ pub(super) enum Grant {
     Nothing,
     Memory(Arc<Allocation>),
     Ccu(u64),
+    /// The first of two serial numbers that no other team has.
+    Teams(u32),
 }
 
 type Outcome = Result<Grant, Diagnostic>;
 
+struct Arrival {
+    pe: u32,
+    request: Request,
+    site: CallSite,
+    outcome: Arc<OnceLock<Outcome>>,
+}
+
 pub(crate) struct Collectives {
-    gate: Gate,
-    /// By PE, for the call in progress.
-    requests: Mutex<Vec<Option<(Request, CallSite)>>>,
-    /// One for each PE to take, so that none outlives the call.
-    outcomes: Mutex<Vec<Outcome>>,
+    rooms: Rooms<Arrival>,
+    teams: AtomicU32,
 }
 
 impl Collectives {
     pub(crate) fn new(pes: u32) -> Self {
-        Self {
-            gate: Gate::new(pes as usize),
-            requests: Mutex::new(vec![None; pes as usize]),
-            outcomes: Mutex::default(),
+        Self { rooms: Rooms::new(pes), teams: AtomicU32::new(0) }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Barrier => f.write_str("a barrier"),
+            Self::Allocate(shape) => write!(f, "an allocation of {shape}"),
+            Self::Ccu(collective) => write!(f, "registering `{collective}` with the CCU"),
+            Self::SplitStrided { start, stride, size } => {
+                write!(f, "a split with start {start}, stride {stride} and size {size}")
+            }
+            Self::Split2d { columns } => write!(f, "a split into {columns} columns"),
         }
     }
 }
 
 impl Host<'_> {
-    /// Waits until every host has made a request.
-    pub(super) fn meet(self, request: Request, site: CallSite) -> Result<Grant> {
+    /// Waits until the host of every member has made a request.
+    pub(super) fn meet(self, team: Team, request: Request, site: CallSite) -> Result<Grant> {
         self.check()?;
-        let Collectives { gate, requests, outcomes } = &self.machine.collectives;
-        requests.lock()[self.pe as usize] = Some((request, site));
-        let decide = || {
-            let requests: Vec<_> = requests.lock().iter().flatten().copied().collect();
-            check_agreement(&requests).map_err(|error| self.machine.scheduler.fail(error))?;
-            *outcomes.lock() = vec![grant(self.machine, request, site); requests.len()];
+        let member = member(team, self.pe, self.machine.settings.pes)
+            .map_err(|error| located(error, site))?;
+        let decide = |arrivals: &[(Arrival, Waker)]| {
+            let mut arrivals: Vec<_> = arrivals.iter().map(|(arrival, _)| arrival).collect();
+            arrivals.sort_by_key(|arrival| arrival.pe);
+            check_agreement(&arrivals).map_err(|error| self.machine.scheduler.fail(error))?;
+            let outcome = grant(self.machine, request, site);
+            arrivals.iter().for_each(|arrival| _ = arrival.outcome.set(outcome.clone()));
             Ok(())
         };
-        let how = || match request {
-            Request::Barrier => "for every PE's host to call `barrier_all`".into(),
-            Request::Allocate { .. } => "for every PE's host to make this allocation".into(),
-            Request::Ccu(_) => "for every PE's host to register this collective".into(),
-        };
-        gate.pass(self.task, decide).map_err(|Stop| self.abandon(site, how))?;
-        Ok(outcomes.lock().pop().expect("there is one for each PE")?)
+        let outcome = Arc::new(OnceLock::new());
+        let arrival = Arrival { pe: self.pe, request, site, outcome: outcome.clone() };
+        let passed = self.machine.collectives.rooms.meet(self.task, member, arrival, decide);
+        let how = || format!("for the hosts of {team:?} at {request}");
+        passed.expect("a PE has one host").map_err(|Stop| self.abandon(site, how))?;
+        Ok(outcome.get().expect("the last to arrive has decided").clone()?)
     }
 }
 
@@ -74,10 +96,9 @@ fn grant(machine: &Machine, request: Request, site: CallSite) -> Outcome {
     let target = machine.settings.target;
     let grant = match request {
         Request::Barrier => Ok(Grant::Nothing),
-        Request::Allocate { element, len } => machine
-            .memory
-            .allocate(Owner::EveryPe, len as u128 * u128::from(element.size()))
-            .map(Grant::Memory),
+        Request::Allocate(shape) => {
+            machine.memory.allocate(Owner::EveryPe, shape).map(Grant::Memory)
+        }
         Request::Ccu(collective) if target.chip().ccu_members.is_some() => {
             Ok(Grant::Ccu(machine.ccus.register(collective)))
         }
@@ -85,17 +106,20 @@ fn grant(machine: &Machine, request: Request, site: CallSite) -> Outcome {
             Err(Diagnostic::new(Code::InvalidLaunch, format!("the {target} has no CCU"))
                 .help("simulate one that has: `--target ascend950`"))
         }
+        Request::SplitStrided { .. } | Request::Split2d { .. } => {
+            Ok(Grant::Teams(machine.collectives.teams.fetch_add(2, Relaxed)))
+        }
     };
     grant.map_err(|error| error.at(&Location::of_host(site), "on every PE"))
 }
 
-fn check_agreement(requests: &[(Request, CallSite)]) -> Result<(), Diagnostic> {
-    let first = requests[0];
-    let Some(&other) = requests.iter().find(|(request, _)| *request != first.0) else {
+fn check_agreement(arrivals: &[&Arrival]) -> Result<(), Diagnostic> {
+    let first = arrivals[0];
+    let Some(&other) = arrivals.iter().find(|other| other.request != first.request) else {
         return Ok(());
     };
-    let error = match (first.0, other.0) {
-        (Request::Allocate { .. }, Request::Allocate { .. }) => Diagnostic::new(
+    let error = match (first.request, other.request) {
+        (Request::Allocate(_), Request::Allocate(_)) => Diagnostic::new(
             Code::AsymmetricAllocation,
             "the PEs ask for different symmetric buffers",
         )
@@ -104,17 +128,13 @@ fn check_agreement(requests: &[(Request, CallSite)]) -> Result<(), Diagnostic> {
             Code::CollectiveMismatch,
             "the PEs' hosts make different collective calls",
         )
-        .help("every PE must allocate symmetric buffers and call `barrier_all` in the same order"),
+        .help(
+            "every PE must make its symmetric allocations, splits and barriers in the same order",
+        ),
     };
-    Err([first, other].into_iter().fold(error, |error, (request, site)| {
-        let pes = name_pes(
-            (0..).zip(requests).filter(|(_, made)| made.0 == request).map(|(pe, _)| pe).collect(),
-        );
-        let label = match request {
-            Request::Barrier => format!("{pes}: a barrier"),
-            Request::Ccu(collective) => format!("{pes}: `{collective}` on the CCU"),
-            Request::Allocate { element, len } => format!("{pes}: {len} elements of `{element}`"),
-        };
-        error.at(&Location::of_host(site), label)
+    Err([first, other].into_iter().fold(error, |error, &Arrival { request, site, .. }| {
+        let pes =
+            arrivals.iter().filter(|arrival| arrival.request == request).map(|arrival| arrival.pe);
+        error.at(&Location::of_host(site), format!("{}: {request}", name_pes(pes.collect())))
     }))
 }

@@ -12,7 +12,7 @@ use pto_ir::stage::Literal;
 use pto_ir::{Code, Diagnostic};
 
 use super::pe::located;
-use super::{CcuHandle, DeviceBuffer, Pe, Stream};
+use super::{CallSite, CcuHandle, DeviceBuffer, Pe, Stream};
 use crate::Result;
 use crate::device::{Launch, check_block, volume};
 use crate::kernels::{self, Definition};
@@ -112,7 +112,7 @@ impl<T> Packed<T> {
     }
 
     fn buffer<B: Buffer>(buffer: &DeviceBuffer<'_, B>) -> Self {
-        let address = buffer.allocation.host_address(buffer.pe());
+        let address = buffer.host_address();
         Self::new(vec![address as u64, buffer.len() as u64], Some(buffer.allocation.clone()))
     }
 
@@ -174,18 +174,30 @@ pub fn launch<F: Fn() -> Module + 'static>(
     grid: Grid,
     arguments: Vec<Contents>,
 ) -> Result<()> {
-    let (stream, site) = (on.queue(), Caller::caller());
-    stream.host.check()?;
-    submit(stream, Definition { id: TypeId::of::<F>(), build: &build }, &grid, arguments)
-        .map_err(|error| located(error, site))
+    let definition = Definition { id: TypeId::of::<F>(), host_call: None, build: &build };
+    submit(on.queue(), definition, &grid, arguments, Caller::caller())
 }
 
-fn submit(
+pub(super) fn submit(
     stream: &Stream<'_>,
     definition: Definition<'_>,
     grid: &Grid,
     arguments: Vec<Contents>,
-) -> Result<(), Diagnostic> {
+    site: CallSite,
+) -> Result<()> {
+    stream.host.check()?;
+    let launch =
+        prepare(stream, definition, grid, arguments).map_err(|error| located(error, site))?;
+    stream.state.submit(stream.host.task, Arc::new(launch));
+    Ok(())
+}
+
+fn prepare(
+    stream: &Stream<'_>,
+    definition: Definition<'_>,
+    grid: &Grid,
+    arguments: Vec<Contents>,
+) -> Result<Launch, Diagnostic> {
     let (machine, settings) = (stream.host.machine, &stream.host.machine.settings);
     let block_count = volume(grid.blocks);
     if !(1..=MAX_BLOCKS).contains(&block_count) {
@@ -212,8 +224,5 @@ fn submit(
     };
     let words = arguments.iter().flat_map(|argument| &argument.words).copied().collect();
     let buffers = arguments.into_iter().filter_map(|argument| argument.buffer).collect();
-    let launch =
-        Launch::new(machine.clone(), stream.state.clone(), kernel, geometry, words, buffers);
-    stream.state.submit(stream.host.task, Arc::new(launch));
-    Ok(())
+    Ok(Launch::new(machine.clone(), stream.state.clone(), kernel, geometry, words, buffers))
 }

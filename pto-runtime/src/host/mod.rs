@@ -4,11 +4,15 @@ mod buffer;
 mod collective;
 mod launch;
 mod pe;
+mod rma;
+mod stream;
+mod team;
 
 pub use self::buffer::DeviceBuffer;
 pub(crate) use self::collective::Collectives;
 pub use self::launch::{Argument, Extent, Queue, SimtGrid, launch};
-pub use self::pe::{CcuHandle, Pe, Stream};
+pub use self::pe::{CcuHandle, Pe};
+pub use self::stream::{Stream, StreamEvent};
 
 /// Where the user's host code made a call.
-type CallSite = &'static std::panic::Location<'static>;
+pub(crate) type CallSite = &'static std::panic::Location<'static>;

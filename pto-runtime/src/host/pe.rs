@@ -1,32 +1,24 @@
-//! A PE and its streams.
+//! A PE, as its host program sees it.
 
 use std::marker::PhantomData;
 use std::panic::Location as Caller;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use pto_codegen::Stop;
 use pto_ir::lang::scalar::Element;
-use pto_ir::lang::{Collective, Gm, Sym};
+use pto_ir::lang::{Collective, Gm, Sym, Team};
 use pto_ir::{Diagnostic, Location};
 
 use super::collective::{Grant, Request};
-use super::{CallSite, DeviceBuffer};
-use crate::device::{Machine, StreamState, Wait};
-use crate::memory::Owner;
+use super::{CallSite, DeviceBuffer, Stream};
+use crate::device::{Machine, Wait};
+use crate::memory::{Owner, Shape};
 use crate::scheduler::Task;
 use crate::{Error, Result};
 
 /// One processing element: a card, as its host program sees it.
 pub struct Pe<'w> {
     pub(super) default_stream: Stream<'w>,
-}
-
-/// A queue of launches. They run in order, and alongside those of other streams.
-#[derive(Clone)]
-pub struct Stream<'w> {
-    pub(super) host: Host<'w>,
-    pub(super) state: Arc<StreamState>,
 }
 
 /// A collective that is registered with the CCU. Pass it to a kernel as `&handle`.
@@ -65,12 +57,6 @@ impl<'w> Host<'w> {
         });
         self.machine.stop_error()
     }
-
-    fn drain(self, stream: &StreamState, site: CallSite) -> Result<()> {
-        self.check()?;
-        let how = || format!("for `{}` to end", stream.running().unwrap_or_default());
-        stream.drain(self.task).map_err(|Stop| self.abandon(site, how))
-    }
 }
 
 pub(super) fn located(error: Diagnostic, site: CallSite) -> Error {
@@ -82,7 +68,7 @@ impl<'w> Pe<'w> {
         Self { default_stream: Host { machine, task, pe }.new_stream() }
     }
 
-    fn host(&self) -> Host<'w> {
+    pub(super) fn host(&self) -> Host<'w> {
         self.default_stream.host
     }
 
@@ -104,20 +90,34 @@ impl<'w> Pe<'w> {
     /// A private buffer of `len` elements, whose values are unspecified.
     #[track_caller]
     pub fn alloc<T: Element>(&self, len: usize) -> Result<DeviceBuffer<'w, Gm<T>>> {
-        self.alloc_zeroed(len)
+        self.alloc_aligned(len, 1)
     }
 
     /// A private buffer of `len` zeros.
     #[track_caller]
     pub fn alloc_zeroed<T: Element>(&self, len: usize) -> Result<DeviceBuffer<'w, Gm<T>>> {
+        self.private(Shape { is_zeroed: true, ..Shape::of::<T>(len) })
+    }
+
+    /// [`alloc`](Self::alloc), at an address that is a multiple of `alignment` bytes: a power of two.
+    #[track_caller]
+    pub fn alloc_aligned<T: Element>(
+        &self,
+        len: usize,
+        alignment: u64,
+    ) -> Result<DeviceBuffer<'w, Gm<T>>> {
+        self.private(Shape { alignment, ..Shape::of::<T>(len) })
+    }
+
+    #[track_caller]
+    fn private<T: Element>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Gm<T>>> {
         let (host, site) = (self.host(), Caller::caller());
         host.check()?;
-        let allocation =
-            host.machine.memory.allocate(Owner::Pe(host.pe), len as u128 * size_of::<T>() as u128);
+        let allocation = host.machine.memory.allocate(Owner::Pe(host.pe), shape);
         Ok(DeviceBuffer::new(
             self.default_stream.clone(),
             allocation.map_err(|error| located(error, site))?,
-            len,
+            shape.len,
         ))
     }
 
@@ -126,17 +126,33 @@ impl<'w> Pe<'w> {
     /// Every PE must make the same call. It waits for their hosts, but for no kernel.
     #[track_caller]
     pub fn symmetric<T: Element>(&self, len: usize) -> Result<DeviceBuffer<'w, Sym<T>>> {
-        self.symmetric_zeroed(len)
+        self.symmetric_aligned(len, 1)
     }
 
     /// [`symmetric`](Self::symmetric), with every PE's copy zeroed before any PE returns.
     #[track_caller]
     pub fn symmetric_zeroed<T: Element>(&self, len: usize) -> Result<DeviceBuffer<'w, Sym<T>>> {
-        let request = Request::Allocate { element: T::SCALAR, len };
-        let Grant::Memory(allocation) = self.host().meet(request, Caller::caller())? else {
+        self.shared(Shape { is_zeroed: true, ..Shape::of::<T>(len) })
+    }
+
+    /// [`symmetric`](Self::symmetric), at an address that is a multiple of `alignment` bytes.
+    #[track_caller]
+    pub fn symmetric_aligned<T: Element>(
+        &self,
+        len: usize,
+        alignment: u64,
+    ) -> Result<DeviceBuffer<'w, Sym<T>>> {
+        self.shared(Shape { alignment, ..Shape::of::<T>(len) })
+    }
+
+    #[track_caller]
+    fn shared<T: Element>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Sym<T>>> {
+        let Grant::Memory(allocation) =
+            self.host().meet(Team::WORLD, Request::Allocate(shape), Caller::caller())?
+        else {
             unreachable!("it was asked for")
         };
-        Ok(DeviceBuffer::new(self.default_stream.clone(), allocation, len))
+        Ok(DeviceBuffer::new(self.default_stream.clone(), allocation, shape.len))
     }
 
     /// Registers a collective with the CCU of an Ascend 950, and starts it. Kernels take the handle
@@ -145,10 +161,17 @@ impl<'w> Pe<'w> {
     /// Every PE must make the same call. It waits for their hosts, but for no kernel.
     #[track_caller]
     pub fn ccu(&self, collective: Collective) -> Result<CcuHandle<'w>> {
-        let Grant::Ccu(word) = self.host().meet(Request::Ccu(collective), Caller::caller())? else {
+        let Grant::Ccu(word) =
+            self.host().meet(Team::WORLD, Request::Ccu(collective), Caller::caller())?
+        else {
             unreachable!("it was asked for")
         };
         Ok(CcuHandle { word, world: PhantomData })
+    }
+
+    /// The stream that launches on the PE itself go to.
+    pub fn default_stream(&self) -> &Stream<'w> {
+        &self.default_stream
     }
 
     /// A new stream.
@@ -160,51 +183,21 @@ impl<'w> Pe<'w> {
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         let (host, site) = (self.host(), Caller::caller());
-        host.machine.streams(host.pe).iter().try_for_each(|stream| host.drain(stream, site))
+        host.machine
+            .streams(host.pe)
+            .iter()
+            .try_for_each(|stream| host.wait_for(&stream.mark(), site))
     }
 
     /// Waits for the launches on the default stream, and then for every PE's host to call this.
     #[track_caller]
     pub fn barrier_all(&self) -> Result<()> {
-        self.default_stream.synchronize()?;
-        self.host().meet(Request::Barrier, Caller::caller())?;
-        Ok(())
-    }
-}
-
-impl Stream<'_> {
-    /// Waits for the launches on this stream.
-    #[track_caller]
-    pub fn synchronize(&self) -> Result<()> {
-        self.host.drain(&self.state, Caller::caller())
-    }
-
-    /// Waits for the launches on this stream for about `timeout`. Says whether they have ended.
-    #[track_caller]
-    pub fn synchronize_for(&self, timeout: Duration) -> Result<bool> {
-        let (start, site, mut again) = (Instant::now(), Caller::caller(), false);
-        while !self.state.is_empty() {
-            let how = || format!("for `{}` to end", self.state.running().unwrap_or_default());
-            self.host
-                .task
-                .idle(std::mem::replace(&mut again, true))
-                .map_err(|Stop| self.host.abandon(site, how))?;
-            if start.elapsed() >= timeout {
-                return Ok(self.state.is_empty());
-            }
-        }
-        self.host.check().map(|()| true)
+        self.barrier(Team::WORLD)
     }
 }
 
 impl std::fmt::Debug for Pe<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "PE {} of {}", self.id(), self.count())
-    }
-}
-
-impl std::fmt::Debug for Stream<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "a stream of PE {}", self.host.pe)
     }
 }

@@ -36,7 +36,7 @@ pub(crate) struct Allocation {
 }
 
 /// Where the copies of a symmetric allocation are in the host's memory.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub(crate) struct Window {
     pub(crate) start: usize,
     pub(crate) bytes_per_pe: usize,

@@ -18,16 +18,23 @@ impl Arena {
         self.used
     }
 
-    pub(super) fn take(&mut self, bytes: u64) -> u64 {
-        self.used += bytes;
-        let Some((&start, &len)) = self.holes.iter().find(|&(_, &len)| len >= bytes) else {
-            self.end += bytes;
-            return self.end - bytes;
+    pub(super) fn take(&mut self, bytes: u64, alignment: u64) -> u64 {
+        let fits = |&(&start, &len): &(&u64, &u64)| {
+            start.next_multiple_of(alignment) + bytes <= start + len
         };
-        self.holes.remove(&start);
-        if len > bytes {
-            self.holes.insert(start + bytes, len - bytes);
-        }
+        let hole = self.holes.iter().find(fits).map(|(&start, &len)| start..start + len);
+        let hole = hole.unwrap_or_else(|| {
+            let start = self.end;
+            self.end = start.next_multiple_of(alignment) + bytes;
+            start..self.end
+        });
+        let start = hole.start.next_multiple_of(alignment);
+        self.holes.remove(&hole.start);
+        let leftovers = [hole.start..start, start + bytes..hole.end]
+            .into_iter()
+            .filter(|rest| !rest.is_empty());
+        self.holes.extend(leftovers.map(|rest| (rest.start, rest.end - rest.start)));
+        self.used += bytes;
         start
     }
 
@@ -63,7 +70,9 @@ mod tests {
                 continue;
             }
             let bytes = random.u64(1..50);
-            let start = arena.take(bytes);
+            let alignment = 1 << random.u32(..6);
+            let start = arena.take(bytes, alignment);
+            assert_eq!(start % alignment, 0);
             assert!(
                 live.iter().all(|&(other, len)| start + bytes <= other || other + len <= start)
             );

@@ -9,6 +9,8 @@ mod arena;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use pto_ir::ir::Scalar;
+use pto_ir::lang::scalar::Element;
 use pto_ir::{Code, Diagnostic};
 
 pub(crate) use self::allocation::{Allocation, Window};
@@ -16,6 +18,7 @@ use self::arena::Arena;
 
 /// Allocations start at multiples of this.
 const ALIGNMENT: u64 = 512;
+const MAX_ALIGNMENT: u64 = 1 << 30;
 const SYMMETRIC_BASE: u64 = 0x1000_0000_0000;
 const PRIVATE_BASE: u64 = 0x5000_0000_0000;
 
@@ -24,6 +27,36 @@ const PRIVATE_BASE: u64 = 0x5000_0000_0000;
 pub(crate) enum Owner {
     Pe(u32),
     EveryPe,
+}
+
+/// What is asked of an allocation.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Shape {
+    pub(crate) element: Scalar,
+    pub(crate) len: usize,
+    /// Of the simulated address, in bytes.
+    pub(crate) alignment: u64,
+    /// Whether the program may rely on the zeros that all new memory holds.
+    pub(crate) is_zeroed: bool,
+}
+
+impl Shape {
+    pub(crate) fn of<T: Element>(len: usize) -> Self {
+        Self { element: T::SCALAR, len, alignment: 1, is_zeroed: false }
+    }
+}
+
+impl std::fmt::Display for Shape {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{} {}elements of `{}`",
+            self.len,
+            if self.is_zeroed { "zeroed " } else { "" },
+            self.element
+        )?;
+        if self.alignment == 1 { Ok(()) } else { write!(f, ", aligned to {}", self.alignment) }
+    }
 }
 
 /// The space taken on every card of a world.
@@ -66,12 +99,18 @@ impl Memory {
         })
     }
 
-    /// Zeroed memory.
     pub(crate) fn allocate(
         self: &Arc<Self>,
         owner: Owner,
-        bytes: u128,
+        shape: Shape,
     ) -> Result<Arc<Allocation>, Diagnostic> {
+        let (bytes, alignment) =
+            (shape.len as u128 * u128::from(shape.element.size()), shape.alignment);
+        if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
+            let message =
+                format!("an alignment is a power of two up to {MAX_ALIGNMENT}, not {alignment}");
+            return Err(Diagnostic::new(Code::Misaligned, message));
+        }
         let mut arenas = self.arenas.lock();
         let free = self.card_bytes.saturating_sub(arenas.used(owner));
         let refusal = |why: String| {
@@ -87,7 +126,7 @@ impl Memory {
         let copies = if owner == Owner::EveryPe { self.pes } else { 1 };
         let mapping = allocation::map(padded, copies)
             .map_err(|error| refusal(format!("the host cannot map them: {error}")))?;
-        let address = arenas.of(owner).take(padded);
+        let address = arenas.of(owner).take(padded, alignment);
         Ok(Arc::new(Allocation::new(self.clone(), owner, mapping, address, padded)))
     }
 }

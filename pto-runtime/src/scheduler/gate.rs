@@ -8,36 +8,38 @@ use pto_codegen::Stop;
 
 use super::{Task, Waker};
 
-pub(crate) struct Gate {
+/// Each member brings a `T`.
+pub(crate) struct Gate<T> {
     members: usize,
-    waiting: Mutex<Vec<Waker>>,
+    waiting: Mutex<Vec<(T, Waker)>>,
     openings: AtomicU64,
 }
 
-impl Gate {
+impl<T> Gate<T> {
     pub(crate) fn new(members: usize) -> Self {
         Self { members, waiting: Mutex::default(), openings: AtomicU64::new(0) }
     }
 
-    /// Waits for every member. The last to arrive runs `finally` before any goes on.
+    /// Waits for every member. The last to arrive sees what all brought before any goes on.
     pub(crate) fn pass(
         &self,
         task: Task<'_>,
-        finally: impl FnOnce() -> Result<(), Stop>,
+        brought: T,
+        finally: impl FnOnce(&[(T, Waker)]) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let mut waiting = self.waiting.lock();
-        if waiting.len() + 1 < self.members {
+        waiting.push((brought, task.waker()));
+        if waiting.len() < self.members {
             let opening = self.openings.load(Acquire);
-            waiting.push(task.waker());
             drop(waiting);
             return task.block_until(|| self.openings.load(Acquire) != opening);
         }
-        let capacity = waiting.len();
-        let others = std::mem::replace(&mut *waiting, Vec::with_capacity(capacity));
+        let mut all = std::mem::replace(&mut *waiting, Vec::with_capacity(self.members));
         drop(waiting);
-        finally()?;
+        finally(&all)?;
         self.openings.fetch_add(1, Release);
-        others.into_iter().for_each(|waker| task.wake(waker));
+        all.pop();
+        all.into_iter().for_each(|(_, waker)| task.wake(waker));
         Ok(())
     }
 }

@@ -101,6 +101,48 @@ rules! {
         accepts 5, rejects 4: "collective-mismatch", "different arguments";
     warps_disagree(data, n) { block::get(data, data, thread_idx().x as usize >> n, 0); }
         accepts 6, rejects 5: "collective-mismatch", "different arguments";
+    peer_load(data, n) { let _ = data.on(1)[n]; }
+        accepts 63, rejects 64: "out-of-bounds", "index 64 is out of bounds of `data`";
+    peer_of_each_lane(data, n) { data.on(thread_idx().x % n as u32)[0] = 1; }
+        accepts 2, rejects 3: "invalid-pe", "no PE 2";
+    zero_stride(data, n) { iput(data, data.at(8), 1, n as usize, 2, 0); }
+        accepts 1, rejects 0: "invalid-transfer", "the stride of a slice of `data` is 0";
+    long_stride(data, n) { iget(data, data.at(1), n as usize, 1, 4, 0); }
+        accepts 21, rejects 22: "out-of-bounds", "a get writes elements 0..67";
+    huge_stride(data, n) { iget(data, data, 1, n as usize, 3, 0); }
+        accepts 1, rejects -1: "out-of-bounds", "a get reads elements 0..36893488147419103231";
+    signal_in_payload(data, n) { put_signal(data, data.at(32), 8, data.at(n), 1, Update::Set, 0); }
+        accepts 8, rejects 7: "invalid-transfer", "overlaps";
+    lanes_disagree_on_signal(data, n) { warp::put_signal(data, data, 0, data, thread_idx().x >> n, Update::Set, 0); }
+        accepts 5, rejects 4: "collective-mismatch", "different arguments";
+    warps_disagree_on_stride(data, n) { block::iput(data, data, 1, 1 + (thread_idx().x as usize >> n), 1, 0); }
+        accepts 6, rejects 5: "collective-mismatch", "different arguments";
+    empty_atomic(data, n) { amo::add(data.at(n), 1, 0); }
+        accepts 63, rejects 64: "out-of-bounds", "whose length is 0";
+    empty_reply(data, n) { amo::fetch_nbi(data.at(n), data, 0); }
+        accepts 63, rejects 64: "out-of-bounds", "whose length is 0";
+    negative_vendor_rank(data, n) { nvshmem::nvshmem_uint_atomic_inc(data, n); }
+        accepts 1, rejects -1: "invalid-pe", "as an `i32`, -1";
+    short_indices(data, n) { test_some(data, ub!(usize, 64).at(n), Cmp::Eq, 1); }
+        accepts 0, rejects 1: "out-of-bounds", "the test needs elements 0..64";
+    endless_wait(data, n) { wait_until_any(data, Cmp::Eq, n as u32); }
+        accepts 0, rejects 1: "deadlock", "for any element of `data` to be `eq` 1";
+    foreign_unlock(data, n) { if n == 1 { amo::unlock(data); } }
+        accepts 0, rejects 1: "assertion", "does not hold";
+    rank_outside_team(data, n) { Team::WORLD.pe(TeamRank::new(n as u32)); }
+        accepts 1, rejects 2: "invalid-pe", "there is no rank 2 in a team of 2";
+    root_outside_team(data, n) { if block_idx().x == 0 { block::broadcast(Team::WORLD, data, data, 1, TeamRank::new(n as u32)); } }
+        accepts 1, rejects 2: "invalid-pe", "there is no rank 2";
+    short_fcollect(data, n) { if block_idx().x == 0 { block::fcollect(Team::WORLD, data, data, n as usize); } }
+        accepts 32, rejects 33: "out-of-bounds", "`fcollect` needs elements 0..66";
+    lanes_disagree_on_count(data, n) { if block_idx().x == 0 && thread_idx().x < 32 { warp::alltoall(Team::WORLD, data, data, lane_id() as usize >> n); } }
+        accepts 5, rejects 4: "collective-mismatch", "different arguments";
+    barrier_meets_sync(data, n) { if block_idx().x == 0 { if my_pe() as i32 == n { block::sync_all(); } else { block::barrier_all(); } } }
+        accepts 2, rejects 1: "collective-mismatch", "PE 1: a sync of all PEs";
+    pes_disagree_on_count(data, n) { if block_idx().x == 0 { block::sum_reduce(Team::WORLD, data, data, my_pe() as usize * n as usize); } }
+        accepts 0, rejects 3: "collective-mismatch", "on 3 elements of `u32`";
+    pes_disagree_on_source(data, n) { if block_idx().x == 0 { block::max_reduce(Team::WORLD, data, data.at(my_pe() as i32 * n), 1); } }
+        accepts 0, rejects 3: "collective-mismatch", "different buffers";
     many_threads_in_barrier_all(data, n) { if block_idx().x == 0 && (thread_idx().x as i32) < n { barrier_all(); } }
         accepts 1, rejects 2: "collective-mismatch", "more than one thread";
 }

@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod atomics;
+mod conformance;
 mod constructs;
 mod dumps;
 mod faults;
@@ -11,7 +12,11 @@ mod hangs;
 mod host;
 mod oracle;
 mod rma;
+mod signals;
+mod streams;
+mod teams;
 mod threads;
 mod tile_communication;
 mod tile_compute;
 mod tile_faults;
+mod vendor;

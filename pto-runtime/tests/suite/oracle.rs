@@ -134,3 +134,20 @@ macro_rules! like_rust {
 }
 
 pub(crate) use like_rust;
+
+/// Runs a program, which asserts its own results, in worlds of at least `least` PEs.
+pub(crate) fn in_every_world(least: u32, program: impl Fn(&Pe) -> Result<()> + Sync) {
+    for pes in [1, 2, 3, 4, 8].into_iter().filter(|&pes| pes >= least) {
+        for workers in [1, 3] {
+            World::new(pes).workers(workers).run(&program).unwrap();
+        }
+    }
+}
+
+/// A symmetric buffer that every PE has filled before any goes on.
+pub(crate) fn shared<'w, T: Element>(pe: &Pe<'w>, data: &[T]) -> Result<DeviceBuffer<'w, Sym<T>>> {
+    let buffer = pe.symmetric(data.len())?;
+    buffer.write(data)?;
+    pe.barrier_all()?;
+    Ok(buffer)
+}

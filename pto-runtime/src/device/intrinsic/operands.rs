@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 
-use pto_codegen::{Caller, IntrinsicCall};
+use pto_codegen::{Caller, IntrinsicCall, PE_SHIFT};
 use pto_ir::Code;
 use pto_ir::ir::{Constant, MAX_RANK, Scalar, TileType, Type};
 
@@ -12,9 +12,6 @@ use super::tensor::{Layout, Tensor};
 use super::{Outcome, fault};
 use crate::device::fabric::Remote;
 use crate::device::warp::Warp;
-
-/// A peer's address is the local one, with the PE's number plus 1 in the bits from here up.
-const PE_SHIFT: u32 = 48;
 
 pub(super) struct Instruction<'a> {
     pub(super) warp: &'a Warp<'a>,
@@ -34,6 +31,23 @@ pub(super) struct View<'a> {
 }
 
 impl View<'_> {
+    /// The first `len` elements of a buffer. `purpose` says what needs them.
+    pub(super) fn first(self, len: u128, purpose: &str) -> Outcome<Self> {
+        if len > self.layout.len() as u128 {
+            let message = format!(
+                "{purpose} needs elements 0..{len} of {}, whose length is {}",
+                self.name,
+                self.layout.len()
+            );
+            return fault(
+                Code::OutOfBounds,
+                message,
+                "check the buffer's length, and any index that it was cut at",
+            );
+        }
+        Ok(Self { layout: Layout::matrix(1, len as usize, 0), ..self })
+    }
+
     pub(super) fn on(self, pe: u32) -> Self {
         Self { address: self.address | u64::from(pe + 1) << PE_SHIFT, ..self }
     }

@@ -1,4 +1,4 @@
-//! Carries out views, tile instructions and tile communication.
+//! Carries out views, tile instructions, tile communication, waits and team queries.
 
 mod arithmetic;
 mod background;
@@ -8,18 +8,20 @@ mod movement;
 mod numbers;
 mod operands;
 mod signal;
+mod team;
 mod tensor;
 mod transfer;
 mod view;
 
 use pto_codegen::{Caller, IntrinsicCall, Stop};
-use pto_ir::ir::{CommOp, Intrinsic};
+use pto_ir::ir::{CommOp, Intrinsic, Quantifier, TeamOp, Type, Watch};
 use pto_ir::{Code, Diagnostic};
 use smallvec::SmallVec;
 
 pub(super) use self::background::Queues;
 pub(crate) use self::collective::Ccus;
 use self::operands::Instruction;
+use super::team::Collective;
 use super::warp::Warp;
 
 /// The words of a result.
@@ -54,12 +56,28 @@ pub(super) fn execute(
     call: &IntrinsicCall,
     words: &mut [u64],
 ) -> Result<(), Stop> {
-    match Instruction::new(warp, caller, call, words).run(call.intrinsic) {
-        Ok(result) => words[..result.len()].copy_from_slice(&result),
-        Err(Interruption::Fault(fault)) => return Err(warp.fail(caller, fault, "")),
-        Err(Interruption::Stop) => return Err(Stop),
-    }
+    let result =
+        locate(warp, caller, Instruction::new(warp, caller, call, words).run(call.intrinsic))?;
+    words[..result.len()].copy_from_slice(&result);
     Ok(())
+}
+
+/// Checks the operands of a team's collective, and returns it with the address of its destination.
+pub(super) fn team_call(
+    warp: &Warp<'_>,
+    caller: Caller<'_>,
+    call: &IntrinsicCall,
+    words: &[u64],
+    op: TeamOp,
+) -> Result<(Collective, usize), Stop> {
+    locate(warp, caller, Instruction::new(warp, caller, call, words).team_call(op))
+}
+
+fn locate<T>(warp: &Warp<'_>, caller: Caller<'_>, outcome: Outcome<T>) -> Result<T, Stop> {
+    outcome.map_err(|interruption| match interruption {
+        Interruption::Fault(fault) => warp.fail(caller, fault, ""),
+        Interruption::Stop => Stop,
+    })
 }
 
 impl Instruction<'_> {
@@ -69,7 +87,18 @@ impl Instruction<'_> {
             Intrinsic::View(op) => return self.on_view(op),
             Intrinsic::Tile(op) => return self.on_tile(op),
             Intrinsic::Collective(op) => return Ok(self.collective(op)?.into_iter().collect()),
-            Intrinsic::Test(op) => return Ok(one(self.signals(op)?.hold().into())),
+            Intrinsic::Test(comparison) | Intrinsic::Wait(comparison) => {
+                let is_view = matches!(self.peek(), Some(Type::View(..)));
+                let quantifier = if is_view { Quantifier::All } else { Quantifier::First };
+                return Ok(one(self.watch(Watch {
+                    blocks: intrinsic.waits(),
+                    quantifier,
+                    comparison,
+                })?));
+            }
+            Intrinsic::Watch(watch) => return Ok(one(self.watch(watch)?)),
+            Intrinsic::TeamQuery(query) => return Ok(one(self.ask_team(query)?.into())),
+            Intrinsic::Team(..) => unreachable!("the warp makes this call with its group"),
             Intrinsic::Comm(CommOp::Session) => return Ok(one(self.open_session()?)),
             Intrinsic::Comm(op @ (CommOp::PutAsync | CommOp::GetAsync)) => {
                 return Ok(one(self.start_transfer(op)?));
@@ -80,7 +109,7 @@ impl Instruction<'_> {
                 self.transfer(op == CommOp::PutAdd)
             }
             Intrinsic::Notify(update) => self.notify(update),
-            Intrinsic::Wait(op) => self.wait_for_signals(op),
+
             Intrinsic::Convert(mode) => self.convert(mode),
             Intrinsic::Unary(_)
             | Intrinsic::Binary(..)

@@ -155,10 +155,10 @@ impl Instruction<'_> {
         );
         if self.call.engine == Some(Engine::Mte) {
             core.land_events(up_to(event));
-            self.warp.machine().fabric.complete([copy]);
+            self.warp.machine().fabric.complete([copy.into()]);
         } else {
             core.land_events(*up_to(event).start()..=event - depth);
-            core.issue(copy, event);
+            core.issue(copy.into(), event);
         }
         Ok(event)
     }

@@ -1,0 +1,88 @@
+//! Transfers, and operations on one element of another PE.
+
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{InstBuilder, Value};
+use pto_ir::ir::{Access, Operand, Reply, Scalar, Scope, Transfer, Type};
+use smallvec::smallvec;
+
+use super::lanes::Lanes;
+use super::{Components, Emitter};
+use crate::abi::Request;
+use crate::device::{BufferInfo, ElementOp, PE_SHIFT};
+
+impl Emitter<'_> {
+    fn buffer_infos(&self, operands: &[Operand]) -> Vec<BufferInfo> {
+        let buffers =
+            operands.iter().filter(|&&x| matches!(self.function.type_of(x), Type::Buffer(..)));
+        buffers.map(|&buffer| self.buffer_info(buffer)).collect()
+    }
+
+    pub(super) fn transfer(&mut self, transfer: Transfer, operands: &[Operand]) {
+        let request = Request::Transfer(transfer, self.buffer_infos(operands));
+        if transfer.scope != Scope::Thread {
+            self.request_together(request, operands);
+            return self.note_reported_effect(0);
+        }
+        let inputs = self.all_components(operands);
+        self.each_lane(&inputs, [], |this, values| {
+            this.request(request, values);
+            this.note_reported_effect(0);
+            []
+        });
+    }
+
+    fn note_reported_effect(&mut self, word: usize) {
+        let changes = self.reply(Scalar::Bool, word);
+        self.note_effect(Some(changes));
+    }
+
+    /// `p`, `g` or a remote atomic. The operands are the buffer, the values, the PE, and the rest.
+    pub(super) fn remote_element(&mut self, op: ElementOp, operands: &[Operand]) -> Components {
+        let (arity, yields) = match op {
+            ElementOp::Load(_) => (0, true),
+            ElementOp::Store(_) => (1, false),
+            ElementOp::Amo(amo) => (amo.op.arity(), amo.reply == Reply::Returned),
+        };
+        let (inputs, element) = (self.all_components(operands), self.scalar_of(operands[0]));
+        let request = Request::Element(op, self.buffer_infos(operands));
+        let for_each_lane =
+            if matches!(op, ElementOp::Load(_)) { Self::map_lanes } else { Self::each_lane };
+        let [old] = for_each_lane(self, &inputs, [element], |this: &mut Self, lane: &[Value]| {
+            let (buffer, rest) = lane.split_at(2);
+            let (values, rest) = rest.split_at(arity);
+            let padding = &buffer[arity..];
+            [this.request_element(
+                request,
+                element,
+                &[buffer, &rest[..1], values, padding, &rest[1..]].concat(),
+            )]
+        });
+        if yields { smallvec![old] } else { smallvec![] }
+    }
+
+    /// A load or a store through a peer's buffer: `buffer, index`, and the value of a store.
+    pub(super) fn peer_access(&mut self, access: Access, operands: &[Operand]) -> Lanes {
+        let (inputs, buffer) = (self.all_components(operands), operands[0]);
+        let op =
+            if operands.len() == 2 { ElementOp::Load(access) } else { ElementOp::Store(access) };
+        let (request, element) =
+            (Request::Element(op, self.buffer_infos(operands)), self.scalar_of(buffer));
+        let [old] = self.map_lanes(&inputs, [element], |this, lane| {
+            let address = this.checked_address(buffer, inputs[2].scalar, lane);
+            let (local, tag) = (
+                this.ins().band_imm_u(address, (1 << PE_SHIFT) - 1),
+                this.ins().ushr_imm_u(address, i64::from(PE_SHIFT)),
+            );
+            let (one, pe) = (this.integer(I64, 1), this.ins().iadd_imm_s(tag, -1));
+            let value = lane.get(3).copied().unwrap_or(one);
+            [this.request_element(request, element, &[local, one, pe, value, one])]
+        });
+        old
+    }
+
+    fn request_element(&mut self, request: Request, element: Scalar, words: &[Value]) -> Value {
+        self.request(request, words);
+        self.note_reported_effect(1);
+        self.reply(element, 0)
+    }
+}

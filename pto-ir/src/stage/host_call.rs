@@ -1,0 +1,32 @@
+//! The kernels behind the host's puts, signals and barriers.
+
+use super::{Builder, KernelType, Tree, Val};
+use crate::ir::{ExecutionMode, Function, Module, Operand};
+use crate::lang::Call;
+use crate::location::Location;
+
+/// A vector kernel under construction, all of whose statements stand at one line of host code.
+pub struct HostCall(Builder);
+
+impl HostCall {
+    pub fn new(name: &str, location: Location) -> Self {
+        Self(Builder::new(Function::new(name.into(), ExecutionMode::Vector, location)))
+    }
+
+    /// Declares the next parameter: a scalar or a buffer.
+    pub fn parameter<T: KernelType>(&mut self, name: &str) -> Val<T> {
+        let Tree::One(ty) = T::layout() else { unreachable!("host calls take no tuples") };
+        let value = self.0.value(ty);
+        self.0.function.values[value].name = Some(name.into());
+        self.0.function.parameters.push(value);
+        Val::from_parts(Operand::Value(value).into())
+    }
+
+    pub fn call<R>(&mut self, call: Call<R>) -> Val<R> {
+        Val::from_parts(call.emit(&mut self.0))
+    }
+
+    pub fn finish(self) -> Module {
+        Module { target: None, functions: [self.0.function].into_iter().collect() }
+    }
+}

@@ -1,0 +1,144 @@
+//! Transfers, signals and collectives on a stream.
+//!
+//! Each is a launch of a kernel that makes one call, as in CANN SHMEM. So it means what it means in
+//! a kernel, and its faults point at the host's line.
+
+use std::any::TypeId;
+use std::panic::Location as Caller;
+
+use pto_ir::Location;
+use pto_ir::lang::scalar::{Element, Integer, Number, RmaElement, SignalWord};
+use pto_ir::lang::{self, Cmp, Gm, Sym, Team, TeamRank, Update};
+use pto_ir::stage::{HostCall, Val, constant};
+
+use super::launch::{Contents, submit};
+use super::{Argument, Extent, Pe, Stream};
+use crate::Result;
+use crate::kernels::Definition;
+
+impl Stream<'_> {
+    /// `choice` tells apart the kernels that one `build` can make.
+    #[track_caller]
+    fn enqueue<F: Fn(&mut HostCall) + 'static>(
+        &self,
+        name: &str,
+        choice: u8,
+        arguments: Vec<Contents>,
+        build: F,
+    ) -> Result<()> {
+        let site = Caller::caller();
+        let build = || {
+            let mut kernel = HostCall::new(name, Location::of_host(site));
+            build(&mut kernel);
+            kernel.finish()
+        };
+        let definition =
+            Definition { id: TypeId::of::<F>(), host_call: Some((site, choice)), build: &build };
+        submit(self, definition, &1.into_grid(), arguments, site)
+    }
+}
+
+/// Defines methods that make the kernels' call of the same name. A parameter is marked `buffer`,
+/// `value`, or `choice` if it selects a variant of the call.
+macro_rules! host_calls {
+    (on $owners:tt: $(fn $name:ident $generics:tt $parameters:tt;)*) => {
+        $(host_calls!(@owners $owners $name $generics $parameters);)*
+    };
+    (@owners [$($owner:ident)*] $name:ident $generics:tt $parameters:tt) => {
+        $(host_calls!(@method $owner $name $generics $parameters);)*
+    };
+    (@method $owner:ident $name:ident [$($generics:tt)*] ($($kind:ident $parameter:ident: $ty:ty),*)) => {
+        impl $owner<'_> {
+            #[doc = concat!("Queues a [`", stringify!($name), "`](crate::kernel::", stringify!($name), "()). It is complete before whatever is queued next.")]
+            #[track_caller]
+            #[allow(clippy::too_many_arguments, reason = "they are those of the kernels' call")]
+            pub fn $name<$($generics)*>(&self, $($parameter: host_calls!(@type $kind $ty)),*) -> Result<()> {
+                let choice = 0 $(| host_calls!(@choice $kind $parameter))*;
+                let arguments = std::iter::empty()$(.chain(host_calls!(@pack $kind $parameter $ty)))*.collect();
+                super::Queue::queue(self).enqueue(stringify!($name), choice, arguments, move |kernel| {
+                    $(let $parameter: Val<$ty> = host_calls!(@declare $kind $parameter kernel);)*
+                    kernel.call(lang::$name($($parameter),*));
+                })
+            }
+        }
+    };
+    (@type buffer $ty:ty) => { impl Argument<$ty> };
+    (@type $kind:ident $ty:ty) => { $ty };
+    (@choice choice $parameter:ident) => { $parameter as u8 };
+    (@choice $kind:ident $parameter:ident) => { 0 };
+    (@pack choice $parameter:ident $ty:ty) => { None };
+    (@pack $kind:ident $parameter:ident $ty:ty) => { Some(Argument::<$ty>::pack($parameter).erase()) };
+    (@declare choice $parameter:ident $kernel:ident) => { constant($parameter) };
+    (@declare $kind:ident $parameter:ident $kernel:ident) => { $kernel.parameter(stringify!($parameter)) };
+}
+
+host_calls! { on [Pe Stream]:
+    fn put[T: RmaElement](buffer dst: Sym<T>, buffer src: Gm<T>, value count: usize, value pe: u32);
+    fn get[T: RmaElement](buffer dst: Gm<T>, buffer src: Sym<T>, value count: usize, value pe: u32);
+    fn put_mem[T: Element, U: Element](buffer dst: Sym<T>, buffer src: Gm<U>, value count: usize, value pe: u32);
+    fn get_mem[T: Element, U: Element](buffer dst: Gm<T>, buffer src: Sym<U>, value count: usize, value pe: u32);
+    fn iput[T: RmaElement](buffer dst: Sym<T>, buffer src: Gm<T>, value dst_stride: usize, value src_stride: usize,
+        value count: usize, value pe: u32);
+    fn iget[T: RmaElement](buffer dst: Gm<T>, buffer src: Sym<T>, value dst_stride: usize, value src_stride: usize,
+        value count: usize, value pe: u32);
+    fn p[T: RmaElement](buffer dst: Sym<T>, value value: T, value pe: u32);
+    fn put_signal[T: RmaElement, W: SignalWord](buffer dst: Sym<T>, buffer src: Gm<T>, value count: usize,
+        buffer signal: Sym<W>, value value: W, choice update: Update, value pe: u32);
+    fn signal_op[W: SignalWord](buffer signal: Sym<W>, value value: W, choice update: Update, value pe: u32);
+    fn wait_until[W: SignalWord](buffer signal: Gm<W>, choice cmp: Cmp, value value: W);
+    fn wait_until_all[W: SignalWord](buffer signals: Gm<W>, choice cmp: Cmp, value value: W);
+    fn broadcast[T: Element](value team: Team, buffer dst: Gm<T>, buffer src: Sym<T>, value count: usize, value root: TeamRank);
+}
+
+macro_rules! collectives {
+    ($($bound:ident: $($name:ident)*;)*) => {$($(
+        host_calls! { on [Pe Stream]:
+            fn $name[T: $bound](value team: Team, buffer dst: Gm<T>, buffer src: Sym<T>, value count: usize);
+        }
+    )*)*};
+}
+
+collectives! {
+    Element: fcollect alltoall;
+    Number: sum_reduce prod_reduce max_reduce min_reduce;
+    Integer: and_reduce or_reduce xor_reduce;
+}
+
+// A PE's own barriers are between hosts.
+host_calls! { on [Stream]:
+    fn barrier_all[]();
+    fn barrier[](value team: Team);
+}
+
+/// Defines methods that queue a call on the default stream, and wait for its result. The call
+/// yields `$stored`, which `$convert` makes the result of.
+macro_rules! host_queries {
+    ($(fn $name:ident[$($generics:tt)*]($($kind:ident $parameter:ident: $ty:ty),*) -> $result:ty, via $stored:ty, $convert:expr;)*) => {
+        impl Pe<'_> {$(
+            #[doc = concat!("Queues a [`", stringify!($name), "`](crate::kernel::", stringify!($name), "()), and waits for its result.")]
+            #[track_caller]
+            pub fn $name<$($generics)*>(&self, $($parameter: host_calls!(@type $kind $ty)),*) -> Result<$result> {
+                let (choice, result) = (0 $(| host_calls!(@choice $kind $parameter))*, self.alloc::<$stored>(1)?);
+                let first = Argument::<Gm<$stored>>::pack(&result).erase();
+                let arguments = std::iter::once(first)$(.chain(host_calls!(@pack $kind $parameter $ty)))*.collect();
+                self.default_stream.enqueue(stringify!($name), choice, arguments, move |kernel| {
+                    let result: Val<Gm<$stored>> = kernel.parameter("result");
+                    $(let $parameter: Val<$ty> = host_calls!(@declare $kind $parameter kernel);)*
+                    let value = kernel.call(lang::$name($($parameter),*));
+                    let value = kernel.call(Val::<$stored>::from(value));
+                    kernel.call(lang::store_volatile(result, value));
+                })?;
+                Ok($convert(result.read()?[0]))
+            }
+        )*}
+    };
+}
+
+host_queries! {
+    fn g[T: RmaElement](buffer src: Sym<T>, value pe: u32) -> T, via T, T::from;
+    fn signal_fetch[W: SignalWord](buffer signal: Sym<W>) -> W, via W, W::from;
+    fn test[W: SignalWord](buffer signal: Gm<W>, choice cmp: Cmp, value value: W) -> bool, via u8, |bit| bit != 0;
+    fn test_all[W: SignalWord](buffer signals: Gm<W>, choice cmp: Cmp, value value: W) -> bool, via u8, |bit| bit != 0;
+    fn test_any[W: SignalWord](buffer signals: Gm<W>, choice cmp: Cmp, value value: W) -> usize, via usize, usize::from;
+    fn wait_until_any[W: SignalWord](buffer signals: Gm<W>, choice cmp: Cmp, value value: W) -> usize, via usize, usize::from;
+}
