@@ -142,6 +142,7 @@ fn float_unary(op: UnaryOp, x: Constant) -> Option<Constant> {
     match op {
         UnaryOp::Neg => return Some(Constant::from_bits(x.scalar(), x.bits() ^ sign)),
         UnaryOp::Abs => return Some(Constant::from_bits(x.scalar(), x.bits() & !sign)),
+        UnaryOp::Erf => return Some(Constant::float(x.scalar(), libm::erf(x.as_float()))),
         _ => {}
     }
     Some(in_working_precision!(x => match op {
@@ -168,7 +169,7 @@ fn float_unary(op: UnaryOp, x: Constant) -> Option<Constant> {
         UnaryOp::Sinh => x.sinh(),
         UnaryOp::Cosh => x.cosh(),
         UnaryOp::Tanh => x.tanh(),
-        UnaryOp::Erf => libm::erf(From::from(x)) as _,
+
         _ => return None,
     }))
 }
