@@ -50,6 +50,7 @@ impl Emitter<'_> {
         let [old] = for_each_lane(self, &inputs, [element], |this: &mut Self, lane: &[Value]| {
             let (buffer, rest) = lane.split_at(2);
             let (values, rest) = rest.split_at(arity);
+            // The request always has two values. Any words will do for those that it ignores.
             let padding = &buffer[arity..];
             [this.request_element(
                 request,
@@ -74,6 +75,7 @@ impl Emitter<'_> {
                 this.ins().ushr_imm_u(address, i64::from(PE_SHIFT)),
             );
             let (one, pe) = (this.integer(I64, 1), this.ins().iadd_imm_s(tag, -1));
+            // This makes a buffer of one element. The values that are ignored are 1 too.
             let value = lane.get(3).copied().unwrap_or(one);
             [this.request_element(request, element, &[local, one, pe, value, one])]
         });

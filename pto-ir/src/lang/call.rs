@@ -56,6 +56,13 @@ impl<R, M, C> Call<R, M, C> {
     }
 }
 
+impl<R> Call<R> {
+    /// The same call, as a step of one that needs more.
+    pub(crate) fn anywhere<M>(self) -> Call<R, M> {
+        Call { emit: self.emit, marker: PhantomData }
+    }
+}
+
 // Not generic, so that users' crates do not compile it again for every type.
 fn emit_operation(
     opcode: Opcode,

@@ -44,6 +44,16 @@ pub mod warp {
     transfers!(Warp in Simt);
     team_collectives!(Warp in Simt);
 
+    /// [`barrier`] of every PE.
+    pub fn barrier_all() -> Call<(), Simt> {
+        barrier(constant(crate::lang::Team::WORLD))
+    }
+
+    /// [`sync`] of every PE.
+    pub fn sync_all() -> Call<(), Simt> {
+        sync(constant(crate::lang::Team::WORLD))
+    }
+
     /// Whether `predicate` holds in every active lane.
     pub fn all(predicate: Val<bool>) -> Call<bool, Simt> {
         Call::operation(Opcode::Vote(Vote::All), &[predicate.operand()])

@@ -7,7 +7,7 @@ use crate::chip::Target;
 use crate::ir::{BinaryOp, CompareOp, Opcode, Operand, Space, StatementKind, Type, UnaryOp};
 use crate::lang::requirement::ChipRequirement;
 use crate::lang::scalar::{Element, Integer, Number, Scalar};
-use crate::lang::{Call, Dim3, Tile, TileBank, Ub};
+use crate::lang::{Call, Dim3, Team, TeamRank, Tile, TileBank, Ub};
 
 macro_rules! binary_operators {
     ($($name:ident: $op:ident for [$($bound:tt)*];)*) => {$(
@@ -28,21 +28,31 @@ binary_operators! {
     bit_xor: Xor for [Scalar + BitXor];
 }
 
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a scalar that kernels can compare")]
+pub trait Equatable {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Scalar> Equatable for T {}
+#[diagnostic::do_not_recommend]
+impl Equatable for Team {}
+#[diagnostic::do_not_recommend]
+impl Equatable for TeamRank {}
+
 macro_rules! comparisons {
-    ($($name:ident: $op:ident for $bound:ident;)*) => {$(
-        pub fn $name<T: Scalar + $bound>(x: Val<T>, y: Val<T>) -> Call<bool> {
+    ($($name:ident: $op:ident for [$($bound:tt)*];)*) => {$(
+        pub fn $name<T: $($bound)*>(x: Val<T>, y: Val<T>) -> Call<bool> {
             Call::operation(Opcode::Compare(CompareOp::$op), &[x.operand(), y.operand()])
         }
     )*};
 }
 
 comparisons! {
-    eq: Eq for PartialEq;
-    ne: Ne for PartialEq;
-    lt: Lt for PartialOrd;
-    le: Le for PartialOrd;
-    gt: Gt for PartialOrd;
-    ge: Ge for PartialOrd;
+    eq: Eq for [Equatable];
+    ne: Ne for [Equatable];
+    lt: Lt for [Scalar + PartialOrd];
+    le: Le for [Scalar + PartialOrd];
+    gt: Gt for [Scalar + PartialOrd];
+    ge: Ge for [Scalar + PartialOrd];
 }
 
 pub fn shl<T: Integer, U: Integer>(x: Val<T>, amount: Val<U>) -> Call<T> {

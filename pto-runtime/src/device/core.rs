@@ -109,6 +109,14 @@ impl Core {
         }
     }
 
+    /// Whoever sees a signal may call `quiet` for this core's transfers, but cannot reach them.
+    #[inline]
+    pub(super) fn land_before_signal(&self) {
+        if !self.in_flight.borrow().is_empty() {
+            self.land_events(0..=0);
+        }
+    }
+
     /// Completes the transfers with these events. Says whether any was in flight.
     pub(super) fn land_events(&self, events: RangeInclusive<u64>) -> bool {
         let landing: Vec<_> = self

@@ -54,7 +54,10 @@ impl Warp<'_> {
             }
             let deliveries = warp.pieces(call).map(Delivery::Copy).chain(update);
             match transfer.completion {
-                Completion::Blocking => fabric.complete(deliveries),
+                Completion::Blocking => {
+                    signal.inspect(|_| warp.core.land_before_signal());
+                    fabric.complete(deliveries)
+                }
                 Completion::NonBlocking => {
                     deliveries.for_each(|delivery| warp.core.issue(delivery, 0))
                 }
@@ -95,6 +98,9 @@ impl Warp<'_> {
         let (atomic, fabric) =
             (Atomic { op, element, values: call.values }, &self.machine().fabric);
         let Some(fetched) = call.fetched else {
+            if op != AmoOp::Fetch {
+                self.core.land_before_signal();
+            }
             let old = fabric.apply(target, atomic);
             // A failed attempt to take a lock changes nothing, so its loop can be parked.
             return Ok((old, reply == Reply::Discarded || atomic.result(old) != old));

@@ -69,8 +69,9 @@ impl StreamState {
         Mark { stream: self.clone(), count: queue.ended + queue.entries.len() as u64 }
     }
 
-    pub(crate) fn submit(self: &Arc<Self>, task: Task<'_>, launch: Arc<Launch>) {
-        self.push(task, Entry::Launch(launch));
+    /// Returns the length of the queue.
+    pub(crate) fn submit(self: &Arc<Self>, task: Task<'_>, launch: Arc<Launch>) -> usize {
+        self.push(task, Entry::Launch(launch))
     }
 
     /// Holds back what is submitted from now on, until `mark` is reached.
@@ -78,14 +79,15 @@ impl StreamState {
         self.push(task, Entry::Wait(mark));
     }
 
-    fn push(self: &Arc<Self>, task: Task<'_>, entry: Entry) {
+    fn push(self: &Arc<Self>, task: Task<'_>, entry: Entry) -> usize {
         let mut queue = self.0.lock();
         queue.entries.push_back(entry.clone());
-        let is_first = queue.entries.len() == 1;
+        let len = queue.entries.len();
         drop(queue);
-        if is_first && self.begin(task, entry) {
+        if len == 1 && self.begin(task, entry) {
             self.advance(task);
         }
+        len
     }
 
     /// Says whether the entry is already over.

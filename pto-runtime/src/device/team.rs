@@ -2,10 +2,11 @@
 //!
 //! In a collective the members meet, each reads what it needs from the others, and they meet again.
 
+use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use pto_codegen::{Caller, Stop};
-use pto_ir::eval::evaluate;
-use pto_ir::ir::{Constant, Direction, Opcode, Scalar, Scope, TeamOp};
-use pto_ir::lang::{Roster, Team};
+
+use pto_ir::ir::{BinaryOp, Direction, Scalar, Scope, TeamOp};
+use pto_ir::lang::{Roster, Team, bf16, f16};
 use pto_ir::{Code, Diagnostic, Location};
 
 use super::fabric::{Copy, Remote};
@@ -15,6 +16,9 @@ use crate::scheduler::Waker;
 
 /// A barrier counts as one slow step for each so many PEs.
 const PES_PER_BARRIER_STEP: u32 = 4;
+
+/// A reduction works on this many bytes at a time, so that its sums stay in the cache.
+const REDUCED_BYTES: usize = 16 << 10;
 
 /// What the members must agree on.
 #[derive(Clone, Copy, PartialEq, Hash)]
@@ -79,7 +83,7 @@ impl std::fmt::Display for Collective {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "a {} of {:?}", self.op, self.team)?;
         let Some(Data { element, count, root, source: _ }) = self.data else { return Ok(()) };
-        write!(f, ", on {count} elements of `{element}`")?;
+        write!(f, ", with a count of {count} `{element}`")?;
         root.map_or(Ok(()), |root| write!(f, " from PE {root}"))
     }
 }
@@ -154,34 +158,29 @@ impl Warp<'_> {
         source: Remote,
     ) -> Vec<u8> {
         let skipped = if op == TeamOp::Alltoall { member.rank as usize * source.bytes } else { 0 };
-        let read = |pe| {
-            let (mut part, remote) =
-                (vec![0u8; source.bytes], Remote { pe, offset: source.offset + skipped, ..source });
+        let read = |part: &mut [u8], pe: u32, start: usize| {
+            let remote =
+                Remote { pe, offset: source.offset + skipped + start, bytes: part.len(), ..source };
             let copy =
                 Copy { direction: Direction::Get, local: part.as_mut_ptr() as usize, remote };
             self.machine().fabric.complete([copy.into()]);
-            part
         };
-        let parts = member.roster.pes().filter(|&pe| root.is_none_or(|root| root == pe)).map(read);
-        let Some(combination) = op.combination(element) else { return parts.flatten().collect() };
-        let size = element.size() as usize;
-        let number = |bytes: &[u8]| {
-            Constant::from_bits(
-                element,
-                bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
-            )
+        let pes: Vec<_> =
+            member.roster.pes().filter(|&pe| root.is_none_or(|root| root == pe)).collect();
+        let Some(combination) = op.combination(element) else {
+            let mut parts = vec![0; pes.len() * source.bytes];
+            parts.chunks_mut(source.bytes).zip(pes).for_each(|(part, pe)| read(part, pe, 0));
+            return parts;
         };
-        let combine = |mut sums: Vec<u8>, part: Vec<u8>| {
-            for (sum, term) in sums.chunks_mut(size).zip(part.chunks(size)) {
-                let new =
-                    evaluate(Opcode::Binary(combination), &[number(sum), number(term)], element);
-                sum.copy_from_slice(
-                    &new.expect("no reduction divides").bits().to_le_bytes()[..size],
-                );
+        let (mut sums, mut terms) = (vec![0; source.bytes], [0; REDUCED_BYTES]);
+        for (sums, start) in sums.chunks_mut(REDUCED_BYTES).zip((0..).step_by(REDUCED_BYTES)) {
+            read(sums, pes[0], start);
+            for &pe in &pes[1..] {
+                read(&mut terms[..sums.len()], pe, start);
+                combine(combination, element, sums, &terms);
             }
-            sums
-        };
-        parts.reduce(combine).expect("a team has a member")
+        }
+        sums
     }
 
     fn check_agreement<K: PartialEq>(
@@ -197,7 +196,10 @@ impl Warp<'_> {
         else {
             return Ok(());
         };
-        let looks_same = first.collective.to_string() == other.collective.to_string();
+        let spelling = |Collective { team, op, data }| {
+            (team, op, data.map(|data| Data { source: None, ..data }))
+        };
+        let looks_same = spelling(first.collective) == spelling(other.collective);
         let difference = if looks_same {
             "pass different buffers to a collective"
         } else {
@@ -220,4 +222,39 @@ impl Warp<'_> {
             .help("let one thread per PE make the call, or one whole block its `block::` form");
         self.fail(caller, error, "")
     }
+}
+
+/// `sums[n] = sums[n] op terms[n]`, for elements that need not be aligned.
+fn combine(op: BinaryOp, element: Scalar, sums: &mut [u8], terms: &[u8]) {
+    fn each<T: Pod>(sums: &mut [u8], terms: &[u8], op: impl Fn(T, T) -> T) {
+        for (sum, term) in
+            sums.chunks_exact_mut(size_of::<T>()).zip(terms.chunks_exact(size_of::<T>()))
+        {
+            let new = op(pod_read_unaligned(sum), pod_read_unaligned(term));
+            sum.copy_from_slice(bytes_of(&new));
+        }
+    }
+    macro_rules! by_type {
+        ([$($integer:ident $i:ty),*] [$($float:ident $f:ty),*]) => {
+            match (element, op) {
+                $(
+                    (Scalar::$integer, BinaryOp::Add) => each(sums, terms, <$i>::wrapping_add),
+                    (Scalar::$integer, BinaryOp::Mul) => each(sums, terms, <$i>::wrapping_mul),
+                    (Scalar::$integer, BinaryOp::Max) => each(sums, terms, <$i>::max),
+                    (Scalar::$integer, BinaryOp::Min) => each(sums, terms, <$i>::min),
+                )*
+                $(
+                    (Scalar::$float, BinaryOp::Add) => each(sums, terms, |x: $f, y| x + y),
+                    (Scalar::$float, BinaryOp::Mul) => each(sums, terms, |x: $f, y| x * y),
+                    (Scalar::$float, BinaryOp::Max) => each(sums, terms, <$f>::max),
+                    (Scalar::$float, BinaryOp::Min) => each(sums, terms, <$f>::min),
+                )*
+                (_, BinaryOp::And) => each(sums, terms, |x: u8, y| x & y),
+                (_, BinaryOp::Or) => each(sums, terms, |x: u8, y| x | y),
+                (_, BinaryOp::Xor) => each(sums, terms, |x: u8, y| x ^ y),
+                _ => unreachable!("the verifier refuses to reduce `{element}` by `{op}`"),
+            }
+        };
+    }
+    by_type!([I8 i8, I16 i16, I32 i32, I64 i64, Isize isize, U8 u8, U16 u16, U32 u32, U64 u64, Usize usize] [F16 f16, Bf16 bf16, F32 f32, F64 f64]);
 }

@@ -11,7 +11,7 @@ use pto_ir::{Code, Diagnostic};
 use super::Stream;
 use super::pe::located;
 use crate::Result;
-use crate::memory::Allocation;
+use crate::memory::{Allocation, Lease};
 
 /// A buffer on this PE's card. `B` is the type that kernels see: `Gm<T>` or `Sym<T>`.
 ///
@@ -19,7 +19,7 @@ use crate::memory::Allocation;
 /// every PE has dropped it.
 pub struct DeviceBuffer<'w, B> {
     default_stream: Stream<'w>,
-    pub(super) allocation: Arc<Allocation>,
+    lease: Arc<Lease>,
     /// The bytes of the allocation before the first element.
     offset: usize,
     len: usize,
@@ -27,12 +27,16 @@ pub struct DeviceBuffer<'w, B> {
 }
 
 impl<'w, B: Buffer> DeviceBuffer<'w, B> {
-    pub(super) fn new(default_stream: Stream<'w>, allocation: Arc<Allocation>, len: usize) -> Self {
-        Self { default_stream, allocation, offset: 0, len, kind: PhantomData }
+    pub(super) fn new(default_stream: Stream<'w>, lease: Arc<Lease>, len: usize) -> Self {
+        Self { default_stream, lease, offset: 0, len, kind: PhantomData }
+    }
+
+    pub(super) fn allocation(&self) -> &Arc<Allocation> {
+        &self.lease.0
     }
 
     pub(super) fn host_address(&self) -> usize {
-        self.allocation.host_address(self.pe()) + self.offset
+        self.allocation().host_address(self.pe()) + self.offset
     }
 
     fn pe(&self) -> u32 {
@@ -51,7 +55,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
 
     /// The simulated address. A symmetric buffer has the same on every PE.
     pub fn address(&self) -> u64 {
-        self.allocation.address() + self.offset as u64
+        self.allocation().address() + self.offset as u64
     }
 
     /// A handle to the elements from `start` on. It keeps the whole buffer alive.
@@ -64,7 +68,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     #[track_caller]
     pub fn slice(&self, start: usize, len: usize) -> Result<Self> {
         let offset = self.offset_of(start, len)?;
-        Ok(Self { offset, ..Self::new(self.default_stream.clone(), self.allocation.clone(), len) })
+        Ok(Self { offset, ..Self::new(self.default_stream.clone(), self.lease.clone(), len) })
     }
 
     /// Waits for the default stream, and then copies `data` to the first elements.
@@ -77,7 +81,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     #[track_caller]
     pub fn write_at(&self, start: usize, data: &[B::Element]) -> Result<()> {
         let offset = self.prepare(start, data.len())?;
-        self.allocation.write(self.pe(), offset, bytemuck::cast_slice(data));
+        self.allocation().write(self.pe(), offset, bytemuck::cast_slice(data));
         Ok(())
     }
 
@@ -91,7 +95,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     #[track_caller]
     pub fn read_at(&self, start: usize, len: usize) -> Result<Vec<B::Element>> {
         let (offset, site) = (self.prepare(start, len)?, Caller::caller());
-        self.allocation.read(self.pe(), offset, len).ok_or_else(|| {
+        self.allocation().read(self.pe(), offset, len).ok_or_else(|| {
             let error = Diagnostic::new(
                 Code::OutOfMemory,
                 format!("the host has no room for {len} elements"),

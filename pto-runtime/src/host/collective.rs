@@ -13,8 +13,8 @@ use pto_ir::{Code, Diagnostic, Location};
 use super::CallSite;
 use super::pe::{Host, located};
 use crate::Result;
-use crate::device::{Machine, Rooms, member, name_pes};
-use crate::memory::{Allocation, Owner, Shape};
+use crate::device::{Rooms, member, name_pes};
+use crate::memory::{Lease, Owner, Shape};
 use crate::scheduler::Waker;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,13 +29,13 @@ pub(super) enum Request {
 #[derive(Clone)]
 pub(super) enum Grant {
     Nothing,
-    Memory(Arc<Allocation>),
+    Memory(Arc<Lease>),
     Ccu(u64),
     /// The first of two serial numbers that no other team has.
     Teams(u32),
 }
 
-type Outcome = Result<Grant, Diagnostic>;
+type Outcome = Result<Grant>;
 
 struct Arrival {
     pe: u32,
@@ -79,7 +79,7 @@ impl Host<'_> {
             let mut arrivals: Vec<_> = arrivals.iter().map(|(arrival, _)| arrival).collect();
             arrivals.sort_by_key(|arrival| arrival.pe);
             check_agreement(&arrivals).map_err(|error| self.machine.scheduler.fail(error))?;
-            let outcome = grant(self.machine, request, site);
+            let outcome = grant(self, request, site);
             arrivals.iter().for_each(|arrival| _ = arrival.outcome.set(outcome.clone()));
             Ok(())
         };
@@ -88,29 +88,26 @@ impl Host<'_> {
         let passed = self.machine.collectives.rooms.meet(self.task, member, arrival, decide);
         let how = || format!("for the hosts of {team:?} at {request}");
         passed.expect("a PE has one host").map_err(|Stop| self.abandon(site, how))?;
-        Ok(outcome.get().expect("the last to arrive has decided").clone()?)
+        outcome.get().expect("the last to arrive has decided").clone()
     }
 }
 
-fn grant(machine: &Machine, request: Request, site: CallSite) -> Outcome {
-    let target = machine.settings.target;
-    let grant = match request {
+fn grant(host: Host<'_>, request: Request, site: CallSite) -> Outcome {
+    let (machine, target) = (host.machine, host.machine.settings.target);
+    match request {
         Request::Barrier => Ok(Grant::Nothing),
-        Request::Allocate(shape) => {
-            machine.memory.allocate(Owner::EveryPe, shape).map(Grant::Memory)
-        }
+        Request::Allocate(shape) => host.allocate(Owner::EveryPe, shape, site).map(Grant::Memory),
         Request::Ccu(collective) if target.chip().ccu_members.is_some() => {
             Ok(Grant::Ccu(machine.ccus.register(collective)))
         }
         Request::Ccu(_) => {
-            Err(Diagnostic::new(Code::InvalidLaunch, format!("the {target} has no CCU"))
-                .help("simulate one that has: `--target ascend950`"))
+            let error = Diagnostic::new(Code::InvalidLaunch, format!("the {target} has no CCU"));
+            Err(located(error.help("simulate one that has: `--target ascend950`"), site))
         }
         Request::SplitStrided { .. } | Request::Split2d { .. } => {
             Ok(Grant::Teams(machine.collectives.teams.fetch_add(2, Relaxed)))
         }
-    };
-    grant.map_err(|error| error.at(&Location::of_host(site), "on every PE"))
+    }
 }
 
 fn check_agreement(arrivals: &[&Arrival]) -> Result<(), Diagnostic> {

@@ -19,6 +19,8 @@ use crate::kernels::{self, Definition};
 use crate::memory::Allocation;
 
 const MAX_BLOCKS: i128 = i32::MAX as i128;
+/// A host that is more launches than this ahead of its stream lets other tasks run.
+const LONG_QUEUE: usize = 16;
 
 /// Where a kernel can be launched: on a [`Pe`], which means its default stream, or on a [`Stream`].
 #[diagnostic::on_unimplemented(
@@ -113,7 +115,7 @@ impl<T> Packed<T> {
 
     fn buffer<B: Buffer>(buffer: &DeviceBuffer<'_, B>) -> Self {
         let address = buffer.host_address();
-        Self::new(vec![address as u64, buffer.len() as u64], Some(buffer.allocation.clone()))
+        Self::new(vec![address as u64, buffer.len() as u64], Some(buffer.allocation().clone()))
     }
 
     pub fn erase(self) -> Contents {
@@ -188,7 +190,10 @@ pub(super) fn submit(
     stream.host.check()?;
     let launch =
         prepare(stream, definition, grid, arguments).map_err(|error| located(error, site))?;
-    stream.state.submit(stream.host.task, Arc::new(launch));
+    if stream.state.submit(stream.host.task, Arc::new(launch)) > LONG_QUEUE {
+        // Waiting could hang: the first launch may need something that this host has yet to do.
+        stream.host.task.yield_after_work().map_err(|_| stream.host.machine.stop_error())?;
+    }
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! A PE, as its host program sees it.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::Location as Caller;
 use std::sync::Arc;
@@ -12,13 +13,15 @@ use pto_ir::{Diagnostic, Location};
 use super::collective::{Grant, Request};
 use super::{CallSite, DeviceBuffer, Stream};
 use crate::device::{Machine, Wait};
-use crate::memory::{Owner, Shape};
+use crate::memory::{Lease, Owner, Shape};
 use crate::scheduler::Task;
 use crate::{Error, Result};
 
 /// One processing element: a card, as its host program sees it.
 pub struct Pe<'w> {
     pub(super) default_stream: Stream<'w>,
+    /// Where the last query of the device stood, its answer, and how often in a row that was given.
+    pub(super) last_query: Cell<Option<((CallSite, u64), u64)>>,
 }
 
 /// A collective that is registered with the CCU. Pass it to a kernel as `&handle`.
@@ -39,6 +42,15 @@ pub(super) struct Host<'w> {
 impl<'w> Host<'w> {
     fn new_stream(self) -> Stream<'w> {
         Stream { host: self, state: self.machine.new_stream(self.pe) }
+    }
+
+    /// Waits if only launches stand in the way, as long as they may yet end.
+    pub(super) fn allocate(self, owner: Owner, shape: Shape, site: CallSite) -> Result<Arc<Lease>> {
+        let memory = &self.machine.memory;
+        self.task
+            .hope_for(|| !memory.will_have_room(owner, shape))
+            .map_err(|Stop| self.machine.stop_error())?;
+        memory.allocate(owner, shape).map_err(|error| located(error, site))
     }
 
     /// Fails once the world is stopping.
@@ -65,7 +77,10 @@ pub(super) fn located(error: Diagnostic, site: CallSite) -> Error {
 
 impl<'w> Pe<'w> {
     pub(crate) fn new(machine: &'w Arc<Machine>, task: Task<'w>, pe: u32) -> Self {
-        Self { default_stream: Host { machine, task, pe }.new_stream() }
+        Self {
+            default_stream: Host { machine, task, pe }.new_stream(),
+            last_query: Cell::new(None),
+        }
     }
 
     pub(super) fn host(&self) -> Host<'w> {
@@ -113,10 +128,10 @@ impl<'w> Pe<'w> {
     fn private<T: Element>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Gm<T>>> {
         let (host, site) = (self.host(), Caller::caller());
         host.check()?;
-        let allocation = host.machine.memory.allocate(Owner::Pe(host.pe), shape);
+
         Ok(DeviceBuffer::new(
             self.default_stream.clone(),
-            allocation.map_err(|error| located(error, site))?,
+            host.allocate(Owner::Pe(host.pe), shape, site)?,
             shape.len,
         ))
     }

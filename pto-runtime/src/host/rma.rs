@@ -6,15 +6,19 @@
 use std::any::TypeId;
 use std::panic::Location as Caller;
 
-use pto_ir::Location;
 use pto_ir::lang::scalar::{Element, Integer, Number, RmaElement, SignalWord};
 use pto_ir::lang::{self, Cmp, Gm, Sym, Team, TeamRank, Update};
 use pto_ir::stage::{HostCall, Val, constant};
+use pto_ir::{Code, Diagnostic, Location};
 
 use super::launch::{Contents, submit};
+use super::pe::located;
 use super::{Argument, Extent, Pe, Stream};
 use crate::Result;
 use crate::kernels::Definition;
+
+/// A query from the host counts as this many loop iterations.
+const STEPS_PER_QUERY: u64 = 1000;
 
 impl Stream<'_> {
     /// `choice` tells apart the kernels that one `build` can make.
@@ -85,8 +89,6 @@ host_calls! { on [Pe Stream]:
     fn put_signal[T: RmaElement, W: SignalWord](buffer dst: Sym<T>, buffer src: Gm<T>, value count: usize,
         buffer signal: Sym<W>, value value: W, choice update: Update, value pe: u32);
     fn signal_op[W: SignalWord](buffer signal: Sym<W>, value value: W, choice update: Update, value pe: u32);
-    fn wait_until[W: SignalWord](buffer signal: Gm<W>, choice cmp: Cmp, value value: W);
-    fn wait_until_all[W: SignalWord](buffer signals: Gm<W>, choice cmp: Cmp, value value: W);
     fn broadcast[T: Element](value team: Team, buffer dst: Gm<T>, buffer src: Sym<T>, value count: usize, value root: TeamRank);
 }
 
@@ -104,10 +106,59 @@ collectives! {
     Integer: and_reduce or_reduce xor_reduce;
 }
 
-// A PE's own barriers are between hosts.
+// A PE's own barriers and waits hold up its host.
 host_calls! { on [Stream]:
+    fn wait_until[W: SignalWord](buffer signal: Gm<W>, choice cmp: Cmp, value value: W);
+    fn wait_until_all[W: SignalWord](buffer signals: Gm<W>, choice cmp: Cmp, value value: W);
     fn barrier_all[]();
     fn barrier[](value team: Team);
+}
+
+impl Pe<'_> {
+    /// Queues a [`wait_until`](crate::kernel::wait_until), and waits for it.
+    #[track_caller]
+    pub fn wait_until<W: SignalWord>(
+        &self,
+        signal: impl Argument<Gm<W>>,
+        cmp: Cmp,
+        value: W,
+    ) -> Result<()> {
+        self.default_stream.wait_until(signal, cmp, value)?;
+        self.default_stream.synchronize()
+    }
+
+    /// Queues a [`wait_until_all`](crate::kernel::wait_until_all), and waits for it.
+    #[track_caller]
+    pub fn wait_until_all<W: SignalWord>(
+        &self,
+        signals: impl Argument<Gm<W>>,
+        cmp: Cmp,
+        value: W,
+    ) -> Result<()> {
+        self.default_stream.wait_until_all(signals, cmp, value)?;
+        self.default_stream.synchronize()
+    }
+
+    /// Ends a host's loop that asks the same question for ever.
+    #[track_caller]
+    fn count_repeats(&self, answer: &[u8]) -> Result<()> {
+        let query =
+            (Caller::caller(), answer.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        let repeats =
+            self.last_query.get().filter(|last| last.0 == query).map_or(1, |last| last.1 + 1);
+        self.last_query.set(Some((query, repeats)));
+        if repeats <= (self.host().machine.settings.step_limit / STEPS_PER_QUERY).max(1) {
+            return Ok(());
+        }
+        let error = Diagnostic::new(
+            Code::StepLimit,
+            format!("the host has had the same answer {repeats} times in a row"),
+        );
+        Err(located(
+            error.help("wait with `wait_until`, or raise the limit: `--step-limit`"),
+            query.0,
+        ))
+    }
 }
 
 /// Defines methods that queue a call on the default stream, and wait for its result. The call
@@ -128,7 +179,9 @@ macro_rules! host_queries {
                     let value = kernel.call(Val::<$stored>::from(value));
                     kernel.call(lang::store_volatile(result, value));
                 })?;
-                Ok($convert(result.read()?[0]))
+                let answer = result.read()?[0];
+                self.count_repeats(bytemuck::bytes_of(&answer))?;
+                Ok($convert(answer))
             }
         )*}
     };

@@ -116,3 +116,12 @@ impl Drop for Allocation {
         self.memory.arenas.lock().of(self.owner).give_back(self.address, self.bytes);
     }
 }
+
+/// The hosts' hold on an allocation. Once it is dropped, only launches keep the memory.
+pub(crate) struct Lease(pub(crate) Arc<Allocation>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.memory.arenas.lock().of(self.0.owner).doom(self.0.bytes);
+    }
+}

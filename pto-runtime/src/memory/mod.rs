@@ -13,7 +13,7 @@ use pto_ir::ir::Scalar;
 use pto_ir::lang::scalar::Element;
 use pto_ir::{Code, Diagnostic};
 
-pub(crate) use self::allocation::{Allocation, Window};
+pub(crate) use self::allocation::{Allocation, Lease, Window};
 use self::arena::Arena;
 
 /// Allocations start at multiples of this.
@@ -43,6 +43,10 @@ pub(crate) struct Shape {
 impl Shape {
     pub(crate) fn of<T: Element>(len: usize) -> Self {
         Self { element: T::SCALAR, len, alignment: 1, is_zeroed: false }
+    }
+
+    fn bytes(self) -> u128 {
+        self.len as u128 * u128::from(self.element.size())
     }
 }
 
@@ -79,13 +83,13 @@ impl Arenas {
         }
     }
 
-    /// The bytes in use on the fullest of the owner's cards.
-    fn used(&self, owner: Owner) -> u64 {
+    /// The most bytes that `measure` finds on any of the owner's cards.
+    fn fullest(&self, owner: Owner, measure: fn(&Arena) -> u64) -> u64 {
         let private = match owner {
-            Owner::Pe(pe) => self.private[pe as usize].used(),
-            Owner::EveryPe => self.private.iter().map(Arena::used).max().unwrap_or(0),
+            Owner::Pe(pe) => measure(&self.private[pe as usize]),
+            Owner::EveryPe => self.private.iter().map(measure).max().unwrap_or(0),
         };
-        private + self.symmetric.used()
+        private + measure(&self.symmetric)
     }
 }
 
@@ -99,20 +103,28 @@ impl Memory {
         })
     }
 
+    /// Whether there is no room now, but will be when the launches that hold dropped buffers end.
+    pub(crate) fn will_have_room(&self, owner: Owner, shape: Shape) -> bool {
+        let arenas = self.arenas.lock();
+        let fits = |measure| {
+            shape.bytes() + u128::from(arenas.fullest(owner, measure)) <= self.card_bytes.into()
+        };
+        !fits(Arena::used) && fits(Arena::leased)
+    }
+
     pub(crate) fn allocate(
         self: &Arc<Self>,
         owner: Owner,
         shape: Shape,
-    ) -> Result<Arc<Allocation>, Diagnostic> {
-        let (bytes, alignment) =
-            (shape.len as u128 * u128::from(shape.element.size()), shape.alignment);
+    ) -> Result<Arc<Lease>, Diagnostic> {
+        let (bytes, alignment) = (shape.bytes(), shape.alignment);
         if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
             let message =
                 format!("an alignment is a power of two up to {MAX_ALIGNMENT}, not {alignment}");
             return Err(Diagnostic::new(Code::Misaligned, message));
         }
         let mut arenas = self.arenas.lock();
-        let free = self.card_bytes.saturating_sub(arenas.used(owner));
+        let free = self.card_bytes.saturating_sub(arenas.fullest(owner, Arena::used));
         let refusal = |why: String| {
             Diagnostic::new(Code::OutOfMemory, format!("cannot allocate {bytes} bytes: {why}"))
         };
@@ -127,6 +139,12 @@ impl Memory {
         let mapping = allocation::map(padded, copies)
             .map_err(|error| refusal(format!("the host cannot map them: {error}")))?;
         let address = arenas.of(owner).take(padded, alignment);
-        Ok(Arc::new(Allocation::new(self.clone(), owner, mapping, address, padded)))
+        Ok(Arc::new(Lease(Arc::new(Allocation::new(
+            self.clone(),
+            owner,
+            mapping,
+            address,
+            padded,
+        )))))
     }
 }

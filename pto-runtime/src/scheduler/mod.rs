@@ -79,6 +79,9 @@ pub(crate) struct Scheduler {
     sleepers: Mutex<Sleepers>,
     /// A worker that made progress advances this before it sleeps.
     epoch: AtomicU64,
+    /// The tasks that will stop waiting if nothing else can go on, and how often that has happened.
+    hopeful: AtomicU64,
+    standstills: AtomicU64,
     is_stopping: AtomicBool,
     failure: OnceLock<Failure>,
 }
@@ -89,6 +92,8 @@ impl Scheduler {
             mailboxes: (0..workers).map(|_| Mailbox::default()).collect(),
             sleepers: Mutex::new(Sleepers { resting: vec![None; workers], is_over: false }),
             epoch: AtomicU64::new(0),
+            hopeful: AtomicU64::new(0),
+            standstills: AtomicU64::new(0),
             is_stopping: AtomicBool::new(false),
             failure: OnceLock::new(),
         }
@@ -165,6 +170,11 @@ impl Scheduler {
             if sleepers.resting.iter().all(is_spent) {
                 has_hung = sleepers.resting.iter().flatten().any(|rest| rest.has_tasks);
                 sleepers.is_over = !has_hung;
+                if has_hung && self.hopeful.load(SeqCst) > 0 {
+                    self.standstills.fetch_add(1, SeqCst);
+                    self.epoch.fetch_add(1, SeqCst);
+                    has_hung = false;
+                }
                 self.mailboxes.iter().for_each(|mailbox| _ = mailbox.bell.notify_one());
             } else if rest.polled_at.is_some() {
                 mailbox.bell.wait_for(&mut sleepers, POLL_INTERVAL);

@@ -1,10 +1,12 @@
 //! What a running task can do.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use corosensei::Yielder;
 use pto_codegen::Stop;
 
 use super::worker::{Favourite, Worker};
-use super::{Job, Mail};
+use super::{Job, Mail, Scheduler};
 
 /// The longest turns of a favourite. A poller's stay short: it may be waiting for the others.
 const COMPUTING_TICKS_PER_TURN: u32 = 4096;
@@ -104,6 +106,18 @@ impl<'a> Task<'a> {
 
     pub(crate) fn idle(self, again: bool) -> Result<(), Stop> {
         self.pause(Pause::Idle { again })
+    }
+
+    /// Idles until `is_done`, or until no other task can go on.
+    pub(crate) fn hope_for(self, is_done: impl Fn() -> bool) -> Result<(), Stop> {
+        let Scheduler { hopeful, standstills, .. } = self.worker.scheduler;
+        let (before, mut again) = (standstills.load(SeqCst), false);
+        hopeful.fetch_add(1, SeqCst);
+        while !is_done() && standstills.load(SeqCst) == before {
+            self.idle(std::mem::replace(&mut again, true))?;
+        }
+        hopeful.fetch_sub(1, SeqCst);
+        Ok(())
     }
 
     /// Sleeps until `is_done`. Whoever makes that true must wake the task.

@@ -140,7 +140,7 @@ rules! {
     barrier_meets_sync(data, n) { if block_idx().x == 0 { if my_pe() as i32 == n { block::sync_all(); } else { block::barrier_all(); } } }
         accepts 2, rejects 1: "collective-mismatch", "PE 1: a sync of all PEs";
     pes_disagree_on_count(data, n) { if block_idx().x == 0 { block::sum_reduce(Team::WORLD, data, data, my_pe() as usize * n as usize); } }
-        accepts 0, rejects 3: "collective-mismatch", "on 3 elements of `u32`";
+        accepts 0, rejects 3: "collective-mismatch", "a count of 3 `u32`";
     pes_disagree_on_source(data, n) { if block_idx().x == 0 { block::max_reduce(Team::WORLD, data, data.at(my_pe() as i32 * n), 1); } }
         accepts 0, rejects 3: "collective-mismatch", "different buffers";
     many_threads_in_barrier_all(data, n) { if block_idx().x == 0 && (thread_idx().x as i32) < n { barrier_all(); } }

@@ -127,3 +127,23 @@ fn a_dropped_buffer_lasts_while_a_queued_transfer_needs_it() {
     })
     .unwrap();
 }
+
+#[test]
+fn an_allocation_waits_for_the_launches_that_hold_dropped_buffers() {
+    let outcome = World::new(2).card_memory(1 << 20).run(|pe| {
+        (0..300).try_for_each(|_| {
+            pe.put(&pe.symmetric::<u8>(300_000)?, &pe.alloc_zeroed(300_000)?, 1, pe.id())
+        })
+    });
+    outcome.unwrap();
+}
+
+#[test]
+fn a_host_that_polls_for_ever_meets_the_step_limit() {
+    let outcome = World::new(1).step_limit(100_000).run(|pe| {
+        let signal = pe.symmetric_zeroed::<u32>(1)?;
+        while !pe.test(&signal, Cmp::Eq, 1)? {}
+        Ok(())
+    });
+    assert_eq!(outcome.unwrap_err().code(), "step-limit");
+}

@@ -124,7 +124,7 @@ fn teams_with_the_same_members_work_side_by_side() {
 
 #[vector]
 fn meet(team: Team, members_only: bool) {
-    if team.my_rank().is_member() || !members_only {
+    if team.my_rank() != TeamRank::NONE || team == Team::WORLD || !members_only {
         barrier(team);
     }
 }

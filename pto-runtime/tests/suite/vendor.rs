@@ -43,10 +43,11 @@ fn each_spelling_emits_what_ours_does() {
         nvshmem_int_test_some_vector(i, 1, z, NULL, NVSHMEM_CMP_LE, i) => test_some(i, z, Cmp::Le, i);
         nvshmem_uint64_atomic_fetch_xor_nbi(s, s, 1, 0) => amo::fetch_xor_nbi(s, s, 1, 0);
         nvshmemx_int_xor_reduce_block(NVSHMEM_TEAM_WORLD, i, i, 1) => block::xor_reduce(Team::WORLD, i, i, 1);
+        nvshmemx_fcollectmem_warp(NVSHMEM_TEAM_WORLD, z, f, 1) => warp::fcollect(Team::WORLD, i, i, 1);
         nvshmemx_sync_all_block() => block::sync_all();
         asc_atomic_cas(i, 0, 1) => atomic_cas(i, 0, 1);
     }
-    assert_eq!(operations(ours::ir()).len(), 17);
+    assert_eq!(operations(ours::ir()).len(), 18);
     assert_eq!(operations(theirs::ir()), operations(ours::ir()));
     let ir = theirs::ir();
     ir.verify().unwrap();

@@ -34,6 +34,7 @@ impl Instruction<'_> {
         let signal = self.view().first(1, "`tnotify`")?;
         let atomic =
             Atomic { op: update.into(), element: signal.element, values: [self.word(), 0] };
+        self.warp.core.land_before_signal();
         match self.remote(&signal) {
             Some(target) => self.warp.machine().fabric.apply(target, atomic),
             None => atomic.apply(signal.address as usize),
@@ -52,17 +53,15 @@ impl Instruction<'_> {
             let buffer = this.view().first(signals.layout.len() as u128, purpose)?;
             Ok(move |n: usize| buffer.address as usize + n * buffer.element.size() as usize)
         };
-        let expected = match self.peek() {
-            Some(Type::Scalar(_)) => Ok(self.scalar()),
-            _ => Err(alongside(self)?),
-        };
+        let common = matches!(self.peek(), Some(Type::Scalar(_))).then(|| self.scalar());
+        let each = common.is_none().then(|| alongside(self)).transpose()?;
         let indices = (quantifier == Quantifier::Some).then(|| alongside(self)).transpose()?;
         let mask = self.peek().map(|_| alongside(self)).transpose()?;
         let conditions: SmallVec<[_; 1]> = (self.tensor(&signals).addresses().enumerate())
             .filter(|&(n, _)| mask.is_none_or(|mask| words::load(mask(n), Scalar::I32).bits() == 0))
             .map(|(index, address)| {
-                let value =
-                    expected.unwrap_or_else(|values| words::load(values(index), signals.element));
+                let own = each.map(|values| words::load(values(index), signals.element));
+                let value = own.or(common).expect("it is one or the other");
                 Condition { index, address, comparison, value }
             })
             .collect();
