@@ -6,13 +6,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pto_ir::Location;
 use pto_ir::ir::{
-    Constant, Form, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer,
+    Constant, Form, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer, Value,
 };
 use smallvec::SmallVec;
 
 use crate::device::{
-    BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, Slice, Stop,
-    TransferCall,
+    BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, Observation, Slice,
+    Stop, Touch, TransferCall,
 };
 
 /// Where a block stands in its world and its grid.
@@ -66,6 +66,12 @@ pub(crate) struct Frame<'a> {
     pub(crate) first_position: [u32; 3],
     /// The result of the last [`dispatch`], for callers that cannot take one in a register.
     pub(crate) status: u32,
+    /// In checked code: the lanes whose value nothing wrote, on their way from a load or to a store.
+    pub(crate) unwritten: u32,
+    /// The address of the element that was last polled, and its type's position in [`Scalar::ALL`].
+    pub(crate) polled: [usize; 2],
+    /// A bit for each of the plan's `returns` that some lane has taken.
+    pub(crate) returns: u64,
     pub(crate) sites: &'a [Site],
     pub(crate) device: &'a mut dyn Device,
 }
@@ -77,6 +83,8 @@ pub(crate) type Entry = unsafe extern "C" fn(*mut Frame<'_>) -> u32;
 pub(crate) struct Site {
     pub(crate) location: Location,
     pub(crate) request: Request,
+    /// Whether it stands in a loop over lanes.
+    pub(crate) is_alone: bool,
     /// The number of operand words. The first also takes the result.
     pub(crate) words: usize,
 }
@@ -109,6 +117,15 @@ pub(crate) enum Request {
     /// `buffer, pe, value, value`, and the buffer for a deferred reply. It yields the old value, and
     /// whether memory may change.
     Element(ElementOp, Vec<BufferInfo>),
+    /// `address`, and perhaps the old and the new value.
+    Observe {
+        touch: Touch,
+        element: Scalar,
+        is_run: bool,
+    },
+    UseUnwritten,
+    /// The operands.
+    OverflowFault(Opcode, Vec<Scalar>, Value),
     /// See [`IntrinsicCall`].
     Intrinsic(IntrinsicCall),
     /// `x, y, z`, then the arguments.
@@ -137,10 +154,10 @@ pub(crate) unsafe extern "C" fn dispatch(
     let site = &frame.sites[number as usize];
     // SAFETY: the emitter sized the stack slot for the site.
     let words = unsafe { std::slice::from_raw_parts_mut(words, site.words) };
-    let caller = Caller { location: &site.location, site: number, thread, lanes };
+    let caller =
+        Caller { location: &site.location, site: number, thread, lanes, is_alone: site.is_alone };
     // Generated code cannot be unwound.
-    let outcome =
-        catch_unwind(AssertUnwindSafe(|| serve(frame.device, caller, &site.request, words)));
+    let outcome = catch_unwind(AssertUnwindSafe(|| serve(frame, caller, &site.request, words)));
     let outcome = outcome.unwrap_or_else(|_| Err(frame.device.fault(caller, Fault::Internal)));
     frame.status = outcome.is_err().into();
     frame.status
@@ -148,11 +165,12 @@ pub(crate) unsafe extern "C" fn dispatch(
 
 #[inline(always)]
 fn serve(
-    device: &mut dyn Device,
+    frame: &mut Frame<'_>,
     caller: Caller<'_>,
     request: &Request,
     words: &mut [u64],
 ) -> Result<(), Stop> {
+    let device = &mut *frame.device;
     let slice = |info, at: usize| Slice { address: words[at] as usize, len: words[at + 1], info };
     let integer = |&scalar: &Scalar, at: usize| Constant::from_bits(scalar, words[at]).as_integer();
     let render = |template: &Template, types: &[Scalar]| {
@@ -185,10 +203,30 @@ fn serve(
                 pe: words[2] as u32,
                 values: [words[3], words[4]],
                 fetched: buffers.get(1).map(|fetched| slice(fetched, 5)),
+
+                unwritten: frame.unwritten,
             };
-            let (old, changes) = device.remote_element(caller, &call)?;
-            (words[0], words[1]) = (old, changes.into());
+            let reply = device.remote_element(caller, &call)?;
+            (words[0], words[1]) = (reply.old, reply.changes.into());
+            frame.unwritten |= reply.unwritten;
             return Ok(());
+        }
+        &Request::Observe { touch, element, is_run } => {
+            let (address, values) =
+                (words[0] as usize, [1, 2].map(|n| words.get(n).copied().unwrap_or(0)));
+            let access =
+                Observation { touch, element, address, is_run, values, unwritten: frame.unwritten };
+            frame.unwritten |= device.observe(caller, &access)?;
+            return Ok(());
+        }
+        Request::UseUnwritten => {
+            device.use_unwritten(caller);
+            return Ok(());
+        }
+        Request::OverflowFault(opcode, types, result) => {
+            let operands =
+                types.iter().zip(&*words).map(|(&scalar, &bits)| Constant::from_bits(scalar, bits));
+            Fault::Overflow { opcode: *opcode, operands: operands.collect(), result: *result }
         }
         Request::Print(stream, template, types) => {
             return device.print(*stream, &render(template, types));
@@ -202,7 +240,14 @@ fn serve(
             );
         }
         Request::Intrinsic(call) => return device.intrinsic(caller, call, words),
-        Request::Idle => return device.idle(caller, words[0] > 1),
+        Request::Idle => {
+            let [address, element] = std::mem::take(&mut frame.polled);
+            return device.idle(
+                caller,
+                words[0] > 1,
+                (address != 0).then(|| (address, Scalar::ALL[element])),
+            );
+        }
         Request::Tick { polls } if words[0] != 0 => return device.tick(caller, *polls),
         Request::Tick { .. } => Fault::StepLimit,
         Request::IndexFault(info, index) => {
@@ -240,14 +285,24 @@ pub(crate) struct Recipe {
     pub(crate) result: Scalar,
 }
 
-/// Applies a recipe to the bits of up to three operands.
+impl Recipe {
+    fn typed(&self, bits: [u64; 3]) -> SmallVec<[Constant; 3]> {
+        self.operands
+            .iter()
+            .zip(bits)
+            .map(|(&scalar, bits)| Constant::from_bits(scalar, bits))
+            .collect()
+    }
+}
+
+/// A function that applies a recipe to the bits of up to three operands.
+pub(crate) type Cook = extern "C" fn(&Recipe, u64, u64, u64) -> u64;
+
 pub(crate) extern "C" fn evaluate(recipe: &Recipe, x: u64, y: u64, z: u64) -> u64 {
-    let typed = recipe
-        .operands
-        .iter()
-        .zip([x, y, z])
-        .map(|(&scalar, bits)| Constant::from_bits(scalar, bits));
-    let result =
-        pto_ir::eval::evaluate(recipe.opcode, &typed.collect::<SmallVec<[_; 3]>>(), recipe.result);
+    let result = pto_ir::eval::evaluate(recipe.opcode, &recipe.typed([x, y, z]), recipe.result);
     result.expect("integer division, which alone can fail, has instructions").bits()
+}
+
+pub(crate) extern "C" fn overflows(recipe: &Recipe, x: u64, y: u64, z: u64) -> u64 {
+    pto_ir::eval::overflows(recipe.opcode, &recipe.typed([x, y, z])).into()
 }

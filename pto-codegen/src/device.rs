@@ -2,8 +2,8 @@
 
 use pto_ir::Location;
 use pto_ir::ir::{
-    Access, Amo, Engine, FunctionId, Intrinsic, MAX_RANK, OutputStream, Scalar, SyncOp, Transfer,
-    Type,
+    Access, Amo, AtomicOp, Constant, Engine, FunctionId, Intrinsic, MAX_RANK, Opcode, OutputStream,
+    Scalar, SyncOp, Transfer, Type, Value,
 };
 
 /// Tells generated code to return at once. The device has already recorded why.
@@ -21,6 +21,8 @@ pub struct Caller<'a> {
     pub thread: u32,
     /// A bit for each active lane.
     pub lanes: u32,
+    /// Whether the call is made for `thread` alone, and not once for all active lanes.
+    pub is_alone: bool,
 }
 
 /// What the compiler knows of a buffer operand.
@@ -85,6 +87,57 @@ pub struct ElementCall<'a> {
     pub values: [u64; 2],
     /// Where a deferred reply goes.
     pub fetched: Option<Slice<'a>>,
+    /// In checked code: the lanes for which a store copies a value that nothing wrote.
+    pub unwritten: u32,
+}
+
+/// The outcome of an [`ElementCall`].
+pub struct ElementReply {
+    /// The old bits, if the operation reads them.
+    pub old: u64,
+    /// Whether memory may change.
+    pub changes: bool,
+    /// In checked code: the lanes that have loaded a value that nothing wrote.
+    pub unwritten: u32,
+}
+
+/// What checked code has just done to this PE's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Touch {
+    /// A plain load.
+    Load,
+    /// A plain store.
+    Store,
+    /// A volatile load.
+    Poll {
+        /// The bits that the kernel tests for equality, if those are only a part of the element.
+        flag: Option<u64>,
+    },
+    /// A volatile store.
+    Publish,
+    /// A local atomic.
+    Atomic {
+        /// Which.
+        op: AtomicOp,
+        /// Whether the kernel uses the old value.
+        is_used: bool,
+    },
+}
+
+/// An access by the caller's lanes.
+pub struct Observation {
+    /// What they did.
+    pub touch: Touch,
+    /// The type of the element.
+    pub element: Scalar,
+    /// Its host address.
+    pub address: usize,
+    /// Whether that is lane 0's, and the lanes touch consecutive elements.
+    pub is_run: bool,
+    /// Unless the access is plain: the element's bits before and after.
+    pub values: [u64; 2],
+    /// The lanes for which a store copies a value that nothing wrote.
+    pub unwritten: u32,
 }
 
 /// A peer's address is the local one, with the PE's number plus 1 in the bits from here up.
@@ -106,6 +159,8 @@ pub struct IntrinsicCall {
     pub operands: Vec<(Type, String)>,
     /// The engine, for a transfer.
     pub engine: Option<Engine>,
+    /// Whether this sets the valid region of a tile that has just been declared.
+    pub declares: bool,
 }
 
 /// Something that a kernel did wrong.
@@ -123,6 +178,8 @@ pub enum Fault<'a> {
     DivideByZero,
     /// The least integer of its type was divided by -1.
     DivisionOverflow,
+    /// In checked code: the arithmetic that defines `result` overflows.
+    Overflow { opcode: Opcode, operands: Vec<Constant>, result: Value },
     /// An assertion failed, with this message.
     Panic(String),
     /// The lanes of a warp passed different arguments to a call that they make together.
@@ -151,12 +208,18 @@ pub trait Device {
     /// Performs a put or get, and says whether that may change memory.
     fn transfer(&mut self, caller: Caller<'_>, call: &TransferCall<'_>) -> Result<bool, Stop>;
 
-    /// Returns the element's old bits if the operation reads them, and whether memory may change.
+    /// Performs an operation on a peer's element.
     fn remote_element(
         &mut self,
         caller: Caller<'_>,
         call: &ElementCall<'_>,
-    ) -> Result<(u64, bool), Stop>;
+    ) -> Result<ElementReply, Stop>;
+
+    /// Hears of an access by checked code. Returns the lanes that have loaded what nothing wrote.
+    fn observe(&mut self, caller: Caller<'_>, access: &Observation) -> Result<u32, Stop>;
+
+    /// Hears that checked code is about to depend on a value that nothing wrote.
+    fn use_unwritten(&mut self, caller: Caller<'_>);
 
     /// Performs an intrinsic. Its result replaces the first words. Only types have been checked.
     fn intrinsic(
@@ -184,5 +247,11 @@ pub trait Device {
 
     /// An iteration of a polling loop changed nothing, so the next will do the same until someone
     /// else writes. `again` says that the one before it changed nothing either.
-    fn idle(&mut self, caller: Caller<'_>, again: bool) -> Result<(), Stop>;
+    /// `polled` is the last element of this PE that it read with an atomic or a volatile load.
+    fn idle(
+        &mut self,
+        caller: Caller<'_>,
+        again: bool,
+        polled: Option<(usize, Scalar)>,
+    ) -> Result<(), Stop>;
 }

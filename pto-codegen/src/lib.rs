@@ -14,8 +14,8 @@ mod program;
 
 pub use abi::{Geometry, Invocation};
 pub use device::{
-    BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, PE_SHIFT, Slice,
-    Stop, TransferCall, VIEW_WORDS,
+    BufferInfo, Caller, Device, ElementCall, ElementOp, ElementReply, Fault, IntrinsicCall,
+    Observation, PE_SHIFT, Slice, Stop, Touch, TransferCall, VIEW_WORDS,
 };
 pub use plan::{Cooperation, LANE_WIDTHS, Variant};
 pub use program::{Listings, Program};

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use pto_ir::Location;
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{
-    Access, Direction, Effect, ExecutionMode, Function, FunctionId, Label, Module, Opcode, Operand,
-    Region, Reply, Scope, Space, StatementKind, SyncOp,
+    Access, Direction, Effect, ExecutionMode, Function, FunctionId, Intrinsic, Label, Module,
+    Opcode, Operand, Region, Reply, Scope, Space, StatementKind, SyncOp, Value,
 };
 
 /// The numbers of lanes that code can be compiled for.
@@ -36,6 +37,7 @@ pub struct Variant {
     /// launch is like that, and it makes `thread_idx().x` a simple sequence.
     is_regular: bool,
     forced_width: Option<u32>,
+    is_checked: bool,
 }
 
 impl Variant {
@@ -43,7 +45,14 @@ impl Variant {
     /// lanes wherever the kernel leaves one.
     pub fn of_launch(grid: [u32; 3], threads: [u32; 3], forced_width: Option<u32>) -> Self {
         let is_regular = grid[0] <= REGULAR_GRID_LIMIT && has_whole_rows(threads.map(Some));
-        Self { is_regular, forced_width }
+        Self { is_regular, forced_width, is_checked: false }
+    }
+
+    /// The variant that tells the device of every access and barrier, tracks values that nothing
+    /// wrote, and faults on overflow.
+    #[must_use]
+    pub fn checked(self) -> Self {
+        Self { forced_width: Some(WARP_SIZE), is_checked: true, ..self }
     }
 }
 
@@ -60,6 +69,11 @@ pub(crate) struct Plan {
     pub(crate) has_phases: bool,
     /// The loops whose course may depend on what other tasks write.
     pub(crate) polling_loops: HashSet<Label>,
+    pub(crate) is_checked: bool,
+    /// The values that some statement takes.
+    pub(crate) used: HashSet<Value>,
+    /// The `return` statements that are recorded, for the report of a hang.
+    pub(crate) returns: Vec<Location>,
 }
 
 impl Plan {
@@ -88,7 +102,10 @@ impl Plan {
         };
         // Arrays live on the stack, so each warp needs a stack of its own.
         let has_arrays = function.variables.iter().any(|(_, variable)| variable.len.is_some());
-        let has_phases = cooperation == Cooperation::Block && !waits_in_transfer && !has_arrays;
+        let has_phases = cooperation == Cooperation::Block
+            && !waits_in_transfer
+            && !has_arrays
+            && !variant.is_checked;
         let cooperation = if has_phases { Cooperation::None } else { cooperation };
         Self {
             width,
@@ -96,8 +113,49 @@ impl Plan {
             is_regular: variant.is_regular && is_called_regularly(module, id),
             cooperation,
             polling_loops,
+            is_checked: variant.is_checked,
+            used: used_values(function),
+            returns: returns(function),
         }
     }
+}
+
+fn used_values(function: &Function) -> HashSet<Value> {
+    let mut used = HashSet::new();
+    function
+        .body
+        .walk(&mut |statement| used.extend(statement.kind.operands().filter_map(Operand::value)));
+    used
+}
+
+/// None if no other task can be waiting for the function to do something.
+fn returns(function: &Function) -> Vec<Location> {
+    let is_awaited = |opcode: Opcode| {
+        opcode.is_remote()
+            || cooperation_of(opcode) == Cooperation::World
+            || matches!(
+                opcode,
+                Opcode::Store(Access::Volatile)
+                    | Opcode::Atomic(_)
+                    | Opcode::Intrinsic(Intrinsic::Notify(_))
+            )
+    };
+    let mut found = Vec::new();
+    if let Some(StatementKind::Block { label, body }) =
+        function.body.0.last().map(|last| &last.kind)
+        && body.contains(&|kind| {
+            kind.opcode().is_some_and(is_awaited) || matches!(kind, StatementKind::Call { .. })
+        })
+    {
+        body.walk(&mut |statement| {
+            if statement.kind == (StatementKind::Break { label: *label })
+                && found.len() < u64::BITS as usize
+            {
+                found.push(statement.location.clone());
+            }
+        });
+    }
+    found
 }
 
 fn best_width(body: &Region) -> u32 {
@@ -138,10 +196,7 @@ fn poll_test<'a>(
     module: &'a Module,
     function: &'a Function,
 ) -> Box<dyn Fn(&StatementKind) -> bool + 'a> {
-    let mut used = HashSet::new();
-    function
-        .body
-        .walk(&mut |statement| used.extend(statement.kind.operands().filter_map(Operand::value)));
+    let used = used_values(function);
     let is_peer = |operand| function.type_of(operand).space() == Some(Space::Peer);
     Box::new(move |kind| {
         let is_used = kind.result().is_some_and(|result| used.contains(&result));

@@ -38,6 +38,7 @@ pub(crate) struct Tables {
 struct Compiled {
     entry: Entry,
     cooperation: Cooperation,
+    returns: Vec<Location>,
 }
 
 /// Native code for every function of a module.
@@ -124,7 +125,7 @@ impl Program {
                 gentle,
                 &mut tables,
             );
-            defined.push((define(&mut jit, &mut context)?, plan.cooperation));
+            defined.push((define(&mut jit, &mut context)?, plan.cooperation, plan.returns));
             frame_bytes = frame_bytes.max(frame_bound(&context.func));
             let title = format!("; {}, {} lanes", function.name, plan.width);
             if let Some(clif) = &mut listings.clif {
@@ -135,14 +136,15 @@ impl Program {
             }
         }
         jit.finalize_definitions().map_err(|error| error.to_string())?;
-        let compiled = |&(id, cooperation): &(FuncId, _)| Compiled {
+        let compiled = |(id, cooperation, returns): (FuncId, _, _)| Compiled {
             // SAFETY: the emitter gives every function this signature.
             entry: unsafe {
                 std::mem::transmute::<*const u8, Entry>(jit.get_finalized_function(id))
             },
             cooperation,
+            returns,
         };
-        let functions = defined.iter().map(compiled).collect();
+        let functions = defined.into_iter().map(compiled).collect();
         Ok(Self { functions, tables, frame_bytes, _code: Memory(Mutex::new(Some(jit))) })
     }
 
@@ -166,7 +168,13 @@ impl Program {
         self.frame_bytes
     }
 
-    /// Runs some threads of one block of `function`.
+    /// The `return` statements of a function that others may be waiting for.
+    pub fn returns(&self, function: FunctionId) -> &[Location] {
+        &self.functions[function].returns
+    }
+
+    /// Runs some threads of one block of `function`. The result has a bit for each of its
+    /// [`returns`](Self::returns) that was taken.
     ///
     /// # Safety
     /// The geometry must suit the [`Variant`] that was compiled. `arguments` must match the
@@ -178,19 +186,22 @@ impl Program {
         function: FunctionId,
         invocation: &Invocation,
         device: &mut dyn Device,
-    ) -> Result<(), Stop> {
+    ) -> Result<u64, Stop> {
         let first_position =
             Geometry::position(invocation.geometry.threads, invocation.first_thread);
         let mut frame = Frame {
             invocation: *invocation,
             first_position,
             status: 0,
+            unwritten: 0,
+            polled: [0; 2],
+            returns: 0,
             sites: &self.tables.sites,
             device,
         };
         // SAFETY: the code checks every access against the bounds that the caller vouches for.
         if unsafe { (self.functions[function].entry)(&raw mut frame) } == 0 {
-            Ok(())
+            Ok(frame.returns)
         } else {
             Err(Stop)
         }

@@ -13,10 +13,12 @@ keywords! {
         Assertion = "assertion",
         AsymmetricAllocation = "asymmetric-allocation",
         CollectiveMismatch = "collective-mismatch",
-        Deadlock = "deadlock",
+        DataRace = "data-race",
+Deadlock = "deadlock",
         DivideByZero = "divide-by-zero",
         EngineFallback = "engine-fallback",
-        Host = "host",
+        FalseSharing = "false-sharing",
+Host = "host",
         HostPanic = "host-panic",
         Internal = "internal",
         InvalidIr = "invalid-ir",
@@ -26,13 +28,17 @@ keywords! {
         InvalidTransfer = "invalid-transfer",
         Io = "io",
         Misaligned = "misaligned",
-        OutOfBounds = "out-of-bounds",
+        MissedSignal = "missed-signal",
+OutOfBounds = "out-of-bounds",
         OutOfMemory = "out-of-memory",
         Overflow = "overflow",
         ShapeMismatch = "shape-mismatch",
         StepLimit = "step-limit",
         Syntax = "syntax",
-        UnwaitedEvent = "unwaited-event",
+        UnexpectedBuffer = "unexpected-buffer",
+UninitializedRead = "uninitialized-read",
+UnwaitedEvent = "unwaited-event",
+UnwrittenBuffer = "unwritten-buffer",
     }
 }
 
@@ -124,7 +130,14 @@ fn annotate<'a>(
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Contents { code, message, labels, notes, help } = &*self.0;
-        let is_warning = matches!(code, Code::EngineFallback | Code::UnwaitedEvent);
+        let is_warning = matches!(
+            code,
+            Code::EngineFallback
+                | Code::FalseSharing
+                | Code::UnexpectedBuffer
+                | Code::UnwaitedEvent
+                | Code::UnwrittenBuffer
+        );
         let level = if is_warning { Level::WARNING } else { Level::ERROR };
         let mut group = Group::with_title(level.primary_title(message).id(code.name()));
         for (location, label) in labels {

@@ -18,6 +18,6 @@ mod verify;
 
 pub use diagnostic::{Code, Diagnostic};
 pub use location::{InlinedCall, Location};
-pub use passes::{Lowered, lower, overlapping_staging, spans};
+pub use passes::{Lowered, dependents, lower, omit_synchronisation, overlapping_staging, spans};
 pub use text::parse;
 pub use verify::{Verified, verify};

@@ -11,51 +11,59 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// `Display` and `Debug` both write the whole report, in the style of rustc.
 #[derive(Clone)]
-pub struct Error(pub(crate) Diagnostic);
+pub struct Error {
+    pub(crate) report: Diagnostic,
+    pub(crate) seed: Option<u64>,
+}
 
 impl Error {
     /// An error of the program's own, with the code `host`.
     pub fn host(message: impl fmt::Display) -> Self {
-        Self(Diagnostic::new(Code::Host, message.to_string()))
+        Diagnostic::new(Code::Host, message.to_string()).into()
     }
 
     /// The stable name of this kind of error, such as `out-of-bounds`.
     pub fn code(&self) -> &'static str {
-        self.0.code().name()
+        self.report.code().name()
     }
 
     /// The first line of the report, without the code.
     pub fn message(&self) -> &str {
-        self.0.message()
+        self.report.message()
     }
 
     /// The file and line that the report points at first.
     pub fn location(&self) -> Option<(&str, u32)> {
-        self.0.location().map(|location| (&*location.file, location.line))
+        self.report.location().map(|location| (&*location.file, location.line))
+    }
+
+    /// In check mode, the seed of the schedule that failed. It replays that schedule exactly.
+    pub fn seed(&self) -> Option<u64> {
+        self.seed
     }
 
     /// The exit status that suits the error: 2 for bad usage, and 1 for any other.
     pub fn exit_code(&self) -> u8 {
-        if self.0.code() == Code::InvalidOption { 2 } else { 1 }
+        if self.report.code() == Code::InvalidOption { 2 } else { 1 }
     }
 }
 
 #[doc(hidden)]
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self(diagnostic)
+        Self { report: diagnostic, seed: None }
     }
 }
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self(Diagnostic::new(Code::Io, error.to_string()))
+        Diagnostic::new(Code::Io, error.to_string()).into()
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.report.fmt(f)
     }
 }
 

@@ -11,6 +11,7 @@ use pto_ir::{Diagnostic, Lowered};
 
 use crate::Target;
 use crate::host::CallSite;
+use crate::options::Settings;
 
 /// A kernel, ready to launch.
 pub(crate) struct Kernel {
@@ -28,18 +29,38 @@ pub(crate) struct Definition<'a> {
 }
 
 type Compiled = Result<&'static Kernel, Diagnostic>;
-type Cache = HashMap<(TypeId, Option<(CallSite, u8)>, Target, Variant), Arc<OnceLock<Compiled>>>;
+type Cache = HashMap<
+    (TypeId, Option<(CallSite, u8)>, Target, Variant, Option<(String, usize)>),
+    Arc<OnceLock<Compiled>>,
+>;
 
-pub(crate) fn compile(definition: Definition<'_>, target: Target, variant: Variant) -> Compiled {
+pub(crate) fn compile(
+    definition: Definition<'_>,
+    settings: &Settings,
+    variant: Variant,
+) -> Compiled {
     static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
     // The lock is not held while compiling, so different kernels compile side by side.
     let entry = CACHE
         .lock()
-        .entry((definition.id, definition.host_call, target, variant))
+        .entry((
+            definition.id,
+            definition.host_call,
+            settings.target,
+            variant,
+            settings.omit.clone(),
+        ))
         .or_default()
         .clone();
     let compile = || {
-        let module = pto_ir::lower(&pto_ir::verify((definition.build)())?, target)?;
+        let mut module = (definition.build)();
+        if let Some((_, n)) =
+            settings.omit.as_ref().filter(|(name, _)| *name == module.kernel().name)
+            && let Some((opcode, location)) = pto_ir::omit_synchronisation(&mut module, *n)
+        {
+            eprintln!("omitted: {opcode} at {location}");
+        }
+        let module = pto_ir::lower(&pto_ir::verify(module)?, settings.target)?;
         let program = Program::compile(&module, variant, &mut Listings::default())?;
         // The cache never forgets, so reports may keep references into a kernel.
         Ok(&*Box::leak(Box::new(Kernel { module, program })))

@@ -22,6 +22,8 @@
 //!
 //! Host code starts at [`World`]. What kernels can call is in [`kernel`].
 
+mod check;
+mod coverage;
 mod device;
 mod dump;
 mod error;
@@ -33,12 +35,13 @@ mod options;
 mod scheduler;
 mod world;
 
+pub use coverage::Coverage;
 pub use error::{Error, Result, Warning};
 pub use host::{
     Argument, CcuHandle, DeviceBuffer, Extent, Pe, Queue, SimtGrid, Stream, StreamEvent,
 };
 pub use ir::Ir;
-pub use options::{Dump, Mode, Options};
+pub use options::{Dump, Mode, Model, Options};
 pub use pto_ir::chip::Target;
 pub use pto_ir::lang::{aclshmem, asc, nvshmem};
 pub use pto_macros::{cube, device, simt_vf, vector};
@@ -62,8 +65,8 @@ pub mod prelude {
     pub use pto_ir::lang::vocabulary::*;
 
     pub use crate::{
-        DeviceBuffer, Mode, Pe, Result, Stream, Target, World, cube, device, simt_vf, tile, ub,
-        vector, vf_call,
+        DeviceBuffer, Mode, Model, Pe, Result, Stream, Target, World, cube, device, simt_vf, tile,
+        ub, vector, vf_call,
     };
 }
 

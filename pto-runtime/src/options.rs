@@ -20,6 +20,26 @@ pub enum Mode {
     /// Results at full speed. Bounds, PE numbers, symmetry and hangs are checked.
     #[default]
     Run,
+    /// Also races, missed signals, uses of unwritten memory and overflow, on schedules that seeds pick.
+    Check,
+}
+
+/// What a program may assume of a blocking put or a non-fetching atomic, in [`Mode::Check`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
+#[non_exhaustive]
+pub enum Model {
+    /// It is visible at its target on return.
+    #[default]
+    Pto,
+    /// Only its source is reusable on return, as in OpenSHMEM and NVSHMEM.
+    #[value(name = "openshmem")]
+    OpenShmem,
+}
+
+impl std::fmt::Display for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
+    }
 }
 
 /// A stage of compilation that can be written out.
@@ -69,11 +89,23 @@ pub(crate) struct Choices {
     /// What to find out [default: run] [env: PTO_MODE]
     #[arg(long, ignore_case = true)]
     pub(crate) mode: Option<Mode>,
+    /// The memory model of check mode [default: pto] [env: PTO_MODEL]
+    #[arg(long, ignore_case = true)]
+    pub(crate) model: Option<Model>,
+    /// The seed of the first schedule in check mode [default: 0] [env: PTO_SEED]
+    #[arg(long, value_name = "N", value_parser = seed, allow_negative_numbers = true)]
+    pub(crate) seed: Option<u64>,
+    /// The schedules to try in check mode [default: 1] [env: PTO_SCHEDULES]
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub(crate) schedules: Option<u64>,
+    /// For tests of the checker: leaves out the `N`th synchronising operation of a kernel
+    #[arg(long, hide = true, value_name = "KERNEL:N", value_parser = omission)]
+    pub(crate) omit: Option<(String, usize)>,
     /// Worker threads [default: the machine's cores] [env: PTO_WORKERS]
     #[arg(long, value_name = "N", value_parser = workers, allow_negative_numbers = true)]
     pub(crate) workers: Option<usize>,
     /// Loop iterations allowed to one task [default: 1000000000] [env: PTO_STEP_LIMIT]
-    #[arg(long, value_name = "N", value_parser = step_limit, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub(crate) step_limit: Option<u64>,
     /// Stages to write out for each kernel, separated by commas [env: PTO_DUMP]
     #[arg(long, value_name = "STAGES", value_delimiter = ',', ignore_case = true)]
@@ -88,10 +120,15 @@ pub(crate) struct Choices {
 }
 
 /// Every option, decided and checked.
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) pes: u32,
     pub(crate) target: Target,
     pub(crate) mode: Mode,
+    pub(crate) model: Model,
+    pub(crate) seed: u64,
+    pub(crate) schedules: u64,
+    pub(crate) omit: Option<(String, usize)>,
     pub(crate) workers: usize,
     pub(crate) step_limit: u64,
     pub(crate) dump: Vec<Dump>,
@@ -113,10 +150,19 @@ impl Choices {
                 "expected 1, 4, 8, 16 or 32",
             ));
         }
-        Ok(Settings {
+        let mut settings = Settings {
             pes: pes(pe_count).map_err(|why| invalid("the number of PEs", pe_count, &why))?,
             target: or_variable(self.target, "PTO_TARGET", target)?.unwrap_or_default(),
             mode: or_variable(self.mode, "PTO_MODE", keyword)?.unwrap_or_default(),
+            model: or_variable(self.model, "PTO_MODEL", keyword)?.unwrap_or_default(),
+            seed: or_variable(self.seed, "PTO_SEED", seed)?.unwrap_or(0),
+            schedules: or_variable(
+                checked(self.schedules, "`schedules`", count)?,
+                "PTO_SCHEDULES",
+                count,
+            )?
+            .unwrap_or(1),
+            omit: self.omit.clone(),
             workers: or_variable(
                 checked(self.workers, "`workers`", workers)?,
                 "PTO_WORKERS",
@@ -124,16 +170,21 @@ impl Choices {
             )?
             .unwrap_or_else(cores),
             step_limit: or_variable(
-                checked(self.step_limit, "`step_limit`", step_limit)?,
+                checked(self.step_limit, "`step_limit`", count)?,
                 "PTO_STEP_LIMIT",
-                step_limit,
+                count,
             )?
             .unwrap_or(DEFAULT_STEP_LIMIT),
             dump: or_variable(self.dump.clone(), "PTO_DUMP", stages)?.unwrap_or_default(),
             dump_dir: self.dump_dir.clone().or_else(dump_dir),
             card_memory: self.card_memory.unwrap_or(DEFAULT_CARD_MEMORY),
             lanes: self.lanes,
-        })
+        };
+        match settings.mode {
+            Mode::Run => settings.schedules = 1,
+            Mode::Check => settings.workers = 1,
+        }
+        Ok(settings)
     }
 }
 
@@ -184,8 +235,17 @@ fn workers(text: &str) -> Parsed<usize> {
     positive(text, MAX_WORKERS).map(|count| count as usize)
 }
 
-fn step_limit(text: &str) -> Parsed<u64> {
+fn count(text: &str) -> Parsed<u64> {
     positive(text, u64::MAX)
+}
+
+fn seed(text: &str) -> Parsed<u64> {
+    text.parse().map_err(|_| format!("expected a whole number from 0 to {}", u64::MAX))
+}
+
+fn omission(text: &str) -> Parsed<(String, usize)> {
+    let parts = text.split_once(':').and_then(|(kernel, n)| Some((kernel.into(), n.parse().ok()?)));
+    parts.ok_or_else(|| "expected a kernel's name, a colon and a number".into())
 }
 
 fn one_of<'a>(names: impl Iterator<Item = &'a str>) -> String {

@@ -6,13 +6,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use pto_ir::{Code, Diagnostic};
 
-use crate::device::Machine;
-use crate::options::Choices;
+use crate::device::{Log, Machine};
+use crate::options::{Choices, Settings};
 use crate::scheduler::{Job, Task};
-use crate::{Dump, Mode, Pe, Result, Target, Warning};
+use crate::{Coverage, Dump, Error, Mode, Model, Pe, Result, Target, Warning};
 
 /// As much as a main thread gets. Only what is touched costs memory.
 const HOST_STACK_BYTES: usize = 8 << 20;
@@ -26,7 +27,13 @@ pub struct World {
     /// As text, so that an error can show any integer that was passed.
     pes: String,
     choices: Choices,
-    warnings: Arc<Mutex<Vec<Warning>>>,
+    last_run: Arc<Mutex<Aftermath>>,
+}
+
+#[derive(Debug, Default)]
+struct Aftermath {
+    warnings: Vec<Warning>,
+    coverage: Option<Coverage>,
 }
 
 impl World {
@@ -36,7 +43,7 @@ impl World {
     }
 
     pub(crate) fn with_choices(pes: impl Display, choices: Choices) -> Self {
-        Self { pes: pes.to_string(), choices, warnings: Arc::default() }
+        Self { pes: pes.to_string(), choices, last_run: Arc::default() }
     }
 
     /// The chip to simulate. The default is [`Target::Ascend950`].
@@ -51,7 +58,26 @@ impl World {
         self
     }
 
-    /// The number of threads that run the simulation. The default is the machine's cores.
+    /// The memory model that [`Mode::Check`] holds the program to. The default is [`Model::Pto`].
+    pub fn model(mut self, model: Model) -> Self {
+        self.choices.model = Some(model);
+        self
+    }
+
+    /// The seed of the first schedule in [`Mode::Check`]. The default is 0.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.choices.seed = Some(seed);
+        self
+    }
+
+    /// The number of schedules that [`Mode::Check`] tries, each with the next seed. The default is 1.
+    pub fn schedules(mut self, count: u64) -> Self {
+        self.choices.schedules = Some(count);
+        self
+    }
+
+    /// The number of threads that run the simulation. The default is the machine's cores. [`Mode::Check`]
+    /// uses one.
     pub fn workers(mut self, workers: usize) -> Self {
         self.choices.workers = Some(workers);
         self
@@ -91,31 +117,73 @@ impl World {
     /// Runs `program` once for each PE, and waits for them and for their kernels.
     ///
     /// Returns their values in rank order, or the first fault, error or panic. That stops every PE:
-    /// their calls return the same error from then on.
+    /// their calls return the same error from then on. [`Mode::Check`] does all this once for each
+    /// schedule, and returns the values of the last.
     ///
     /// PEs share threads, so they must not wait for each other except through [`Pe`].
     pub fn run<T: Send>(&self, program: impl Fn(&Pe<'_>) -> Result<T> + Sync) -> Result<Vec<T>> {
-        let machine = Arc::new(Machine::new(self.choices.settle(&self.pes)?));
-        let values: Vec<_> = (0..machine.settings.pes).map(|_| Mutex::new(None)).collect();
-        let outcome = run_hosts(&machine, &|pe| {
+        let (settings, mut values) = (self.choices.settle(&self.pes)?, Vec::new());
+        values.resize_with(settings.pes as usize, || Mutex::new(None));
+        self.run_schedules(&settings, &|pe| {
             *values[pe.id() as usize].lock() = Some(program(pe)?);
             Ok(())
-        });
-        *self.warnings.lock() = machine.warnings.lock().drain(..).map(Warning).collect();
-        outcome.map(|()| values.into_iter().filter_map(Mutex::into_inner).collect())
+        })?;
+        Ok(values.into_iter().filter_map(Mutex::into_inner).collect())
+    }
+
+    fn run_schedules(
+        &self,
+        settings: &Settings,
+        program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let (log, mut outcome) = (Arc::<Log>::default(), Ok(()));
+        let mut coverage =
+            Coverage { model: settings.model, first_seed: settings.seed, ..Coverage::default() };
+        let bar = if settings.schedules > 1 {
+            ProgressBar::new(settings.schedules)
+        } else {
+            ProgressBar::hidden()
+        };
+        while outcome.is_ok() && coverage.schedules < settings.schedules {
+            let seed = settings.seed.wrapping_add(coverage.schedules);
+            let machine =
+                Arc::new(Machine::new(Settings { seed, ..settings.clone() }, log.clone()));
+            outcome =
+                run_hosts(&machine, program).map_err(|error| replayable(error, &machine.settings));
+            coverage.add(machine.coverage());
+            bar.inc(1);
+        }
+        bar.finish_and_clear();
+        let coverage = (settings.mode == Mode::Check && outcome.is_ok()).then_some(coverage);
+        coverage.inspect(|coverage| eprintln!("check: {coverage}"));
+        *self.last_run.lock() =
+            Aftermath { warnings: log.warnings.lock().drain(..).map(Warning).collect(), coverage };
+        outcome
     }
 
     /// The warnings of the last run of this world, or of a clone of it.
     pub fn warnings(&self) -> Vec<Warning> {
-        self.warnings.lock().clone()
+        self.last_run.lock().warnings.clone()
     }
+
+    /// What that run covered, if it was in [`Mode::Check`] and passed. It is also written to standard error.
+    pub fn coverage(&self) -> Option<Coverage> {
+        self.last_run.lock().coverage
+    }
+}
+
+fn replayable(error: Error, settings: &Settings) -> Error {
+    let Settings { mode: Mode::Check, model, seed, .. } = *settings else { return error };
+    let report = error
+        .report
+        .note(format!("to replay this schedule: `--mode check --model {model} --seed {seed}`"));
+    Error { report, seed: Some(seed) }
 }
 
 fn run_hosts(
     machine: &Arc<Machine>,
     program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
 ) -> Result<()> {
-    let Mode::Run = machine.settings.mode;
     let (pes, workers) = (machine.settings.pes, machine.settings.workers);
     let host = |id: u32| {
         let body = move |task: Task<'_>| {
@@ -123,7 +191,7 @@ fn run_hosts(
                 match catch_unwind(AssertUnwindSafe(|| program(&Pe::new(machine, task, id)))) {
                     Ok(Ok(())) => return,
                     Ok(Err(error)) => {
-                        error.0.note(format!("the host code of PE {id} returned this error"))
+                        error.report.note(format!("the host code of PE {id} returned this error"))
                     }
                     Err(payload) => {
                         let message =

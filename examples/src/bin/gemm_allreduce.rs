@@ -209,7 +209,8 @@ where
             )
         }
     }?;
-    if pe.id() == 0 {
+    // The bar reads counters that are changing, which is a race.
+    if pe.id() == 0 && pe.mode() == Mode::Run {
         show_progress(&compute, &queued, tiles)?;
     }
     pe.synchronize()?;

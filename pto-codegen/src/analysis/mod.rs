@@ -1,12 +1,14 @@
 //! What the emitter must know of a function before it starts.
 
 mod carried;
+mod flags;
 mod liveness;
 mod uniformity;
 
 use pto_ir::ir::Statement;
 
 pub(crate) use carried::{Barrier, barriers};
+pub(crate) use flags::flags;
 pub(crate) use liveness::Liveness;
 pub(crate) use uniformity::{Shape, Uniformity};
 

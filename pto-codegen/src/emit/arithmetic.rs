@@ -22,6 +22,9 @@ impl Emitter<'_> {
     pub(super) fn arithmetic(&mut self, operation: &Operation, result: Scalar) -> Lanes {
         let inputs = self.all_components(&operation.operands);
         let types: Vec<_> = inputs.iter().map(|input| input.scalar).collect();
+        if self.plan.is_checked {
+            self.check_overflow(operation, &inputs);
+        }
         if let Some(Shape::Affine(stride)) =
             operation.result.map(|value| self.uniformity.shape(Operand::Value(value)))
         {
@@ -67,7 +70,7 @@ impl Emitter<'_> {
                 .or_else(|| self.scalar_only(opcode, result, values)),
         };
         native.unwrap_or_else(|| {
-            self.evaluate(Recipe { opcode, operands: types.into(), result }, values)
+            self.cook(abi::evaluate, Recipe { opcode, operands: types.into(), result }, values)
         })
     }
 
@@ -272,14 +275,13 @@ impl Emitter<'_> {
         }
     }
 
-    fn evaluate(&mut self, recipe: Recipe, values: &[Value]) -> Value {
+    pub(super) fn cook(&mut self, cook: abi::Cook, recipe: Recipe, values: &[Value]) -> Value {
         let (result, recipe) = (recipe.result, Arc::new(recipe));
         let mut arguments = vec![self.integer(I64, Arc::as_ptr(&recipe) as i64)];
         self.tables.recipes.push(recipe);
         arguments.extend(values.iter().map(|&value| self.word(value)));
         arguments.resize(4, arguments[0]);
-        let bits =
-            super::calls::call_host(&mut self.builder, abi::evaluate as *const (), &arguments, I64);
+        let bits = super::calls::call_host(&mut self.builder, cook as *const (), &arguments, I64);
         self.scalar_from_word(result, bits)
     }
 }

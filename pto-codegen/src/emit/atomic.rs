@@ -6,9 +6,10 @@ use pto_ir::ir::{AtomicOp, BinaryOp, Constant, Opcode, Operand, Scalar, Space};
 
 use super::lanes::{Lanes, scalar_type};
 use super::{CHECKED, Emitter};
+use crate::device::Touch;
 
 impl Emitter<'_> {
-    pub(super) fn atomic(&mut self, op: AtomicOp, operands: &[Operand]) -> Lanes {
+    pub(super) fn atomic(&mut self, op: AtomicOp, operands: &[Operand], is_used: bool) -> Lanes {
         let (buffer, element) = (operands[0], self.scalar_of(operands[0]));
         let mut inputs = self.all_components(operands);
         inputs.insert(2, self.lanes(Constant::from_bits(Scalar::Usize, 0).into()));
@@ -40,6 +41,8 @@ impl Emitter<'_> {
             let is_same = this.same_bits(old, new);
             let differs = this.ins().bxor_imm_u(is_same, 1);
             this.note_effect(Some(differs));
+            this.note_poll(address, element);
+            this.observe(Touch::Atomic { op, is_used }, element, false, &[address, old, new]);
             [old]
         });
         old

@@ -75,6 +75,7 @@ impl Emitter<'_> {
         self.tables.sites.push(Site {
             location: self.location.clone(),
             request,
+            is_alone: self.lane.is_some(),
             words: operands.len(),
         });
         let slot = self.words;

@@ -78,7 +78,8 @@ impl<'a> Emitter<'a> {
 
     /// Whether an arm is short, and harmless to run with no lane active.
     fn is_flat(&self, arm: &Region) -> bool {
-        arm.0.len() <= FLAT_ARM_LIMIT
+        !self.plan.is_checked
+            && arm.0.len() <= FLAT_ARM_LIMIT
             && arm.0.iter().all(|statement| match &statement.kind {
                 StatementKind::Operation(operation) => {
                     let result =
@@ -88,7 +89,7 @@ impl<'a> Emitter<'a> {
                 StatementKind::Get { index, .. } | StatementKind::Set { index, .. } => {
                     index.is_none()
                 }
-                StatementKind::Break { .. } => true,
+                StatementKind::Break { .. } => !self.plan.returns.contains(&statement.location),
                 _ => false,
             })
     }
@@ -136,6 +137,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn leave(&mut self, label: Label) {
+        self.note_return();
         let &Scope { end, divergence, .. } = self.scope_of(label);
         let target = divergence.map_or(end, |divergence| {
             self.gather(divergence.finished);

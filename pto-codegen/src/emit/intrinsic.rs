@@ -26,12 +26,25 @@ impl Emitter<'_> {
         self.define(result, smallvec![Lanes::uniform(Scalar::U64, handle)]);
         let [rows, cols] = [tile.rows, tile.cols]
             .map(|extent| Constant::from_bits(Scalar::Usize, extent.into()).into());
-        self.intrinsic(
-            Intrinsic::Tile(TileOp::SetValid),
-            &[Operand::Value(result), rows, cols],
-            None,
-            None,
-        );
+        let operands = [Operand::Value(result), rows, cols];
+        let call = IntrinsicCall {
+            declares: true,
+            ..self.describe_call(Intrinsic::Tile(TileOp::SetValid), &operands, None)
+        };
+        let inputs = self.all_components(&operands);
+        self.request_with_results(call, &inputs, []);
+    }
+
+    fn describe_call(
+        &self,
+        intrinsic: Intrinsic,
+        operands: &[Operand],
+        engine: Option<Engine>,
+    ) -> IntrinsicCall {
+        let described = operands
+            .iter()
+            .map(|&operand| (self.function.type_of(operand), self.describe(operand)));
+        IntrinsicCall { intrinsic, operands: described.collect(), engine, declares: false }
     }
 
     pub(super) fn intrinsic(
@@ -41,10 +54,7 @@ impl Emitter<'_> {
         result: Option<Type>,
         engine: Option<Engine>,
     ) -> Components {
-        let described = operands
-            .iter()
-            .map(|&operand| (self.function.type_of(operand), self.describe(operand)));
-        let call = IntrinsicCall { intrinsic, operands: described.collect(), engine };
+        let call = self.describe_call(intrinsic, operands, engine);
         if intrinsic.writes() {
             self.note_effect(None);
         }

@@ -12,6 +12,7 @@ use super::lanes::{Form, Lanes, Parts, scalar_type};
 use super::{CHECKED, Components, Emitter};
 use crate::abi::Request;
 use crate::analysis::Shape;
+use crate::device::Touch;
 
 /// A group's access that may turn out to be to consecutive elements.
 struct Run {
@@ -21,16 +22,27 @@ struct Run {
 }
 
 impl Emitter<'_> {
-    pub(super) fn load(&mut self, access: Access, buffer: Operand, index: Operand) -> Lanes {
+    /// In checked code, tells the device of an access: `address`, and perhaps the old and the new value.
+    pub(super) fn observe(&mut self, touch: Touch, element: Scalar, is_run: bool, words: &[Value]) {
+        if self.plan.is_checked {
+            self.request(Request::Observe { touch, element, is_run }, words);
+        }
+    }
+
+    pub(super) fn load(&mut self, touch: Touch, buffer: Operand, index: Operand) -> Lanes {
+        let access = if touch == Touch::Load { Access::Plain } else { Access::Volatile };
         let (element, inputs) = (self.scalar_of(buffer), self.access_inputs(buffer, index));
         let by_lane = |this: &mut Self| {
             let [loaded] = this.map_lanes(&inputs, [element], |this, values| {
                 let (address, ty) =
                     (this.checked_address(buffer, inputs[2].scalar, values), scalar_type(element));
                 if access == Access::Plain {
+                    this.observe(touch, element, false, &[address]);
                     return [this.ins().load(ty, CHECKED, address, 0)];
                 }
                 let bits = this.ins().atomic_load(ty.as_int(), CHECKED, address);
+                this.note_poll(address, element);
+                this.observe(touch, element, false, &[address, bits, bits]);
                 [this.bitcast(ty, bits)]
             });
             loaded
@@ -39,7 +51,10 @@ impl Emitter<'_> {
         let Some(run) = self.run(access, element, &inputs) else { return by_lane(self) };
         let parts = self.either(
             run.holds,
-            |this| this.load_run(element, run.address),
+            |this| {
+                this.observe(touch, element, true, &[run.address]);
+                this.load_run(element, run.address)
+            },
             |this| {
                 if inputs[2].base_with_stride(1).is_some() {
                     this.mark_cold();
@@ -67,9 +82,13 @@ impl Emitter<'_> {
                 let address = this.checked_address(buffer, inputs[2].scalar, values);
                 if access == Access::Plain {
                     this.ins().store(CHECKED, values[3], address, 0);
+                    this.observe(Touch::Store, element, false, &[address]);
                 } else {
-                    let bits = this.bitcast(scalar_type(element).as_int(), values[3]);
+                    let ty = scalar_type(element).as_int();
+                    let (old, bits) =
+                        (this.ins().load(ty, CHECKED, address, 0), this.bitcast(ty, values[3]));
                     this.ins().atomic_store(CHECKED, bits, address);
+                    this.observe(Touch::Publish, element, false, &[address, old, bits]);
                 }
                 []
             });
@@ -80,6 +99,7 @@ impl Emitter<'_> {
         let is_whole = self.ins().band(run.holds, all_active);
         let whole = |this: &mut Self| {
             this.store_run(&inputs[3], run.address);
+            this.observe(Touch::Store, element, true, &[run.address]);
             []
         };
         self.either(is_whole, whole, |this| {

@@ -13,12 +13,15 @@ mod identity;
 mod intrinsic;
 mod lanes;
 mod memory;
+mod overflow;
 mod phases;
 mod progress;
 mod remote;
+mod unwritten;
 mod variables;
 mod warp;
 
+use std::collections::HashMap;
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -39,10 +42,11 @@ pub(crate) use self::calls::{gentle_dispatch, needs_gentle_dispatch};
 use self::control::Scope;
 use self::lanes::Lanes;
 use self::phases::Phases;
+use self::unwritten::Unwritten;
 use self::variables::Storage;
 use crate::abi::Frame;
 use crate::analysis::{self, Barrier, Liveness, Uniformity};
-use crate::device::ElementOp;
+use crate::device::{ElementOp, Touch};
 use crate::plan::Plan;
 use crate::program::Tables;
 
@@ -72,6 +76,10 @@ struct Emitter<'a> {
     /// For a value that outlasts a barrier: the registers that hold its components.
     carried: Table<Value, Option<Vec<Register>>>,
     phases: Option<Phases<'a>>,
+    /// `None` unless the code is checked.
+    unwritten: Option<Unwritten>,
+    /// For checked code: the bits of each volatile load that serve as a flag.
+    flags: HashMap<Value, u64>,
     variables: Table<Variable, SmallVec<[Storage; 2]>>,
     scopes: Vec<Scope>,
     frame: clif::Value,
@@ -121,6 +129,8 @@ pub(crate) fn function(
         values: function.values.map(|_| Components::new()),
         carried: function.values.map(|_| None),
         phases: None,
+        unwritten: None,
+        flags: if plan.is_checked { analysis::flags(function) } else { HashMap::new() },
         variables: Table::default(),
         scopes: Vec::new(),
         frame: builder.block_params(entry)[0],
@@ -162,6 +172,9 @@ impl<'a> Emitter<'a> {
         self.resume_phase();
         self.reset_progress();
         self.reset_variables();
+        if self.plan.is_checked {
+            self.track_unwritten();
+        }
         self.region(&self.function.body);
         self.arrive();
 
@@ -207,12 +220,16 @@ impl<'a> Emitter<'a> {
 
     fn statement(&mut self, statement: &'a Statement) {
         self.location = &statement.location;
+        if self.plan.is_checked {
+            self.before_checked(&statement.kind);
+        }
         match &statement.kind {
             StatementKind::Operation(operation) => {
                 let components = self.operation(operation);
                 if let Some(result) = operation.result {
                     self.definitions[result] = Some(operation);
                     self.define(result, components);
+                    self.after_load(operation, result);
                 }
             }
             StatementKind::Get { result, variable, index } => {
@@ -245,6 +262,7 @@ impl<'a> Emitter<'a> {
         let Operation { opcode, ref operands, result, ref route } = *operation;
         let result_type =
             || self.function.values[result.expect("the opcode has a result")].ty.element();
+        let is_used = result.is_some_and(|result| self.plan.used.contains(&result));
         match opcode {
             Opcode::Unary(_)
             | Opcode::Binary(_)
@@ -264,12 +282,17 @@ impl<'a> Emitter<'a> {
             {
                 smallvec![self.peer_access(access, operands)]
             }
-            Opcode::Load(access) => smallvec![self.load(access, operands[0], operands[1])],
+            Opcode::Load(access) => {
+                let flag = result.and_then(|result| self.flags.get(&result).copied());
+                let touch =
+                    if access == Access::Plain { Touch::Load } else { Touch::Poll { flag } };
+                smallvec![self.load(touch, operands[0], operands[1])]
+            }
             Opcode::Store(access) => {
                 self.store(access, operands[0], operands[1], operands[2]);
                 smallvec![]
             }
-            Opcode::Atomic(op) => smallvec![self.atomic(op, operands)],
+            Opcode::Atomic(op) => smallvec![self.atomic(op, operands, is_used)],
             Opcode::Vote(vote) => smallvec![self.vote(vote, operands[0])],
             Opcode::Shuffle(shuffle) => smallvec![self.shuffle(shuffle, operands)],
             Opcode::Reduce(reduction) => smallvec![self.reduce(reduction, operands[0])],

@@ -6,9 +6,9 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
 use cranelift_frontend::Variable as Register;
-use pto_ir::ir::{Label, Region, Statement, StatementKind};
+use pto_ir::ir::{Label, Region, Scalar, Statement, StatementKind};
 
-use super::Emitter;
+use super::{CHECKED, Emitter};
 use crate::abi::{Frame, Request};
 
 /// Iterations between two ticks. Both are powers of two, so the last step is a tick in any loop.
@@ -48,6 +48,29 @@ impl Emitter<'_> {
         let before = self.builder.use_var(self.effects);
         let after = self.ins().iadd(before, amount);
         self.builder.def_var(self.effects, after);
+    }
+
+    /// Notes what a loop may be waiting for, for the report of a hang.
+    pub(super) fn note_poll(&mut self, address: Value, element: Scalar) {
+        if self.plan.polling_loops.is_empty() {
+            return;
+        }
+        let (frame, element, offset) =
+            (self.frame, self.integer(I64, element as i64), offset_of!(Frame<'_>, polled) as i32);
+        self.ins().store(CHECKED, address, frame, offset);
+        self.ins().store(CHECKED, element, frame, offset + 8);
+    }
+
+    /// Notes that the current `break` was taken, if it is a `return` that the plan records.
+    pub(super) fn note_return(&mut self) {
+        let Some(n) = self.plan.returns.iter().position(|location| location == self.location)
+        else {
+            return;
+        };
+        let (frame, offset) = (self.frame, offset_of!(Frame<'_>, returns) as i32);
+        let before = self.ins().load(I64, CHECKED, frame, offset);
+        let after = self.ins().bor_imm_u(before, 1 << n);
+        self.ins().store(CHECKED, after, frame, offset);
     }
 
     pub(super) fn begin_iteration(

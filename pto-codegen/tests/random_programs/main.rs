@@ -7,11 +7,11 @@ mod generate;
 mod interpret;
 
 use pto_codegen::{
-    Caller, Device, ElementCall, Fault, Geometry, Invocation, LANE_WIDTHS, Listings, Program, Stop,
-    TransferCall, Variant,
+    Caller, Device, ElementCall, ElementReply, Fault, Geometry, Invocation, LANE_WIDTHS, Listings,
+    Observation, Program, Stop, TransferCall, Variant,
 };
 use pto_ir::chip::Target;
-use pto_ir::ir::{Entity, FunctionId, Module, OutputStream, SyncOp};
+use pto_ir::ir::{Entity, FunctionId, Module, OutputStream, Scalar, SyncOp};
 
 use crate::generate::{INPUT_LEN, OUTPUTS_PER_THREAD};
 
@@ -34,8 +34,16 @@ impl Device for NoDevice {
         Err(Stop)
     }
 
-    fn remote_element(&mut self, _: Caller<'_>, _: &ElementCall<'_>) -> Result<(u64, bool), Stop> {
+    fn remote_element(&mut self, _: Caller<'_>, _: &ElementCall<'_>) -> Result<ElementReply, Stop> {
         Err(Stop)
+    }
+
+    fn observe(&mut self, _: Caller<'_>, _: &Observation) -> Result<u32, Stop> {
+        Err(Stop)
+    }
+
+    fn use_unwritten(&mut self, _: Caller<'_>) {
+        unreachable!("the code is not checked")
     }
 
     fn intrinsic(
@@ -59,7 +67,7 @@ impl Device for NoDevice {
         Ok(())
     }
 
-    fn idle(&mut self, _: Caller<'_>, _: bool) -> Result<(), Stop> {
+    fn idle(&mut self, _: Caller<'_>, _: bool, _: Option<(usize, Scalar)>) -> Result<(), Stop> {
         Err(Stop)
     }
 }
@@ -88,7 +96,7 @@ fn run(module: &pto_ir::Verified, width: u32, threads: u32, input: &[u32]) -> Op
         ub,
     };
     // SAFETY: the arguments are the two buffers that every program takes, and none uses UB.
-    unsafe { program.run(FunctionId::new(0), &invocation, &mut NoDevice) }.ok().map(|()| output)
+    unsafe { program.run(FunctionId::new(0), &invocation, &mut NoDevice) }.ok().map(|_| output)
 }
 
 fn seeds() -> std::ops::Range<u64> {

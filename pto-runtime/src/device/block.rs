@@ -72,7 +72,10 @@ fn run_threads(
     let mut warp = Warp::new(task, core, siblings, function, threads);
     // SAFETY: the kernel was compiled for this launch's variant. rustc and the verifier matched the
     // arguments to its parameters, and the launch and the core keep their memory until it ends.
-    unsafe { core.launch.kernel.program.run(function, threads, &mut warp) }?;
+    let returns = unsafe { core.launch.kernel.program.run(function, threads, &mut warp) }?;
+    if returns != 0 {
+        warp.note_returns(returns);
+    }
     warp.end()
 }
 

@@ -1,7 +1,7 @@
 //! A vector or cube core, which runs the blocks of one launch one after another.
 
 use std::cell::{Cell, RefCell};
-use std::ops::RangeInclusive;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,16 +9,15 @@ use pto_codegen::{Geometry, Invocation, Stop};
 use pto_ir::chip::UB_ALIGNMENT;
 use pto_ir::ir::{Bank, Entity, FunctionId};
 
-use super::fabric::Delivery;
+use super::in_flight::InFlight;
 use super::intrinsic::Queues;
+use super::trail::Trail;
 use super::{Launch, block};
+use crate::check::LaunchId;
 use crate::scheduler::Task;
 
 /// What a bank holds before it is written. Zeros would hide a missing initialisation.
 const BANK_FILL: u8 = 0xCD;
-/// Bounds the memory that a kernel can tie up by never calling `quiet`.
-const MAX_IN_FLIGHT: usize = 1 << 16;
-
 /// A barrier or a tile instruction takes as long as hundreds of iterations, so an endless loop of
 /// them needs a lower limit to be reported soon: this share of the step limit, but at least this
 /// many.
@@ -37,9 +36,10 @@ pub(super) struct Core {
     /// Each tile's valid rows and columns, by its number.
     valid_regions: Vec<Cell<[u32; 2]>>,
     pub(super) queues: Queues,
-    /// The current block's non-blocking transfers, each with its event or 0. They land as late as
-    /// the kernel allows.
-    in_flight: RefCell<Vec<(Delivery, u64)>>,
+    pub(super) in_flight: RefCell<Vec<InFlight>>,
+    pub(super) trail: Trail,
+    /// In check mode: the checker's number for the current block.
+    pub(super) party: Cell<usize>,
     has_recruited: Cell<bool>,
 }
 
@@ -60,9 +60,22 @@ impl Core {
             valid_regions: vec![Cell::default(); tile_numbers],
             queues: Queues::default(),
             in_flight: RefCell::default(),
+            trail: Trail::default(),
+            party: Cell::new(0),
             has_recruited: Cell::new(false),
         });
-        let step_limit = launch.machine.settings.step_limit;
+        let outcome = core.run_blocks(task);
+        launch.machine.trails.hand_in(&core.trail, launch.geometry.pe);
+        outcome
+    }
+
+    pub(super) fn ub(&self) -> Range<usize> {
+        let lines = self.banks[Bank::Ub as usize].as_ptr_range();
+        lines.start as usize..lines.end as usize
+    }
+
+    fn run_blocks(self: &Rc<Self>, task: Task<'_>) -> Result<(), Stop> {
+        let (launch, step_limit) = (&self.launch, self.launch.machine.settings.step_limit);
         let mut invocation = Invocation {
             geometry: launch.geometry,
             first_thread: 0,
@@ -70,14 +83,16 @@ impl Core {
             step_limit,
             slow_step_limit: MIN_SLOW_STEP_LIMIT.max(step_limit / STEPS_PER_SLOW_STEP),
             arguments: launch.arguments.as_ptr(),
-            ub: core.banks[Bank::Ub as usize].as_ptr().cast_mut().cast(),
+            ub: self.banks[Bank::Ub as usize].as_ptr().cast_mut().cast(),
         };
         while let Some(blocks) = launch.claim() {
             for block in blocks.clone() {
                 invocation.geometry.block = Geometry::position(launch.geometry.grid, block as u32);
-                block::run(task, &core, FunctionId::new(0), &invocation)?;
-                core.land();
-                core.queues.close(task, &core)?;
+                launch.id.map_or(Ok(()), |id| self.begin_checked(task, id, block))?;
+                block::run(task, self, FunctionId::new(0), &invocation)?;
+                self.land(task)?;
+                self.queues.close(task, self)?;
+                launch.id.map_or(Ok(()), |id| self.end_checked(id))?;
             }
             launch.end_blocks(task, blocks.end - blocks.start);
             if launch.unclaimed() > 0 {
@@ -87,59 +102,43 @@ impl Core {
         Ok(())
     }
 
+    #[cold]
+    fn begin_checked(&self, task: Task<'_>, launch: LaunchId, block: u64) -> Result<(), Stop> {
+        self.launch.machine.forget(self.ub());
+        self.party.set(
+            self.launch
+                .machine
+                .check(|checker| Ok(checker.begin_block(launch, block as u32, self.ub())))?,
+        );
+        task.start_afresh()
+    }
+
+    #[cold]
+    fn end_checked(&self, launch: LaunchId) -> Result<(), Stop> {
+        let cores = self
+            .launch
+            .machine
+            .settings
+            .target
+            .chip()
+            .cores(self.launch.kernel.module.kernel().mode);
+        self.launch.machine.check(|checker| {
+            checker.end_block(launch, self.party.get(), self.launch.blocks > cores.into())
+        })
+    }
+
     /// The address and valid region of the tile with this handle.
     pub(super) fn tile(&self, bank: Bank, handle: u64) -> Option<(usize, &Cell<[u32; 2]>)> {
         let valid = self.valid_regions.get(((handle >> 32) as usize).checked_sub(1)?)?;
         Some((self.banks[bank as usize].as_ptr() as usize + handle as u32 as usize, valid))
     }
 
-    pub(super) fn issue(&self, delivery: Delivery, event: u64) {
-        if self.in_flight.borrow().len() == MAX_IN_FLIGHT {
-            self.land();
-        }
-        self.in_flight.borrow_mut().push((delivery, event));
-    }
-
-    /// Completes the transfers in flight, in the order of their issue.
-    #[inline]
-    pub(super) fn land(&self) {
-        let mut in_flight = self.in_flight.borrow_mut();
-        if !in_flight.is_empty() {
-            self.launch.machine.fabric.complete(in_flight.drain(..).map(|(delivery, _)| delivery));
-        }
-    }
-
-    /// Whoever sees a signal may call `quiet` for this core's transfers, but cannot reach them.
-    #[inline]
-    pub(super) fn land_before_signal(&self) {
-        if !self.in_flight.borrow().is_empty() {
-            self.land_events(0..=0);
-        }
-    }
-
-    /// Completes the transfers with these events. Says whether any was in flight.
-    pub(super) fn land_events(&self, events: RangeInclusive<u64>) -> bool {
-        let landing: Vec<_> = self
-            .in_flight
-            .borrow_mut()
-            .extract_if(.., |(_, event)| events.contains(event))
-            .collect();
-        let lands = !landing.is_empty();
-        if lands {
-            self.launch.machine.fabric.complete(landing.into_iter().map(|(delivery, _)| delivery));
-        }
-        lands
-    }
-
     /// After a `vf_call!`: the next function may be given the same part of UB.
-    pub(super) fn release_ub(&self) {
-        let ub = self.banks[Bank::Ub as usize].as_ptr_range();
-        let uses_ub = |delivery: &Delivery| {
-            delivery.local().is_some_and(|local| ub.contains(&(local as *const Line)))
+    pub(super) fn release_ub(&self, task: Task<'_>) -> Result<(), Stop> {
+        let uses_ub = |entry: &InFlight| {
+            entry.delivery.local().is_some_and(|local| self.ub().contains(&local))
         };
-        if self.in_flight.borrow().iter().any(|(delivery, _)| uses_ub(delivery)) {
-            self.land();
-        }
+        if self.in_flight.borrow().iter().any(uses_ub) { self.land(task) } else { Ok(()) }
     }
 
     /// Idles until `is_done`, which reads what other tasks write.
@@ -150,17 +149,17 @@ impl Core {
     ) -> Result<(), Stop> {
         let mut again = false;
         while !is_done() {
-            self.stall(task);
+            self.stall(task)?;
             task.idle(std::mem::replace(&mut again, true))?;
         }
         Ok(())
     }
 
     /// The block is about to wait for something outside itself, which may be a later block.
-    pub(super) fn stall(&self, task: Task<'_>) {
-        self.land();
+    pub(super) fn stall(&self, task: Task<'_>) -> Result<(), Stop> {
         if !self.has_recruited.replace(true) {
             self.launch.recruit(task, task.worker());
         }
+        self.land(task)
     }
 }

@@ -3,34 +3,58 @@
 use pto_codegen::{Caller, Fault, Geometry, Stop};
 use pto_ir::chip::WARP_SIZE;
 
+use pto_ir::ir::{Constant, Function, Intrinsic, Opcode, Scalar, Value};
 use pto_ir::{Code, Diagnostic, Location};
 
-use super::Wait;
 use super::block::Meeting;
+use super::facts::position;
+use super::hang::Watched;
 use super::warp::Warp;
+use super::{Awaited, Wait, number, words};
+use crate::check::Condition;
 
 const SAME_ARGUMENTS: &str = "every thread of the group must pass the same buffers, count and PE";
+
+/// A report of an overflow shows this many of the operations that take its result.
+const MAX_DEPENDENTS: usize = 3;
 
 fn endless(message: String) -> Diagnostic {
     Diagnostic::new(Code::StepLimit, message)
         .help("if the loop does end, raise the limit: `--step-limit`, `PTO_STEP_LIMIT` or `World::step_limit`")
 }
 
-/// One number if only x is in use, or else all three.
-fn position(extents: [u32; 3], [x, y, z]: [u32; 3]) -> String {
-    if extents[1..] == [1, 1] { x.to_string() } else { format!("({x}, {y}, {z})") }
+fn overflow(
+    function: &Function,
+    opcode: Opcode,
+    operands: &[Constant],
+    result: Value,
+) -> (Diagnostic, Vec<Location>) {
+    let (ty, shown) =
+        (operands[0].scalar(), Vec::from_iter(operands.iter().map(|&operand| number(operand))));
+    let error = Diagnostic::new(
+        Code::Overflow,
+        format!("`{opcode}` of {} overflows `{ty}`", shown.join(" and ")),
+    )
+    .help(format!("compute in a wider type, or say that it may wrap: `wrapping_{opcode}`"));
+    (
+        error,
+        pto_ir::dependents(function, result)
+            .into_iter()
+            .take(MAX_DEPENDENTS)
+            .map(|fed| fed.location.clone())
+            .collect(),
+    )
 }
 
 impl Warp<'_> {
     fn thread_name(&self, thread: u32) -> String {
-        let threads = self.threads.geometry.threads;
-        format!("thread {}", position(threads, Geometry::position(threads, thread)))
+        format!("thread {}", position(self.threads.geometry.threads, thread))
     }
 
     /// The block, and in SIMT code the thread.
     fn whereabouts(&self, thread: u32) -> String {
-        let Geometry { grid, block, .. } = self.threads.geometry;
-        let block = format!("block {}", position(grid, block));
+        let Geometry { grid, block: [x, y, z], .. } = self.threads.geometry;
+        let block = format!("block {}", position(grid, x + grid[0] * (y + grid[1] * z)));
         if !self.function().mode.is_simt() {
             block
         } else {
@@ -93,6 +117,13 @@ impl Warp<'_> {
                 "attempt to divide the least integer of its type by -1",
             )
             .help("divide in a wider type"),
+            Fault::Overflow { opcode, operands, result } => {
+                let (error, fed) = overflow(self.function(), opcode, &operands, result);
+                let error = fed.iter().fold(error.at(caller.location, ""), |error, fed| {
+                    error.at(fed, "the result feeds this")
+                });
+                return self.fail_in(caller.thread, error);
+            }
             Fault::Panic(message) => Diagnostic::new(Code::Assertion, message),
             Fault::UnequalArguments => Diagnostic::new(
                 Code::CollectiveMismatch,
@@ -182,18 +213,59 @@ impl Warp<'_> {
         )
     }
 
+    /// The world stopped while the caller waited for a word: in a loop, or for it to meet a condition.
+    #[cold]
+    pub(super) fn abandon_word(
+        &self,
+        caller: Caller<'_>,
+        address: usize,
+        element: Scalar,
+        condition: Option<(Condition, &str)>,
+    ) -> Stop {
+        let (launch, present) = (&self.core.launch, words::load(address, element));
+        let place = launch.place(address, &self.core.ub());
+        let name = place.map_or("a word".into(), |place| place.describe(address..address + 1));
+        // Waiters on different PEs then read alike.
+        let own = name.trim_end_matches(&format!(" on PE {}", launch.geometry.pe));
+        let how = match condition {
+            Some((condition, others)) => {
+                format!("for {own}{others} to be {condition}; it is {}", number(present))
+            }
+            None => format!(
+                "in this loop, for a write that no task will make; it last read {own}, which is {}",
+                number(present)
+            ),
+        };
+        let missed =
+            condition.zip(self.machine().checker.as_ref()).and_then(|((condition, _), checker)| {
+                checker.lock().missed(self.actor(caller), address, condition, present.bits())
+            });
+        let signals = |opcode: Opcode| {
+            opcode.is_remote() || matches!(opcode, Opcode::Intrinsic(Intrinsic::Notify(_)))
+        };
+        let is_mutual = launch.window_at(address).is_some()
+            && self.function().body.contains(&|kind| kind.opcode().is_some_and(signals));
+        self.abandon(
+            caller,
+            &how,
+            Awaited::Word(Watched { address, present: present.bits(), name, is_mutual, missed }),
+        )
+    }
+
     /// The world stopped while the caller waited `how`.
     #[cold]
-    pub(super) fn abandon(&self, caller: Caller<'_>, how: &str) -> Stop {
+    pub(super) fn abandon(&self, caller: Caller<'_>, how: &str, awaited: Awaited) -> Stop {
         let warp = caller.thread / WARP_SIZE * WARP_SIZE..self.threads.end_thread;
-        let is_partial = caller.lanes.count_ones() > 1
-            && (caller.lanes.count_ones() as usize) < warp.len().min(WARP_SIZE as usize);
+        let is_partial = (caller.lanes.count_ones() as usize) < warp.len().min(WARP_SIZE as usize);
+        let holds_up_lanes = matches!(awaited, Awaited::Word(_))
+            && (is_partial || (caller.is_alone && caller.lanes.count_ones() > 1));
         self.machine().abandon(|| Wait {
             pe: self.threads.geometry.pe,
             thread: Some(self.whereabouts(caller.thread)),
             location: caller.location.clone(),
             how: how.into(),
-            note: is_partial.then(|| "a warp's other lanes cannot go on while some wait, so take a lock in one lane only".into()),
+            awaited,
+            note: holds_up_lanes.then(|| "a warp's other lanes cannot go on while some wait: no lane can wait for its own warp, so take a lock in one lane only".into()),
         })
     }
 }

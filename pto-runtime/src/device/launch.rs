@@ -1,12 +1,12 @@
 //! One launch of a kernel: its arguments, and the blocks that are still to run.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use parking_lot::Mutex;
-use pto_codegen::Geometry;
+
 use pto_ir::chip::MAX_BLOCK_THREADS;
 use pto_ir::ir::{ExecutionMode, Function};
 use pto_ir::{Code, Diagnostic};
@@ -14,9 +14,9 @@ use pto_ir::{Code, Diagnostic};
 use super::card::Card;
 use super::core::Core;
 use super::team::Arrival;
-use super::{Machine, StreamState};
-use crate::kernels::Kernel;
-use crate::memory::{Allocation, Window};
+use super::{Facts, Machine, StreamState};
+use crate::check::LaunchId;
+use crate::memory::Allocation;
 use crate::scheduler::{Gate, Job, Task};
 
 /// For the device's own calls, which format messages and may print a panic's backtrace.
@@ -24,15 +24,14 @@ const STACK_RESERVE_BYTES: usize = 192 << 10;
 /// A core claims up to this many blocks at once, if they cannot wait for each other.
 const MAX_CLAIM: u64 = 256;
 const CLAIMS_PER_WORKER: u64 = 32;
+/// In check mode so many blocks run side by side from the start, for the seed to interleave.
+const CHECKED_CORES: usize = 4;
 
 pub(crate) struct Launch {
     pub(super) machine: Arc<Machine>,
-    pub(super) kernel: &'static Kernel,
-    /// With the block at the origin.
-    pub(super) geometry: Geometry,
-    pub(super) arguments: Vec<u64>,
-    /// Those of the symmetric arguments.
-    pub(super) windows: Vec<Window>,
+    pub(super) facts: Facts,
+    /// `None` unless it is checked.
+    pub(super) id: Option<LaunchId>,
     /// Gathers the blocks of a vector kernel for a collective.
     pub(super) all_blocks: Gate<Arrival>,
     pub(super) blocks: u64,
@@ -76,33 +75,42 @@ pub(crate) fn check_block(function: &Function, threads: [i128; 3]) -> Result<(),
     })
 }
 
+impl Deref for Launch {
+    type Target = Facts;
+
+    fn deref(&self) -> &Facts {
+        &self.facts
+    }
+}
+
 impl Launch {
     pub(crate) fn new(
         machine: Arc<Machine>,
         stream: Arc<StreamState>,
-        kernel: &'static Kernel,
-        geometry: Geometry,
-        arguments: Vec<u64>,
+        facts: Facts,
         buffers: Vec<Arc<Allocation>>,
     ) -> Self {
-        let blocks = geometry.grid.iter().map(|&extent| u64::from(extent)).product::<u64>();
+        let id = machine
+            .checker
+            .as_ref()
+            .map(|checker| stream.announce(&mut checker.lock(), facts.clone()));
+        let blocks = facts.geometry.grid.iter().map(|&extent| u64::from(extent)).product::<u64>();
         let share = blocks / (machine.settings.workers as u64 * CLAIMS_PER_WORKER);
         Self {
-            claim_size: if kernel.program.waits_for_others() {
+            claim_size: if facts.kernel.program.waits_for_others() || id.is_some() {
                 1
             } else {
                 share.clamp(1, MAX_CLAIM)
             },
-            windows: buffers.iter().filter_map(|buffer| buffer.window()).collect(),
+
             buffers: Mutex::new(buffers),
             all_blocks: Gate::new(blocks as usize),
             reserved_cores: AtomicU32::new(0),
             claimed: AtomicU64::new(0),
             ended: AtomicU64::new(0),
             machine,
-            kernel,
-            geometry,
-            arguments,
+            facts,
+            id,
             blocks,
             stream,
         }
@@ -120,7 +128,8 @@ impl Launch {
     /// One core for each worker keeps the host busy. More join only when a block waits.
     pub(super) fn start(self: &Arc<Self>, task: Task<'_>) {
         let workers = self.machine.settings.workers;
-        for offset in (0..workers.min(self.blocks as usize)).rev() {
+        let cores = if self.id.is_some() { CHECKED_CORES } else { workers };
+        for offset in (0..cores.min(self.blocks as usize)).rev() {
             self.recruit(task, (task.worker() + offset) % workers);
         }
     }
@@ -165,6 +174,11 @@ impl Launch {
 
     pub(super) fn end_blocks(&self, task: Task<'_>, count: u64) {
         if self.ended.fetch_add(count, AcqRel) + count == self.blocks {
+            self.machine
+                .checker
+                .iter()
+                .zip(self.id)
+                .for_each(|(checker, id)| checker.lock().end_launch(id));
             self.buffers.lock().clear();
             self.stream.advance(task);
         }

@@ -7,17 +7,22 @@ mod block;
 mod card;
 mod core;
 mod fabric;
+mod facts;
 mod faults;
 mod hang;
+mod in_flight;
 mod intrinsic;
 mod launch;
+mod observe;
 mod rma;
 mod rooms;
 mod stream;
 mod team;
+mod trail;
 mod warp;
 mod words;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -26,42 +31,56 @@ use pto_ir::{Code, Diagnostic};
 
 use self::card::Card;
 use self::fabric::Fabric;
-pub(crate) use self::hang::{Wait, Waits, name_pes};
+pub(crate) use self::facts::{Facts, Place, number};
+use self::hang::Waits;
+pub(crate) use self::hang::{Awaited, Wait, name_pes};
 pub(crate) use self::launch::{Launch, check_block, volume};
 pub(crate) use self::rooms::{Member, Rooms};
 pub(crate) use self::stream::{Mark, StreamState};
 pub(crate) use self::team::{member, pe_of, roster};
+use self::trail::Trails;
+use crate::check::{Checker, Finding};
 use crate::dump::Dumper;
 use crate::host::Collectives;
 use crate::memory::Memory;
 use crate::options::Settings;
 use crate::scheduler::{Failure, Scheduler};
-use crate::{Error, Result};
+use crate::{Coverage, Error, Mode, Result};
 
-/// The state of one run of a world.
+/// What the schedules of one run share, so that each thing is said once.
+#[derive(Default)]
+pub(crate) struct Log {
+    pub(crate) dumper: Dumper,
+    pub(crate) warnings: Mutex<Vec<Diagnostic>>,
+}
+
+/// The state of one schedule of a world.
 pub(crate) struct Machine {
     pub(crate) settings: Settings,
     pub(crate) scheduler: Scheduler,
     pub(crate) memory: Arc<Memory>,
     pub(crate) collectives: Collectives,
-    pub(crate) dumper: Dumper,
+    pub(crate) log: Arc<Log>,
     pub(crate) ccus: intrinsic::Ccus,
-    pub(crate) warnings: Mutex<Vec<Diagnostic>>,
+    /// `None` unless in check mode.
+    checker: Option<Mutex<Checker>>,
     waits: Waits,
+    trails: Trails,
     cards: Vec<Card>,
     fabric: Fabric,
 }
 
 impl Machine {
-    pub(crate) fn new(settings: Settings) -> Self {
-        let pes = settings.pes;
+    pub(crate) fn new(settings: Settings, log: Arc<Log>) -> Self {
+        let (pes, is_checked) = (settings.pes, settings.mode == Mode::Check);
         Self {
-            scheduler: Scheduler::new(settings.workers),
-            memory: Memory::new(pes, settings.card_memory),
+            scheduler: Scheduler::new(settings.workers, is_checked.then_some(settings.seed)),
+            memory: Memory::new(pes, settings.card_memory, is_checked),
             collectives: Collectives::new(pes),
-            dumper: Dumper::default(),
+            log,
             ccus: intrinsic::Ccus::default(),
-            warnings: Mutex::default(),
+            checker: is_checked.then(|| Mutex::new(Checker::new(pes, settings.model))),
+            trails: Trails::default(),
             waits: Waits::default(),
             cards: (0..pes).map(|_| Card::new(settings.target.chip())).collect(),
             fabric: Fabric::new(pes),
@@ -69,13 +88,46 @@ impl Machine {
         }
     }
 
-    /// Writes a warning to standard error and keeps it, unless the same was given before.
+    /// Writes a warning to standard error and keeps it, unless its line has had one of its kind.
     pub(crate) fn warn(&self, warning: Diagnostic) {
-        let mut warnings = self.warnings.lock();
-        if !warnings.contains(&warning) {
+        let mut warnings = self.log.warnings.lock();
+        if !warnings
+            .iter()
+            .any(|given| (given.code(), given.location()) == (warning.code(), warning.location()))
+        {
             eprintln!("{warning}");
             warnings.push(warning);
         }
+    }
+
+    #[inline]
+    pub(super) fn is_checked(&self) -> bool {
+        self.checker.is_some()
+    }
+
+    /// In check mode, tells the checker something, and stops the world if it finds a fault.
+    #[inline]
+    pub(crate) fn check<T: Default>(
+        &self,
+        news: impl FnOnce(&mut Checker) -> Finding<T>,
+    ) -> Result<T, Stop> {
+        let Some(checker) = &self.checker else { return Ok(T::default()) };
+        let finding = news(&mut checker.lock());
+        finding.map_err(|error| self.scheduler.fail(error))
+    }
+
+    /// These bytes of the host, and any that were unmapped, are about to mean something else.
+    pub(crate) fn forget(&self, bytes: Range<usize>) {
+        match &self.checker {
+            Some(checker) => {
+                self.memory.take_freed().into_iter().for_each(|freed| checker.lock().free(freed))
+            }
+            None => self.trails.forget(bytes),
+        }
+    }
+
+    pub(crate) fn coverage(&self) -> Coverage {
+        self.checker.as_ref().map(|checker| checker.lock().coverage).unwrap_or_default()
     }
 
     /// A wait was cut short. If that is because the world hung, the report will list it.
@@ -109,10 +161,20 @@ impl Machine {
             .collect();
         self.cards.iter().for_each(Card::abandon_launches);
         self.ccus.clear();
-        match self.scheduler.failure() {
-            None => Ok(()),
-            Some(Failure::Error(error)) => Err(error.clone().into()),
-            Some(Failure::Hang) => Err(self.waits.report(self.settings.pes, starvation).into()),
-        }
+        let warnings =
+            self.checker.iter().flat_map(|checker| std::mem::take(&mut checker.lock().warnings));
+        warnings.for_each(|warning| self.warn(warning));
+        let kept_back = || self.checker.as_ref().map_or(Ok(()), |checker| checker.lock().finish());
+        Ok(match self.scheduler.failure() {
+            None => kept_back(),
+            Some(Failure::Error(error))
+                if matches!(error.code(), Code::DataRace | Code::MissedSignal) =>
+            {
+                Err(error.clone())
+            }
+            // A value that nothing wrote may well have caused this.
+            Some(Failure::Error(error)) => kept_back().and(Err(error.clone())),
+            Some(Failure::Hang) => Err(self.waits.report(self, starvation)),
+        }?)
     }
 }

@@ -1,10 +1,12 @@
 //! Checks a put, a get or a remote atomic, and hands it to the fabric.
 
-use pto_codegen::{Caller, ElementCall, ElementOp, Fault, Slice, Stop, TransferCall};
+use pto_codegen::{Caller, ElementCall, ElementOp, ElementReply, Fault, Slice, Stop, TransferCall};
 use pto_ir::ir::{Amo, AmoOp, Completion, Direction, Form, Reply, Scope, Unit};
 use pto_ir::{Code, Diagnostic};
 
 use super::fabric::{Copy, Delivery, Remote};
+use super::in_flight::InFlight;
+use super::trail::Write;
 use super::warp::Warp;
 use super::words::{self, Atomic};
 
@@ -25,11 +27,7 @@ impl Warp<'_> {
             (Form::Signalled(update), Some((signal, value))) => {
                 let atomic =
                     Atomic { op: update.into(), element: signal.info.element, values: [value, 0] };
-                Some(Delivery::Atomic {
-                    target: self.first_element(caller, signal, pe)?,
-                    atomic,
-                    reply: None,
-                })
+                Some((self.first_element(caller, signal, pe)?, atomic))
             }
             _ => None,
         };
@@ -52,23 +50,31 @@ impl Warp<'_> {
                     .pieces(call)
                     .any(|copy| copy.remote.bytes > MAX_POLLED_BYTES || !fabric.is_current(&copy));
             }
-            let deliveries = warp.pieces(call).map(Delivery::Copy).chain(update);
-            match transfer.completion {
-                Completion::Blocking => {
-                    signal.inspect(|_| warp.core.land_before_signal());
-                    fabric.complete(deliveries)
-                }
-                Completion::NonBlocking => {
-                    deliveries.for_each(|delivery| warp.core.issue(delivery, 0))
+            if let Some((target, _)) = update {
+                warp.note_write(caller, fabric.map(target), None);
+                if transfer.completion == Completion::Blocking {
+                    warp.core.land_before_signal(warp.task)?;
                 }
             }
+            if warp.machine().is_checked() {
+                return warp.copy_checked(caller, call, update);
+            }
+            let update =
+                update.map(|(target, atomic)| Delivery::Atomic { target, atomic, reply: None });
+            let mut deliveries = warp.pieces(call).map(Delivery::Copy).chain(update);
+            if transfer.completion == Completion::NonBlocking {
+                return deliveries.try_for_each(|delivery| {
+                    warp.core.issue(warp.task, InFlight::new(delivery, None))
+                });
+            }
+            fabric.complete(deliveries);
             Ok(())
         })?;
         Ok(changes)
     }
 
     /// The contiguous parts of a checked transfer.
-    fn pieces(&self, call: &TransferCall<'_>) -> impl Iterator<Item = Copy> {
+    pub(super) fn pieces(&self, call: &TransferCall<'_>) -> impl Iterator<Item = Copy> {
         let (direction, count) = (call.transfer.direction, call.count as usize);
         let unit = call.transfer.unit.size(call.source.info.element) as usize;
         let (pieces, bytes) =
@@ -81,13 +87,12 @@ impl Warp<'_> {
         })
     }
 
-    /// Returns the old bits, and whether memory may have changed.
     #[inline]
     pub(super) fn touch_element(
         &self,
         caller: Caller<'_>,
         call: &ElementCall<'_>,
-    ) -> Result<(u64, bool), Stop> {
+    ) -> Result<ElementReply, Stop> {
         let (target, element) =
             (self.first_element(caller, call.buffer, call.pe)?, call.buffer.info.element);
         let Amo { op, reply } = match call.op {
@@ -97,22 +102,35 @@ impl Warp<'_> {
         };
         let (atomic, fabric) =
             (Atomic { op, element, values: call.values }, &self.machine().fabric);
-        let Some(fetched) = call.fetched else {
-            if op != AmoOp::Fetch {
-                self.core.land_before_signal();
+        let address = fabric.map(target);
+        call.fetched.map_or(Ok(()), |fetched| self.check_first(caller, fetched))?;
+        if op != AmoOp::Fetch && reply != Reply::Deferred {
+            self.core.land_before_signal(self.task)?;
+        }
+        let (old, unwritten) = match call.fetched {
+            _ if self.machine().is_checked() => self.touch_checked(caller, call, target, atomic)?,
+            None => (fabric.apply(target, atomic), 0),
+            Some(fetched) => {
+                let delivery = Delivery::Atomic { target, atomic, reply: Some(fetched.address) };
+                self.core.issue(self.task, InFlight::new(delivery, None))?;
+                (fabric.apply(target, Atomic { op: AmoOp::Fetch, ..atomic }), 0)
             }
-            let old = fabric.apply(target, atomic);
-            // A failed attempt to take a lock changes nothing, so its loop can be parked.
-            return Ok((old, reply == Reply::Discarded || atomic.result(old) != old));
         };
-        self.check_first(caller, fetched)?;
-        let present = fabric.apply(target, Atomic { op: AmoOp::Fetch, ..atomic });
-        self.core.issue(Delivery::Atomic { target, atomic, reply: Some(fetched.address) }, 0);
-        Ok((
-            0,
-            atomic.result(present) != present
-                || words::load(fetched.address, element).bits() != present,
-        ))
+        let new = atomic.result(old);
+        if new != old || reply == Reply::Discarded {
+            self.note_write(caller, address, Some(new));
+            return Ok(ElementReply { old, changes: true, unwritten });
+        }
+        // A failed attempt to take a lock changes nothing, so its loop can be parked.
+        self.polled.set(Some((address, element)));
+        let changes =
+            call.fetched.is_some_and(|fetched| words::load(fetched.address, element).bits() != old);
+        Ok(ElementReply { old, changes, unwritten })
+    }
+
+    #[inline]
+    pub(super) fn note_write(&self, caller: Caller<'_>, address: usize, value: Option<u64>) {
+        self.core.trail.note_write(Write { address, value, location: self.location(caller) });
     }
 
     /// The first element of `buffer` on `pe`.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pto_codegen::Stop;
 
-use super::Launch;
+use super::{Facts, Launch};
+use crate::check::{Checker, Ending, LaunchId};
 use crate::scheduler::{Task, Waker};
 
 #[derive(Default)]
@@ -19,6 +20,8 @@ struct Queue {
     ended: u64,
     /// Who waits until `ended` has reached which count.
     waiters: Vec<(u64, Waiter)>,
+    /// In check mode: the ends of the launches that the next entry follows.
+    frontier: Vec<Ending>,
 }
 
 #[derive(Clone)]
@@ -37,6 +40,7 @@ enum Waiter {
 pub(crate) struct Mark {
     stream: Arc<StreamState>,
     count: u64,
+    pub(crate) endings: Vec<Ending>,
 }
 
 impl Mark {
@@ -66,7 +70,11 @@ impl Mark {
 impl StreamState {
     pub(crate) fn mark(self: &Arc<Self>) -> Mark {
         let queue = self.0.lock();
-        Mark { stream: self.clone(), count: queue.ended + queue.entries.len() as u64 }
+        Mark {
+            stream: self.clone(),
+            count: queue.ended + queue.entries.len() as u64,
+            endings: queue.frontier.clone(),
+        }
     }
 
     /// Returns the length of the queue.
@@ -76,7 +84,21 @@ impl StreamState {
 
     /// Holds back what is submitted from now on, until `mark` is reached.
     pub(crate) fn wait_for(self: &Arc<Self>, task: Task<'_>, mark: Mark) {
+        let mut queue = self.0.lock();
+        queue
+            .frontier
+            .retain(|known| !mark.endings.iter().any(|ending| Arc::ptr_eq(known, ending)));
+        queue.frontier.extend(mark.endings.iter().cloned());
+        drop(queue);
         self.push(task, Entry::Wait(mark));
+    }
+
+    /// Tells the checker of a launch that is about to be submitted.
+    pub(super) fn announce(&self, checker: &mut Checker, facts: Facts) -> LaunchId {
+        let frontier = &mut self.0.lock().frontier;
+        let (id, ending) = checker.submit(facts, std::mem::take(frontier));
+        frontier.push(ending);
+        id
     }
 
     fn push(self: &Arc<Self>, task: Task<'_>, entry: Entry) -> usize {

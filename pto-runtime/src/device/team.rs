@@ -5,13 +5,14 @@
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use pto_codegen::{Caller, Stop};
 
-use pto_ir::ir::{BinaryOp, Direction, Scalar, Scope, TeamOp};
+use pto_ir::ir::{BinaryOp, Direction, Scalar, Scope, SyncOp, TeamOp};
 use pto_ir::lang::{Roster, Team, bf16, f16};
-use pto_ir::{Code, Diagnostic, Location};
+use pto_ir::{Code, Diagnostic};
 
 use super::fabric::{Copy, Remote};
 use super::warp::Warp;
-use super::{Member, name_pes};
+use super::{Awaited, Member, name_pes};
+use crate::check::{Actor, Area, Home};
 use crate::scheduler::Waker;
 
 /// A barrier counts as one slow step for each so many PEs.
@@ -44,7 +45,7 @@ pub(super) struct Arrival {
     collective: Collective,
     /// The host address of its destination.
     destination: usize,
-    location: &'static Location,
+    actor: Actor,
 }
 
 /// The members of `team` in a world of `pes`.
@@ -103,7 +104,8 @@ impl Warp<'_> {
         let member =
             member(collective.team, pe, pe_count).map_err(|error| self.fail(caller, error, ""))?;
         self.count_slow_steps(caller, member.roster.size.div_ceil(PES_PER_BARRIER_STEP))?;
-        let arrival = || Arrival { pe, collective, destination, location: self.location(caller) };
+        let arrival =
+            || Arrival { pe, collective, destination, actor: self.actor(caller).leader() };
         if self.function().mode.is_simt() {
             if scope == Scope::Thread && caller.lanes.count_ones() > 1 {
                 return Err(self.second_arrival(caller, collective));
@@ -114,69 +116,113 @@ impl Warp<'_> {
                 warp.exchange(caller, member, arrival)
             });
         }
-        self.core.stall(self.task);
+        self.core.stall(self.task)?;
         let mut is_last = false;
         let outcome = self.core.launch.all_blocks.pass(self.task, arrival(), |blocks| {
             is_last = true;
             self.check_agreement(blocks, "the blocks of a launch", |block| {
                 (block.collective, block.destination)
             })?;
-            self.exchange(caller, member, arrival())
+            self.observe_meeting(blocks)?;
+            self.exchange(caller, member, arrival())?;
+            self.observe_meeting(blocks)
         });
         outcome.map_err(|stop| {
-            if is_last { stop } else { self.abandon(caller, &format!("at {collective}")) }
+            if is_last {
+                stop
+            } else {
+                self.abandon(caller, &format!("at {collective}"), Awaited::Kernels(member))
+            }
         })
     }
 
     fn exchange(&self, caller: Caller<'_>, member: Member, arrival: Arrival) -> Result<(), Stop> {
-        let Arrival { collective, destination, .. } = arrival;
+        let Arrival { collective, destination, actor, .. } = arrival;
+        self.machine().check(|checker| {
+            if collective.op == TeamOp::Barrier {
+                checker.fence(actor, SyncOp::Quiet);
+            }
+            checker.join_collective(actor, collective.team)
+        })?;
         let meet = || {
-            self.core.stall(self.task);
-            let agree = |pes: &[_]| self.check_agreement(pes, "the PEs", |pe| pe.collective);
+            self.core.stall(self.task)?;
+            let agree = |pes: &[_]| {
+                self.check_agreement(pes, "the PEs", |pe| pe.collective)
+                    .and_then(|()| self.observe_meeting(pes))
+            };
             let outcome =
                 self.machine().fabric.rooms.meet(self.task, member, Arrival { ..arrival }, agree);
             let outcome = outcome.ok_or_else(|| self.second_arrival(caller, collective))?;
-            outcome.map_err(|Stop| self.abandon(caller, &format!("at {collective}")))
+            outcome.map_err(|Stop| {
+                self.abandon(caller, &format!("at {collective}"), Awaited::Kernels(member))
+            })
         };
         meet()?;
         let Some(Data { element, root, source: Some(source), .. }) = collective.data else {
             return Ok(());
         };
         // The destination may be the source, so it is written only when all have read.
-        let result = self.read_parts(member, collective.op, element, root, source);
+        let skipped =
+            if collective.op == TeamOp::Alltoall { member.rank as usize * source.bytes } else { 0 };
+        let pes = member.roster.pes().filter(|&pe| root.is_none_or(|root| root == pe));
+        let parts: Vec<_> =
+            pes.map(|pe| Remote { pe, offset: source.offset + skipped, ..source }).collect();
+        let combination = collective.op.combination(element);
+        let states = self.machine().check(|checker| {
+            let runs = parts
+                .iter()
+                .map(|&part| self.machine().fabric.map(part))
+                .map(|start| start..start + source.bytes);
+            checker.read_area(
+                actor,
+                &Area::of_bytes(runs.collect(), Home::Local),
+                combination.is_some(),
+            )
+        })?;
+        let result = self.read_parts(&parts, combination, element);
         meet()?;
         super::words::write_bytes(destination, &result);
-        Ok(())
+        let written = destination..destination + result.len();
+        self.machine().check(|checker| {
+            checker.write_area(
+                actor,
+                &Area::of_bytes(vec![written], Home::Local),
+                states.as_deref(),
+            )
+        })
     }
 
+    #[inline]
+    fn observe_meeting(&self, arrivals: &[(Arrival, Waker)]) -> Result<(), Stop> {
+        self.machine().check(|checker| {
+            checker.meet(&Vec::from_iter(arrivals.iter().map(|(arrival, _)| arrival.actor)));
+            Ok(())
+        })
+    }
+
+    /// Joins parts of one size, or combines them.
     fn read_parts(
         &self,
-        member: Member,
-        op: TeamOp,
+        parts: &[Remote],
+        combination: Option<BinaryOp>,
         element: Scalar,
-        root: Option<u32>,
-        source: Remote,
     ) -> Vec<u8> {
-        let skipped = if op == TeamOp::Alltoall { member.rank as usize * source.bytes } else { 0 };
-        let read = |part: &mut [u8], pe: u32, start: usize| {
-            let remote =
-                Remote { pe, offset: source.offset + skipped + start, bytes: part.len(), ..source };
+        let read = |into: &mut [u8], part: Remote, start: usize| {
+            let remote = Remote { offset: part.offset + start, bytes: into.len(), ..part };
             let copy =
-                Copy { direction: Direction::Get, local: part.as_mut_ptr() as usize, remote };
+                Copy { direction: Direction::Get, local: into.as_mut_ptr() as usize, remote };
             self.machine().fabric.complete([copy.into()]);
         };
-        let pes: Vec<_> =
-            member.roster.pes().filter(|&pe| root.is_none_or(|root| root == pe)).collect();
-        let Some(combination) = op.combination(element) else {
-            let mut parts = vec![0; pes.len() * source.bytes];
-            parts.chunks_mut(source.bytes).zip(pes).for_each(|(part, pe)| read(part, pe, 0));
-            return parts;
+        let Some(combination) = combination else {
+            let mut all = vec![0; parts.len() * parts[0].bytes];
+            all.chunks_mut(parts[0].bytes).zip(parts).for_each(|(into, &part)| read(into, part, 0));
+            return all;
         };
-        let (mut sums, mut terms) = (vec![0; source.bytes], [0; REDUCED_BYTES]);
+        let (mut sums, mut terms) = (vec![0; parts[0].bytes], [0; REDUCED_BYTES]);
         for (sums, start) in sums.chunks_mut(REDUCED_BYTES).zip((0..).step_by(REDUCED_BYTES)) {
-            read(sums, pes[0], start);
-            for &pe in &pes[1..] {
-                read(&mut terms[..sums.len()], pe, start);
+            read(sums, parts[0], start);
+            for &part in &parts[1..] {
+                read(&mut terms[..sums.len()], part, start);
                 combine(combination, element, sums, &terms);
             }
         }
@@ -210,7 +256,10 @@ impl Warp<'_> {
         Err(self.machine().scheduler.fail([first, other].into_iter().fold(error, |error, side| {
             let pes =
                 arrivals().filter(|arrival| key(arrival) == key(side)).map(|arrival| arrival.pe);
-            error.at(side.location, format!("{}: {}", name_pes(pes.collect()), side.collective))
+            error.at(
+                &side.actor.site.location(),
+                format!("{}: {}", name_pes(pes.collect()), side.collective),
+            )
         })))
     }
 

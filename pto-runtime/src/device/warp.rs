@@ -1,21 +1,23 @@
 //! Serves the calls of one task's generated code: a warp, or a whole block that never waits.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::rc::Rc;
 use std::sync::atomic::{Ordering, fence};
 
 use pto_codegen::{
-    Caller, Device, ElementCall, Fault, IntrinsicCall, Invocation, Stop, TransferCall,
+    Caller, Device, ElementCall, ElementReply, Fault, IntrinsicCall, Invocation, Observation, Stop,
+    TransferCall,
 };
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::{Function, FunctionId, Intrinsic, OutputStream, Scope, SyncOp, TeamOp};
+use pto_ir::ir::{Function, FunctionId, Intrinsic, OutputStream, Scalar, Scope, SyncOp, TeamOp};
 use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic, Location};
 
 use super::block::{self, Meeting, Warps};
 use super::core::Core;
 use super::team::Collective;
-use super::{Machine, check_block, intrinsic};
+use super::{Awaited, Machine, check_block, intrinsic};
 use crate::scheduler::Task;
 
 /// Tile instructions between two turns for other tasks.
@@ -30,6 +32,8 @@ pub(super) struct Warp<'a> {
     pub(super) threads: &'a Invocation,
     /// The barriers and tile instructions so far.
     slow_steps: u64,
+    /// The element that a remote read or a test last found wanting.
+    pub(super) polled: Cell<Option<(usize, Scalar)>>,
 }
 
 impl<'a> Warp<'a> {
@@ -41,15 +45,22 @@ impl<'a> Warp<'a> {
         function: FunctionId,
         threads: &'a Invocation,
     ) -> Self {
-        Self { task, core, siblings, function, threads, slow_steps: 0 }
+        Self { task, core, siblings, function, threads, slow_steps: 0, polled: Cell::new(None) }
     }
 
     pub(super) fn machine(&self) -> &'a Machine {
         &self.core.launch.machine
     }
 
-    pub(super) fn function(&self) -> &'a Function {
+    pub(super) fn function(&self) -> &'static Function {
         &self.core.launch.kernel.module.functions[self.function]
+    }
+
+    /// `taken` has a bit for each of the function's `return` statements.
+    pub(super) fn note_returns(&self, taken: u64) {
+        let all = self.core.launch.kernel.program.returns(self.function).iter().enumerate();
+        all.filter(|(n, _)| taken >> n & 1 == 1)
+            .for_each(|(_, location)| self.core.trail.note_return(location, &self.function().name));
     }
 
     /// The threads have returned, so a barrier that is open will stay so.
@@ -91,6 +102,11 @@ impl<'a> Warp<'a> {
         arguments: &impl Hash,
         work: impl FnOnce(&mut Self) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
+        let work = |warp: &mut Self| {
+            warp.observe_barrier(caller, scope)?;
+            work(warp)?;
+            warp.observe_barrier(caller, scope)
+        };
         match scope {
             Scope::Thread => work(self),
             Scope::Warp => self.gather_warp(caller).and_then(|()| work(self)),
@@ -124,7 +140,7 @@ impl<'a> Warp<'a> {
         if !siblings.is_last() {
             return siblings
                 .wait(self.task)
-                .map_err(|Stop| self.abandon(caller, "for the rest of the block"));
+                .map_err(|Stop| self.abandon(caller, "for the rest of the block", Awaited::Other));
         }
         finally(self)?;
         siblings.release(self.task);
@@ -150,14 +166,19 @@ impl Device for Warp<'_> {
     fn synchronize(&mut self, caller: Caller<'_>, op: SyncOp) -> Result<(), Stop> {
         let world = |op| Collective { team: Team::WORLD, op, data: None };
         match op {
-            SyncOp::Threads => self.gather_block(caller, 0, |_| Ok(())),
+            SyncOp::Threads => {
+                self.gather_block(caller, 0, |warp| warp.observe_barrier(caller, Scope::Block))
+            }
             // The lanes of a warp advance together.
-            SyncOp::Warp => Ok(()),
+            SyncOp::Warp => self.observe_barrier(caller, Scope::Warp),
             // Landing is more than the fences promise, and the simplest way to keep their order.
             SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => {
-                self.core.land();
+                self.core.land(self.task)?;
                 fence(Ordering::SeqCst);
-                Ok(())
+                self.check(caller, |checker, actor| {
+                    checker.fence(actor, op);
+                    Ok(())
+                })
             }
             SyncOp::BarrierAll => self.join_team(caller, Scope::Thread, world(TeamOp::Barrier), 0),
             SyncOp::SyncAll => self.join_team(caller, Scope::Thread, world(TeamOp::Sync), 0),
@@ -176,8 +197,19 @@ impl Device for Warp<'_> {
         &mut self,
         caller: Caller<'_>,
         call: &ElementCall<'_>,
-    ) -> Result<(u64, bool), Stop> {
+    ) -> Result<ElementReply, Stop> {
         self.touch_element(caller, call)
+    }
+
+    fn observe(&mut self, caller: Caller<'_>, access: &Observation) -> Result<u32, Stop> {
+        self.observe_access(caller, access)
+    }
+
+    fn use_unwritten(&mut self, caller: Caller<'_>) {
+        self.machine()
+            .checker
+            .iter()
+            .for_each(|checker| checker.lock().use_unwritten(self.actor(caller)));
     }
 
     fn intrinsic(
@@ -228,24 +260,32 @@ impl Device for Warp<'_> {
             ..*self.threads
         };
         block.geometry.threads = threads;
+        self.observe_call(caller, function)?;
         block::run(self.task, self.core, function, &block)?;
-        self.core.release_ub();
-        Ok(())
+        self.observe_barrier(caller, Scope::Block)?;
+        self.core.release_ub(self.task)
     }
 
     fn tick(&mut self, _: Caller<'_>, polls: bool) -> Result<(), Stop> {
-        if polls {
-            self.core.stall(self.task)
-        } else {
-            self.core.land()
-        }
+        if polls { self.core.stall(self.task) } else { self.core.land(self.task) }?;
         self.task.share(polls)
     }
 
-    fn idle(&mut self, caller: Caller<'_>, again: bool) -> Result<(), Stop> {
-        self.core.stall(self.task);
-        self.task.idle(again).map_err(|Stop| {
-            self.abandon(caller, "in this loop, for a write that no task will make")
+    fn idle(
+        &mut self,
+        caller: Caller<'_>,
+        again: bool,
+        polled: Option<(usize, Scalar)>,
+    ) -> Result<(), Stop> {
+        let polled = polled.or(self.polled.take());
+        let outcome = self.core.stall(self.task).and_then(|()| self.task.idle(again));
+        outcome.map_err(|Stop| match polled {
+            Some((address, element)) => self.abandon_word(caller, address, element, None),
+            None => self.abandon(
+                caller,
+                "in this loop, for a write that no task will make",
+                Awaited::Other,
+            ),
         })
     }
 }

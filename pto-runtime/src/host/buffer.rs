@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::panic::Location as Caller;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use pto_ir::{Code, Diagnostic};
 use super::Stream;
 use super::pe::located;
 use crate::Result;
+use crate::check::{Actor, Checker, Finding};
 use crate::memory::{Allocation, Lease};
 
 /// A buffer on this PE's card. `B` is the type that kernels see: `Gm<T>` or `Sym<T>`.
@@ -81,6 +83,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     #[track_caller]
     pub fn write_at(&self, start: usize, data: &[B::Element]) -> Result<()> {
         let offset = self.prepare(start, data.len())?;
+        self.observe(offset, size_of_val(data), Checker::host_write)?;
         self.allocation().write(self.pe(), offset, bytemuck::cast_slice(data));
         Ok(())
     }
@@ -95,6 +98,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     #[track_caller]
     pub fn read_at(&self, start: usize, len: usize) -> Result<Vec<B::Element>> {
         let (offset, site) = (self.prepare(start, len)?, Caller::caller());
+        self.observe(offset, len * size_of::<B::Element>(), Checker::host_read)?;
         self.allocation().read(self.pe(), offset, len).ok_or_else(|| {
             let error = Diagnostic::new(
                 Code::OutOfMemory,
@@ -102,6 +106,20 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
             );
             located(error.help("read a part with `read_at`"), site)
         })
+    }
+
+    #[track_caller]
+    fn observe(
+        &self,
+        offset: usize,
+        bytes: usize,
+        access: fn(&mut Checker, Actor, Range<usize>) -> Finding,
+    ) -> Result<()> {
+        let (actor, start) = (
+            Actor::host(self.pe(), Caller::caller()),
+            self.allocation().host_address(self.pe()) + offset,
+        );
+        self.default_stream.host.tell(|checker| access(checker, actor, start..start + bytes))
     }
 
     /// Checks a range, waits for the default stream, and returns the range's offset in bytes.

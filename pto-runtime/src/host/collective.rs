@@ -13,7 +13,8 @@ use pto_ir::{Code, Diagnostic, Location};
 use super::CallSite;
 use super::pe::{Host, located};
 use crate::Result;
-use crate::device::{Rooms, member, name_pes};
+use crate::check::Actor;
+use crate::device::{Awaited, Rooms, member, name_pes};
 use crate::memory::{Lease, Owner, Shape};
 use crate::scheduler::Waker;
 
@@ -79,6 +80,12 @@ impl Host<'_> {
             let mut arrivals: Vec<_> = arrivals.iter().map(|(arrival, _)| arrival).collect();
             arrivals.sort_by_key(|arrival| arrival.pe);
             check_agreement(&arrivals).map_err(|error| self.machine.scheduler.fail(error))?;
+            self.machine.check(|checker| {
+                checker.meet(&Vec::from_iter(
+                    arrivals.iter().map(|arrival| Actor::host(arrival.pe, arrival.site)),
+                ));
+                Ok(())
+            })?;
             let outcome = grant(self, request, site);
             arrivals.iter().for_each(|arrival| _ = arrival.outcome.set(outcome.clone()));
             Ok(())
@@ -87,7 +94,9 @@ impl Host<'_> {
         let arrival = Arrival { pe: self.pe, request, site, outcome: outcome.clone() };
         let passed = self.machine.collectives.rooms.meet(self.task, member, arrival, decide);
         let how = || format!("for the hosts of {team:?} at {request}");
-        passed.expect("a PE has one host").map_err(|Stop| self.abandon(site, how))?;
+        passed
+            .expect("a PE has one host")
+            .map_err(|Stop| self.abandon(site, Awaited::Hosts(member), how))?;
         outcome.get().expect("the last to arrive has decided").clone()
     }
 }

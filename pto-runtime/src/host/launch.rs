@@ -13,10 +13,10 @@ use pto_ir::{Code, Diagnostic};
 
 use super::pe::located;
 use super::{CallSite, CcuHandle, DeviceBuffer, Pe, Stream};
-use crate::Result;
-use crate::device::{Launch, check_block, volume};
+use crate::device::{Facts, Launch, check_block, volume};
 use crate::kernels::{self, Definition};
 use crate::memory::Allocation;
+use crate::{Mode, Result};
 
 const MAX_BLOCKS: i128 = i32::MAX as i128;
 /// A host that is more launches than this ahead of its stream lets other tasks run.
@@ -189,7 +189,7 @@ pub(super) fn submit(
 ) -> Result<()> {
     stream.host.check()?;
     let launch =
-        prepare(stream, definition, grid, arguments).map_err(|error| located(error, site))?;
+        prepare(stream, definition, grid, arguments, site).map_err(|error| located(error, site))?;
     if stream.state.submit(stream.host.task, Arc::new(launch)) > LONG_QUEUE {
         // Waiting could hang: the first launch may need something that this host has yet to do.
         stream.host.task.yield_after_work().map_err(|_| stream.host.machine.stop_error())?;
@@ -202,6 +202,7 @@ fn prepare(
     definition: Definition<'_>,
     grid: &Grid,
     arguments: Vec<Contents>,
+    site: CallSite,
 ) -> Result<Launch, Diagnostic> {
     let (machine, settings) = (stream.host.machine, &stream.host.machine.settings);
     let block_count = volume(grid.blocks);
@@ -215,8 +216,9 @@ fn prepare(
     let [blocks, threads] =
         [grid.blocks, grid.threads].map(|extents| extents.map(|extent| extent as u32));
     let variant = Variant::of_launch(blocks, threads, settings.lanes);
-    machine.dumper.dump(settings, definition, variant)?;
-    let kernel = kernels::compile(definition, settings.target, variant)?;
+    let variant = if settings.mode == Mode::Check { variant.checked() } else { variant };
+    machine.log.dumper.dump(settings, definition, variant)?;
+    let kernel = kernels::compile(definition, settings, variant)?;
     check_block(kernel.module.kernel(), grid.threads)?;
     kernel.module.warnings().iter().for_each(|warning| machine.warn(warning.clone()));
 
@@ -228,6 +230,15 @@ fn prepare(
         threads,
     };
     let words = arguments.iter().flat_map(|argument| &argument.words).copied().collect();
-    let buffers = arguments.into_iter().filter_map(|argument| argument.buffer).collect();
-    Ok(Launch::new(machine.clone(), stream.state.clone(), kernel, geometry, words, buffers))
+    let buffers: Vec<_> = arguments.into_iter().filter_map(|argument| argument.buffer).collect();
+    let windows = buffers.iter().filter_map(|buffer| buffer.window()).collect();
+    let facts = Facts {
+        kernel,
+        geometry,
+        arguments: words,
+        windows,
+        site,
+        is_host_call: definition.host_call.is_some(),
+    };
+    Ok(Launch::new(machine.clone(), stream.state.clone(), facts, buffers))
 }

@@ -12,7 +12,8 @@ use pto_ir::{Diagnostic, Location};
 
 use super::collective::{Grant, Request};
 use super::{CallSite, DeviceBuffer, Stream};
-use crate::device::{Machine, Wait};
+use crate::check::{Checker, Finding};
+use crate::device::{Awaited, Machine, Wait};
 use crate::memory::{Lease, Owner, Shape};
 use crate::scheduler::Task;
 use crate::{Error, Result};
@@ -50,7 +51,21 @@ impl<'w> Host<'w> {
         self.task
             .hope_for(|| !memory.will_have_room(owner, shape))
             .map_err(|Stop| self.machine.stop_error())?;
-        memory.allocate(owner, shape).map_err(|error| located(error, site))
+        let lease = memory.allocate(owner, shape).map_err(|error| located(error, site))?;
+        self.machine.forget(lease.0.host_bytes());
+        self.tell(|checker| {
+            checker.allocate(lease.0.host_bytes(), shape.is_zeroed);
+            Ok(())
+        })?;
+        Ok(lease)
+    }
+
+    /// [`Machine::check`], for a host call.
+    pub(super) fn tell<T: Default>(
+        self,
+        news: impl FnOnce(&mut Checker) -> Finding<T>,
+    ) -> Result<T> {
+        self.machine.check(news).map_err(|Stop| self.machine.stop_error())
     }
 
     /// Fails once the world is stopping.
@@ -59,13 +74,19 @@ impl<'w> Host<'w> {
     }
 
     /// The world stopped while the host waited `how`.
-    pub(super) fn abandon(self, site: CallSite, how: impl FnOnce() -> String) -> Error {
+    pub(super) fn abandon(
+        self,
+        site: CallSite,
+        awaited: Awaited,
+        how: impl FnOnce() -> String,
+    ) -> Error {
         self.machine.abandon(|| Wait {
             pe: self.pe,
             thread: None,
             location: Location::of_host(site),
             how: how(),
             note: None,
+            awaited,
         });
         self.machine.stop_error()
     }
@@ -95,6 +116,11 @@ impl<'w> Pe<'w> {
     /// The number of PEs.
     pub fn count(&self) -> u32 {
         self.host().machine.settings.pes
+    }
+
+    /// What the world is to find out.
+    pub fn mode(&self) -> crate::Mode {
+        self.host().machine.settings.mode
     }
 
     /// The chip that is simulated.

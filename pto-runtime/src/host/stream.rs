@@ -9,8 +9,9 @@ use pto_codegen::Stop;
 
 use super::CallSite;
 use super::pe::Host;
-use crate::device::{Mark, StreamState};
-use crate::{Error, Result};
+use crate::check::Actor;
+use crate::device::{Awaited, Mark, StreamState};
+use crate::{Error, Mode, Result};
 
 /// A queue of launches and transfers. They run in order, and alongside those of other streams.
 #[derive(Clone)]
@@ -29,11 +30,18 @@ pub struct StreamEvent<'w> {
 impl Host<'_> {
     pub(super) fn wait_for(self, mark: &Mark, site: CallSite) -> Result<()> {
         self.check()?;
-        mark.wait(self.task).map_err(|Stop| self.give_up(mark, site))
+        mark.wait(self.task).map_err(|Stop| self.give_up(mark, site))?;
+        self.tell(|checker| {
+            mark.endings
+                .iter()
+                .filter_map(|ending| ending.get())
+                .for_each(|end| checker.acquire(Actor::host(self.pe, site), end));
+            Ok(())
+        })
     }
 
     fn give_up(self, mark: &Mark, site: CallSite) -> Error {
-        self.abandon(site, || {
+        self.abandon(site, Awaited::Other, || {
             format!("for `{}` to end", mark.stream().running().unwrap_or_default())
         })
     }
@@ -47,12 +55,17 @@ impl<'w> Stream<'w> {
     }
 
     /// Waits for the launches on this stream for about `timeout`. Says whether they have ended.
+    ///
+    /// In [`Mode::Check`] it waits only while other tasks can run, whatever the `timeout`.
     #[track_caller]
     pub fn synchronize_for(&self, timeout: Duration) -> Result<bool> {
         let (start, site, mark, mut again) =
             (Instant::now(), Caller::caller(), self.state.mark(), false);
         while !mark.is_reached() {
-            if again && start.elapsed() >= timeout {
+            // A seed must replay exactly, whatever the clock says.
+            if again
+                && (start.elapsed() >= timeout || self.host.machine.settings.mode == Mode::Check)
+            {
                 return Ok(false);
             }
             let outcome = self.host.task.idle(std::mem::replace(&mut again, true));

@@ -64,6 +64,11 @@ impl Allocation {
         (self.owner == Owner::EveryPe).then_some(window)
     }
 
+    /// The host's bytes that hold every copy.
+    pub(crate) fn host_bytes(&self) -> std::ops::Range<usize> {
+        self.mapping.as_ptr() as usize..self.mapping.as_ptr() as usize + self.mapping.len()
+    }
+
     /// The host address of a PE's copy.
     pub(crate) fn host_address(&self, pe: u32) -> usize {
         self.mapping.as_ptr() as usize + self.offset(pe, 0, 0)
@@ -114,6 +119,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         self.memory.arenas.lock().of(self.owner).give_back(self.address, self.bytes);
+        self.memory.freed.iter().for_each(|freed| freed.lock().push(self.host_bytes()));
     }
 }
 

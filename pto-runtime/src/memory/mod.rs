@@ -6,6 +6,7 @@
 mod allocation;
 mod arena;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -68,6 +69,8 @@ pub(crate) struct Memory {
     card_bytes: u64,
     pes: u32,
     arenas: Mutex<Arenas>,
+    /// In check mode: the host's bytes that have been unmapped, until the checker has heard of it.
+    freed: Option<Mutex<Vec<Range<usize>>>>,
 }
 
 struct Arenas {
@@ -94,13 +97,18 @@ impl Arenas {
 }
 
 impl Memory {
-    pub(crate) fn new(pes: u32, card_bytes: u64) -> Arc<Self> {
+    pub(crate) fn new(pes: u32, card_bytes: u64, is_checked: bool) -> Arc<Self> {
         let private = (0..pes).map(|_| Arena::new(PRIVATE_BASE)).collect();
         Arc::new(Self {
             card_bytes,
             pes,
+            freed: is_checked.then(Mutex::default),
             arenas: Mutex::new(Arenas { symmetric: Arena::new(SYMMETRIC_BASE), private }),
         })
+    }
+
+    pub(crate) fn take_freed(&self) -> Vec<Range<usize>> {
+        self.freed.as_ref().map(|freed| std::mem::take(&mut *freed.lock())).unwrap_or_default()
     }
 
     /// Whether there is no room now, but will be when the launches that hold dropped buffers end.

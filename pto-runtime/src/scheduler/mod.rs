@@ -6,6 +6,7 @@
 //! from time to time. The world has hung when every worker has run all its idle tasks in vain
 //! since the last time that any task did anything else.
 
+mod explorer;
 mod gate;
 mod stack;
 mod task;
@@ -75,6 +76,8 @@ pub(crate) enum Failure {
 }
 
 pub(crate) struct Scheduler {
+    /// In check mode: what picks the order of the tasks.
+    seed: Option<u64>,
     mailboxes: Vec<Mailbox>,
     sleepers: Mutex<Sleepers>,
     /// A worker that made progress advances this before it sleeps.
@@ -87,8 +90,9 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub(crate) fn new(workers: usize) -> Self {
+    pub(crate) fn new(workers: usize, seed: Option<u64>) -> Self {
         Self {
+            seed,
             mailboxes: (0..workers).map(|_| Mailbox::default()).collect(),
             sleepers: Mutex::new(Sleepers { resting: vec![None; workers], is_over: false }),
             epoch: AtomicU64::new(0),

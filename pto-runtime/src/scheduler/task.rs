@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use corosensei::Yielder;
 use pto_codegen::Stop;
 
+use super::explorer::Explorer;
 use super::worker::{Favourite, Worker};
 use super::{Job, Mail, Scheduler};
 
@@ -28,6 +29,8 @@ pub(super) enum Pause {
     Yield,
     /// Like `Yield`, from a task that is known not to be polling.
     Worked,
+    /// Like `Yield`, until no other task can run.
+    Late,
     Block,
     Idle {
         again: bool,
@@ -101,7 +104,49 @@ impl<'a> Task<'a> {
     }
 
     pub(crate) fn yield_after_work(self) -> Result<(), Stop> {
-        self.pause(Pause::Worked)
+        self.pause(if self.worker.explore(Explorer::has_run_long) == Some(true) {
+            Pause::Late
+        } else {
+            Pause::Worked
+        })
+    }
+
+    /// In check mode, a point at which the seed may switch tasks. `has_written` says that the task has
+    /// just changed something that others may poll.
+    pub(crate) fn preempt(self, has_written: bool) -> Result<(), Stop> {
+        let Some(lingers) = self.worker.explore(|explorer| {
+            explorer.perhaps_drop(self.id);
+            explorer.waits_linger
+        }) else {
+            return Ok(());
+        };
+        if has_written && !lingers {
+            self.worker.rouse_pollers();
+        }
+        self.yield_now()
+    }
+
+    /// In check mode, goes on as if this were a new task.
+    pub(crate) fn start_afresh(self) -> Result<(), Stop> {
+        self.worker
+            .explore(|explorer| explorer.rank_afresh(self.id))
+            .map_or(Ok(()), |()| self.yield_now())
+    }
+
+    /// Whether this schedule lets every other task run before a wait ends.
+    #[inline]
+    pub(crate) fn waits_linger(self) -> bool {
+        self.worker.explore(|explorer| explorer.waits_linger) == Some(true)
+    }
+
+    /// In check mode, lets every task run that can.
+    pub(crate) fn linger(self) -> Result<(), Stop> {
+        self.pause(Pause::Late)
+    }
+
+    /// In check mode, the seed's choice of a number below `count`.
+    pub(crate) fn choose(self, count: usize) -> usize {
+        self.worker.explore(|explorer| explorer.random.usize(..count)).unwrap_or(0)
     }
 
     pub(crate) fn idle(self, again: bool) -> Result<(), Stop> {
@@ -141,6 +186,9 @@ impl<'a> Task<'a> {
     /// With equal turns, a thousand endless loops would take a thousand times as long as one to
     /// meet the step limit. So one task on each worker gets ever longer turns.
     pub(crate) fn share(self, polls: bool) -> Result<(), Stop> {
+        if let Some(is_due) = self.worker.explore(|explorer| polls || explorer.has_run_long()) {
+            return if is_due { self.linger() } else { self.yield_now() };
+        }
         let longest = if polls { POLLING_TICKS_PER_TURN } else { COMPUTING_TICKS_PER_TURN };
         let own = Favourite { id: self.id, ticks_per_turn: 1, ticks_left: 0 };
         let favourite = self.worker.favourite.get().unwrap_or(own);

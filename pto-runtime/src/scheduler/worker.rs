@@ -11,6 +11,7 @@ use corosensei::{Coroutine, CoroutineResult};
 use pto_codegen::Stop;
 use pto_ir::{Code, Diagnostic};
 
+use super::explorer::Explorer;
 use super::stack::{Stack, StackPool};
 use super::task::{Pause, Task, TaskId};
 use super::{Job, Mail, Rest, Scheduler};
@@ -33,6 +34,7 @@ struct Slot {
 
 #[derive(Default)]
 struct Tasks {
+    explorer: Option<Box<Explorer>>,
     slots: Vec<Slot>,
     vacant: Vec<TaskId>,
     ready: VecDeque<TaskId>,
@@ -49,7 +51,20 @@ impl Tasks {
     }
 
     fn wake_idle(&mut self) {
-        self.ready.extend(self.idle.drain(..));
+        let late = self
+            .explorer
+            .as_mut()
+            .filter(|explorer| explorer.waits_linger)
+            .map(|explorer| &mut explorer.late);
+        late.unwrap_or(&mut self.ready).extend(self.idle.drain(..));
+    }
+
+    #[inline]
+    fn next(&mut self) -> Option<TaskId> {
+        match &mut self.explorer {
+            None => self.ready.pop_front(),
+            Some(explorer) => explorer.next(&mut self.ready),
+        }
     }
 }
 
@@ -70,8 +85,12 @@ pub(super) struct Favourite {
 
 impl<'s> Worker<'s> {
     pub(super) fn run(scheduler: &'s Scheduler, index: usize, jobs: Vec<Job<'_>>) {
+        let tasks = Tasks {
+            explorer: scheduler.seed.map(|seed| Box::new(Explorer::new(seed))),
+            ..Tasks::default()
+        };
         let worker =
-            Self { scheduler, index, favourite: Cell::new(None), tasks: RefCell::default() };
+            Self { scheduler, index, favourite: Cell::new(None), tasks: RefCell::new(tasks) };
         for job in jobs {
             // SAFETY: `serve` returns only when every task has ended.
             let _ = unsafe { worker.start_borrowing(job.stack_bytes, job.body) };
@@ -113,6 +132,7 @@ impl<'s> Worker<'s> {
             Body::with_stack_unchecked(stack, move |yielder, ()| body(Task::new(yielder, self, id)))
         };
         tasks.slots[id.0].body = Some(Box::new(body));
+        tasks.explorer.iter_mut().for_each(|explorer| explorer.rank_afresh(id));
         tasks.ready.push_back(id);
         Ok(())
     }
@@ -121,6 +141,21 @@ impl<'s> Worker<'s> {
     pub(super) fn wake(&self, ids: impl IntoIterator<Item = TaskId>) {
         let mut tasks = self.tasks.borrow_mut();
         ids.into_iter().for_each(|id| tasks.wake(id));
+    }
+
+    /// `None` unless a seed picks the order of the tasks.
+    #[inline]
+    pub(super) fn explore<T>(&self, ask: impl FnOnce(&mut Explorer) -> T) -> Option<T> {
+        self.scheduler.seed?;
+        self.tasks.borrow_mut().explorer.as_deref_mut().map(ask)
+    }
+
+    /// Lets pollers see what has just been written, unless there are too many for that.
+    pub(super) fn rouse_pollers(&self) {
+        let mut tasks = self.tasks.borrow_mut();
+        if tasks.idle.len() <= TURNS_PER_POLL {
+            tasks.wake_idle();
+        }
     }
 
     fn serve(&self) {
@@ -160,7 +195,7 @@ impl<'s> Worker<'s> {
             if self.scheduler.mailboxes[self.index].has_mail.load(Relaxed) {
                 self.read_mail();
             }
-            let Some(id) = self.tasks.borrow_mut().ready.pop_front() else { return progressed };
+            let Some(id) = self.tasks.borrow_mut().next() else { return progressed };
             if self.give_turn(id) {
                 (progressed, patience) = (true, TURNS_PER_POLL);
             }
@@ -198,6 +233,9 @@ impl<'s> Worker<'s> {
         match pause {
             Pause::Yield | Pause::Worked => tasks.ready.push_back(id),
             Pause::Idle { .. } => tasks.idle.push(id),
+            Pause::Late => {
+                tasks.explorer.as_mut().expect("only it makes tasks late").late.push_back(id)
+            }
             Pause::Block => {}
         }
         matches!(pause, Pause::Worked | Pause::Block | Pause::Idle { again: false })

@@ -8,9 +8,13 @@ use pto_ir::Code;
 use pto_ir::eval::holds;
 use pto_ir::ir::{Intrinsic, Line, ReduceOp, Spread, TileBinary, Type};
 
+use smallvec::SmallVec;
+
+use super::flows::computed;
 use super::numbers::{Working, combining};
 use super::operands::{Instruction, Tile, expect_shape};
 use super::{Outcome, fault};
+use crate::check::{Reach, Timing};
 
 fn one_each(line: Line, [rows, cols]: [usize; 2]) -> [usize; 2] {
     if line == Line::Row { [rows, 1] } else { [1, cols] }
@@ -28,11 +32,29 @@ fn expand<W: Working>(line: Line, values: &[W], [rows, cols]: [usize; 2]) -> Vec
 impl Instruction<'_> {
     pub(super) fn compute(&mut self, intrinsic: Intrinsic) -> Outcome {
         let (target, x) = (self.tile()?, self.tile()?);
+        let mut sources = SmallVec::<[_; 2]>::new();
+        let by_line = |line| if line == Line::Row { Reach::Row } else { Reach::Col };
+        sources.push((
+            x.valid(),
+            match intrinsic {
+                Intrinsic::Reduce(line, _) | Intrinsic::Expand(line) => by_line(line),
+                _ => Reach::Same,
+            },
+        ));
+        if let Some(Type::Tile(_)) = self.peek() {
+            let reach = if let Intrinsic::Binary(_, Spread::Each(line)) = intrinsic {
+                by_line(line)
+            } else {
+                Reach::Same
+            };
+            sources.push((self.clone().tile()?.valid(), reach));
+        }
         if x.ty.element.is_float() {
             self.compute_in::<f32>(intrinsic, target, x)
         } else {
             self.compute_in::<i64>(intrinsic, target, x)
-        }
+        }?;
+        self.observe(Timing::Blocking, || [computed(&target.valid(), sources)])
     }
 
     fn compute_in<W: Working>(

@@ -1,19 +1,20 @@
 //! Sessions and events.
 
 use std::cell::RefCell;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use pto_codegen::Stop;
 use pto_ir::ir::{CommOp, Direction, Engine};
 use pto_ir::{Code, Diagnostic, Location};
 
+use super::flows::copy;
 use super::operands::{Instruction, View};
 use super::transfer::unequal_shapes;
 use super::{Outcome, fault};
+use crate::check::{Ending, Timing};
+use crate::device::Awaited;
 use crate::device::core::Core;
 use crate::device::fabric::Copy;
-use crate::device::warp::Warp;
+use crate::device::in_flight::InFlight;
 use crate::scheduler::Task;
 
 /// A session's word is its number, from 1, shifted by this. An event's adds the number of its
@@ -32,17 +33,17 @@ struct Queue {
     issued: u64,
     awaited: u64,
     last_issue: Location,
-    ccu_done: Option<Arc<AtomicBool>>,
+    ccu_done: Option<Ending>,
 }
 
 impl Queue {
     fn ccu_has_finished(&self) -> bool {
-        self.ccu_done.as_ref().is_none_or(|done| done.load(Ordering::Acquire))
+        self.ccu_done.as_ref().is_none_or(|done| done.get().is_some())
     }
 }
 
 impl Queues {
-    fn open(&self, location: &Location, ccu_done: Option<Arc<AtomicBool>>) -> u64 {
+    fn open(&self, location: &Location, ccu_done: Option<Ending>) -> u64 {
         let mut queues = self.0.borrow_mut();
         let session = (queues.len() as u64 + 1) << QUEUE_SHIFT;
         queues.push(Queue {
@@ -65,7 +66,7 @@ impl Queues {
         })
     }
 
-    pub(super) fn ccu_event(&self, location: &Location, done: Arc<AtomicBool>) -> u64 {
+    pub(super) fn ccu_event(&self, location: &Location, done: Ending) -> u64 {
         self.issue(self.open(location, Some(done)), location).expect("it was just opened")
     }
 
@@ -94,6 +95,7 @@ impl Queues {
                     location,
                     how: FOR_THE_CCU.into(),
                     note: None,
+                    awaited: Awaited::Other,
                 })
             })?;
         }
@@ -142,6 +144,10 @@ impl Instruction<'_> {
                 "set the variable before reading it",
             );
         };
+        let landing = self.tensor(&View { layout: source.layout, ..target });
+        self.observe(Timing::Queued(session_of(event)), || {
+            [copy(&landing, &self.tensor(&source))]
+        })?;
         let (direction, remote, local) = match op {
             CommOp::PutAsync => {
                 (Direction::Put, View { layout: source.layout, ..target }, source.address as usize)
@@ -154,35 +160,50 @@ impl Instruction<'_> {
             self.warp.machine().settings.target.chip().queue_depth,
         );
         if self.call.engine == Some(Engine::Mte) {
-            core.land_events(up_to(event));
+            core.land_events(self.warp.task, up_to(event))?;
             self.warp.machine().fabric.complete([copy.into()]);
         } else {
-            core.land_events(*up_to(event).start()..=event - depth);
-            core.issue(copy.into(), event);
+            core.land_events(self.warp.task, *up_to(event).start()..=event - depth)?;
+            core.issue(self.warp.task, InFlight { event, ..InFlight::new(copy.into(), None) })?;
         }
         Ok(event)
     }
 
     pub(super) fn wait_for_event(&mut self) -> Outcome {
         let (event, warp) = (self.word(), self.warp);
-        warp.core.land_events(up_to(event));
+        warp.core.land_events(warp.task, up_to(event))?;
         let outcome = warp.core.poll_until(warp.task, || warp.core.queues.ccu_has_finished(event));
-        outcome.map_err(|Stop| warp.abandon(self.caller, FOR_THE_CCU))?;
-        mark_awaited(warp, event);
-        Ok(())
+        outcome.map_err(|Stop| warp.abandon(self.caller, FOR_THE_CCU, Awaited::Other))?;
+        self.mark_awaited(event)
     }
 
     /// A transfer is never over the first time that it is tested.
-    pub(super) fn test_event(&mut self) -> bool {
+    pub(super) fn test_event(&mut self) -> Outcome<bool> {
         let (event, core) = (self.word(), self.warp.core);
-        let is_over = !core.land_events(up_to(event)) && core.queues.ccu_has_finished(event);
+        let is_over =
+            !core.land_events(self.warp.task, up_to(event))? && core.queues.ccu_has_finished(event);
         if is_over {
-            mark_awaited(self.warp, event);
+            self.mark_awaited(event)?;
         }
-        is_over
+        Ok(is_over)
+    }
+
+    fn mark_awaited(&self, event: u64) -> Outcome {
+        let ccu_done = self.warp.core.queues.with(event, |queue| {
+            queue.awaited = queue.awaited.max(event);
+            queue.ccu_done.clone()
+        });
+        Ok(self.warp.check(self.caller, |checker, actor| {
+            let ccu_end = ccu_done.flatten().and_then(|done| done.get().cloned());
+            let end = ccu_end.unwrap_or_else(|| {
+                checker.queue_end(actor, session_of(event), event as u32 as usize)
+            });
+            checker.acquire(actor, &end);
+            Ok(())
+        })?)
     }
 }
 
-fn mark_awaited(warp: &Warp<'_>, event: u64) {
-    warp.core.queues.with(event, |queue| queue.awaited = queue.awaited.max(event));
+pub(super) fn session_of(event: u64) -> usize {
+    (event >> QUEUE_SHIFT) as usize
 }

@@ -3,18 +3,20 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering, fence};
+use std::sync::atomic::{Ordering, fence};
 
 use parking_lot::Mutex;
 use pto_ir::Code;
 use pto_ir::ir::{Collective, TileBinary};
 
-use super::background::FINISHED_EVENT;
+use super::background::{FINISHED_EVENT, session_of};
+use super::flows::{computed, copy};
 use super::numbers::{Working, combining};
 use super::operands::{Instruction, View};
 use super::tensor::{Layout, Tensor};
 use super::transfer::{stage_last_chunks, unequal_shapes};
 use super::{Outcome, fault};
+use crate::check::{Actor, Ending, Flow, Knowledge, Reach, Timing};
 use crate::device::Launch;
 
 /// A reduction works on this many columns at a time, so that its sums stay in the cache.
@@ -38,23 +40,38 @@ struct Exchange {
 }
 
 impl Exchange {
+    /// Unless it is a reduction: the destination and the source for each member.
+    fn copies(&self) -> impl Iterator<Item = [Tensor; 2]> {
+        let face = self.members[0].layout().face();
+        let band = move |rank: usize| {
+            self.own.window([rank * face[0], 0], face).expect("the shapes were checked")
+        };
+        self.members.iter().enumerate().filter_map(move |(rank, &member)| match self.op {
+            Collective::Broadcast => Some([member, self.own]),
+            Collective::Gather => Some([band(rank), member]),
+            Collective::Scatter => Some([member, band(rank)]),
+            Collective::Reduce(_) => None,
+        })
+    }
+
     fn run(&self) {
-        let Self { op, own, members } = self;
-        let face = members[0].layout().face();
-        let band =
-            |rank: usize| own.window([rank * face[0], 0], face).expect("the shapes were checked");
-        match *op {
-            Collective::Broadcast => members.iter().for_each(|member| member.copy_from(own)),
-            Collective::Gather => {
-                members.iter().enumerate().for_each(|(rank, member)| band(rank).copy_from(member))
+        match self.op {
+            Collective::Reduce(op) if self.own.element().is_float() => {
+                self.reduce::<f32>(combining(op))
             }
-            Collective::Scatter => {
-                members.iter().enumerate().for_each(|(rank, member)| member.copy_from(&band(rank)))
-            }
-            Collective::Reduce(op) if own.element().is_float() => self.reduce::<f32>(combining(op)),
             Collective::Reduce(op) => self.reduce::<i64>(combining(op)),
+            _ => self.copies().for_each(|[to, from]| to.copy_from(&from)),
         }
         fence(Ordering::SeqCst);
+    }
+
+    fn flows(&self) -> Vec<Flow> {
+        match self.op {
+            Collective::Reduce(_) => {
+                vec![computed(&self.own, self.members.iter().map(|&member| (member, Reach::Same)))]
+            }
+            _ => self.copies().map(|[to, from]| copy(&to, &from)).collect(),
+        }
     }
 
     fn reduce<W: Working>(&self, op: TileBinary) {
@@ -96,8 +113,18 @@ struct Round {
     group: Group,
     ready: BTreeSet<u32>,
     /// From the root. Its launch keeps the memory alive.
-    work: Option<(Exchange, Arc<Launch>)>,
-    done: Arc<AtomicBool>,
+    work: Option<Work>,
+    /// In check mode: what the members knew at their calls.
+    knowledge: Knowledge,
+    done: Ending,
+}
+
+struct Work {
+    exchange: Exchange,
+    launch: Arc<Launch>,
+    root: Actor,
+    /// The root's.
+    event: u64,
 }
 
 impl Ccus {
@@ -146,6 +173,7 @@ impl Instruction<'_> {
                 "only the root calls a collective, unless the group has a CCU handle",
             );
         };
+        self.observe(Timing::Blocking, || exchange.flows())?;
         exchange.run();
         let last = exchange.members.last().expect("the root is a member");
         match op {
@@ -155,6 +183,7 @@ impl Instruction<'_> {
                 stage_last_chunks(last, &staging)?
             }
         }
+        self.observe_staging(&staging)?;
         Ok(None)
     }
 
@@ -191,11 +220,9 @@ impl Instruction<'_> {
         if let Collective::Reduce(_) = op {
             ranks.sort_by_key(|&rank| rank != group.root);
         }
-        Ok(Exchange {
-            op,
-            own: self.tensor(own),
-            members: ranks.into_iter().map(|rank| self.tensor(&view.on(rank))).collect(),
-        })
+        let member =
+            |rank| if rank == group.root { self.tensor(view) } else { self.tensor(&view.on(rank)) };
+        Ok(Exchange { op, own: self.tensor(own), members: ranks.into_iter().map(member).collect() })
     }
 
     /// Says that this PE is ready. The last member to do so starts the CCU's task.
@@ -241,6 +268,7 @@ impl Instruction<'_> {
                 group: group.clone(),
                 ready: BTreeSet::new(),
                 work: None,
+                knowledge: Knowledge::default(),
                 done: Arc::default(),
             });
             rounds.len() - 1
@@ -252,16 +280,37 @@ impl Instruction<'_> {
             ));
         }
         round.ready.insert(pe);
-        round.work = round.work.take().or(exchange.map(|exchange| (exchange, launch.clone())));
+        round
+            .knowledge
+            .absorb(&self.warp.check(self.caller, |checker, actor| Ok(checker.release(actor)))?);
         let event = self.warp.core.queues.ccu_event(self.caller.location, round.done.clone());
+        if let Some(exchange) = exchange {
+            round.work = Some(Work {
+                exchange,
+                launch: launch.clone(),
+                root: self.warp.actor(self.caller),
+                event,
+            });
+        }
         if round.ready.len() == group.members.len()
-            && let Some(Round { work: Some((exchange, holder)), done, .. }) =
+            && let Some(Round { work: Some(work), mut knowledge, done, .. }) =
                 rounds.remove(position)
         {
+            launch.machine.check(|checker| {
+                let session = session_of(work.event);
+                checker.flows(
+                    work.root,
+                    &work.exchange.flows(),
+                    Timing::Queued(session),
+                    Some(&knowledge),
+                )?;
+                knowledge.absorb(&checker.queue_end(work.root, session, 1));
+                Ok(())
+            })?;
             self.warp.task.start_local(launch.stack_bytes(), move |_| {
-                exchange.run();
-                done.store(true, Ordering::Release);
-                drop(holder);
+                work.exchange.run();
+                done.get_or_init(|| knowledge);
+                drop(work.launch);
             })?;
         }
         Ok(event)

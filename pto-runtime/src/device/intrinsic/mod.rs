@@ -4,6 +4,7 @@ mod arithmetic;
 mod background;
 mod collective;
 mod convert;
+mod flows;
 mod movement;
 mod numbers;
 mod operands;
@@ -103,7 +104,7 @@ impl Instruction<'_> {
             Intrinsic::Comm(op @ (CommOp::PutAsync | CommOp::GetAsync)) => {
                 return Ok(one(self.start_transfer(op)?));
             }
-            Intrinsic::Comm(CommOp::TestEvent) => return Ok(one(self.test_event().into())),
+            Intrinsic::Comm(CommOp::TestEvent) => return Ok(one(self.test_event()?.into())),
             Intrinsic::Comm(CommOp::WaitEvent) => self.wait_for_event(),
             Intrinsic::Comm(op @ (CommOp::Put | CommOp::PutAdd | CommOp::Get)) => {
                 self.transfer(op == CommOp::PutAdd)

@@ -3,10 +3,12 @@
 use pto_ir::Code;
 use pto_ir::ir::{Constant, Scalar, TileOp};
 
+use super::flows::{computed, copy, filled};
 use super::numbers::vectorised;
 use super::operands::{Instruction, Tile, View, expect_shape};
 use super::tensor::Tensor;
 use super::{Outcome, Words, fault};
+use crate::check::{Effect, Flow, Reach, Timing};
 
 impl Instruction<'_> {
     pub(super) fn on_tile(&mut self, op: TileOp) -> Outcome<Words> {
@@ -18,30 +20,59 @@ impl Instruction<'_> {
                 let whole = self.tile()?.whole();
                 return words(&[whole.address(), whole.layout().len()]);
             }
-            TileOp::SetValid => _ = self.tile()?.resize(self.pair())?,
+            TileOp::SetValid => {
+                let region = self.tile()?.resize(self.pair())?;
+                if self.call.declares {
+                    self.warp.machine().check(|checker| {
+                        region.area().runs.into_iter().for_each(|bytes| checker.declare(bytes));
+                        Ok(())
+                    })?;
+                }
+            }
             TileOp::Load => {
                 let (tile, source) = (self.tile()?, self.view());
-                tile.resize(source.layout.flat())?.copy_from(&self.tensor(&source));
+                self.carry(
+                    &tile.resize(source.layout.flat())?,
+                    &self.tensor(&source),
+                    Effect::Copy,
+                )?;
             }
             TileOp::Store | TileOp::StoreAdd => {
                 let (target, tile) = (self.view(), self.tile()?);
                 expect_shape(target.name, target.layout.flat(), tile.name, tile.shape())?;
-                let store = if op == TileOp::Store { Tensor::assign } else { Tensor::add_from };
-                store(&self.tensor(&target), &tile.valid());
+                let effect = if op == TileOp::Store { Effect::Copy } else { Effect::Add };
+                self.carry(&self.tensor(&target), &tile.valid(), effect)?;
             }
             TileOp::Move => {
                 let (target, source) = (self.tile()?, self.tile()?.valid());
-                target.resize(source.layout().flat())?.assign(&source);
+                self.carry(&target.resize(source.layout().flat())?, &source, Effect::Copy)?;
             }
             TileOp::Extract | TileOp::Insert => self.move_part(op == TileOp::Extract)?,
             TileOp::Transpose => {
                 let (target, source) = (self.tile()?, self.tile()?.valid().transposed());
-                target.resize(source.layout().flat())?.set_bytes(&source.bytes());
+                let target = target.resize(source.layout().flat())?;
+                self.observe(Timing::Blocking, || [copy(&target, &source)])?;
+                target.set_bytes(&source.bytes());
             }
-            TileOp::Fill => fill(self.tile()?.valid(), self.scalar()),
+            TileOp::Fill => {
+                let region = self.tile()?.valid();
+                self.observe(Timing::Blocking, || [filled(&region)])?;
+                fill(region, self.scalar());
+            }
             TileOp::Pad => {
                 let (target, source) = (self.tile()?, self.tile()?);
                 let (kept, shape) = (source.valid().bytes(), source.shape());
+                self.observe(Timing::Blocking, || {
+                    let ([rows, cols], [all_rows, all_cols]) = (shape, target.capacity());
+                    let part = |corner, size| {
+                        target.whole().window(corner, size).expect("the two tiles are alike")
+                    };
+                    let (beside, below) = (
+                        part([0, cols], [rows, all_cols - cols]),
+                        part([rows, 0], [all_rows - rows, all_cols]),
+                    );
+                    [copy(&part([0; 2], shape), &source.valid()), filled(&beside), filled(&below)]
+                })?;
                 fill(target.whole(), self.scalar());
                 target.resize(shape)?.set_bytes(&kept);
                 target.resize(target.capacity())?;
@@ -51,7 +82,9 @@ impl Instruction<'_> {
                 let (tile, source, indices) = (self.tile()?, self.view(), self.tile()?);
                 let rows = self.indexed_rows(&source, &indices)?;
                 let target = tile.resize([rows.len(), source.layout.flat()[1]])?;
-                rows.iter().enumerate().for_each(|(n, row)| target.row(n).copy_from(row));
+                rows.iter()
+                    .enumerate()
+                    .try_for_each(|(n, row)| self.carry(&target.row(n), row, Effect::Copy))?;
             }
             TileOp::ScatterRows => {
                 let (target, tile, indices) = (self.view(), self.tile()?, self.tile()?);
@@ -62,7 +95,9 @@ impl Instruction<'_> {
                     "the indices and the view",
                     [rows.len(), target.layout.flat()[1]],
                 )?;
-                rows.iter().enumerate().for_each(|(n, row)| row.copy_from(&tile.valid().row(n)));
+                rows.iter()
+                    .enumerate()
+                    .try_for_each(|(n, row)| self.carry(row, &tile.valid().row(n), Effect::Copy))?;
             }
             TileOp::Matmul | TileOp::MatmulAcc => self.multiply(op == TileOp::MatmulAcc)?,
         }
@@ -96,8 +131,7 @@ impl Instruction<'_> {
         };
         let (to, from) =
             if extracts { (target.resize(size)?, part) } else { (part, source.valid()) };
-        to.assign(&from);
-        Ok(())
+        self.carry(&to, &from, Effect::Copy)
     }
 
     fn select(&mut self) -> Outcome {
@@ -111,7 +145,24 @@ impl Instruction<'_> {
         pairs
             .filter(|&(_, holds)| holds == 0)
             .for_each(|((chosen, other), _)| chosen.copy_from_slice(other));
-        target.resize(x.shape())?.set_bytes(&chosen);
+        let target = target.resize(x.shape())?;
+        self.depend_on(&mask.valid())?;
+        self.observe(Timing::Blocking, || {
+            let side = |tile: Tile<'_>, is_x: bool| {
+                (
+                    tile.valid(),
+                    Reach::Where(
+                        mask.valid()
+                            .bytes()
+                            .into_iter()
+                            .map(|holds| (holds != 0) == is_x)
+                            .collect(),
+                    ),
+                )
+            };
+            [Flow { effect: Effect::Copy, ..computed(&target, [side(x, true), side(y, false)]) }]
+        })?;
+        target.set_bytes(&chosen);
         Ok(())
     }
 
@@ -125,6 +176,7 @@ impl Instruction<'_> {
                 "check the indices",
             ),
         };
+        self.depend_on(&indices.valid())?;
         indices.valid().read().into_iter().map(row).collect()
     }
 
@@ -138,6 +190,13 @@ impl Instruction<'_> {
             expect_shape(addend.name, addend.shape(), "the product", [m, n])
         })?;
         let sums = target.resize([m, n])?;
+        let factors = [(a.valid(), Reach::Row), (b.valid(), Reach::Col)];
+        self.observe(Timing::Blocking, || {
+            [computed(
+                &sums,
+                addend.map(|addend| (addend.valid(), Reach::Same)).into_iter().chain(factors),
+            )]
+        })?;
         addend
             .iter()
             .filter(|addend| !addend.is(&target))

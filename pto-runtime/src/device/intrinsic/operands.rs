@@ -10,9 +10,11 @@ use pto_ir::ir::{Constant, MAX_RANK, Scalar, TileType, Type};
 
 use super::tensor::{Layout, Tensor};
 use super::{Outcome, fault};
+use crate::check::Home;
 use crate::device::fabric::Remote;
 use crate::device::warp::Warp;
 
+#[derive(Clone)]
 pub(super) struct Instruction<'a> {
     pub(super) warp: &'a Warp<'a>,
     pub(super) caller: Caller<'a>,
@@ -188,7 +190,7 @@ impl<'a> Instruction<'a> {
         };
         let layout = Layout::matrix(ty.rows as usize, ty.cols as usize, ty.cols as usize);
         // SAFETY: the handle comes from an allocation of this type, for which the core has room.
-        let whole = unsafe { Tensor::new(address, ty.element, layout) };
+        let whole = unsafe { Tensor::new(address, ty.element, layout, Home::Tile) };
         Ok(Tile { name, ty: *ty, whole, valid })
     }
 
@@ -214,10 +216,11 @@ impl<'a> Instruction<'a> {
     }
 
     pub(super) fn tensor(&self, view: &View<'_>) -> Tensor {
-        let address = self
-            .remote(view)
-            .map_or(view.address as usize, |remote| self.warp.machine().fabric.map(remote));
+        let (address, home) =
+            self.remote(view).map_or((view.address as usize, Home::Local), |remote| {
+                (self.warp.machine().fabric.map(remote), Home::Peer(remote.pe))
+            });
         // SAFETY: the view lies inside a buffer of the launch, and every PE's copy is as large.
-        unsafe { Tensor::new(address, view.element, view.layout) }
+        unsafe { Tensor::new(address, view.element, view.layout, home) }
     }
 }

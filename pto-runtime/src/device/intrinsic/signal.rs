@@ -1,45 +1,60 @@
 //! `tnotify`, and every wait and test.
 
-use pto_codegen::Stop;
-use pto_ir::eval::compare;
-use pto_ir::ir::{CompareOp, Constant, Quantifier, Scalar, Type, Update, Watch};
+use pto_ir::ir::{Quantifier, Scalar, Type, Update, Watch};
 use smallvec::SmallVec;
 
 use super::Outcome;
 use super::operands::Instruction;
+use crate::check::{Condition, Home, Timing};
+use crate::device::observe::signal;
 use crate::device::words::{self, Atomic};
 
-/// A condition on one signal.
-struct Condition {
+/// One signal that is watched.
+#[derive(Clone, Copy)]
+struct Signal {
     /// Its position among all that were given.
     index: usize,
     address: usize,
-    comparison: CompareOp,
-    value: Constant,
+    condition: Condition,
 }
 
-impl Condition {
-    fn present(&self) -> Constant {
-        words::load(self.address, self.value.scalar())
-    }
-
-    /// The signal's value, if it meets the condition.
-    fn met(&self) -> Option<Constant> {
-        Some(self.present()).filter(|&present| compare(self.comparison, present, self.value))
+impl Signal {
+    /// Its bits, if they meet the condition.
+    fn met(&self) -> Option<u64> {
+        Some(words::load(self.address, self.condition.value.scalar()).bits())
+            .filter(|&bits| self.condition.holds(bits))
     }
 }
+
+/// Signals that meet their conditions, with their bits.
+type Met = SmallVec<[(Signal, u64); 1]>;
 
 impl Instruction<'_> {
     pub(super) fn notify(&mut self, update: Update) -> Outcome {
-        let signal = self.view().first(1, "`tnotify`")?;
-        let atomic =
-            Atomic { op: update.into(), element: signal.element, values: [self.word(), 0] };
-        self.warp.core.land_before_signal();
-        match self.remote(&signal) {
-            Some(target) => self.warp.machine().fabric.apply(target, atomic),
-            None => atomic.apply(signal.address as usize),
-        };
-        Ok(())
+        let (word, warp) = (self.view().first(1, "`tnotify`")?, self.warp);
+        let (atomic, remote) = (
+            Atomic { op: update.into(), element: word.element, values: [self.word(), 0] },
+            self.remote(&word),
+        );
+        let (address, home) = remote.map_or((word.address as usize, Home::Local), |target| {
+            (warp.machine().fabric.map(target), Home::Peer(target.pe))
+        });
+        warp.core.land_before_signal(warp.task)?;
+        let old = remote.map_or_else(
+            || atomic.apply(address),
+            |target| warp.machine().fabric.apply(target, atomic),
+        );
+        warp.note_write(self.caller, address, Some(atomic.result(old)));
+        warp.check(self.caller, |checker, actor| {
+            warp.note_put(checker, actor, home, address);
+            if update == Update::Set {
+                checker.note_notify(actor, address);
+            }
+            let ticket =
+                checker.issue(actor, signal(address, home, atomic), Timing::Blocking, None)?;
+            checker.land(ticket, [old, atomic.result(old)])
+        })?;
+        Ok(warp.task.preempt(true)?)
     }
 
     pub(super) fn watch(&mut self, watch: Watch) -> Outcome<u64> {
@@ -57,71 +72,119 @@ impl Instruction<'_> {
         let each = common.is_none().then(|| alongside(self)).transpose()?;
         let indices = (quantifier == Quantifier::Some).then(|| alongside(self)).transpose()?;
         let mask = self.peek().map(|_| alongside(self)).transpose()?;
-        let conditions: SmallVec<[_; 1]> = (self.tensor(&signals).addresses().enumerate())
+        let watched: SmallVec<[_; 1]> = (self.tensor(&signals).addresses().enumerate())
             .filter(|&(n, _)| mask.is_none_or(|mask| words::load(mask(n), Scalar::I32).bits() == 0))
             .map(|(index, address)| {
                 let own = each.map(|values| words::load(values(index), signals.element));
-                let value = own.or(common).expect("it is one or the other");
-                Condition { index, address, comparison, value }
+                Signal {
+                    index,
+                    address,
+                    condition: Condition {
+                        comparison,
+                        value: own.or(common).expect("it is one or the other"),
+                    },
+                }
             })
             .collect();
+        let bytes = |address: usize, element: Scalar, count: usize| {
+            (address, element.size() as usize * count)
+        };
+        self.warp.check(self.caller, |checker, actor| {
+            let inputs = [
+                each.map(|each| (each(0), signals.element)),
+                mask.map(|mask| (mask(0), Scalar::I32)),
+            ];
+            let mut inputs = inputs
+                .into_iter()
+                .flatten()
+                .map(|(address, element)| bytes(address, element, signals.layout.len()));
+            inputs.try_for_each(|(address, size)| checker.read(actor, address..address + size))
+        })?;
 
-        // A signal that has once been seen to meet its condition is not looked at again.
-        let mut met = SmallVec::<[(&Condition, Constant); 1]>::new();
-        let mut look = || {
-            let seen = |condition| Some((condition, Condition::met(condition)?));
-            match quantifier {
-                Quantifier::First | Quantifier::All => {
-                    met.extend(conditions[met.len()..].iter().map_while(seen));
-                    return met.len() == conditions.len();
+        let mut met = Met::new();
+        let is_done = match quantifier {
+            Quantifier::First | Quantifier::All => {
+                // A test that fails proves nothing, so then only the signal that it fails on is looked at.
+                let failure = watched.iter().find(|signal| !blocks && signal.met().is_none());
+                for signal in failure.map_or(&watched[..], std::slice::from_ref).chunks(1) {
+                    met.extend(self.look(signal, blocks, 1)?);
                 }
-                Quantifier::Any => met.extend(conditions.iter().find_map(seen)),
-                Quantifier::Some => met.extend(conditions.iter().filter_map(seen)),
+                met.len() == watched.len()
             }
-            !met.is_empty() || conditions.is_empty()
+            Quantifier::Any | Quantifier::Some => {
+                met = self.look(
+                    &watched,
+                    blocks,
+                    if quantifier == Quantifier::Any { 1 } else { usize::MAX },
+                )?;
+                true
+            }
         };
-        let is_done = match blocks {
-            true => self.warp.core.poll_until(self.warp.task, &mut look).is_ok(),
-            false => look(),
-        };
-        if blocks && !is_done {
-            return Err(self.give_up(signals.name, quantifier, &conditions[met.len()]).into());
-        }
         Ok(match quantifier {
-            Quantifier::First if blocks => met[0].1.bits(),
+            Quantifier::First if blocks => met[0].1,
             Quantifier::First | Quantifier::All => is_done.into(),
-            Quantifier::Any => {
-                met.first().map_or(u64::MAX, |(condition, _)| condition.index as u64)
-            }
+            Quantifier::Any => met.first().map_or(u64::MAX, |(signal, _)| signal.index as u64),
             Quantifier::Some => {
-                for (n, (condition, _)) in met.iter().enumerate() {
-                    words::store(
-                        indices.expect("it was decoded")(n),
-                        Scalar::Usize,
-                        condition.index as u64,
-                    );
-                }
+                let slot = indices.expect("it was decoded");
+                met.iter().enumerate().for_each(|(n, (signal, _))| {
+                    words::store(slot(n), Scalar::Usize, signal.index as u64)
+                });
+                let (address, size) = bytes(slot(0), Scalar::Usize, met.len());
+                self.warp.check(self.caller, |checker, actor| {
+                    checker.store(actor, address, size, false, 0)
+                })?;
                 met.len() as u64
             }
         })
     }
 
-    #[cold]
-    fn give_up(&self, name: &str, quantifier: Quantifier, unmet: &Condition) -> Stop {
-        let Condition { index, comparison, value, .. } = *unmet;
-        let show = |number: Constant| match number.scalar().is_float() {
-            true => number.as_float().to_string(),
-            false => number.as_integer().to_string(),
+    /// Up to `most` of the signals that meet their conditions. If it `blocks`, at least one.
+    fn look(&self, signals: &[Signal], blocks: bool, most: usize) -> Outcome<Met> {
+        let Some(first) = signals.first() else { return Ok(Met::new()) };
+        let (warp, element) = (self.warp, first.condition.value.scalar());
+        let seen = || {
+            Met::from_iter(
+                signals.iter().filter_map(|signal| Some((*signal, signal.met()?))).take(most),
+            )
         };
-        let (value, present) = (show(value), show(unmet.present()));
-        let how = match quantifier {
-            Quantifier::First | Quantifier::All => format!(
-                "for element {index} of {name} to be `{comparison}` {value}; it is {present}"
-            ),
-            Quantifier::Any | Quantifier::Some => format!(
-                "for any element of {name} to be `{comparison}` {value}; element {index} is {present}"
-            ),
+        let (mut met, mut again) = (seen(), false);
+        let outcome = loop {
+            if !met.is_empty() && warp.task.waits_linger() {
+                // The second turn lets the waits that end in the first send their own signals.
+                let lingered = warp
+                    .core
+                    .stall(warp.task)
+                    .and_then(|()| warp.task.linger())
+                    .and_then(|()| warp.task.linger());
+                lingered?;
+                met = seen();
+            }
+            if !met.is_empty() || !blocks {
+                break Ok(());
+            }
+            if let Err(stop) = warp
+                .core
+                .stall(warp.task)
+                .and_then(|()| warp.task.idle(std::mem::replace(&mut again, true)))
+            {
+                break Err(stop);
+            }
+            met = seen();
         };
-        self.warp.abandon(self.caller, &how)
+        let others = if signals.len() > 1 { " or a later one" } else { "" };
+        outcome.map_err(|_| {
+            warp.abandon_word(self.caller, first.address, element, Some((first.condition, others)))
+        })?;
+        if met.is_empty() {
+            warp.polled.set(Some((first.address, element)));
+        }
+        warp.check(self.caller, |checker, actor| {
+            let needs_it = blocks && signals.len() == 1;
+            met.iter().try_for_each(|(signal, bits)| {
+                checker.satisfied(actor, signal.address, signal.condition, *bits, needs_it)
+            })
+        })?;
+        warp.task.preempt(false)?;
+        Ok(met)
     }
 }

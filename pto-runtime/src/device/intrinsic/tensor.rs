@@ -12,6 +12,7 @@ use pto_ir::ir::{MAX_RANK, Scalar};
 use pto_ir::lang::{bf16, f16};
 
 use super::numbers::Working;
+use crate::check::{Area, Home, Reach};
 
 const ROWS: usize = MAX_RANK - 2;
 const COLS: usize = MAX_RANK - 1;
@@ -84,13 +85,37 @@ pub(super) struct Tensor {
     address: usize,
     element: Scalar,
     layout: Layout,
+    home: Home,
 }
 
 impl Tensor {
     /// # Safety
     /// Every element must lie in device memory that outlives all uses of the tensor.
-    pub(super) unsafe fn new(address: usize, element: Scalar, layout: Layout) -> Self {
-        Self { address, element, layout }
+    pub(super) unsafe fn new(address: usize, element: Scalar, layout: Layout, home: Home) -> Self {
+        Self { address, element, layout, home }
+    }
+
+    pub(super) fn area(&self) -> Area {
+        let (mut runs, size) = (Vec::<std::ops::Range<usize>>::new(), self.size());
+        let mut add = |start: usize, bytes: usize| match runs.last_mut() {
+            Some(last) if last.end == start => last.end += bytes,
+            _ => runs.push(start..start + bytes),
+        };
+        if self.has_dense_rows() {
+            self.rows().for_each(|row| add(self.row_address(row), self.layout.shape[COLS] * size));
+        } else {
+            self.addresses().for_each(|address| add(address, size));
+        }
+        Area { runs, shape: self.layout.flat(), element: self.element, home: self.home }
+    }
+
+    /// As the source of a copy. A column-major matrix is described by its columns, which are runs.
+    pub(super) fn source(&self) -> (Area, Reach) {
+        let is_matrix = self.layout.flat() == self.layout.face();
+        match is_matrix && !self.has_dense_rows() && self.transposed().has_dense_rows() {
+            true => (self.transposed().area(), Reach::Transposed),
+            false => (self.area(), Reach::Same),
+        }
     }
 
     pub(super) fn address(&self) -> usize {
@@ -185,6 +210,7 @@ impl Tensor {
             address: words.as_mut_ptr() as usize,
             element: self.element,
             layout: Layout::matrix(1, cols, cols),
+            home: Home::Tile,
         });
     }
 

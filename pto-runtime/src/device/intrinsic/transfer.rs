@@ -7,9 +7,11 @@ use std::sync::atomic::{Ordering, fence};
 
 use pto_ir::Code;
 
+use super::flows::filled;
 use super::operands::{Instruction, Tile, View};
 use super::tensor::Tensor;
 use super::{Outcome, fault};
+use crate::check::{Effect, Timing};
 
 pub(super) fn unequal_shapes<T>(target: &View<'_>, source: &View<'_>) -> Outcome<T> {
     let message =
@@ -25,13 +27,16 @@ impl Instruction<'_> {
         }
         let (target, source) = (self.tensor(&target), self.tensor(&source));
         stage_last_chunks(&source, &staging)?;
-        if adds {
-            target.add_from(&source)
-        } else {
-            target.copy_from(&source)
-        }
+        self.observe_staging(&staging)?;
+        self.carry(&target, &source, if adds { Effect::Add } else { Effect::Copy })?;
         fence(Ordering::SeqCst);
         Ok(())
+    }
+
+    pub(super) fn observe_staging(&self, tiles: &[Tile<'_>]) -> Outcome {
+        self.observe(Timing::Blocking, || {
+            Vec::from_iter(tiles.iter().map(|tile| filled(&tile.valid())))
+        })
     }
 }
 

@@ -1,0 +1,148 @@
+//! In checked code, follows the values that nothing wrote from their loads to where they matter.
+//!
+//! A value's *mark* has a bit for each such lane in its low half. The high half has the bit too if
+//! the value was computed from one, and is not a mere copy. A copy may be stored.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{self as clif, InstBuilder};
+use cranelift_frontend::Variable as Register;
+use pto_ir::ir::{
+    Access, Effect, Opcode, Operand, Operation, StatementKind, Table, Value, Variable,
+};
+
+use super::{CHECKED, Emitter};
+use crate::abi::{Frame, Request};
+
+const IN_FRAME: i32 = offset_of!(Frame<'_>, unwritten) as i32;
+
+pub(super) struct Unwritten {
+    /// `None` where no lane can have a bit.
+    values: Table<Value, Option<clif::Value>>,
+    variables: Table<Variable, Register>,
+}
+
+fn is_plain_load(opcode: Opcode) -> bool {
+    matches!(opcode, Opcode::Load(Access::Plain) | Opcode::GetValue)
+}
+
+impl Emitter<'_> {
+    /// At the start of a group of lanes.
+    pub(super) fn track_unwritten(&mut self) {
+        let (function, none) = (self.function, self.integer(I64, 0));
+        let variables = function.variables.iter().map(|_| {
+            let register = self.builder.declare_var(I64);
+            self.builder.def_var(register, none);
+            register
+        });
+        self.unwritten = Some(Unwritten {
+            variables: variables.collect(),
+            values: function.values.map(|_| None),
+        });
+    }
+
+    fn marks(&mut self) -> &mut Unwritten {
+        self.unwritten.as_mut().expect("the code is checked")
+    }
+
+    fn mark(&mut self, operand: Operand) -> Option<clif::Value> {
+        self.marks().values[operand.value()?]
+    }
+
+    fn mark_or_none(&mut self, operand: Operand) -> clif::Value {
+        self.mark(operand).unwrap_or_else(|| self.integer(I64, 0))
+    }
+
+    fn in_both_halves(&mut self, lanes: clif::Value) -> clif::Value {
+        let wide = self.ins().uextend(I64, lanes);
+        self.ins().imul_imm_u(wide, 1 << 32 | 1)
+    }
+
+    /// The lanes in which any of the operands has a bit.
+    fn marked_lanes(&mut self, operands: impl IntoIterator<Item = Operand>) -> Option<clif::Value> {
+        let marks: Vec<_> = operands.into_iter().filter_map(|operand| self.mark(operand)).collect();
+        let all = marks.into_iter().reduce(|x, y| self.ins().bor(x, y))?;
+        Some(self.ins().ireduce(I32, all))
+    }
+
+    fn complain_of(&mut self, lanes: clif::Value) {
+        let active = self.active_bits();
+        let guilty = self.ins().band(lanes, active);
+        let is_fine = self.ins().icmp_imm_u(IntCC::Equal, guilty, 0);
+        self.unless(is_fine, |this| this.request(Request::UseUnwritten, &[]));
+    }
+
+    fn depend_on(&mut self, operands: impl IntoIterator<Item = Operand>) {
+        self.marked_lanes(operands).inspect(|&lanes| self.complain_of(lanes));
+    }
+
+    pub(super) fn before_checked(&mut self, statement: &StatementKind) {
+        match *statement {
+            StatementKind::Get { result, variable, index: None } => {
+                let register = self.marks().variables[variable];
+                self.marks().values[result] = Some(self.builder.use_var(register));
+            }
+            StatementKind::Set { variable, index: None, value } => {
+                let (register, new, active) = (
+                    self.marks().variables[variable],
+                    self.mark_or_none(value),
+                    self.active_bits(),
+                );
+                let (old, active) = (self.builder.use_var(register), self.in_both_halves(active));
+                let merged = self.ins().bitselect(active, new, old);
+                self.builder.def_var(register, merged);
+            }
+            StatementKind::Operation(ref operation) => self.before_operation(operation),
+            _ => self.depend_on(statement.operands()),
+        }
+    }
+
+    fn before_operation(&mut self, &Operation { opcode, ref operands, result, .. }: &Operation) {
+        let scalar = result.map(|result| self.function.values[result].ty.element());
+        if let (Some(result), Effect::None) = (result, opcode.effect(scalar)) {
+            self.marks().values[result] = self.computed_mark(opcode, operands);
+            return;
+        }
+        let copied = match opcode {
+            Opcode::Store(Access::Plain) => Some(2),
+            Opcode::PutValue => Some(1),
+            _ => None,
+        };
+        self.depend_on((0..operands.len()).filter(|&n| Some(n) != copied).map(|n| operands[n]));
+        let mark = copied.and_then(|n| self.mark(operands[n]));
+        if let Some(mark) = mark {
+            let computed = self.ins().ushr_imm_u(mark, 32);
+            let computed = self.ins().ireduce(I32, computed);
+            self.complain_of(computed);
+        }
+        if copied.is_some() || is_plain_load(opcode) {
+            let (frame, mark) = (self.frame, mark.unwrap_or_else(|| self.integer(I64, 0)));
+            self.ins().istore32(CHECKED, mark, frame, IN_FRAME);
+        }
+    }
+
+    fn computed_mark(&mut self, opcode: Opcode, operands: &[Operand]) -> Option<clif::Value> {
+        let any = self.marked_lanes(operands.iter().copied())?;
+        match (opcode, operands) {
+            (Opcode::Bitcast, &[x]) => self.mark(x),
+            (Opcode::Select, &[condition, x, y]) => {
+                self.depend_on([condition]);
+                let (condition, x, y) =
+                    (self.lanes(condition), self.mark_or_none(x), self.mark_or_none(y));
+                let takes_x = self.bits(&condition);
+                let takes_x = self.in_both_halves(takes_x);
+                Some(self.ins().bitselect(takes_x, x, y))
+            }
+            _ => Some(self.in_both_halves(any)),
+        }
+    }
+
+    pub(super) fn after_load(&mut self, operation: &Operation, result: Value) {
+        if self.plan.is_checked && is_plain_load(operation.opcode) {
+            let frame = self.frame;
+            self.marks().values[result] = Some(self.ins().uload32(CHECKED, frame, IN_FRAME));
+        }
+    }
+}

@@ -1,0 +1,320 @@
+//! Transfers and tile instructions: one operation that reads some areas and writes another.
+
+use std::iter::repeat_n;
+use std::ops::Range;
+
+use pto_ir::ir::Scalar;
+
+use super::event::{Kind, Landing};
+use super::knowledge::Plane;
+use super::party::session_slot;
+use super::{Actor, Checker, Finding, Knowledge, State, Threads, report};
+use crate::Model;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Home {
+    Tile,
+    /// Any other memory of the actor's PE.
+    Local,
+    Peer(u32),
+}
+
+/// Elements in rows and columns.
+pub(crate) struct Area {
+    /// Their bytes, row after row.
+    pub(crate) runs: Vec<Range<usize>>,
+    pub(crate) shape: [usize; 2],
+    pub(crate) element: Scalar,
+    pub(crate) home: Home,
+}
+
+impl Area {
+    pub(crate) fn of_bytes(runs: Vec<Range<usize>>, home: Home) -> Self {
+        Self { shape: [1, runs.iter().map(Range::len).sum()], runs, element: Scalar::U8, home }
+    }
+}
+
+/// Which elements of a source the result's element in row `r` and column `c` depends on.
+pub(crate) enum Reach {
+    /// The one in the same place.
+    Same,
+    /// That one, where this says so.
+    Where(Vec<bool>),
+    /// All of row `r`.
+    Row,
+    /// All of column `c`.
+    Col,
+    /// The one in row `c` and column `r`.
+    Transposed,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect {
+    Copy,
+    Compute,
+    /// The source is added to the target atomically.
+    Add,
+}
+
+pub(crate) struct Flow {
+    pub(crate) to: Area,
+    pub(crate) from: Vec<(Area, Reach)>,
+    pub(crate) effect: Effect,
+}
+
+impl Flow {
+    pub(crate) fn copy(to: Area, from: Area) -> Self {
+        Self { to, from: vec![(from, Reach::Same)], effect: Effect::Copy }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Timing {
+    Blocking,
+    NonBlocking,
+    /// The next transfer of the block's session with this number.
+    Queued(usize),
+}
+
+/// How the accesses of one operation end.
+#[derive(Clone, Copy)]
+pub(super) struct Course<'a> {
+    pub(super) knows: &'a Knowledge,
+    pub(super) reading: Landing,
+    pub(super) writing: Landing,
+    pub(super) slot: Option<u32>,
+}
+
+impl Checker {
+    /// How the reads and the write of an operation on `target` end.
+    pub(super) fn landings(&mut self, actor: Actor, timing: Timing, target: Home) -> [Landing; 2] {
+        let pe = self.parties[actor.party].run.pe;
+        let (landings, late_target) = match (timing, target) {
+            (Timing::Queued(_), _) => return [Landing::Queued; 2],
+            (Timing::NonBlocking, Home::Peer(target)) => ([Landing::Put { target }; 2], target),
+            (Timing::NonBlocking, _) => ([Landing::Get; 2], pe),
+            (Timing::Blocking, Home::Peer(target)) if self.model == Model::OpenShmem => {
+                ([Landing::AtOnce, Landing::Put { target }], target)
+            }
+            (Timing::Blocking, _) => return [Landing::AtOnce; 2],
+        };
+        self.pes[pe as usize].late_targets.insert(late_target);
+        landings
+    }
+
+    /// An operation of one thread, or of a group's leader. The CCU acts on the `knowledge` of all members.
+    pub(crate) fn flows(
+        &mut self,
+        actor: Actor,
+        flows: &[Flow],
+        timing: Timing,
+        knowledge: Option<&Knowledge>,
+    ) -> Finding {
+        let own = self.parties[actor.party].view(actor.threads.first()).knows;
+        let slot =
+            if let Timing::Queued(session) = timing { Some(session_slot(session)) } else { None };
+        for flow in flows {
+            let [reading, writing] = self.landings(actor, timing, flow.to.home);
+            self.flow(
+                actor,
+                flow,
+                Course { knows: knowledge.unwrap_or(&own), reading, writing, slot },
+            )?;
+        }
+        if let Timing::Queued(session) = timing {
+            let party = &mut self.parties[actor.party];
+            party.queues.resize_with(party.queues.len().max(session + 1), Vec::new);
+            party.queues[session].push(party.now);
+            party.spend(Threads::All);
+        }
+        Ok(())
+    }
+
+    /// That the first `count` transfers of one of the actor's sessions are over.
+    pub(crate) fn queue_end(&self, actor: Actor, session: usize, count: usize) -> Knowledge {
+        let (party, mut end) = (&self.parties[actor.party], Knowledge::default());
+        if let Some(&time) =
+            party.queues.get(session).and_then(|times| times.get(count.checked_sub(1)?))
+        {
+            end.learn(Plane::Issued, party.agent(session_slot(session)), time);
+        }
+        end
+    }
+
+    pub(super) fn flow(&mut self, actor: Actor, flow: &Flow, course: Course<'_>) -> Finding {
+        let Flow { to, from, effect } = flow;
+        self.coverage.accesses += 1;
+        for (source, _) in from {
+            self.touch_area(actor, source, Kind::Read, course.reading, course)?;
+        }
+        let adds = Kind::Atomic { element: to.element, writes: true, fetches: false };
+        self.touch_area(
+            actor,
+            to,
+            if *effect == Effect::Add { adds } else { Kind::Write },
+            course.writing,
+            course,
+        )?;
+        self.carry_states(actor, flow);
+        Ok(())
+    }
+
+    fn touch_area(
+        &mut self,
+        actor: Actor,
+        area: &Area,
+        kind: Kind,
+        landing: Landing,
+        course: Course<'_>,
+    ) -> Finding {
+        let party = &mut self.parties[actor.party];
+        // Tile instructions take effect in order, so only a transfer in flight can race with one.
+        if area.home == Home::Tile && party.ub_transfers.is_empty() {
+            return Ok(());
+        }
+        let event = party.event(actor.site, actor.threads, kind, landing, course.slot);
+        if landing != Landing::AtOnce
+            && area.runs.first().is_some_and(|run| party.ub.contains(&run.start))
+        {
+            party.ub_transfers.push((event.clone(), actor.threads.first()));
+        }
+        let delivers_to = match area.home {
+            Home::Peer(pe) if kind.writes() && landing != Landing::Queued => Some(pe),
+            _ => None,
+        };
+        area.runs.iter().try_for_each(|run| {
+            self.touch_together(actor, &event, course.knows, delivers_to, run.clone())
+        })
+    }
+
+    /// Reads for a team's collective. Returns the state of each byte, unless all are written.
+    pub(crate) fn read_area(
+        &mut self,
+        actor: Actor,
+        area: &Area,
+        matters: bool,
+    ) -> Finding<Option<Vec<State>>> {
+        for run in &area.runs {
+            self.touch_in_sets(actor, Kind::Read, run.clone())?;
+            if matters {
+                self.require_written(actor, run.clone());
+            }
+        }
+        Ok(self.states(area).filter(|_| !matters))
+    }
+
+    /// Writes the result of a team's collective.
+    pub(crate) fn write_area(
+        &mut self,
+        actor: Actor,
+        area: &Area,
+        states: Option<&[State]>,
+    ) -> Finding {
+        area.runs.iter().try_for_each(|run| self.touch_in_sets(actor, Kind::Write, run.clone()))?;
+        self.set_states(area, states);
+        Ok(())
+    }
+
+    /// The actor's instruction depends on every element of a tile.
+    pub(crate) fn depend_on(&mut self, actor: Actor, area: &Area) {
+        area.runs.iter().for_each(|run| self.require_written(actor, run.clone()));
+    }
+
+    /// The state of each element, unless all are written.
+    fn states(&self, area: &Area) -> Option<Vec<State>> {
+        if area.runs.iter().all(|run| self.contents.is_written(run.clone())) {
+            return None;
+        }
+        let mut bytes = Vec::new();
+        area.runs.iter().for_each(|run| self.contents.read(run.clone(), &mut bytes));
+        Some(
+            bytes
+                .chunks(area.element.size() as usize)
+                .filter_map(|element| element.iter().copied().max())
+                .collect(),
+        )
+    }
+
+    fn set_states(&mut self, area: &Area, states: Option<&[State]>) {
+        let (size, mut states) = (area.element.size() as usize, states);
+        for run in &area.runs {
+            let Some(own) = states.as_mut().and_then(|rest| rest.split_off(..run.len() / size))
+            else {
+                self.contents.set(run.clone(), State::Written);
+                continue;
+            };
+            own.chunk_by(State::eq).fold(run.start, |start, same| {
+                self.contents.set(start..start + same.len() * size, same[0]);
+                start + same.len() * size
+            });
+        }
+    }
+
+    fn carry_states(&mut self, actor: Actor, Flow { to, from, effect }: &Flow) {
+        let mut result: Option<Vec<State>> = None;
+        for (source, reach) in from {
+            let Some(states) = self.states(source) else { continue };
+            let reached = spread(&states, source.shape, reach, to.shape);
+            if *effect != Effect::Copy && reached.contains(&State::Unwritten) {
+                let position =
+                    states.iter().position(|&state| state == State::Unwritten).unwrap_or(0);
+                let place = format!(
+                    "row {}, column {}",
+                    position / source.shape[1],
+                    position % source.shape[1]
+                );
+                self.parties[actor.party].taint = Some((actor.site, place));
+            }
+            let result = result.get_or_insert_with(|| vec![State::Written; reached.len()]);
+            for (state, new) in result.iter_mut().zip(reached) {
+                *state = (*state).max(if new != State::Written && *effect != Effect::Copy {
+                    State::Tainted
+                } else {
+                    new
+                });
+            }
+        }
+        if to.home != Home::Tile
+            && result.as_ref().is_some_and(|states| states.contains(&State::Tainted))
+        {
+            let party = &self.parties[actor.party];
+            self.suspicion.get_or_insert_with(|| {
+                report::tainted(&party.origin(actor.site), party.taint.as_ref())
+            });
+            result = None;
+        }
+        match effect {
+            Effect::Add => self.depend_on(actor, to),
+            Effect::Copy | Effect::Compute => self.set_states(to, result.as_deref()),
+        }
+    }
+}
+
+/// For each element of a result, the worst of the source's states that it depends on.
+fn spread(
+    states: &[State],
+    [_, width]: [usize; 2],
+    reach: &Reach,
+    [rows, cols]: [usize; 2],
+) -> Vec<State> {
+    let worst =
+        |line: &mut dyn Iterator<Item = &State>| line.copied().max().unwrap_or(State::Written);
+    match reach {
+        Reach::Same => states.to_vec(),
+        Reach::Where(chosen) => states
+            .iter()
+            .zip(chosen)
+            .map(|(&state, &is)| if is { state } else { State::Written })
+            .collect(),
+        Reach::Row => {
+            states.chunks(width).flat_map(|row| repeat_n(worst(&mut row.iter()), cols)).collect()
+        }
+        Reach::Col => {
+            Vec::from_iter((0..cols).map(|col| worst(&mut states[col..].iter().step_by(width))))
+                .repeat(rows)
+        }
+        Reach::Transposed => {
+            (0..rows * cols).map(|n| states[n % cols * width + n / cols]).collect()
+        }
+    }
+}

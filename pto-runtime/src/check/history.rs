@@ -1,0 +1,462 @@
+//! The updates of one word, and what a wait on it proves.
+
+use std::sync::Arc;
+
+use pto_ir::eval::compare;
+use pto_ir::ir::{CompareOp, Constant, Scalar};
+use smallvec::SmallVec;
+
+use super::event::{Event, Landing, Origin, Proof, Threads, Viewer};
+use super::knowledge::{Knowledge, Plane};
+
+/// A wait weighs at least this many of the latest updates. It is ordered after all older ones.
+const WINDOW: usize = 128;
+/// So many past waits are kept, to be compared with later updates.
+const WAITS: usize = 64;
+
+/// `word comparison value`.
+#[derive(Clone, Copy)]
+pub(crate) struct Condition {
+    pub(crate) comparison: CompareOp,
+    pub(crate) value: Constant,
+}
+
+impl Condition {
+    pub(crate) fn holds(self, bits: u64) -> bool {
+        compare(self.comparison, self.typed(bits), self.value)
+    }
+
+    pub(super) fn typed(self, bits: u64) -> Constant {
+        Constant::from_bits(self.value.scalar(), bits)
+    }
+
+    /// How much must be added to `start` before the condition holds, and in which direction.
+    fn distance(self, start: u64, first_step: i128) -> (i128, i128) {
+        let gap = self.value.as_integer() - self.typed(start).as_integer();
+        match self.comparison {
+            CompareOp::Eq => (gap.abs(), gap.signum()),
+            CompareOp::Ne => (1, first_step.signum()),
+            CompareOp::Ge => (gap, 1),
+            CompareOp::Gt => (gap + 1, 1),
+            CompareOp::Le => (-gap, -1),
+            CompareOp::Lt => (1 - gap, -1),
+        }
+    }
+}
+
+impl std::fmt::Display for Condition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` {}", self.comparison, crate::device::number(self.value))
+    }
+}
+
+/// How an update depends on the value before it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Change {
+    /// Not at all.
+    Set,
+    /// It has read that value, and passes on what came with it.
+    Exchange,
+    /// By an integer amount.
+    Add,
+    /// In some bits.
+    Bits,
+}
+
+pub(super) struct Update {
+    pub(super) event: Arc<Event>,
+    /// What its thread knew, and what of that it publishes if that is not all.
+    pub(super) knows: Knowledge,
+    pub(super) fenced: Option<Knowledge>,
+    /// The bits before and after.
+    pub(super) values: [u64; 2],
+    pub(super) thread: u32,
+    /// The PE, if its own earlier puts to that may still have been in flight.
+    pub(super) late_target: Option<u32>,
+    pub(super) delivers_to: Option<u32>,
+    pub(super) change: Change,
+}
+
+impl Update {
+    /// What one who has seen it knows.
+    fn news(&self) -> Knowledge {
+        let (agent, time) = (self.event.origin.agent(self.thread), self.event.time);
+        let mut news = self.fenced.clone().unwrap_or_else(|| {
+            let mut all = self.knows.clone();
+            all.learn(Plane::Issued, agent, time);
+            all
+        });
+        self.late_target
+            .inspect(|&target| news.promote(agent.pe, Plane::Fenced, Plane::Delivered(target)));
+        self.event.slot.inspect(|&slot| news.learn(Plane::Issued, agent.with(slot), time));
+        news
+    }
+
+    fn follows(&self, event: &Event, thread: u32) -> bool {
+        let viewer = Viewer {
+            knows: &self.knows,
+            origin: &self.event.origin,
+            delivers_to: self.delivers_to,
+        };
+        viewer.follows(self.thread, event, thread)
+    }
+
+    fn comes_after(&self, other: &Self) -> bool {
+        self.follows(&other.event, other.thread)
+    }
+
+    fn replaces(&self) -> bool {
+        matches!(self.change, Change::Set | Change::Exchange)
+    }
+
+    fn applied_to(&self, bits: u64) -> u64 {
+        let [old, new] = self.values;
+        match self.change {
+            Change::Set | Change::Exchange => new,
+            Change::Add => bits.wrapping_add(new.wrapping_sub(old)),
+            Change::Bits => bits ^ old ^ new,
+        }
+    }
+
+    fn amount(&self, element: Scalar) -> i128 {
+        let unused = 64 - element.bits();
+        ((self.values[1].wrapping_sub(self.values[0]) << unused) as i64 >> unused).into()
+    }
+}
+
+/// A wait that has ended.
+struct Waiter {
+    event: Arc<Event>,
+    threads: Threads,
+    condition: Condition,
+    /// What it would have found if the updates that are not ordered after it had come first.
+    worst: u64,
+}
+
+/// A wait that can find `value`, left by `eraser`, and so miss what it waits for.
+pub(super) struct Miss {
+    pub(super) wait: (Origin, u32),
+    pub(super) condition: Condition,
+    pub(super) eraser: (Origin, u32),
+    pub(super) value: u64,
+    /// The signal that the eraser can undo, if the two are not ordered.
+    pub(super) signal: Option<(Origin, u32)>,
+}
+
+pub(super) struct Word {
+    pub(super) size: u8,
+    /// Whether something had been written before the first update.
+    pub(super) was_written: bool,
+    /// In the order in which they landed.
+    updates: SmallVec<[Update; 1]>,
+    /// Most words are only written, and never get this.
+    past: Option<Box<Past>>,
+}
+
+#[derive(Default)]
+struct Past {
+    /// What the updates that have left the window published.
+    settled: Knowledge,
+    /// What reading the value after the first `gathered` updates would tell.
+    gathered: usize,
+    news: Knowledge,
+    /// So many updates had landed when a wait last ended.
+    consumed: usize,
+    waiters: Vec<Waiter>,
+    /// The last update before a plain write, with its value, if no wait had seen it.
+    erased: Option<((Origin, u32), u64)>,
+}
+
+fn signature(update: &Update) -> (Origin, u32) {
+    (update.event.origin.clone(), update.thread)
+}
+
+impl Word {
+    pub(super) fn new(size: u8, was_written: bool) -> Self {
+        Self { size, was_written, updates: SmallVec::new(), past: None }
+    }
+
+    /// A plain write starts the history afresh.
+    pub(super) fn overwrite(&mut self) {
+        let erased = self.unseen().last().map(|update| (signature(update), update.values[1]));
+        let erased = erased.or(self.past.take().and_then(|past| past.erased));
+        self.updates.clear();
+        (self.was_written, self.past) =
+            (true, erased.is_some().then(|| Box::new(Past { erased, ..Past::default() })));
+    }
+
+    fn unseen(&self) -> &[Update] {
+        &self.updates[self.past.as_ref().map_or(0, |past| past.consumed)..]
+    }
+
+    /// An update that no wait has seen, after which the condition held.
+    pub(super) fn missed(&self, condition: Condition) -> Option<((Origin, u32), u64)> {
+        let passed = self.unseen().iter().rfind(|update| condition.holds(update.values[1]));
+        let erased = self
+            .past
+            .as_ref()
+            .and_then(|past| past.erased.clone())
+            .filter(|&(_, value)| condition.holds(value));
+        passed.map(|update| (signature(update), update.values[1])).or(erased)
+    }
+
+    pub(super) fn append(&mut self, update: Update) -> Result<(), Box<Miss>> {
+        let is_blind = matches!(
+            update.event.kind,
+            super::Kind::WordWrite | super::Kind::Atomic { fetches: false, .. }
+        );
+        for waiter in self.past.iter_mut().filter(|_| is_blind).flat_map(|past| &mut past.waiters) {
+            let Some(thread) =
+                waiter.threads.each().find(|&thread| !update.follows(&waiter.event, thread))
+            else {
+                continue;
+            };
+            waiter.worst = update.applied_to(waiter.worst);
+            if !waiter.condition.holds(waiter.worst) {
+                let (wait, condition) = ((waiter.event.origin.clone(), thread), waiter.condition);
+                return Err(Box::new(Miss {
+                    wait,
+                    condition,
+                    eraser: signature(&update),
+                    value: waiter.worst,
+                    signal: None,
+                }));
+            }
+        }
+        if self.updates.len() == 2 * WINDOW {
+            self.read();
+            let past = self.past.get_or_insert_default();
+            for old in self.updates.drain(..WINDOW) {
+                past.settled.absorb(&old.news());
+                self.was_written |= old.replaces();
+            }
+            (past.gathered, past.consumed) = (WINDOW, past.consumed.saturating_sub(WINDOW));
+        }
+        self.updates.push(update);
+        Ok(())
+    }
+
+    /// What reading the present value tells: the news of the last `Set` and of every update since.
+    pub(super) fn read(&mut self) -> Knowledge {
+        let past = self.past.get_or_insert_default();
+        for update in &self.updates[std::mem::replace(&mut past.gathered, self.updates.len())..] {
+            if update.change == Change::Set {
+                past.news = Knowledge::default();
+            }
+            past.news.absorb(&update.news());
+        }
+        past.news.clone()
+    }
+
+    /// Whether the viewer is sure to find something written, and not only if an update comes in time.
+    pub(super) fn is_written_for(&self, viewer: Viewer<'_>, thread: u32) -> bool {
+        self.was_written
+            || self.updates.iter().any(|update| {
+                update.replaces() && viewer.follows(thread, &update.event, update.thread)
+            })
+    }
+
+    /// What a thread knows once it has found the condition true: whatever every way of making it true
+    /// would have told.
+    pub(super) fn prove(
+        &mut self,
+        viewer: Viewer<'_>,
+        thread: u32,
+        condition: Condition,
+    ) -> (Knowledge, Proof) {
+        let is_known = |update: &Update| viewer.follows(thread, &update.event, update.thread);
+        let known_set =
+            self.updates.iter().rposition(|update| update.replaces() && is_known(update));
+        let Some(first) = self.updates.get(known_set.unwrap_or(0)) else {
+            return (viewer.knows.clone(), Proof::Stale(None));
+        };
+        let mut stretches =
+            vec![Stretch { opener: None, start: first.values[0], open: Vec::new() }];
+        let (mut before, mut last_known) = (viewer.knows.clone(), None);
+        for (n, update) in self.updates.iter().enumerate().skip(known_set.unwrap_or(0)) {
+            let stretch = stretches.last_mut().expect("there is a first");
+            if is_known(update) {
+                (stretch.start, last_known) = (update.applied_to(stretch.start), Some(update));
+                // To know that it was issued is not yet to know that the puts before its `fence` have arrived.
+                if update.late_target.is_some() && update.event.landing == Landing::AtOnce {
+                    before.absorb(&update.news());
+                }
+            } else if update.replaces() {
+                stretches.push(Stretch {
+                    opener: Some(n),
+                    start: update.values[1],
+                    open: Vec::new(),
+                });
+            } else {
+                stretch.open.push(update);
+            }
+        }
+        self.past
+            .iter()
+            .filter(|_| known_set.is_none())
+            .for_each(|past| before.absorb(&past.settled));
+        if condition.holds(stretches[0].start) {
+            return (before, Proof::Stale(last_known.map(|update| update.event.origin.clone())));
+        }
+        let mut ways: Vec<Way<'_>> = Vec::new();
+        for stretch in &stretches {
+            let opener = stretch.opener.map(|n| &self.updates[n]);
+            // One that can only come after another way adds nothing.
+            if !opener.is_some_and(|opener| {
+                ways.iter().any(|way| way.rival.is_none() && opener.comes_after(way.last))
+            }) {
+                ways.extend(self.way(stretch, &before, condition));
+            }
+        }
+        let origin = |update: &Update| update.event.origin.clone();
+        let proof = match ways[..] {
+            // The word has wrapped round, or is a float.
+            [] => {
+                before.absorb(&self.read());
+                return (before, Proof::Polled);
+            }
+            [Way { last, rival: None, .. }] => Proof::Needs(origin(last)),
+            [Way { last, rival: Some(rival), .. }]
+            | [Way { last, .. }, Way { last: rival, .. }, ..] => {
+                Proof::Ambiguous([origin(last), origin(rival)])
+            }
+        };
+        (before.with_any_of(&Vec::from_iter(ways.into_iter().map(|way| (way.knows, 1))), 1), proof)
+    }
+
+    /// How the updates of one stretch can make the condition true, if they can.
+    fn way<'a>(
+        &'a self,
+        stretch: &Stretch<'a>,
+        before: &Knowledge,
+        condition: Condition,
+    ) -> Option<Way<'a>> {
+        let (open, element) = (&stretch.open, condition.value.scalar());
+        let opened = || {
+            let mut knows = before.clone();
+            let chain = stretch.opener.into_iter().flat_map(|n| self.updates[..=n].iter().rev());
+            for update in chain {
+                knows.absorb(&update.news());
+                if update.change == Change::Set {
+                    break;
+                }
+            }
+            knows
+        };
+        if condition.holds(stretch.start) {
+            return Some(Way {
+                knows: opened(),
+                last: &self.updates[stretch.opener?],
+                rival: None,
+            });
+        }
+        if open.iter().any(|update| update.change == Change::Bits) || element.is_float() {
+            let without = |left_out: usize| {
+                (0..open.len())
+                    .filter(|&n| n != left_out)
+                    .fold(stretch.start, |bits, n| open[n].applied_to(bits))
+            };
+            let last = *open.last().filter(|_| condition.holds(without(open.len())))?;
+            let mut knows = opened();
+            (0..open.len())
+                .filter(|&n| !condition.holds(without(n)))
+                .for_each(|n| knows.absorb(&open[n].news()));
+            return Some(Way { knows, last, rival: None });
+        }
+        let (needed, direction) = condition.distance(stretch.start, open.first()?.amount(element));
+        let (mut helpers, mut setbacks) =
+            (Vec::<(&Update, i128)>::new(), Vec::<(&Update, i128)>::new());
+        for &update in open {
+            let weight = update.amount(element) * direction;
+            if weight <= 0 {
+                setbacks.push((update, weight));
+                continue;
+            }
+            // A step back counts only with a step forward that cannot come without it.
+            let forced: i128 = setbacks
+                .extract_if(.., |(setback, _)| update.comes_after(setback))
+                .map(|(_, weight)| weight)
+                .sum();
+            helpers.push((update, weight + forced));
+        }
+        let mut arrived = 0;
+        let enough = helpers.iter().position(|&(_, weight)| {
+            arrived += weight;
+            arrived >= needed
+        })?;
+        let last = helpers[enough].0;
+        // Those that can only come after all that were enough change nothing.
+        let mut spare = helpers.split_off(enough + 1);
+        spare.retain(|(update, _)| {
+            !helpers.iter().rev().all(|(needed, _)| update.comes_after(needed))
+        });
+        let rival = spare.first().map(|&(update, _)| update);
+        let parts: Vec<_> =
+            helpers.iter().chain(&spare).map(|&(update, weight)| (update.news(), weight)).collect();
+        Some(Way { knows: opened().with_any_of(&parts, needed), last, rival })
+    }
+
+    /// Notes a wait that has ended at `present`. It fails if a `Set` could have come too late for it.
+    pub(super) fn consume(
+        &mut self,
+        event: Arc<Event>,
+        threads: Threads,
+        condition: Condition,
+        present: u64,
+    ) -> Result<(), Box<Miss>> {
+        if let Some(n) = self.updates.iter().rposition(Update::replaces) {
+            let (earlier, last, later) =
+                (&self.updates[..n], &self.updates[n], &self.updates[n + 1..]);
+            let overtaken = earlier
+                .iter()
+                .rev()
+                .filter(|set| set.replaces())
+                .take_while(|set| !last.comes_after(set));
+            let mut pairs =
+                overtaken.filter(|_| last.change == Change::Set).map(|set| (set, last)).chain(
+                    later
+                        .iter()
+                        .filter(|update| !update.comes_after(last))
+                        .map(|update| (last, update)),
+                );
+            if let Some((eraser, signal)) =
+                pairs.find(|(set, _)| set.change == Change::Set && !condition.holds(set.values[1]))
+            {
+                let (wait, value) = ((event.origin.clone(), threads.first()), eraser.values[1]);
+                return Err(Box::new(Miss {
+                    wait,
+                    condition,
+                    eraser: signature(eraser),
+                    value,
+                    signal: Some(signature(signal)),
+                }));
+            }
+        }
+        let past = self.past.get_or_insert_default();
+        (past.consumed, past.erased) = (self.updates.len(), None);
+        past.waiters.retain(|other| {
+            other.threads != threads || other.event.origin.agent(0) != event.origin.agent(0)
+        });
+        if past.waiters.len() == WAITS {
+            past.waiters.remove(0);
+        }
+        past.waiters.push(Waiter { event, threads, condition, worst: present });
+        Ok(())
+    }
+}
+
+/// The updates from one that replaces the value to the next.
+struct Stretch<'a> {
+    /// The position of the first, unless the waiter knows of it already.
+    opener: Option<usize>,
+    /// The value with only the updates that the waiter knows of, and the others.
+    start: u64,
+    open: Vec<&'a Update>,
+}
+
+struct Way<'a> {
+    knows: Knowledge,
+    /// The update that made the condition true, and one that could have done so in another's place.
+    last: &'a Update,
+    rival: Option<&'a Update>,
+}

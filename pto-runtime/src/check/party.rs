@@ -1,0 +1,263 @@
+//! What the threads of one block, or a host, know; and how barriers and fences change that.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::event::{Event, Kind, Landing, Origin, Run, Sighting, Site, Threads, Viewer};
+use super::knowledge::{ALL, Agent, FIRST_SLOT, Knowledge, Plane};
+
+/// So many events are kept for other threads of the block to share.
+const SHARED_EVENTS: usize = 16;
+
+#[derive(Clone, Default)]
+pub(super) struct View {
+    /// It leaves out the thread's own past, unless another thread has had to hear of that.
+    pub(super) knows: Knowledge,
+    /// What a `thread_fence` has made fit for local atomics and volatile stores to publish.
+    pub(super) fenced: Knowledge,
+}
+
+impl View {
+    fn absorb(&mut self, other: &Self) {
+        self.knows.absorb(&other.knows);
+        self.fenced.absorb(&other.fenced);
+    }
+}
+
+pub(super) struct Party {
+    pub(super) run: Arc<Run>,
+    block: u32,
+    pub(super) now: u64,
+    /// The threads that others may know to have reached `now`. Their next step needs a new time.
+    spent: Option<Threads>,
+    common: View,
+    /// By warp: sets of lanes that know more than `common`.
+    warps: Vec<Vec<(u32, View)>>,
+    /// Whether the block has heard of anything since its launch began.
+    pub(super) has_learnt: bool,
+    sighting: Option<Arc<Sighting>>,
+    recent: Vec<Arc<Event>>,
+    /// The last signal in each slot, with its thread, the oldest first.
+    signals: VecDeque<(Arc<Event>, u32)>,
+    /// By session: the time of each transfer.
+    pub(super) queues: Vec<Vec<u64>>,
+    pub(super) ub: Range<usize>,
+    /// The non-blocking transfers that have used its UB, with their threads.
+    pub(super) ub_transfers: Vec<(Arc<Event>, u32)>,
+    /// The last load of something unwritten, and the last tile instruction that computed with that.
+    pub(super) unwritten_load: Option<(Site, Range<usize>)>,
+    pub(super) taint: Option<(Site, String)>,
+}
+
+/// The part of a block that stands for one of its sessions.
+pub(super) fn session_slot(session: usize) -> u32 {
+    FIRST_SLOT + 2 * session as u32
+}
+
+impl Party {
+    pub(super) fn new(
+        run: Arc<Run>,
+        block: u32,
+        now: u64,
+        knows: Knowledge,
+        ub: Range<usize>,
+    ) -> Self {
+        Self {
+            run,
+            block,
+            now,
+            spent: None,
+            common: View { knows, fenced: Knowledge::default() },
+            warps: Vec::new(),
+            has_learnt: false,
+            sighting: None,
+            recent: Vec::new(),
+            signals: VecDeque::new(),
+            queues: Vec::new(),
+            ub,
+            ub_transfers: Vec::new(),
+            unwritten_load: None,
+            taint: None,
+        }
+    }
+
+    pub(super) fn origin(&self, site: Site) -> Origin {
+        Origin { site, run: self.run.clone(), block: self.block }
+    }
+
+    pub(super) fn agent(&self, part: u32) -> Agent {
+        Agent { pe: self.run.pe, chain: self.run.chain, block: self.block, part }
+    }
+
+    fn tick(&mut self) {
+        (self.now, self.spent) = (self.now + 1, None);
+        self.recent.clear();
+    }
+
+    /// Others may come to know that `threads` have reached this time.
+    pub(super) fn spend(&mut self, threads: Threads) {
+        match (self.spent, threads) {
+            (None, _) => self.spent = Some(threads),
+            (Some(Threads::Lanes { warp, mask }), Threads::Lanes { warp: other, mask: more })
+                if warp == other =>
+            {
+                self.spent = Some(Threads::Lanes { warp, mask: mask | more });
+            }
+            _ => self.tick(),
+        }
+    }
+
+    /// The event for an operation of `threads`.
+    pub(super) fn event(
+        &mut self,
+        site: Site,
+        threads: Threads,
+        kind: Kind,
+        landing: Landing,
+        slot: Option<u32>,
+    ) -> Arc<Event> {
+        match (self.spent, threads) {
+            (None, _) => {}
+            (Some(Threads::Lanes { warp, mask }), Threads::Lanes { warp: other, mask: own })
+                if warp != other || mask & own == 0 => {}
+            _ => self.tick(),
+        }
+        let lanes = if threads.mask().is_power_of_two() { 0 } else { threads.mask() };
+        let is_it = |event: &&Arc<Event>| {
+            event.origin.site == site
+                && (event.kind, event.lanes, event.landing, event.slot)
+                    == (kind, lanes, landing, slot)
+        };
+        if let Some(event) = self.recent.iter().rev().find(is_it) {
+            return event.clone();
+        }
+        let (origin, time, sighting) = (self.origin(site), self.now, self.sighting.clone());
+        let event = Arc::new(Event {
+            origin,
+            kind,
+            time,
+            lanes,
+            landing,
+            slot,
+            sighting,
+            crowd: Vec::new(),
+        });
+        if self.recent.len() == SHARED_EVENTS {
+            self.recent.remove(0);
+        }
+        self.recent.push(event.clone());
+        event
+    }
+
+    pub(super) fn sighting(&self) -> Option<&Sighting> {
+        self.sighting.as_deref()
+    }
+
+    pub(super) fn sight(&mut self, sighting: Sighting) {
+        self.sighting = Some(Arc::new(sighting));
+        self.recent.clear();
+    }
+
+    /// A slot for a signal of `thread`: the oldest, if the signal that had it is known to be over.
+    pub(super) fn take_slot(&mut self, viewer: Viewer<'_>, thread: u32) -> u32 {
+        let is_free =
+            |(event, issuer): &mut (Arc<Event>, u32)| viewer.follows(thread, event, *issuer);
+        let reused = self.signals.pop_front_if(is_free).and_then(|(event, _)| event.slot);
+        reused.unwrap_or(session_slot(self.signals.len()) + 1)
+    }
+
+    pub(super) fn occupy_slot(&mut self, signal: Arc<Event>, thread: u32) {
+        self.signals.push_back((signal, thread));
+    }
+
+    /// Splits `threads` into sets that know the same.
+    pub(super) fn views(&self, threads: Threads) -> SmallVec<[(Threads, View); 1]> {
+        let Threads::Lanes { warp, mut mask } = threads else {
+            return smallvec![(threads, self.common.clone())];
+        };
+        let mut views = SmallVec::new();
+        for (lanes, view) in self
+            .warps
+            .get(warp as usize)
+            .into_iter()
+            .flatten()
+            .filter(|set| set.0 & threads.mask() != 0)
+        {
+            views.push((Threads::Lanes { warp, mask: mask & lanes }, view.clone()));
+            mask &= !lanes;
+        }
+        if mask != 0 {
+            views.push((Threads::Lanes { warp, mask }, self.common.clone()));
+        }
+        views
+    }
+
+    pub(super) fn view(&self, thread: u32) -> View {
+        self.views(Threads::one(thread)).swap_remove(0).1
+    }
+
+    pub(super) fn set_view(&mut self, threads: Threads, view: View) {
+        let Threads::Lanes { warp, mask } = threads else { return self.common = view };
+        self.warps.resize_with(self.warps.len().max(warp as usize + 1), Vec::new);
+        let sets = &mut self.warps[warp as usize];
+        sets.retain_mut(|(lanes, _)| {
+            *lanes &= !mask;
+            *lanes != 0
+        });
+        match sets
+            .iter_mut()
+            .rfind(|(_, other)| other.knows.is(&view.knows) && other.fenced.is(&view.fenced))
+        {
+            Some((lanes, _)) => *lanes |= mask,
+            None => sets.push((mask, view)),
+        }
+    }
+
+    pub(super) fn learn(&mut self, threads: Threads, news: &Knowledge) {
+        if news.is_empty() {
+            return;
+        }
+        for (threads, mut view) in self.views(threads) {
+            view.knows.absorb(news);
+            self.set_view(threads, view);
+        }
+        self.has_learnt = true;
+    }
+
+    /// A barrier of these threads. Returns what they then know.
+    pub(super) fn synchronise(&mut self, threads: Threads) -> Knowledge {
+        let mut joined = self.common.clone();
+        let agents: SmallVec<[_; 1]> = match threads {
+            Threads::All => {
+                self.warps.drain(..).flatten().for_each(|(_, view)| joined.absorb(&view));
+                smallvec![self.agent(ALL)]
+            }
+            Threads::Lanes { warp, mask } => {
+                self.views(threads).iter().for_each(|(_, view)| joined.absorb(view));
+                match mask {
+                    u32::MAX => smallvec![self.agent(ALL).warp(warp)],
+                    _ => threads.each().map(|thread| self.agent(thread)).collect(),
+                }
+            }
+        };
+        agents.into_iter().for_each(|agent| joined.knows.learn(Plane::Issued, agent, self.now));
+        self.tick();
+        self.set_view(threads, joined.clone());
+        joined.knows
+    }
+
+    /// A `thread_fence` by each of `threads`. With a plane, it is a `fence` or a `quiet` too.
+    pub(super) fn fence(&mut self, threads: Threads, plane: Option<Plane>) {
+        for thread in threads.each() {
+            let mut view = self.view(thread);
+            view.knows.learn(Plane::Issued, self.agent(thread), self.now);
+            plane.inspect(|&plane| view.knows.promote(self.run.pe, Plane::Issued, plane));
+            view.fenced.absorb(&view.knows);
+            self.set_view(Threads::one(thread), view);
+        }
+        self.tick();
+    }
+}

@@ -1,0 +1,445 @@
+//! Words the checker's findings.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pto_ir::chip::WARP_SIZE;
+use pto_ir::lang::Team;
+use pto_ir::{Code, Diagnostic};
+
+use super::event::{Event, Kind, Landing, Origin, Proof, Site, Threads};
+use super::history::Miss;
+use super::knowledge::{ALL, Plane};
+use super::shadow::{Access, Race, Shadow};
+use crate::device::number;
+
+const INITIALISE: &str = "write it first, or allocate it with `alloc_zeroed` or `symmetric_zeroed`";
+
+/// "PE 1 (block 0, thread 3)".
+pub(super) fn who(origin: &Origin, thread: u32) -> String {
+    match &origin.run.facts {
+        None => format!("the host of PE {}", origin.run.pe),
+        Some(facts) => format!(
+            "PE {} ({})",
+            origin.run.pe,
+            facts.whereabouts(origin.block, (thread != ALL).then_some(thread))
+        ),
+    }
+}
+
+/// "launch 2 (`send`) of PE 0".
+fn launch(origin: &Origin) -> String {
+    match &origin.run.facts {
+        None => format!("the host of PE {}", origin.run.pe),
+        Some(facts) => format!(
+            "launch {} (`{}`) of PE {}",
+            origin.run.ordinal,
+            facts.kernel.module.kernel().name,
+            origin.run.pe
+        ),
+    }
+}
+
+/// "`inbox[0..32]` on PE 1", in the words of the origin's kernel.
+pub(super) fn bytes(origin: &Origin, bytes: Range<usize>, ub: &Range<usize>) -> String {
+    let place = origin.run.facts.as_ref().and_then(|facts| facts.place(bytes.start, ub));
+    place.map_or("these elements".into(), |place| place.describe(bytes))
+}
+
+fn verb(event: &Event) -> String {
+    let verb = match event.kind {
+        Kind::Read | Kind::Poll => "reads".into(),
+        Kind::Write | Kind::WordWrite => "writes".into(),
+        Kind::Atomic { element, writes: true, .. } => {
+            format!("atomically updates, as `{element}`,")
+        }
+        Kind::Atomic { element, .. } => format!("atomically reads, as `{element}`,"),
+        Kind::Wait(_) => "waits on".into(),
+    };
+    if event.landing == Landing::AtOnce { verb } else { format!("starts a transfer that {verb}") }
+}
+
+fn noun(event: &Event) -> &'static str {
+    match (event.kind, event.landing) {
+        (Kind::Atomic { .. }, _) => "an atomic",
+        (Kind::Wait(_), _) => "a wait",
+        (_, Landing::Put { .. }) => "a put",
+        (_, Landing::Get) => "a get",
+        (_, Landing::Queued) => "a background transfer",
+        (Kind::Read | Kind::Poll, _) => "a read",
+        (Kind::Write | Kind::WordWrite, _) => "a write",
+    }
+}
+
+/// `touched` is what the later access covers.
+pub(super) fn race(
+    shadow: &Shadow,
+    race: &Race,
+    access: &Access<'_>,
+    touched: Range<usize>,
+    ub: &Range<usize>,
+) -> Diagnostic {
+    let Race { ref earlier, threads: [earlier_thread, thread], address } = *race;
+    let later = access.event;
+    let [own_words, other_words] = [[later, earlier], [earlier, later]].map(|sides| {
+        let named = sides
+            .into_iter()
+            .filter_map(|event| event.origin.run.facts.as_ref()?.place(address, ub));
+        named.into_iter().next()
+    });
+    let describe = |place: &Option<crate::device::Place>, bytes| {
+        place.as_ref().map_or("memory".into(), |place| place.describe(bytes))
+    };
+    let extent = shadow.extent(earlier, address);
+    let shared = describe(&own_words, address.max(extent.start)..touched.end.min(extent.end));
+    let error = Diagnostic::new(
+        Code::DataRace,
+        format!("{} races with {} at {shared}", noun(later), noun(earlier)),
+    )
+    .at(
+        &later.origin.site.location(),
+        format!("{} {} {}", who(&later.origin, thread), verb(later), describe(&own_words, touched)),
+    )
+    .at(
+        &earlier.origin.site.location(),
+        format!(
+            "{} {} {}",
+            who(&earlier.origin, earlier_thread),
+            verb(earlier),
+            describe(&other_words, extent)
+        ),
+    );
+
+    let is_own = earlier.origin.has_block_of(&later.origin) && earlier_thread == thread;
+    let knows_issue = is_own
+        || access.viewer.knows.reaches(
+            Plane::Issued,
+            earlier.origin.agent(earlier_thread),
+            earlier.time,
+        );
+    let (error, help) = match earlier.landing {
+        _ if !knows_issue => unordered(error, [later, earlier], [thread, earlier_thread]),
+        _ => in_flight(error, later, earlier, access.viewer.delivers_to),
+    };
+    match (earlier.kind, later.kind) {
+        (
+            Kind::Atomic { element: a, .. } | Kind::Wait(a),
+            Kind::Atomic { element: b, .. } | Kind::Wait(b),
+        ) => error
+            .note(format!("atomics on `{a}` and on `{b}` are not atomic against each other"))
+            .help("use one type for the word"),
+        _ => error.help(help),
+    }
+}
+
+/// The later access is ordered after the start of a transfer, but not after its end.
+fn in_flight(
+    error: Diagnostic,
+    later: &Event,
+    transfer: &Event,
+    delivers_to: Option<u32>,
+) -> (Diagnostic, &'static str) {
+    match transfer.landing {
+        Landing::Put { target } if delivers_to == Some(target) && transfer.kind.writes() && later.origin.run.pe == transfer.origin.run.pe => {
+            (error.note("the two puts are unordered, so either can arrive last"), "call `fence()` between them")
+        }
+        Landing::Put { .. } if later.origin.run.pe != transfer.origin.run.pe => {
+            let (error, is_explained) = explain_wait(error, later, transfer, true);
+            let help = match is_explained {
+                true => "wait for the put's own signal, or order the signals with `fence()`",
+                false => "call `fence()` between the put and the signal, or use `put_signal`; before `sync_all`, call `quiet()`",
+            };
+            (error.note("the put may still be in flight: a signal or a sync can overtake its data"), help)
+        }
+        Landing::Put { .. } | Landing::Get | Landing::AtOnce => (
+            error.note("the transfer may still be in flight: `fence` and `sync_all` do not complete it"),
+            "call `quiet()` first, in a thread that is ordered after the transfer's",
+        ),
+        Landing::Queued => (
+            error.note("the transfer may still be in flight: only its event ends it, and no `fence`, `quiet` or barrier"),
+            "call `wait()` on its event before reusing its buffers or notifying the peer",
+        ),
+    }
+}
+
+/// Shows the wait that was perhaps meant to order `event` after `other`. Says whether the wait itself
+/// is at fault.
+fn explain_wait(
+    error: Diagnostic,
+    event: &Event,
+    other: &Event,
+    knows_issue: bool,
+) -> (Diagnostic, bool) {
+    let Some(sighting) = &event.sighting else { return (error, false) };
+    let (wait, pe) = (sighting.site.location(), event.origin.run.pe);
+    let by = |update: &Origin| format!("{}, block {}", launch(update), update.block);
+    match &sighting.proof {
+        Proof::Polled if other.origin.run.pe == pe => {
+            let note =
+                "an atomic or a volatile store publishes only what a `thread_fence()` precedes";
+            (error.at(&wait, format!("PE {pe} has read a flag here")).note(note), false)
+        }
+        Proof::Polled => (
+            error.at(
+                &wait,
+                format!("PE {pe} has read a flag here, which does not cover that access"),
+            ),
+            false,
+        ),
+        Proof::Needs(signal) => {
+            let label = match knows_issue {
+                true => format!("this signal, from {}, can overtake the data", by(signal)),
+                false => {
+                    format!("the signal came from {}, and does not cover that access", by(signal))
+                }
+            };
+            (
+                error
+                    .at(&wait, format!("PE {pe} has waited here"))
+                    .at(&signal.site.location(), label),
+                false,
+            )
+        }
+        Proof::Ambiguous([one, other]) => {
+            let error =
+                error.at(&wait, "this wait proves neither signal: either alone can satisfy it");
+            let error = error.at(&one.site.location(), format!("one comes from {}", by(one)));
+            (error.at(&other.site.location(), format!("the other comes from {}", by(other))), true)
+        }
+        Proof::Stale(None) => {
+            (error.at(&wait, "this wait proves nothing: its condition held from the start"), true)
+        }
+        Proof::Stale(Some(signal)) => {
+            let error = error.at(
+                &wait,
+                format!("this wait, in {}, is satisfied by a stale signal", launch(&event.origin)),
+            );
+            (
+                error.at(
+                    &signal.site.location(),
+                    format!("the value was left by {}", launch(signal)),
+                ),
+                true,
+            )
+        }
+    }
+}
+
+/// Nothing connects the two accesses. The later comes first.
+fn unordered(
+    error: Diagnostic,
+    [later, earlier]: [&Event; 2],
+    threads: [u32; 2],
+) -> (Diagnostic, &'static str) {
+    let (a, b) = (&later.origin, &earlier.origin);
+    if a.has_block_of(b) {
+        return match threads[0] / WARP_SIZE == threads[1] / WARP_SIZE {
+            true => (
+                error
+                    .note("the lanes of a warp are separate threads, and nothing orders these two"),
+                "call `sync_warp()` between the accesses",
+            ),
+            false => (
+                error.note("no barrier of the block lies between the two"),
+                "call `sync_threads()` between the accesses",
+            ),
+        };
+    }
+    // It is the reader that usually waits.
+    let [waiter, other] =
+        if earlier.sighting.is_some() && !earlier.kind.writes() && later.sighting.is_none() {
+            [earlier, later]
+        } else {
+            [later, earlier]
+        };
+    let (mut error, is_explained) = explain_wait(error, waiter, other, false);
+    let proof = waiter.sighting.as_ref().map(|sighting| &sighting.proof);
+    let (note, help) = match (a.run.pe == b.run.pe, a.has_run_of(b)) {
+        (_, true) => (
+            "nothing orders two blocks of one launch".into(),
+            "split the kernel into two launches, or publish with `thread_fence()` and a flag",
+        ),
+        (true, _) => (
+            format!("nothing orders {} and {}", launch(b), launch(a)),
+            "use one stream, wait for an event, or call `synchronize()` first",
+        ),
+        (false, _) => (
+            format!("no signal or barrier orders {} and {}", launch(b), launch(a)),
+            "put a barrier between the accesses, or a signal after one and a wait before the other",
+        ),
+    };
+    error = error.note(note);
+    let is_sibling = |signal: &Origin| signal.has_run_of(&other.origin);
+    let help = match proof {
+        Some(Proof::Stale(_)) => {
+            "wait for a new value each time, such as the number of the round, or reset the signal between two barriers"
+        }
+        _ if is_explained => "give each transfer a signal of its own, or wait for all the updates",
+        Some(Proof::Needs(signal)) if is_sibling(signal) && signal.block != other.origin.block => {
+            error = error.note("a signal or a `quiet` covers other blocks only once they are known to have got that far");
+            "let each block complete its transfers and signal for itself, or wait for the other blocks first"
+        }
+        Some(Proof::Needs(signal)) if is_sibling(signal) && !waiter.kind.writes() => {
+            "signal only after the access, and after `sync_threads()` if another thread makes it"
+        }
+        _ => help,
+    };
+    let help = match [later.kind, earlier.kind] {
+        [Kind::Write, Kind::Atomic { writes: true, .. }]
+        | [Kind::Atomic { writes: true, .. }, Kind::Write]
+            if a.run.pe != b.run.pe && !is_explained =>
+        {
+            error = error.note(
+                "the plain write can erase the update, as a reset erases a signal that comes early",
+            );
+            "put a barrier between the write and any update; for a signal, count upwards and never reset it"
+        }
+        _ => help,
+    };
+    (error, help)
+}
+
+pub(super) fn lanes_collide(
+    event: &Event,
+    threads: Threads,
+    touched: Range<usize>,
+    ub: &Range<usize>,
+) -> Diagnostic {
+    let (place, count) = (bytes(&event.origin, touched, ub), threads.each().count());
+    Diagnostic::new(Code::DataRace, format!("{count} lanes of a warp race to write {place}"))
+        .at(
+            &event.origin.site.location(),
+            format!("{} and {} more write it", who(&event.origin, threads.first()), count - 1),
+        )
+        .note("the lanes of a warp are separate threads, even if they write the same value")
+        .help("let one lane write, or use an atomic")
+}
+
+pub(super) fn abandoned_ub(transfer: &Event, thread: u32) -> Diagnostic {
+    Diagnostic::new(Code::DataRace, "a block ends while a transfer still uses its UB")
+        .at(
+            &transfer.origin.site.location(),
+            format!("{} starts it here", who(&transfer.origin, thread)),
+        )
+        .note("the launch has more blocks than the card has cores, so another block gets this UB")
+        .help("call `quiet()` before the block ends")
+}
+
+pub(super) fn unordered_collectives(calls: [(&Arc<Event>, u32); 2], team: Team) -> Diagnostic {
+    let message = format!(
+        "nothing orders two calls that PE {} makes with {team:?}",
+        calls[0].0.origin.run.pe
+    );
+    let error = calls.into_iter().fold(
+        Diagnostic::new(Code::CollectiveMismatch, message),
+        |error, (call, thread)| {
+            error.at(
+                &call.origin.site.location(),
+                format!("{}, in {}", who(&call.origin, thread), launch(&call.origin)),
+            )
+        },
+    );
+    error
+        .note("another PE may make them in the other order, and then the wrong calls are paired")
+        .help("order them, or give each a team of its own")
+}
+
+pub(super) fn unwritten(
+    origin: &Origin,
+    thread: u32,
+    read: Range<usize>,
+    ub: &Range<usize>,
+    label: &str,
+) -> Diagnostic {
+    let place = origin.run.facts.as_ref().and_then(|facts| facts.place(read.start, ub));
+    let place = place.map_or("a tile".into(), |place| place.describe(read));
+    Diagnostic::new(
+        Code::UninitializedRead,
+        format!("a kernel uses {place}, which nothing is sure to have written"),
+    )
+    .at(&origin.site.location(), label)
+    .note(format!("in {}, {}", launch(origin), who(origin, thread)))
+    .help(INITIALISE)
+}
+
+pub(super) fn tainted(store: &Origin, cause: Option<&(Site, String)>) -> Diagnostic {
+    let mut error = Diagnostic::new(
+        Code::UninitializedRead,
+        "a result depends on elements of a tile that nothing wrote",
+    );
+    if let Some((site, place)) = cause {
+        error = error.at(&site.location(), format!("an operand is unwritten at {place}"));
+    }
+    error.at(&store.site.location(), "the result is stored here")
+        .note(format!("in {}, {}", launch(store), who(store, ALL)))
+        .help("fill the tile or its padding with `texpands` or `tfillpad`, or write the memory that it is loaded from")
+}
+
+pub(super) fn unwritten_buffer(site: Site) -> Diagnostic {
+    Diagnostic::new(
+        Code::UnwrittenBuffer,
+        "the host reads elements of which nothing has written any",
+    )
+    .at(&site.location(), "")
+    .help(INITIALISE)
+}
+
+fn missed_signal(miss: &Miss, message: String, labels: [&str; 2]) -> Diagnostic {
+    let label = |(origin, thread): &(Origin, u32), text: &str| {
+        (origin.site.location(), format!("{} {text}", who(origin, *thread)))
+    };
+    let value = number(miss.condition.typed(miss.value));
+    let mut all = vec![label(&miss.wait, &format!("waits for it to be {}", miss.condition))];
+    all.extend(miss.signal.iter().map(|signal| label(signal, labels[0])));
+    all.push(label(&miss.eraser, &format!("{} {value}", labels[1])));
+    all.into_iter()
+        .fold(Diagnostic::new(Code::MissedSignal, message), |error, (location, label)| {
+            error.at(&location, label)
+        })
+}
+
+pub(super) fn miss(miss: &Miss, address: usize, ub: &Range<usize>) -> Diagnostic {
+    let word = bytes(&miss.wait.0, address..address + 1, ub);
+    let error = missed_signal(
+        miss,
+        format!("a wait can miss its value in {word}"),
+        ["signals here", "can make it"],
+    );
+    match miss.signal {
+        Some(_) => error.note("nothing orders the two updates, so the wrong one can land last")
+            .help("order them with `fence()` or a barrier, or count upwards with `Update::Add`"),
+        None => error.note("nothing orders that update after the wait, though it came later this time")
+            .help("count upwards and wait with `Cmp::Ge`, or have the writer wait for an acknowledgement"),
+    }
+}
+
+/// The signal has really been lost.
+pub(super) fn erased(miss: &Miss, address: usize, ub: &Range<usize>) -> Diagnostic {
+    let word = bytes(&miss.wait.0, address..address + 1, ub);
+    missed_signal(
+        miss,
+        format!("a wait has missed its value in {word}, and hangs"),
+        ["made that true here", "then made it"],
+    )
+    .note("the signal was overwritten or cleared before any wait had consumed it")
+    .help("count upwards and wait with `Cmp::Ge`; clear a signal only after its wait")
+}
+
+pub(super) fn stale_packet(
+    poll: &(Arc<Event>, u32),
+    earlier: &Origin,
+    write: &(Arc<Event>, u32),
+    address: usize,
+) -> Diagnostic {
+    let (origin, word) = (&poll.0.origin, bytes(&poll.0.origin, address..address + 1, &(0..0)));
+    Diagnostic::new(Code::DataRace, format!("a poll can accept a stale packet in {word}"))
+        .at(
+            &origin.site.location(),
+            format!("{} accepts the same flag as {} did", launch(origin), launch(earlier)),
+        )
+        .at(
+            &write.0.origin.site.location(),
+            format!("so it need not wait for this new packet, from {}", launch(&write.0.origin)),
+        )
+        .help("give each launch an epoch of its own, or clear the packets between two barriers")
+}

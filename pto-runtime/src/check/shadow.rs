@@ -1,0 +1,371 @@
+//! The accesses that a later one may race with, by the bytes that they touch.
+//!
+//! Memory is cut into lines, each with a list of records. An access takes the place of the records
+//! that it makes redundant. Unordered accesses of one kind to the same bytes merge into a crowd, so
+//! that the list stays short.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pto_ir::chip::WARP_SIZE;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::event::{Event, Kind, Landing, Threads, Viewer};
+use super::knowledge::ALL;
+use super::pages::{PAGE_BYTES, pieces, remove_pages};
+
+const LINE_BYTES: usize = 128;
+const PAGE_LINES: usize = PAGE_BYTES / LINE_BYTES;
+
+/// Which threads touch which bytes. The top four bits say how to read the others.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Who(u16);
+
+impl Who {
+    const THREAD_BITS: u32 = 12;
+    const ONE: u32 = 0;
+    const LANES: u32 = 1;
+    /// Plus the logarithm of the elements' size.
+    const RUN: u32 = 2;
+
+    fn new(form: u32, number: u32) -> Self {
+        Self((form << Self::THREAD_BITS | number & ALL) as u16)
+    }
+
+    /// Each of them touches every byte.
+    pub(super) fn together(threads: Threads) -> Self {
+        match threads {
+            Threads::Lanes { warp, mask } if !mask.is_power_of_two() => {
+                Self::new(Self::LANES, warp)
+            }
+            _ => Self::new(Self::ONE, threads.first()),
+        }
+    }
+
+    /// `thread` touches the element at `address`, and the next thread the next.
+    pub(super) fn run(thread: u32, address: usize, size: u32) -> Self {
+        Self::new(Self::RUN + size.ilog2(), thread.wrapping_sub((address >> size.ilog2()) as u32))
+    }
+
+    fn form(self) -> u32 {
+        u32::from(self.0) >> Self::THREAD_BITS
+    }
+
+    /// The bytes from one thread's to the next's.
+    fn step(self) -> usize {
+        self.form().checked_sub(Self::RUN).map_or(LINE_BYTES, |shift| 1 << shift)
+    }
+
+    fn at(self, address: usize, event: &Event) -> Threads {
+        let number = u32::from(self.0) & ALL;
+        match self.form() {
+            Self::ONE => Threads::one(number),
+            Self::LANES => Threads::Lanes { warp: number, mask: event.lanes },
+            _ => Threads::one(number.wrapping_add((address / self.step()) as u32) & ALL),
+        }
+    }
+}
+
+const _: () = assert!(ALL + 1 == 1 << Who::THREAD_BITS && WARP_SIZE == u32::BITS);
+
+#[derive(Clone)]
+pub(super) struct Record {
+    event: Arc<Event>,
+    /// Orders atomic and volatile accesses among all others, as they really happened. It is odd for
+    /// an anonymous one: see [`Shadow::advance`].
+    serial: u32,
+    who: Who,
+    start: u8,
+    end: u8,
+}
+
+/// An access that is being made.
+pub(super) struct Access<'a> {
+    pub(super) event: &'a Arc<Event>,
+    pub(super) who: Who,
+    pub(super) viewer: Viewer<'a>,
+}
+
+impl Access<'_> {
+    pub(super) fn thread_at(&self, address: usize) -> u32 {
+        self.who.at(address, self.event).first()
+    }
+}
+
+/// An earlier access that a new one is not ordered after.
+pub(super) struct Race {
+    pub(super) earlier: Arc<Event>,
+    pub(super) threads: [u32; 2],
+    pub(super) address: usize,
+}
+
+type Line = SmallVec<[Record; 2]>;
+
+#[derive(Default)]
+pub(super) struct Shadow {
+    pages: FxHashMap<usize, Box<[Line; PAGE_LINES]>>,
+    serial: u32,
+}
+
+impl Record {
+    fn overlap(&self, bytes: &Range<u8>) -> Range<u8> {
+        self.start.max(bytes.start)..self.end.min(bytes.end)
+    }
+
+    fn members(&self) -> &[Self] {
+        if self.event.crowd.is_empty() { std::slice::from_ref(self) } else { &self.event.crowd }
+    }
+
+    /// Whether `access` is the same threads' again, or another part of the same operation.
+    fn is_continued_by(&self, access: &Access<'_>) -> bool {
+        let (earlier, later) = (&self.event, access.event);
+        let has_same_threads = self.who == access.who && self.who.form() != Who::LANES;
+        earlier.origin.has_block_of(&later.origin)
+            && earlier.crowd.is_empty()
+            && match earlier.landing {
+                Landing::AtOnce => has_same_threads,
+                Landing::Queued => (earlier.slot, earlier.time) == (later.slot, later.time),
+                Landing::Put { .. } | Landing::Get => false,
+            }
+    }
+
+    /// The first address in `bytes` at which `access` is not ordered after this record, which is no
+    /// crowd, and the two threads.
+    fn unordered(&self, access: &Access<'_>, bytes: Range<usize>) -> Option<(usize, [u32; 2])> {
+        if self.is_continued_by(access) || access.viewer.sees_end(&self.event, ALL) {
+            return None;
+        }
+        bytes.step_by(self.who.step().min(access.who.step())).find_map(|address| {
+            let later = access.who.at(address, access.event);
+            let mut pairs = self
+                .who
+                .at(address, &self.event)
+                .each()
+                .flat_map(|a| later.each().map(move |b| [a, b]));
+            pairs
+                .find(|&[a, b]| !access.viewer.follows(b, &self.event, a))
+                .map(|threads| (address, threads))
+        })
+    }
+
+    fn join_crowd(&mut self, new: Self) {
+        if self.event.crowd.is_empty() {
+            self.event = Arc::new(Event {
+                crowd: vec![self.clone()],
+                slot: None,
+                ..Event::clone(&self.event)
+            });
+        }
+        let header = Arc::make_mut(&mut self.event);
+        header.time = header.time.max(new.event.time);
+        // From now on only the launch's end covers them all.
+        if !header.origin.has_block_of(&new.event.origin) || header.landing != new.event.landing {
+            header.landing = Landing::Queued;
+        }
+        let crowd = &mut header.crowd;
+        if crowd.len() == crowd.capacity() && crowd.len() >= WARP_SIZE as usize {
+            keep_last_of_each_thread(crowd);
+        }
+        crowd.push(new);
+    }
+}
+
+fn keep_last_of_each_thread(crowd: &mut Vec<Record>) {
+    let mut seen = FxHashSet::default();
+    crowd.reverse();
+    crowd.retain(|Record { event, who, .. }| {
+        event.landing != Landing::AtOnce || seen.insert((event.origin.block, *who, event.lanes))
+    });
+    crowd.reverse();
+    crowd.reserve_exact(crowd.len() / 2 + 1);
+}
+
+/// Whether the viewer is ordered after someone who has read the byte at `address` since `write`. Such
+/// a read has seen that write or a later one, so it is over, whatever else of its thread's is not.
+fn was_seen(line: &Line, write: &Record, access: &Access<'_>, address: usize) -> bool {
+    let is_witness = |kind| match kind {
+        Kind::Poll | Kind::Atomic { fetches: true, .. } => true,
+        // A wait vouches for a signal only if it needed it, and then the knowledge says so.
+        Kind::Wait(_) => matches!(write.event.kind, Kind::Atomic { .. }) && write.serial % 2 == 1,
+        _ => false,
+    };
+    let covers =
+        |record: &&Record| (record.start..record.end).contains(&((address % LINE_BYTES) as u8));
+    let witnesses = line.iter().filter(covers).filter(|record| is_witness(record.event.kind));
+    let later = access.who.at(address, access.event);
+    witnesses.flat_map(|record| record.members().iter().rev()).any(|witness| {
+        let follows = |own| {
+            witness
+                .who
+                .at(address, &witness.event)
+                .each()
+                .any(|thread| access.viewer.follows(own, &witness.event, thread))
+        };
+        witness.serial > write.serial && later.each().all(follows)
+    })
+}
+
+fn find_race(
+    line: &Line,
+    record: &Record,
+    access: &Access<'_>,
+    bytes: Range<usize>,
+) -> Option<Race> {
+    record.members().iter().find_map(|member| {
+        let mut rest = bytes.clone();
+        loop {
+            let (address, threads) = member.unordered(access, rest.clone())?;
+            if !member.event.kind.writes() || !was_seen(line, member, access, address) {
+                return Some(Race { earlier: member.event.clone(), threads, address });
+            }
+            rest.start = address + 1;
+        }
+    })
+}
+
+impl Shadow {
+    /// Begins an atomic or volatile access. An anonymous one is a local update that publishes nothing,
+    /// so no signal's history has it.
+    pub(super) fn advance(&mut self, is_anonymous: bool) {
+        self.serial = (self.serial | 1).saturating_add(1 + u32::from(is_anonymous));
+    }
+
+    pub(super) fn record(&mut self, access: &Access<'_>, bytes: Range<usize>) -> Result<(), Race> {
+        // The rows of a tile mostly meet the same few events.
+        let mut ended = None;
+        for in_page in pieces(bytes, PAGE_BYTES) {
+            let page = self.pages.entry(in_page.start / PAGE_BYTES).or_default();
+            for in_line in pieces(in_page, LINE_BYTES) {
+                let line = &mut page[in_line.start / LINE_BYTES % PAGE_LINES];
+                record_in_line(line, access, in_line, self.serial, &mut ended)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The records of one byte, with their threads.
+    fn at(&self, address: usize) -> impl Iterator<Item = &Record> {
+        let line = self
+            .pages
+            .get(&(address / PAGE_BYTES))
+            .map(|page| &page[address / LINE_BYTES % PAGE_LINES]);
+        let offset = (address % LINE_BYTES) as u8;
+        line.into_iter()
+            .flatten()
+            .filter(move |record| (record.start..record.end).contains(&offset))
+            .flat_map(Record::members)
+    }
+
+    pub(super) fn last_write(&self, address: usize) -> Option<(&Event, u32)> {
+        let last = self
+            .at(address)
+            .filter(|record| record.event.kind.writes())
+            .max_by_key(|record| record.serial)?;
+        Some((&last.event, last.who.at(address, &last.event).first()))
+    }
+
+    /// The bytes around `address` that are still on record for `event`, as far as a report cares.
+    pub(super) fn extent(&self, event: &Arc<Event>, address: usize) -> Range<usize> {
+        const FARTHEST: usize = 1 << 24;
+        let has =
+            |&address: &usize| self.at(address).any(|record| Arc::ptr_eq(&record.event, event));
+        let below = (0..address).rev().take(FARTHEST).take_while(has).count();
+        address - below..address + (address..).take(FARTHEST).take_while(has).count().max(1)
+    }
+
+    /// The memory is about to be used for something else.
+    pub(super) fn forget(&mut self, bytes: Range<usize>) {
+        for edge in remove_pages(&mut self.pages, bytes) {
+            let Some(page) = self.pages.get_mut(&(edge.start / PAGE_BYTES)) else { continue };
+            for in_line in pieces(edge, LINE_BYTES) {
+                erase(
+                    &mut page[in_line.start / LINE_BYTES % PAGE_LINES],
+                    &offsets(&in_line),
+                    |_| true,
+                );
+            }
+        }
+    }
+}
+
+fn offsets(in_line: &Range<usize>) -> Range<u8> {
+    let start = in_line.start % LINE_BYTES;
+    start as u8..(start + in_line.len()) as u8
+}
+
+/// Takes `bytes` out of the records that `goes` picks among those that have some of them.
+fn erase(line: &mut Line, bytes: &Range<u8>, mut goes: impl FnMut(&Record) -> bool) {
+    for n in (0..line.len()).rev() {
+        if line[n].overlap(bytes).is_empty() || !goes(&line[n]) {
+            continue;
+        }
+        match (line[n].start < bytes.start, bytes.end < line[n].end) {
+            (true, true) => {
+                line.push(Record { start: bytes.end, ..line[n].clone() });
+                line[n].end = bytes.start;
+            }
+            (true, false) => line[n].end = bytes.start,
+            (false, true) => line[n].start = bytes.end,
+            (false, false) => _ = line.swap_remove(n),
+        }
+    }
+}
+
+/// `ended` is an event that the viewer knows to be over.
+fn record_in_line(
+    line: &mut Line,
+    access: &Access<'_>,
+    in_line: Range<usize>,
+    serial: u32,
+    ended: &mut Option<Arc<Event>>,
+) -> Result<(), Race> {
+    let (bytes, kind) = (offsets(&in_line), access.event.kind);
+    let base = in_line.start - usize::from(bytes.start);
+    let mut is_over = |record: &Record| {
+        if ended.as_ref().is_some_and(|ended| Arc::ptr_eq(ended, &record.event))
+            || record.is_continued_by(access)
+        {
+            return true;
+        }
+        let is_over = access.viewer.sees_end(&record.event, ALL);
+        if is_over && record.event.crowd.is_empty() {
+            *ended = Some(record.event.clone());
+        }
+        is_over
+    };
+    for record in line.iter() {
+        let overlap = record.overlap(&bytes);
+        if !overlap.is_empty() && record.event.kind.conflicts_with(kind) && !is_over(record) {
+            let overlap = base + usize::from(overlap.start)..base + usize::from(overlap.end);
+            find_race(line, record, access, overlap).map_or(Ok(()), Err)?;
+        }
+    }
+    let overwrites = matches!(kind, Kind::Write | Kind::WordWrite);
+    erase(line, &bytes, |record| match record.event.kind {
+        earlier if overwrites => earlier == Kind::Poll || earlier.conflicts_with(kind),
+        earlier => earlier == kind && is_over(record),
+    });
+    let new = Record {
+        event: access.event.clone(),
+        serial,
+        who: access.who,
+        start: bytes.start,
+        end: bytes.end,
+    };
+    let is_like = |record: &Record| {
+        (record.start, record.end) == (new.start, new.end)
+            && record.event.kind == kind
+            && record.event.origin.has_run_of(&new.event.origin)
+    };
+    let precedes = |record: &Record| {
+        Arc::ptr_eq(&record.event, &new.event)
+            && (record.end, record.who, record.serial) == (new.start, new.who, serial)
+    };
+    match line.iter_mut().rev().find(|record| is_like(record) || precedes(record)) {
+        Some(record) if record.end == new.start => record.end = new.end,
+        Some(record) => record.join_crowd(new),
+        None => line.push(new),
+    }
+    Ok(())
+}

@@ -1,0 +1,283 @@
+//! Signals, atomics, volatile accesses and waits: the operations on one word that order others.
+
+use std::ops::Range;
+
+use pto_ir::Diagnostic;
+use pto_ir::ir::{Constant, Scalar};
+
+use super::event::{Kind, Landing, Proof, Sighting, Viewer};
+use super::flow::Course;
+use super::history::{Update, Word};
+use super::{Actor, Change, Checker, Condition, Finding, Flow, Home, State, Timing, report};
+
+/// An update of one word.
+#[derive(Clone, Copy)]
+pub(crate) struct Signal {
+    pub(crate) address: usize,
+    pub(crate) element: Scalar,
+    pub(crate) home: Home,
+    pub(crate) change: Change,
+    /// Whether it is a put of one element, and no atomic.
+    pub(crate) is_put: bool,
+    /// Whether the kernel gets the old value.
+    pub(crate) fetches: bool,
+    /// Whether it publishes only what a `thread_fence` precedes.
+    pub(crate) needs_fence: bool,
+}
+
+impl Signal {
+    fn bytes(&self) -> Range<usize> {
+        word_bytes(self.address, self.element)
+    }
+}
+
+fn word_bytes(address: usize, element: Scalar) -> Range<usize> {
+    address..address + element.size() as usize
+}
+
+/// An update that has been issued, and has yet to land.
+pub(crate) struct Ticket {
+    pub(crate) signal: Signal,
+    actor: Actor,
+    was_written: bool,
+    /// `None` if no one can learn anything from it.
+    update: Option<Update>,
+}
+
+impl Checker {
+    fn word(&mut self, address: usize, element: Scalar) -> Option<&mut Word> {
+        self.words.get_mut(&address).filter(|word| u32::from(word.size) == element.size())
+    }
+
+    /// One thread issues an update, after the payload that it proves.
+    pub(crate) fn issue(
+        &mut self,
+        actor: Actor,
+        signal: Signal,
+        timing: Timing,
+        payload: Option<&Flow>,
+    ) -> Finding<Ticket> {
+        let Signal { address, element, home, change, is_put, fetches, needs_fence } = signal;
+        let (thread, was_written) =
+            (actor.threads.first(), self.contents.is_written(signal.bytes()));
+        if fetches && timing == Timing::Blocking {
+            self.acquire_word(actor, address, element);
+        } else if change != Change::Set {
+            self.require_written(actor, signal.bytes());
+        }
+        let [reading, writing] = match (fetches, timing) {
+            (true, Timing::Blocking) => [Landing::AtOnce; 2],
+            _ => self.landings(actor, timing, home),
+        };
+        let party = &mut self.parties[actor.party];
+        let (view, origin) = (party.view(thread), party.origin(actor.site));
+        let delivers_to = if let Home::Peer(pe) = home { Some(pe) } else { None };
+        let is_tracked =
+            !needs_fence || !view.fenced.is_empty() || self.words.contains_key(&address);
+        let viewer = Viewer { knows: &view.knows, origin: &origin, delivers_to };
+        let slot = (is_tracked && (needs_fence || writing != Landing::AtOnce))
+            .then(|| party.take_slot(viewer, thread));
+        if let Some(payload) = payload {
+            self.flow(actor, payload, Course { knows: &view.knows, reading, writing, slot })?;
+        }
+
+        let kind =
+            if is_put { Kind::WordWrite } else { Kind::Atomic { element, writes: true, fetches } };
+        let party = &mut self.parties[actor.party];
+        let event = party.event(actor.site, actor.threads, kind, writing, slot);
+        if slot.is_some() {
+            party.occupy_slot(event.clone(), thread);
+        }
+        if is_tracked {
+            party.spend(actor.threads);
+        }
+        self.shadow.advance(!is_tracked);
+        self.touch_together(actor, &event, &view.knows, delivers_to, signal.bytes())?;
+        self.contents.set(signal.bytes(), State::Written);
+        self.coverage.synchronisations += 1;
+
+        let target = delivers_to.unwrap_or(origin.run.pe);
+        let late_target =
+            self.pes[origin.run.pe as usize].late_targets.contains(&target).then_some(target);
+        let fenced = needs_fence.then_some(view.fenced);
+        let update = Update {
+            event,
+            knows: view.knows,
+            fenced,
+            values: [0; 2],
+            thread,
+            late_target,
+            delivers_to,
+            change,
+        };
+        Ok(Ticket { signal, actor, was_written, update: is_tracked.then_some(update) })
+    }
+
+    /// The update has changed the word from the first value to the second.
+    pub(crate) fn land(&mut self, ticket: Ticket, values: [u64; 2]) -> Finding {
+        let Ticket {
+            signal: Signal { address, element, change, fetches, .. },
+            actor,
+            was_written,
+            update,
+        } = ticket;
+        let Some(update) = update else { return Ok(()) };
+        if fetches && update.event.landing != Landing::AtOnce {
+            self.acquire_word(actor, address, element);
+        }
+        // A compare-and-swap that fails tells no one anything.
+        if change == Change::Exchange && values[0] == values[1] {
+            return Ok(());
+        }
+        if self.word(address, element).is_none() {
+            self.words.insert(address, Word::new(element.size() as u8, was_written));
+        }
+        let word = self.word(address, element).expect("it was just made");
+        word.append(Update { values, ..update })
+            .map_err(|miss| report::miss(&miss, address, &self.parties[actor.party].ub))
+    }
+
+    /// The actor is ordered after the update whose value it has read.
+    fn acquire_word(&mut self, actor: Actor, address: usize, element: Scalar) {
+        self.require_word(actor, address, element);
+        let news = self.word(address, element).map(Word::read).unwrap_or_default();
+        let party = &mut self.parties[actor.party];
+        party.learn(actor.threads, &news);
+        if party.sighting().is_none_or(|last| last.site != actor.site) {
+            party.sight(Sighting { site: actor.site, proof: Proof::Polled });
+        }
+    }
+
+    /// The actor depends on the word's value.
+    fn require_word(&mut self, actor: Actor, address: usize, element: Scalar) {
+        self.require_written(actor, word_bytes(address, element));
+        let Some(word) = self.words.get(&address).filter(|word| !word.was_written) else { return };
+        let (party, thread) = (&self.parties[actor.party], actor.threads.first());
+        let (view, origin) = (party.view(thread), party.origin(actor.site));
+        if !word.is_written_for(
+            Viewer { knows: &view.knows, origin: &origin, delivers_to: None },
+            thread,
+        ) {
+            self.suspect(actor, word_bytes(address, element));
+        }
+    }
+
+    /// A volatile load, of which the kernel may take the bits `flag` for a flag.
+    pub(crate) fn poll(
+        &mut self,
+        actor: Actor,
+        address: usize,
+        value: Constant,
+        flag: Option<u64>,
+    ) -> Finding {
+        if let Some(mask) = flag {
+            let (party, thread) = (&mut self.parties[actor.party], actor.threads.first());
+            let event = party.event(actor.site, actor.threads, Kind::Poll, Landing::AtOnce, None);
+            self.packets.polled(
+                address,
+                (event, thread),
+                &party.view(thread).knows,
+                value.bits() & mask,
+            )?;
+        }
+        self.acquire_word(actor, address, value.scalar());
+        self.shadow.advance(false);
+        self.coverage.synchronisations += 1;
+        self.touch_in_sets(actor, Kind::Poll, word_bytes(address, value.scalar()))
+    }
+
+    /// An atomic read by one thread. A non-blocking one tells nothing.
+    pub(crate) fn fetch(
+        &mut self,
+        actor: Actor,
+        address: usize,
+        element: Scalar,
+        home: Home,
+        timing: Timing,
+    ) -> Finding {
+        if timing == Timing::Blocking {
+            self.acquire_word(actor, address, element);
+        }
+        let landing = self.landings(actor, timing, Home::Local)[0];
+        let (kind, party) = (
+            Kind::Atomic { element, writes: false, fetches: true },
+            &mut self.parties[actor.party],
+        );
+        let (event, view) = (
+            party.event(actor.site, actor.threads, kind, landing, None),
+            party.view(actor.threads.first()),
+        );
+        self.shadow.advance(false);
+        self.coverage.synchronisations += 1;
+        let delivers_to = if let Home::Peer(pe) = home { Some(pe) } else { None };
+        self.touch_together(actor, &event, &view.knows, delivers_to, word_bytes(address, element))
+    }
+
+    /// A wait or a test has found the condition true of `present`. `needs_it` says that it would have
+    /// waited for ever otherwise.
+    pub(crate) fn satisfied(
+        &mut self,
+        actor: Actor,
+        address: usize,
+        condition: Condition,
+        present: u64,
+        needs_it: bool,
+    ) -> Finding {
+        let element = condition.value.scalar();
+        self.require_word(actor, address, element);
+        let (origin, mut proof) =
+            (self.parties[actor.party].origin(actor.site), Proof::Stale(None));
+        for (threads, view) in self.parties[actor.party].views(actor.threads) {
+            let Some(word) = self.word(address, element) else { break };
+            let viewer = Viewer { knows: &view.knows, origin: &origin, delivers_to: None };
+            let knows;
+            (knows, proof) = word.prove(viewer, threads.first(), condition);
+            self.parties[actor.party].learn(threads, &knows);
+        }
+        if let (Proof::Stale(None), Some((write, _))) = (&proof, self.shadow.last_write(address)) {
+            let is_anonymous =
+                matches!(write.kind, Kind::Atomic { .. }) && write.origin.run.pe == origin.run.pe;
+            proof =
+                if is_anonymous { Proof::Polled } else { Proof::Stale(Some(write.origin.clone())) };
+        }
+        let party = &mut self.parties[actor.party];
+        party.sight(Sighting { site: actor.site, proof });
+        let event =
+            party.event(actor.site, actor.threads, Kind::Wait(element), Landing::AtOnce, None);
+        self.shadow.advance(false);
+        self.coverage.synchronisations += 1;
+        self.touch_in_sets(actor, Kind::Wait(element), word_bytes(address, element))?;
+        if !needs_it {
+            return Ok(());
+        }
+        let word =
+            self.words.entry(address).or_insert_with(|| Word::new(element.size() as u8, true));
+        word.consume(event, actor.threads, condition, present)
+            .map_err(|miss| report::miss(&miss, address, &self.parties[actor.party].ub))
+    }
+
+    /// For a wait that has hung: the error, if the word has met the condition and then lost it.
+    pub(crate) fn missed(
+        &self,
+        actor: Actor,
+        address: usize,
+        condition: Condition,
+        present: u64,
+    ) -> Option<Diagnostic> {
+        let (signal, _) = self.words.get(&address)?.missed(condition)?;
+        let (party, (eraser, thread)) =
+            (&self.parties[actor.party], self.shadow.last_write(address)?);
+        let (wait, eraser) =
+            ((party.origin(actor.site), actor.threads.first()), (eraser.origin.clone(), thread));
+        let miss =
+            super::history::Miss { wait, condition, eraser, value: present, signal: Some(signal) };
+        Some(report::erased(&miss, address, &party.ub))
+    }
+
+    /// The line and the PE that last wrote a byte.
+    pub(crate) fn last_writer(&self, address: usize) -> Option<(pto_ir::Location, u32)> {
+        self.shadow
+            .last_write(address)
+            .map(|(event, _)| (event.origin.site.location(), event.origin.run.pe))
+    }
+}
