@@ -64,6 +64,11 @@ fn compare_by<T: Debug>(
     Ok(())
 }
 
+/// Like `print!`, but a reader that has gone, such as `head`, is no error.
+pub fn print(text: &str) {
+    let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
+}
+
 /// Prints a line for each PE, or the error, and gives the exit status.
 pub fn report(outcome: Result<Vec<Verdict>>) -> ExitCode {
     let verdicts = match outcome {
@@ -73,14 +78,11 @@ pub fn report(outcome: Result<Vec<Verdict>>) -> ExitCode {
             return error.exit_code().into();
         }
     };
-    let mut output = std::io::stdout().lock();
     for (pe, verdict) in verdicts.iter().enumerate() {
-        let line = match verdict {
+        print(&match verdict {
             Ok(()) => format!("[SUCCESS] PE {pe}\n"),
             Err(difference) => format!("[FAILURE] PE {pe}: {difference}\n"),
-        };
-        // A reader that has gone, such as `head`, does not change the verdict.
-        let _ = std::io::Write::write_all(&mut output, line.as_bytes());
+        });
     }
     if verdicts.iter().all(Verdict::is_ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -37,7 +37,10 @@ impl Location {
 
     /// A location in host code. Its text is read from disk, if the file is within reach.
     pub fn of_host(caller: &std::panic::Location<'_>) -> Self {
-        let source = std::fs::read_to_string(caller.file()).unwrap_or_default();
+        // The path starts at the workspace, and cargo runs a test in its package.
+        let directory = std::env::current_dir().unwrap_or_default();
+        let read = |root: &std::path::Path| std::fs::read_to_string(root.join(caller.file())).ok();
+        let source = directory.ancestors().find_map(read).unwrap_or_default();
         let line = source.lines().nth((caller.line() as usize).saturating_sub(1));
         let rest =
             line.unwrap_or_default().chars().skip((caller.column() as usize).saturating_sub(1));

@@ -73,6 +73,11 @@ impl Options {
         self.pes
     }
 
+    /// The mode, if the flag was given.
+    pub fn mode(&self) -> Option<Mode> {
+        self.choices.mode
+    }
+
     /// A world with these options.
     pub fn world(&self) -> World {
         World::with_choices(self.pes, self.choices.clone())

@@ -11,8 +11,9 @@ use pto_ir::ir::{Label, Region, Scalar, Statement, StatementKind};
 use super::{CHECKED, Emitter};
 use crate::abi::{Frame, Request};
 
-/// Iterations between two ticks. Both are powers of two, so the last step is a tick in any loop.
+/// Iterations between two ticks. All are powers of two, so the last step is a tick in any loop.
 const STEPS_PER_TICK: i64 = 1 << 16;
+const CHECKED_STEPS_PER_TICK: i64 = 1 << 8;
 const POLLS_PER_TICK: i64 = 1 << 6;
 
 pub(super) struct Iteration {
@@ -113,9 +114,12 @@ impl Emitter<'_> {
         let before = self.builder.use_var(self.steps_left);
         let steps_left = self.ins().iadd_imm_s(before, -1);
         self.builder.def_var(self.steps_left, steps_left);
-        let until_tick = self
-            .ins()
-            .band_imm_u(steps_left, if polls { POLLS_PER_TICK } else { STEPS_PER_TICK } - 1);
+        let period = match (polls, self.plan.is_checked) {
+            (true, _) => POLLS_PER_TICK,
+            (false, true) => CHECKED_STEPS_PER_TICK,
+            (false, false) => STEPS_PER_TICK,
+        };
+        let until_tick = self.ins().band_imm_u(steps_left, period - 1);
         self.unless(until_tick, |this| this.request_gently(Request::Tick { polls }, &[steps_left]));
         self.ins().jump(top, &[]);
         self.builder.seal_block(top);

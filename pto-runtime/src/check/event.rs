@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pto_ir::Location;
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::Scalar;
+use smallvec::SmallVec;
 
 use super::knowledge::{ALL, Agent, Knowledge, Plane};
 use super::shadow::Record;
@@ -184,8 +185,8 @@ pub(super) struct Sighting {
 pub(super) enum Proof {
     /// A volatile load or a fetching atomic.
     Polled,
-    /// It needed this update, and perhaps others.
-    Needs(Origin),
+    /// It needed the first of these updates, and perhaps the others.
+    Needs(SmallVec<[Origin; 1]>),
     /// Either of these could have satisfied it without the other.
     Ambiguous([Origin; 2]),
     /// It held already, after this update or from the start.

@@ -19,6 +19,12 @@ pub(crate) enum Home {
     Peer(u32),
 }
 
+impl Home {
+    pub(super) fn peer(self) -> Option<u32> {
+        if let Self::Peer(pe) = self { Some(pe) } else { None }
+    }
+}
+
 /// Elements in rows and columns.
 pub(crate) struct Area {
     /// Their bytes, row after row.

@@ -13,6 +13,8 @@ use super::knowledge::{Knowledge, Plane};
 const WINDOW: usize = 128;
 /// So many past waits are kept, to be compared with later updates.
 const WAITS: usize = 64;
+/// A report picks the signal that it shows from so many.
+const SIGNALS_SHOWN: usize = 16;
 
 /// `word comparison value`.
 #[derive(Clone, Copy)]
@@ -46,7 +48,15 @@ impl Condition {
 
 impl std::fmt::Display for Condition {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "`{}` {}", self.comparison, crate::device::number(self.value))
+        let relation = match self.comparison {
+            CompareOp::Eq => "",
+            CompareOp::Ne => "other than ",
+            CompareOp::Gt => "above ",
+            CompareOp::Ge => "at least ",
+            CompareOp::Lt => "below ",
+            CompareOp::Le => "at most ",
+        };
+        write!(f, "{relation}{}", crate::device::number(self.value))
     }
 }
 
@@ -315,7 +325,11 @@ impl Word {
                 before.absorb(&self.read());
                 return (before, Proof::Polled);
             }
-            [Way { last, rival: None, .. }] => Proof::Needs(origin(last)),
+            [Way { last, rival: None, .. }] => {
+                let others = stretches.iter().flat_map(|stretch| &stretch.open).copied();
+                let needed = std::iter::once(last).chain(others.rev());
+                Proof::Needs(needed.take(SIGNALS_SHOWN).map(origin).collect())
+            }
             [Way { last, rival: Some(rival), .. }]
             | [Way { last, .. }, Way { last: rival, .. }, ..] => {
                 Proof::Ambiguous([origin(last), origin(rival)])

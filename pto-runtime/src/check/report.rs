@@ -162,6 +162,14 @@ fn in_flight(
     }
 }
 
+/// The signal that was most likely meant to cover an access.
+fn meant_for<'a>(signals: &'a [Origin], access: &Origin) -> &'a Origin {
+    let distance = |signal: &&Origin| {
+        (signal.run.pe != access.run.pe, !signal.has_run_of(access), signal.block != access.block)
+    };
+    signals.iter().min_by_key(distance).expect("a wait needs at least one")
+}
+
 /// Shows the wait that was perhaps meant to order `event` after `other`. Says whether the wait itself
 /// is at fault.
 fn explain_wait(
@@ -186,7 +194,8 @@ fn explain_wait(
             ),
             false,
         ),
-        Proof::Needs(signal) => {
+        Proof::Needs(signals) => {
+            let signal = meant_for(signals, &other.origin);
             let label = match knows_issue {
                 true => format!("this signal, from {}, can overtake the data", by(signal)),
                 false => {
@@ -269,17 +278,20 @@ fn unordered(
         ),
     };
     error = error.note(note);
-    let is_sibling = |signal: &Origin| signal.has_run_of(&other.origin);
-    let help = match proof {
-        Some(Proof::Stale(_)) => {
+    let siblings_signal = match proof {
+        Some(Proof::Needs(signals)) => Some(meant_for(signals, &other.origin)),
+        _ => None,
+    };
+    let help = match siblings_signal.filter(|signal| signal.has_run_of(&other.origin)) {
+        _ if matches!(proof, Some(Proof::Stale(_))) => {
             "wait for a new value each time, such as the number of the round, or reset the signal between two barriers"
         }
         _ if is_explained => "give each transfer a signal of its own, or wait for all the updates",
-        Some(Proof::Needs(signal)) if is_sibling(signal) && signal.block != other.origin.block => {
+        Some(signal) if signal.block != other.origin.block => {
             error = error.note("a signal or a `quiet` covers other blocks only once they are known to have got that far");
             "let each block complete its transfers and signal for itself, or wait for the other blocks first"
         }
-        Some(Proof::Needs(signal)) if is_sibling(signal) && !waiter.kind.writes() => {
+        Some(_) if !waiter.kind.writes() => {
             "signal only after the access, and after `sync_threads()` if another thread makes it"
         }
         _ => help,

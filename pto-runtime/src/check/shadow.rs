@@ -113,6 +113,13 @@ impl Record {
         self.start.max(bytes.start)..self.end.min(bytes.end)
     }
 
+    /// The part of `in_line` that it covers.
+    fn addresses(&self, in_line: &Range<usize>) -> Range<usize> {
+        let base = in_line.start / LINE_BYTES * LINE_BYTES;
+        in_line.start.max(base + usize::from(self.start))
+            ..in_line.end.min(base + usize::from(self.end))
+    }
+
     fn members(&self) -> &[Self] {
         if self.event.crowd.is_empty() { std::slice::from_ref(self) } else { &self.event.crowd }
     }
@@ -244,6 +251,17 @@ impl Shadow {
         Ok(())
     }
 
+    /// Looks for a race on one word, and leaves no record.
+    pub(super) fn race_at(&self, access: &Access<'_>, word: Range<usize>) -> Option<Race> {
+        let line =
+            &self.pages.get(&(word.start / PAGE_BYTES))?[word.start / LINE_BYTES % PAGE_LINES];
+        let conflicts = |record: &&Record| record.event.kind.conflicts_with(access.event.kind);
+        line.iter().filter(conflicts).find_map(|record| {
+            let shared = record.addresses(&word);
+            (!shared.is_empty()).then(|| find_race(line, record, access, shared))?
+        })
+    }
+
     /// The records of one byte, with their threads.
     fn at(&self, address: usize) -> impl Iterator<Item = &Record> {
         let line = self
@@ -321,7 +339,6 @@ fn record_in_line(
     ended: &mut Option<Arc<Event>>,
 ) -> Result<(), Race> {
     let (bytes, kind) = (offsets(&in_line), access.event.kind);
-    let base = in_line.start - usize::from(bytes.start);
     let mut is_over = |record: &Record| {
         if ended.as_ref().is_some_and(|ended| Arc::ptr_eq(ended, &record.event))
             || record.is_continued_by(access)
@@ -335,9 +352,8 @@ fn record_in_line(
         is_over
     };
     for record in line.iter() {
-        let overlap = record.overlap(&bytes);
+        let overlap = record.addresses(&in_line);
         if !overlap.is_empty() && record.event.kind.conflicts_with(kind) && !is_over(record) {
-            let overlap = base + usize::from(overlap.start)..base + usize::from(overlap.end);
             find_race(line, record, access, overlap).map_or(Ok(()), Err)?;
         }
     }

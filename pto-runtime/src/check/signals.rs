@@ -8,6 +8,7 @@ use pto_ir::ir::{Constant, Scalar};
 use super::event::{Kind, Landing, Proof, Sighting, Viewer};
 use super::flow::Course;
 use super::history::{Update, Word};
+use super::shadow::{Access, Who};
 use super::{Actor, Change, Checker, Condition, Finding, Flow, Home, State, Timing, report};
 
 /// An update of one word.
@@ -60,8 +61,10 @@ impl Checker {
         let Signal { address, element, home, change, is_put, fetches, needs_fence } = signal;
         let (thread, was_written) =
             (actor.threads.first(), self.contents.is_written(signal.bytes()));
+        let kind =
+            if is_put { Kind::WordWrite } else { Kind::Atomic { element, writes: true, fetches } };
         if fetches && timing == Timing::Blocking {
-            self.acquire_word(actor, address, element);
+            self.acquire_atomically(actor, kind, address, element, home)?;
         } else if change != Change::Set {
             self.require_written(actor, signal.bytes());
         }
@@ -71,7 +74,7 @@ impl Checker {
         };
         let party = &mut self.parties[actor.party];
         let (view, origin) = (party.view(thread), party.origin(actor.site));
-        let delivers_to = if let Home::Peer(pe) = home { Some(pe) } else { None };
+        let delivers_to = home.peer();
         let is_tracked =
             !needs_fence || !view.fenced.is_empty() || self.words.contains_key(&address);
         let viewer = Viewer { knows: &view.knows, origin: &origin, delivers_to };
@@ -81,8 +84,6 @@ impl Checker {
             self.flow(actor, payload, Course { knows: &view.knows, reading, writing, slot })?;
         }
 
-        let kind =
-            if is_put { Kind::WordWrite } else { Kind::Atomic { element, writes: true, fetches } };
         let party = &mut self.parties[actor.party];
         let event = party.event(actor.site, actor.threads, kind, writing, slot);
         if slot.is_some() {
@@ -135,6 +136,27 @@ impl Checker {
         let word = self.word(address, element).expect("it was just made");
         word.append(Update { values, ..update })
             .map_err(|miss| report::miss(&miss, address, &self.parties[actor.party].ub))
+    }
+
+    /// What an atomic reads cannot excuse a race of its own: it might have come earlier.
+    fn acquire_atomically(
+        &mut self,
+        actor: Actor,
+        kind: Kind,
+        address: usize,
+        element: Scalar,
+        home: Home,
+    ) -> Finding {
+        let (party, bytes) = (&mut self.parties[actor.party], word_bytes(address, element));
+        let event = &party.event(actor.site, actor.threads, kind, Landing::AtOnce, None);
+        let view = party.view(actor.threads.first());
+        let viewer = Viewer { knows: &view.knows, origin: &event.origin, delivers_to: home.peer() };
+        let access = Access { event, who: Who::together(actor.threads), viewer };
+        if let Some(race) = self.shadow.race_at(&access, bytes.clone()) {
+            return Err(report::race(&self.shadow, &race, &access, bytes, &party.ub));
+        }
+        self.acquire_word(actor, address, element);
+        Ok(())
     }
 
     /// The actor is ordered after the update whose value it has read.
@@ -195,21 +217,19 @@ impl Checker {
         home: Home,
         timing: Timing,
     ) -> Finding {
+        let kind = Kind::Atomic { element, writes: false, fetches: true };
         if timing == Timing::Blocking {
-            self.acquire_word(actor, address, element);
+            self.acquire_atomically(actor, kind, address, element, home)?;
         }
         let landing = self.landings(actor, timing, Home::Local)[0];
-        let (kind, party) = (
-            Kind::Atomic { element, writes: false, fetches: true },
-            &mut self.parties[actor.party],
-        );
+        let party = &mut self.parties[actor.party];
         let (event, view) = (
             party.event(actor.site, actor.threads, kind, landing, None),
             party.view(actor.threads.first()),
         );
         self.shadow.advance(false);
         self.coverage.synchronisations += 1;
-        let delivers_to = if let Home::Peer(pe) = home { Some(pe) } else { None };
+        let delivers_to = home.peer();
         self.touch_together(actor, &event, &view.knows, delivers_to, word_bytes(address, element))
     }
 

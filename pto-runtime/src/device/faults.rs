@@ -3,7 +3,7 @@
 use pto_codegen::{Caller, Fault, Geometry, Stop};
 use pto_ir::chip::WARP_SIZE;
 
-use pto_ir::ir::{Constant, Function, Intrinsic, Opcode, Scalar, Value};
+use pto_ir::ir::{BinaryOp, Constant, Function, Intrinsic, Opcode, Scalar, Value};
 use pto_ir::{Code, Diagnostic, Location};
 
 use super::block::Meeting;
@@ -31,11 +31,14 @@ fn overflow(
 ) -> (Diagnostic, Vec<Location>) {
     let (ty, shown) =
         (operands[0].scalar(), Vec::from_iter(operands.iter().map(|&operand| number(operand))));
-    let error = Diagnostic::new(
-        Code::Overflow,
-        format!("`{opcode}` of {} overflows `{ty}`", shown.join(" and ")),
-    )
-    .help(format!("compute in a wider type, or say that it may wrap: `wrapping_{opcode}`"));
+    let written = match opcode {
+        Opcode::Binary(BinaryOp::Add) => shown.join(" + "),
+        Opcode::Binary(BinaryOp::Sub) => shown.join(" - "),
+        Opcode::Binary(BinaryOp::Mul) => shown.join(" * "),
+        _ => format!("{opcode}({})", shown.join(", ")),
+    };
+    let error = Diagnostic::new(Code::Overflow, format!("`{written}` overflows `{ty}`"))
+        .help(format!("compute in a wider type, or say that it may wrap: `wrapping_{opcode}`"));
     (
         error,
         pto_ir::dependents(function, result)

@@ -32,6 +32,7 @@ pub(super) struct Warp<'a> {
     pub(super) threads: &'a Invocation,
     /// The barriers and tile instructions so far.
     slow_steps: u64,
+    has_ticked: bool,
     /// The element that a remote read or a test last found wanting.
     pub(super) polled: Cell<Option<(usize, Scalar)>>,
 }
@@ -45,7 +46,16 @@ impl<'a> Warp<'a> {
         function: FunctionId,
         threads: &'a Invocation,
     ) -> Self {
-        Self { task, core, siblings, function, threads, slow_steps: 0, polled: Cell::new(None) }
+        Self {
+            task,
+            core,
+            siblings,
+            function,
+            threads,
+            slow_steps: 0,
+            has_ticked: false,
+            polled: Cell::new(None),
+        }
     }
 
     pub(super) fn machine(&self) -> &'a Machine {
@@ -267,6 +277,10 @@ impl Device for Warp<'_> {
     }
 
     fn tick(&mut self, _: Caller<'_>, polls: bool) -> Result<(), Stop> {
+        // The first may come after one iteration, and would then rule out many schedules.
+        if !std::mem::replace(&mut self.has_ticked, true) {
+            return Ok(());
+        }
         if polls { self.core.stall(self.task) } else { self.core.land(self.task) }?;
         self.task.share(polls)
     }

@@ -3,6 +3,8 @@
 //! This is PCT, probabilistic concurrency testing: each task has a random priority, the highest runs,
 //! and at a few random points the running task drops below all others. That finds an order that needs
 //! a few particular switches far more often than a random choice at every step does.
+//!
+//! Seed 0, the default, makes no such choices: tasks rank in the order in which the program starts them.
 
 use std::collections::{BinaryHeap, VecDeque};
 
@@ -21,7 +23,11 @@ pub(super) struct Explorer {
     /// Whether a wait ends only when nothing else can run. It then sees the most updates, and so the
     /// checker sees the most ways in which it could have been satisfied.
     pub(super) waits_linger: bool,
+    is_orderly: bool,
     drop_odds: u32,
+    /// Half the seeds also drop early points more often, for the sake of short programs. This counts them.
+    points: Option<u32>,
+    started: u64,
     priorities: Vec<u64>,
     lowest: u64,
     stretches: u32,
@@ -35,7 +41,10 @@ impl Explorer {
         let mut random = fastrand::Rng::with_seed(seed);
         Self {
             waits_linger: seed.is_multiple_of(2),
+            is_orderly: seed == 0,
             drop_odds: random.u32(DROP_ODDS),
+            points: random.bool().then_some(0),
+            started: 0,
             random,
             priorities: Vec::new(),
             lowest: FLOOR,
@@ -47,11 +56,15 @@ impl Explorer {
 
     pub(super) fn rank_afresh(&mut self, TaskId(id): TaskId) {
         self.priorities.resize(self.priorities.len().max(id + 1), 0);
-        self.priorities[id] = self.random.u64(FLOOR..);
+        self.started += 1;
+        self.priorities[id] =
+            if self.is_orderly { u64::MAX - self.started } else { self.random.u64(FLOOR..) };
     }
 
     pub(super) fn perhaps_drop(&mut self, TaskId(id): TaskId) {
-        if self.random.u32(..1 << self.drop_odds) == 0 {
+        self.points = self.points.map(|points| points.saturating_add(1));
+        let odds = self.points.map_or(u32::MAX, |points| 2 + points / 4).min(1 << self.drop_odds);
+        if !self.is_orderly && self.random.u32(..odds) == 0 {
             self.lowest -= 1;
             self.priorities[id] = self.lowest;
         }

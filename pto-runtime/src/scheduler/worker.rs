@@ -160,16 +160,17 @@ impl<'s> Worker<'s> {
 
     fn serve(&self) {
         let (mut has_news, mut empty_rounds, mut awake_until) = (false, 0, None);
+        let has_company = self.scheduler.mailboxes.len() > 1;
         loop {
             let epoch = self.scheduler.epoch.load(SeqCst);
             self.tasks.borrow_mut().wake_idle();
             if self.run_ready() {
                 (has_news, empty_rounds, awake_until) = (true, 0, None);
-            } else if empty_rounds < BUSY_ROUNDS {
+            } else if has_company && empty_rounds < BUSY_ROUNDS {
                 empty_rounds += 1;
                 std::hint::spin_loop();
-            } else if Instant::now()
-                < *awake_until.get_or_insert_with(|| Instant::now() + SPIN_TIME)
+            } else if has_company
+                && Instant::now() < *awake_until.get_or_insert_with(|| Instant::now() + SPIN_TIME)
             {
                 std::thread::yield_now();
             } else if std::mem::take(&mut has_news) {

@@ -126,7 +126,7 @@ rules! {
     short_indices(data, n) { test_some(data, ub!(usize, 64).at(n), Cmp::Eq, 1); }
         accepts 0, rejects 1: "out-of-bounds", "the test needs elements 0..64";
     endless_wait(data, n) { wait_until_any(data, Cmp::Eq, n as u32); }
-        accepts 0, rejects 1: "deadlock", "for any element of `data` to be `eq` 1";
+        accepts 0, rejects 1: "deadlock", "for `data[0]` or a later one to be 1";
     foreign_unlock(data, n) { if n == 1 { amo::unlock(data); } }
         accepts 0, rejects 1: "assertion", "does not hold";
     rank_outside_team(data, n) { Team::WORLD.pe(TeamRank::new(n as u32)); }

@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod atomics;
+mod check;
 mod conformance;
 mod constructs;
 mod dumps;

@@ -58,7 +58,7 @@ rules! {
     background_shapes(data, a, b, ccu, n) { tput_async(data.on(0).matrix(n, 3), data.matrix(2, 3), async_session(a, Engine::Auto)).wait(); }
         accepts 2, rejects 4: "shape-mismatch", "4 x 3";
     endless_wait(data, a, b, ccu, n) { tnotify(data.on(1 - my_pe()), 1, Update::Add); twait(data, n as i32, Cmp::Ge); }
-        accepts 1, rejects 2: "deadlock", "`data` to be `ge` 2; it is 1";
+        accepts 1, rejects 2: "deadlock", "`data[0]` to be at least 2; it is 1";
     endless_test(data, a, b, ccu, n) { while !ttest(data, n as i32, Cmp::Eq) {} }
         accepts 0, rejects 1: "deadlock", "in this loop";
     only_the_root(data, a, b, ccu, n) { if my_pe() < n as u32 { tbroadcast(data.matrix(1, 64).group(0), data, a); } }

@@ -1,0 +1,54 @@
+//! The examples, run as a user runs them.
+
+mod checked;
+mod command_line;
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+/// `line` starts with the example's name. Its words with `=` in them are environment variables.
+fn run(line: &str) -> (i32, String, String) {
+    let (variables, mut words): (Vec<_>, Vec<_>) =
+        line.split_whitespace().partition(|word| word.contains('='));
+    let example = Path::new(env!("CARGO_BIN_EXE_hello_pe")).with_file_name(words.remove(0));
+    let variables = variables.into_iter().filter_map(|word| word.split_once('='));
+    let Output { status, stdout, stderr } =
+        Command::new(example).env_clear().envs(variables).args(words).output().unwrap();
+    (status.code().unwrap(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+}
+
+/// Returns standard error.
+#[track_caller]
+fn assert_succeeds(line: &str, pes: u32) -> String {
+    let (status, stdout, stderr) = run(line);
+    let verdicts: Vec<_> = stdout.lines().filter(|line| line.starts_with('[')).collect();
+    let expected = Vec::from_iter((0..pes).map(|pe| format!("[SUCCESS] PE {pe}")));
+    assert_eq!(verdicts, expected, "{line}\n{stderr}");
+    assert_eq!(status, 0);
+    stderr
+}
+
+/// Every example and variant, at a size that an unoptimised build checks quickly.
+const SMALL: [&str; 21] = [
+    "hello_pe",
+    "simt_rma",
+    "peer_exchange",
+    "claim_task",
+    "hash_table --keys 150",
+    "moe",
+    "ll_allreduce --launches 3 --hidden 35",
+    "halo --rows 3 --cols 50 --iterations 4",
+    "tile_put",
+    "async_put --len 9000",
+    "async_put --len 9000 --engine urma",
+    "collectives --rows 2",
+    "collectives --rows 2 --ccu",
+    "allreduce --algorithm one-shot --len 100",
+    "allreduce --algorithm two-shot --len 100",
+    "allreduce --algorithm ring --len 100",
+    "gemm_allreduce --m 260 --k 2 --n 9 --variant serial",
+    "gemm_allreduce --m 260 --k 2 --n 9 --variant barrier",
+    "gemm_allreduce --m 260 --k 2 --n 9 --variant counters",
+    "gemm_allreduce --m 260 --k 2 --n 9 --variant ccu",
+    "allgather_gemm --m 130 --k 2 --n 9",
+];

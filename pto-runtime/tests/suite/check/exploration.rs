@@ -1,0 +1,68 @@
+//! Schedules, seeds, and what a run says of itself.
+
+use std::collections::BTreeSet;
+
+use super::*;
+
+#[vector]
+fn take_turns(order: Gm<u32>, next: Gm<u32>) {
+    for _ in 0..2 {
+        order[atomic_add(next, 1)] = block_idx().x;
+    }
+}
+
+fn order(seed: u64) -> Vec<u32> {
+    let orders = checked(1, Model::Pto).seed(seed).run(|pe| {
+        let order = pe.alloc(4)?;
+        take_turns::launch(pe, 2, &order, &pe.alloc_zeroed(1)?)?;
+        order.read()
+    });
+    orders.unwrap().remove(0)
+}
+
+#[test]
+fn seeds_reach_every_interleaving_and_each_repeats() {
+    let orders = Vec::from_iter((0..200).map(order));
+    assert_eq!(orders, Vec::from_iter((0..200).map(order)));
+    let distinct = BTreeSet::from_iter(orders);
+    assert_eq!(distinct.len(), 6, "{distinct:?}");
+}
+
+#[test]
+fn a_failure_gives_the_seed_that_replays_it() {
+    let program = |pe: &Pe| {
+        let order = pe.alloc(4)?;
+        take_turns::launch(pe, 2, &order, &pe.alloc_zeroed(1)?)?;
+        if order.read()? == [1, 0, 1, 0] { Err(pto_runtime::Error::host("rare")) } else { Ok(()) }
+    };
+    let error = checked(1, Model::Pto).seed(3).schedules(500).run(program).unwrap_err();
+    let seed = error.seed().unwrap();
+    assert_says(&error, &[&format!("--seed {seed}")]);
+    let replayed = checked(1, Model::Pto).seed(seed).run(program).unwrap_err();
+    assert_eq!(replayed.to_string(), error.to_string());
+}
+
+#[test]
+fn a_pass_says_what_it_covered() {
+    let world = checked(2, Model::OpenShmem).seed(10).schedules(5);
+    world.run(|pe| take_turns::launch(pe, 2, &pe.alloc(4)?, &pe.alloc_zeroed(1)?)).unwrap();
+    let coverage = world.coverage().unwrap();
+    assert_eq!((coverage.schedules, coverage.launches, coverage.accesses), (5, 10, 40));
+    assert_says(&coverage, &["seeds 10 to 14", "openshmem"]);
+}
+
+#[test]
+fn a_cycle_of_1024_waits_has_a_short_report() {
+    #[vector]
+    fn wait_first(flag: Sym<u32>) {
+        wait_until(flag, Cmp::Eq, 1);
+        signal_op(flag, 1, Update::Set, (my_pe() + 1) % n_pes());
+    }
+    for mode in [Mode::Run, Mode::Check] {
+        let world = World::new(1024).mode(mode);
+        let error =
+            world.run(|pe| wait_first::launch(pe, 1, &pe.symmetric_zeroed(1)?)).unwrap_err();
+        assert_says(&error, &["PEs 0-1023", "cycle"]);
+        assert!(error.to_string().lines().count() < 20);
+    }
+}

@@ -1,0 +1,158 @@
+//! Races between each kind of agent, to the byte.
+
+use super::*;
+
+#[test]
+fn lanes_of_one_warp() {
+    #[simt_vf]
+    fn rotate(output: Gm<u32>, mended: bool) {
+        let (shared, i) = (ub!(u32, 32), lane_id());
+        shared[i] = i;
+        if mended {
+            sync_warp();
+        }
+        output[i] = shared[(i + 1) % 32];
+    }
+    assert_bug(ONE_PE, RACE, &["`shared[", "sync_warp"], |pe, mended| {
+        rotate::launch(pe, (1, 32), &pe.alloc(32)?, mended)
+    });
+}
+
+#[test]
+fn warps_of_one_block() {
+    #[simt_vf]
+    fn reverse(data: Gm<u32>, mended: bool) {
+        let i = thread_idx().x;
+        let opposite = data[127 - i];
+        if mended {
+            sync_threads();
+        }
+        data[i] = opposite;
+    }
+    assert_bug(ONE_PE, RACE, &["sync_threads"], |pe, mended| {
+        reverse::launch(pe, (1, 128), &pe.alloc_zeroed(128)?, mended)
+    });
+}
+
+#[test]
+fn blocks_whose_ranges_share_one_byte() {
+    #[simt_vf]
+    fn fill(bytes: Gm<u8>, stride: u32) {
+        bytes[block_idx().x * stride + thread_idx().x] = 1;
+    }
+    assert_bug(ONE_PE, RACE, &["at `bytes[36]`", "two blocks"], |pe, mended| {
+        fill::launch(pe, (2, 37), &pe.alloc(74)?, 36 + mended as u32)
+    });
+}
+
+#[test]
+fn tiles_that_interleave_without_touching() {
+    #[vector]
+    fn fill(matrix: Gm<f16>, stride: usize) {
+        let tile = tile!(f16, 8, 5);
+        texpands(tile, 1.0 as f16);
+        tstore(matrix.matrix(8, 15).window(0, block_idx().x as usize * stride, 8, 5), tile);
+    }
+    assert_bug(ONE_PE, RACE, &["tstore("], |pe, mended| {
+        fill::launch(pe, 3, &pe.alloc(120)?, 4 + mended as usize)
+    });
+}
+
+#[vector]
+fn increment(cell: Gm<u32>) {
+    cell[0] += 1;
+}
+
+#[test]
+fn two_streams() {
+    assert_bug(ONE_PE, RACE, &["launch 1", "launch 2", "event"], |pe, mended| {
+        let (cell, first, second) = (pe.alloc_zeroed(1)?, pe.stream(), pe.stream());
+        increment::launch(&first, 1, &cell)?;
+        if mended {
+            second.wait_for(&first.record())?;
+        }
+        increment::launch(&second, 1, &cell)
+    });
+}
+
+#[test]
+fn a_host_and_its_stream() {
+    assert_bug(ONE_PE, RACE, &["the host of PE 0", "cell.read()"], |pe, mended| {
+        let (cell, stream) = (pe.alloc_zeroed(1)?, pe.stream());
+        increment::launch(&stream, 1, &cell)?;
+        if mended {
+            stream.synchronize()?;
+        }
+        cell.read().map(drop)
+    });
+}
+
+#[test]
+fn a_host_barrier_drains_only_the_default_stream() {
+    assert_bug(TWO_PES, RACE, &["stream.put("], |pe, mended| {
+        let (inbox, stream) = (pe.symmetric_zeroed::<u32>(4)?, pe.stream());
+        stream.put(&inbox, &pe.alloc_zeroed(4)?, 4, 1 - pe.id())?;
+        if mended {
+            stream.synchronize()?;
+        }
+        pe.barrier_all()?;
+        inbox.read().map(drop)
+    });
+}
+
+#[test]
+fn a_sync_completes_no_transfer() {
+    #[vector]
+    fn exchange(inbox: Sym<u32>, data: Gm<u32>, mended: bool) {
+        put_nbi(inbox, data, 4, peer());
+        if mended {
+            barrier_all()
+        } else {
+            sync_all()
+        }
+        assert!(inbox[0] == 0);
+    }
+    assert_bug(TWO_PES, RACE, &["quiet()"], |pe, mended| {
+        exchange::launch(pe, 1, &pe.symmetric_zeroed(4)?, &pe.alloc_zeroed(4)?, mended)
+    });
+}
+
+#[test]
+fn the_ccu_and_a_core() {
+    #[vector(target = Ascend950)]
+    fn spread(total: Sym<f32>, value: Gm<f32>, ccu: Ccu, mended: bool) {
+        let event = tbroadcast(total.matrix(1, 8).group(0).via(ccu), value, tile!(f32, 1, 8));
+        if mended {
+            event.wait();
+        }
+        assert!(total[0] == 0.0);
+        event.wait();
+    }
+    assert_bug(TWO_PES, RACE, &["tbroadcast("], |pe, mended| {
+        let ccu = pe.ccu(Collective::Broadcast)?;
+        spread::launch(pe, 1, &pe.symmetric_zeroed(8)?, &pe.alloc_zeroed(8)?, &ccu, mended)
+    });
+}
+
+#[test]
+fn a_block_leaves_its_ub_to_another_while_a_transfer_reads_it() {
+    #[vector]
+    fn send(inbox: Sym<u32>, mended: bool) {
+        let staged = ub!(u32, 2);
+        (staged[0], staged[1]) = (1, 2);
+        put_nbi(inbox.at(2 * block_idx().x), staged, 2, 0);
+        if mended {
+            quiet();
+        }
+    }
+    assert_bug(ONE_PE, RACE, &["still uses its UB"], |pe, mended| {
+        send::launch(pe, 100, &pe.symmetric(200)?, mended)
+    });
+}
+
+#[test]
+fn freed_memory_has_no_past() {
+    assert_silent(2, |pe| {
+        (0..20).try_for_each(|_| increment::launch(&pe.stream(), 1, &pe.symmetric_zeroed(1)?))
+    });
+}
