@@ -10,7 +10,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::cases::{
-    allreduce, amo, barrier, block_reduce, cold_start, gemm, mandelbrot, pingpong, put, saxpy,
+    allreduce, amo, barrier, block_reduce, check_saxpy, cold_start, gemm, gemm_allreduce,
+    mandelbrot, pingpong, put, saxpy,
 };
 use crate::timing::Times;
 
@@ -28,16 +29,23 @@ const CASES: &[Case] = &[
     ("allreduce-8", allreduce::measure),
     ("pingpong-8", pingpong::measure),
     ("amo-8", amo::measure),
+    ("check-saxpy", check_saxpy::measure),
+    ("check-gemm", gemm_allreduce::measure_checked),
+    ("workers-2", gemm_allreduce::measure_two_workers),
 ];
 
 fn main() -> Result<ExitCode> {
     // SAFETY: no other thread exists yet.
     unsafe { std::env::set_var("POCL_MAX_PTHREAD_COUNT", timing::threads().to_string()) };
     let mut names: Vec<_> = std::env::args().skip(1).collect();
-    if let [flag, side] = &names[..]
-        && flag == cold_start::CHILD_FLAG
-    {
-        return cold_start::child(side).map(|()| ExitCode::SUCCESS);
+    match &names[..] {
+        [flag, side] if flag == cold_start::CHILD_FLAG => {
+            return cold_start::child(side).map(|()| ExitCode::SUCCESS);
+        }
+        [flag] if flag == check_saxpy::CHILD_FLAG => {
+            return check_saxpy::child().map(|()| ExitCode::SUCCESS);
+        }
+        _ => {}
     }
     let all = || CASES.iter().map(|case| case.0.to_owned()).collect::<Vec<_>>();
     if names.is_empty() {

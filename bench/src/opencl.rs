@@ -1,4 +1,4 @@
-//! PoCL, through the OpenCL API.
+//! PoCL and Oclgrind, through the OpenCL API.
 
 use std::ptr::null_mut;
 
@@ -11,7 +11,7 @@ use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_mem};
 
-pub(crate) struct Pocl {
+pub(crate) struct OpenCl {
     context: Context,
     queue: CommandQueue,
 }
@@ -27,20 +27,31 @@ impl<T> From<&Buffer<T>> for Argument {
     }
 }
 
-impl Pocl {
-    pub(crate) fn new() -> Result<Self> {
-        let is_pocl = |name: String| name.contains("Portable Computing Language");
-        let platforms = opencl3::platform::get_platforms()?;
-        let platform = platforms
-            .iter()
-            .find(|platform| platform.name().is_ok_and(is_pocl))
-            .context("PoCL is not installed")?;
-        let device = Device::new(
-            *platform.get_devices(CL_DEVICE_TYPE_CPU)?.first().context("PoCL has no CPU device")?,
-        );
+fn find(name: &str) -> Result<Device> {
+    let platforms = opencl3::platform::get_platforms()?;
+    let platform = platforms
+        .iter()
+        .find(|platform| platform.name().is_ok_and(|found| found.contains(name)))
+        .with_context(|| format!("{name} is not installed"))?;
+    let devices = platform.get_devices(CL_DEVICE_TYPE_CPU)?;
+    Ok(Device::new(*devices.first().with_context(|| format!("{name} has no CPU device"))?))
+}
+
+impl OpenCl {
+    pub(crate) fn pocl() -> Result<Self> {
+        let device = find("Portable Computing Language")?;
         let (used, wanted) = (device.max_compute_units()? as usize, crate::timing::threads());
         anyhow::ensure!(used == wanted, "PoCL uses {used} threads, not {wanted}");
-        let context = Context::from_device(&device)?;
+        Self::on(&device)
+    }
+
+    /// Only in a process that the `oclgrind` command has started.
+    pub(crate) fn oclgrind() -> Result<Self> {
+        Self::on(&find("Oclgrind")?)
+    }
+
+    fn on(device: &Device) -> Result<Self> {
+        let context = Context::from_device(device)?;
         Ok(Self { queue: CommandQueue::create_default(&context, 0)?, context })
     }
 

@@ -46,6 +46,13 @@ pub(crate) fn seconds<E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<(), 
     Ok(start.elapsed().as_secs_f64())
 }
 
+/// Runs a process that prints its own time.
+pub(crate) fn seconds_of_child(command: &mut std::process::Command) -> Result<f64> {
+    let output = command.output()?;
+    anyhow::ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?.trim().parse()?)
+}
+
 /// Takes one sample of each side to warm up, and then `samples` more of each, in turns.
 pub(crate) fn in_turns(
     samples: usize,

@@ -8,7 +8,9 @@ use crate::Verdict;
 pub const TILE_M: usize = 128;
 /// The columns of an output tile.
 pub const TILE_N: usize = 256;
-const TILE_K: usize = 128;
+/// The depth of one multiplication, and of one load.
+const STEP_K: usize = 64;
+const LOAD_K: usize = 4 * STEP_K;
 
 /// Up to this many multiplications, the host checks every element.
 const FULL_CHECK_LIMIT: usize = 1 << 26;
@@ -39,20 +41,33 @@ impl Half for bf16 {
 }
 
 /// `c = a * b`, where `c` is at most one output tile.
+///
+/// Each tile has a spare that it swaps with, so that one can be filled while the other is read.
 #[device(cube)]
-pub fn multiply_tile<T: Half>(c: View<Gm<T>>, a: View<Gm<T>>, b: View<Gm<T>>)
+pub fn multiply_tile<T: Half, C: Element>(c: View<Gm<C>>, a: View<Gm<T>>, b: View<Gm<T>>)
 where
-    f32: LeavesAs<T, Acc>,
+    f32: LeavesAs<C, Acc>,
 {
-    let (a_staged, b_staged) = (tile!(T, TILE_M, TILE_K, Mat), tile!(T, TILE_K, TILE_N, Mat));
-    let (left, right) = (tile!(T, TILE_M, TILE_K, Left), tile!(T, TILE_K, TILE_N, Right));
+    let mut loaded = (tile!(T, TILE_M, LOAD_K, Mat), tile!(T, LOAD_K, TILE_N, Mat));
+    let mut spare_loaded = (tile!(T, TILE_M, LOAD_K, Mat), tile!(T, LOAD_K, TILE_N, Mat));
+    let mut factors = (tile!(T, TILE_M, STEP_K, Left), tile!(T, STEP_K, TILE_N, Right));
+    let mut spare_factors = (tile!(T, TILE_M, STEP_K, Left), tile!(T, STEP_K, TILE_N, Right));
     let sum = tile!(f32, TILE_M, TILE_N, Acc);
-    for k in (0..a.cols()).step_by(TILE_K) {
-        tload(a_staged, a.window_clipped(0, k, TILE_M, TILE_K));
-        tload(b_staged, b.window_clipped(k, 0, TILE_K, TILE_N));
-        tmov(left, a_staged);
-        tmov(right, b_staged);
-        if k == 0 { tmatmul(sum, left, right) } else { tmatmul_acc(sum, sum, left, right) }
+    for k in (0..a.cols()).step_by(LOAD_K) {
+        tload(loaded.0, a.window_clipped(0, k, TILE_M, LOAD_K));
+        tload(loaded.1, b.window_clipped(k, 0, LOAD_K, TILE_N));
+        for step in (0..loaded.0.valid_cols()).step_by(STEP_K) {
+            let (left, right) = factors;
+            textract(left, loaded.0, 0, step);
+            textract(right, loaded.1, step, 0);
+            if k + step == 0 {
+                tmatmul(sum, left, right)
+            } else {
+                tmatmul_acc(sum, sum, left, right)
+            }
+            (factors, spare_factors) = (spare_factors, factors);
+        }
+        (loaded, spare_loaded) = (spare_loaded, loaded);
     }
     tstore(c, sum);
 }
@@ -70,6 +85,13 @@ pub struct Shape {
     /// The columns of B
     #[arg(long, default_value_t = 520, value_parser = crate::size())]
     pub n: usize,
+}
+
+impl Shape {
+    /// The number of output tiles.
+    pub fn tiles(self) -> usize {
+        self.m.div_ceil(TILE_M) * self.n.div_ceil(TILE_N)
+    }
 }
 
 /// An input: a PE's A, or the B that all share.

@@ -1,6 +1,7 @@
 //! What the examples share: helpers for kernels, and the checking and reporting of results.
 
 pub mod gemm;
+pub mod gemm_allreduce;
 
 use std::fmt::Debug;
 use std::process::ExitCode;
@@ -105,5 +106,6 @@ mod manual {
         tile_tutorial: "docs/tile-tutorial.md",
         shmem: "docs/shmem.md",
         porting: "docs/porting.md",
+        debugging: "docs/debugging.md",
     }
 }

@@ -95,6 +95,16 @@ impl Chip {
 }
 
 impl Target {
+    /// The number of vector cores on a card.
+    pub const fn vector_cores(self) -> u32 {
+        self.chip().vector_cores
+    }
+
+    /// The number of cube cores on a card.
+    pub const fn cube_cores(self) -> u32 {
+        self.chip().cube_cores
+    }
+
     /// The facts about this chip.
     #[doc(hidden)]
     pub const fn chip(self) -> &'static Chip {

@@ -121,6 +121,8 @@ pub(crate) struct Choices {
     #[arg(skip)]
     pub(crate) card_memory: Option<u64>,
     #[arg(skip)]
+    pub(crate) is_quiet: bool,
+    #[arg(skip)]
     pub(crate) lanes: Option<u32>,
 }
 

@@ -107,6 +107,12 @@ impl World {
         self
     }
 
+    /// Keeps a run from printing its summary. Warnings are printed all the same.
+    pub fn quiet(mut self, is_quiet: bool) -> Self {
+        self.choices.is_quiet = is_quiet;
+        self
+    }
+
     /// Overrides the number of lanes wherever a kernel leaves the choice. For tests.
     #[doc(hidden)]
     pub fn lanes(mut self, lanes: u32) -> Self {
@@ -155,7 +161,9 @@ impl World {
         }
         bar.finish_and_clear();
         let coverage = (settings.mode == Mode::Check && outcome.is_ok()).then_some(coverage);
-        coverage.inspect(|coverage| eprintln!("check: {coverage}"));
+        coverage
+            .filter(|_| !self.choices.is_quiet)
+            .inspect(|coverage| eprintln!("check: {coverage}"));
         *self.last_run.lock() =
             Aftermath { warnings: log.warnings.lock().drain(..).map(Warning).collect(), coverage };
         outcome

@@ -4,7 +4,7 @@ use anyhow::Result;
 use pto_runtime::prelude::*;
 
 use super::{THREADS, upload, whole_numbers};
-use crate::opencl::Pocl;
+use crate::opencl::OpenCl;
 use crate::timing::{Times, check, in_turns, on_one_pe, seconds};
 
 const LEN: usize = 16 << 20;
@@ -44,7 +44,7 @@ kernel void run(global float *sums, global const float *input) {
 
 pub(crate) fn measure() -> Result<Times> {
     on_one_pe(|pe| {
-        let (pocl, values) = (Pocl::new()?, whole_numbers(LEN, 1000));
+        let (pocl, values) = (OpenCl::pocl()?, whole_numbers(LEN, 1000));
         let (input, sums) = (upload(pe, &values)?, pe.alloc::<f32>(BLOCKS)?);
         let (peer_input, peer_sums) = (pocl.upload(&values)?, pocl.upload(&vec![0f32; BLOCKS])?);
         let kernel = pocl.kernel(PEER, &[(&peer_sums).into(), (&peer_input).into()])?;

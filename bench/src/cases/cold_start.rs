@@ -4,24 +4,23 @@
 
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::saxpy::{FACTOR, expected, peer_kernel, saxpy};
 use super::{THREADS, upload, whole_numbers};
-use crate::opencl::Pocl;
-use crate::timing::{Times, check, in_turns, on_one_pe, seconds};
+use crate::opencl::OpenCl;
+use crate::timing::{Times, check, in_turns, on_one_pe, seconds, seconds_of_child};
 
 pub(crate) const CHILD_FLAG: &str = "--cold-start-child";
 const LEN: usize = 4 * THREADS;
 
 pub(crate) fn measure() -> Result<Times> {
     let sample = |side: &str| {
-        let output = Command::new(std::env::current_exe()?)
-            .args([CHILD_FLAG, side])
-            .env("POCL_KERNEL_CACHE", "0")
-            .output()?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        Ok(String::from_utf8(output.stdout)?.trim().parse()?)
+        seconds_of_child(
+            Command::new(std::env::current_exe()?)
+                .args([CHILD_FLAG, side])
+                .env("POCL_KERNEL_CACHE", "0"),
+        )
     };
     in_turns(7, || sample("ours"), || sample("peer"))
 }
@@ -29,7 +28,7 @@ pub(crate) fn measure() -> Result<Times> {
 /// Prints one side's seconds.
 pub(crate) fn child(side: &str) -> Result<()> {
     let (input, mut result) = (whole_numbers(LEN, 1000), Vec::new());
-    let pocl = (side == "peer").then(Pocl::new).transpose()?;
+    let pocl = (side == "peer").then(OpenCl::pocl).transpose()?;
     let time = seconds(|| {
         result = match &pocl {
             Some(pocl) => {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use pto_runtime::prelude::*;
 
 use super::THREADS;
-use crate::opencl::Pocl;
+use crate::opencl::OpenCl;
 use crate::timing::{Times, check, in_turns, on_one_pe, seconds};
 
 const SIDE: u32 = 512;
@@ -58,7 +58,7 @@ kernel void run(global uint *counts) {
 
 pub(crate) fn measure() -> Result<Times> {
     on_one_pe(|pe| {
-        let pocl = Pocl::new()?;
+        let pocl = OpenCl::pocl()?;
         let (counts, peer_counts) = (pe.alloc::<u32>(POINTS)?, pocl.upload(&vec![0u32; POINTS])?);
         let kernel = pocl.kernel(PEER, &[(&peer_counts).into()])?;
         let times = in_turns(

@@ -6,7 +6,7 @@ use opencl3::memory::Buffer;
 use pto_runtime::prelude::*;
 
 use super::{THREADS, upload, whole_numbers};
-use crate::opencl::{Argument, Pocl};
+use crate::opencl::{Argument, OpenCl};
 use crate::timing::{Times, check, in_turns, on_one_pe, seconds};
 
 const LEN: usize = 16 << 20;
@@ -28,7 +28,7 @@ kernel void run(global float *y, global const float *x, float a, uint n) {
 }";
 
 pub(super) fn peer_kernel(
-    pocl: &Pocl,
+    pocl: &OpenCl,
     y: &Buffer<f32>,
     x: &Buffer<f32>,
     len: usize,
@@ -46,7 +46,7 @@ pub(super) fn expected(x: &[f32], launches: usize) -> Vec<f32> {
 
 pub(crate) fn measure() -> Result<Times> {
     on_one_pe(|pe| {
-        let (pocl, input) = (Pocl::new()?, whole_numbers(LEN, 1000));
+        let (pocl, input) = (OpenCl::pocl()?, whole_numbers(LEN, 1000));
         let (x, y) = (upload(pe, &input)?, upload(pe, &input)?);
         let (peer_x, peer_y) = (pocl.upload(&input)?, pocl.upload(&input)?);
         let kernel = peer_kernel(&pocl, &peer_y, &peer_x, LEN)?;

@@ -14,7 +14,18 @@ fn every_example_is_clean_under_both_models() {
 }
 
 /// The mutants that are still correct: words of the command line, the omission, and why.
-const HARMLESS: [(&str, &str, &str); 0] = [];
+const HARMLESS: [(&str, &str, &str); 6] = [
+    ("peer_exchange", "peer_exchange:0", "the launch ends next, and that completes its puts"),
+    ("peer_exchange", "peer_exchange:1", "likewise"),
+    ("gemm_allreduce", "multiply:0", "a store to the PE's own memory is visible on return"),
+    ("serial", "reduce_with_barrier:0", "the host has waited for the product"),
+    (
+        "counters",
+        "reduce_with_counters:2",
+        "the loop tests again; the wait only spares it spinning",
+    ),
+    ("counters", "reduce_with_counters:3", "likewise"),
+];
 
 #[test]
 fn every_mutant_is_reported_or_still_correct() {
@@ -26,7 +37,7 @@ fn every_mutant_is_reported_or_still_correct() {
         for kernel in kernels {
             for omission in (0..).map(|n| format!("{kernel}:{n}")) {
                 let options = "--pes 3 --mode check --model openshmem --schedules 4";
-                let (_, _, stderr) = run(&format!("{line} {options} --omit {omission}"));
+                let (status, _, stderr) = run(&format!("{line} {options} --omit {omission}"));
                 let Some(omitted) = stderr.lines().find(|line| line.starts_with("omitted")) else {
                     break;
                 };
@@ -34,7 +45,8 @@ fn every_mutant_is_reported_or_still_correct() {
                 let is_it = |&(words, harmless, _): &(&str, &str, &str)| {
                     line.contains(words) && harmless == omission
                 };
-                if stderr.contains("error[") == HARMLESS.iter().any(is_it) {
+                let is_reported = status == 1 || stderr.contains("warning[unwaited-event]");
+                if is_reported == HARMLESS.iter().any(is_it) {
                     survivors.push(format!("{line}: {omission}, {omitted}"));
                 }
             }

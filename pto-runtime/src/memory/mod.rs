@@ -55,9 +55,10 @@ impl std::fmt::Display for Shape {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,
-            "{} {}elements of `{}`",
+            "{} {}{} of `{}`",
             self.len,
             if self.is_zeroed { "zeroed " } else { "" },
+            if self.len == 1 { "element" } else { "elements" },
             self.element
         )?;
         if self.alignment == 1 { Ok(()) } else { write!(f, ", aligned to {}", self.alignment) }

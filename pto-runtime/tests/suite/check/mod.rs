@@ -14,7 +14,7 @@ const SEEDS: u64 = 6;
 const MODELS: [Model; 2] = [Model::Pto, Model::OpenShmem];
 
 fn checked(pes: u32, model: Model) -> World {
-    World::new(pes).mode(Mode::Check).model(model)
+    World::new(pes).mode(Mode::Check).quiet(true).model(model)
 }
 
 #[track_caller]
