@@ -29,7 +29,10 @@ pub(crate) fn measure() -> Result<Times> {
     };
     let program = std::env::current_exe()?;
     let peer = || {
-        seconds_of_child(Command::new("oclgrind").arg("--data-races").arg(&program).arg(CHILD_FLAG))
+        let mut command = Command::new("oclgrind");
+        // The bindings open the library themselves, which defeats the command's preloading.
+        command.env("OPENCL_DYLIB_PATH", "/usr/lib/oclgrind/liboclgrind-rt.so");
+        seconds_of_child(command.arg("--data-races").arg(&program).arg(CHILD_FLAG))
     };
     in_turns(5, ours, peer)
 }

@@ -16,7 +16,7 @@ use super::knowledge::ALL;
 use super::pages::{PAGE_BYTES, pieces, remove_pages};
 
 const LINE_BYTES: usize = 128;
-const PAGE_LINES: usize = PAGE_BYTES / LINE_BYTES;
+const _: () = assert!(PAGE_BYTES / LINE_BYTES == u32::BITS as usize);
 
 /// Which threads touch which bytes. The top four bits say how to read the others.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -102,9 +102,42 @@ pub(super) struct Race {
 
 type Line = SmallVec<[Record; 2]>;
 
+/// Only the lines that have been touched, so that a scattered access does not pay for all.
+#[derive(Default)]
+struct Page {
+    /// A bit for each.
+    present: u32,
+    lines: Vec<Line>,
+}
+
+impl Page {
+    /// The bit of the line that has `address`, and the number of lines before it.
+    fn locate(&self, address: usize) -> (u32, usize) {
+        let bit = 1 << (address % PAGE_BYTES / LINE_BYTES);
+        (bit, (self.present & (bit - 1)).count_ones() as usize)
+    }
+
+    fn line(&self, address: usize) -> Option<&Line> {
+        let (bit, position) = self.locate(address);
+        (self.present & bit != 0).then(|| &self.lines[position])
+    }
+
+    fn line_mut(&mut self, address: usize) -> &mut Line {
+        let (bit, position) = self.locate(address);
+        if self.present & bit == 0 {
+            self.present |= bit;
+            if self.lines.len() == self.lines.capacity() {
+                self.lines.reserve_exact(self.lines.len().max(1));
+            }
+            self.lines.insert(position, Line::new());
+        }
+        &mut self.lines[position]
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Shadow {
-    pages: FxHashMap<usize, Box<[Line; PAGE_LINES]>>,
+    pages: FxHashMap<usize, Page>,
     serial: u32,
 }
 
@@ -244,17 +277,20 @@ impl Shadow {
         for in_page in pieces(bytes, PAGE_BYTES) {
             let page = self.pages.entry(in_page.start / PAGE_BYTES).or_default();
             for in_line in pieces(in_page, LINE_BYTES) {
-                let line = &mut page[in_line.start / LINE_BYTES % PAGE_LINES];
+                let line = page.line_mut(in_line.start);
                 record_in_line(line, access, in_line, self.serial, &mut ended)?;
             }
         }
         Ok(())
     }
 
+    fn line(&self, address: usize) -> Option<&Line> {
+        self.pages.get(&(address / PAGE_BYTES))?.line(address)
+    }
+
     /// Looks for a race on one word, and leaves no record.
     pub(super) fn race_at(&self, access: &Access<'_>, word: Range<usize>) -> Option<Race> {
-        let line =
-            &self.pages.get(&(word.start / PAGE_BYTES))?[word.start / LINE_BYTES % PAGE_LINES];
+        let line = self.line(word.start)?;
         let conflicts = |record: &&Record| record.event.kind.conflicts_with(access.event.kind);
         line.iter().filter(conflicts).find_map(|record| {
             let shared = record.addresses(&word);
@@ -264,12 +300,9 @@ impl Shadow {
 
     /// The records of one byte, with their threads.
     fn at(&self, address: usize) -> impl Iterator<Item = &Record> {
-        let line = self
-            .pages
-            .get(&(address / PAGE_BYTES))
-            .map(|page| &page[address / LINE_BYTES % PAGE_LINES]);
         let offset = (address % LINE_BYTES) as u8;
-        line.into_iter()
+        self.line(address)
+            .into_iter()
             .flatten()
             .filter(move |record| (record.start..record.end).contains(&offset))
             .flat_map(Record::members)
@@ -297,11 +330,7 @@ impl Shadow {
         for edge in remove_pages(&mut self.pages, bytes) {
             let Some(page) = self.pages.get_mut(&(edge.start / PAGE_BYTES)) else { continue };
             for in_line in pieces(edge, LINE_BYTES) {
-                erase(
-                    &mut page[in_line.start / LINE_BYTES % PAGE_LINES],
-                    &offsets(&in_line),
-                    |_| true,
-                );
+                erase(page.line_mut(in_line.start), &offsets(&in_line), |_| true);
             }
         }
     }
