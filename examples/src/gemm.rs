@@ -110,16 +110,18 @@ impl Input {
         f32::from(fastrand::Rng::with_seed(seed << 48 | index as u64).i8(-8..=8)) / 8.0
     }
 
-    /// Allocates the matrix on the PE, and fills it.
+    /// Allocates the matrix on the PE, and fills it if the world computes.
     pub fn upload<'w, T: Half>(
         self,
         pe: &Pe<'w>,
         Shape { m, k, n }: Shape,
     ) -> Result<DeviceBuffer<'w, Gm<T>>> {
         let buffer = pe.alloc(if let Self::B = self { k * n } else { m * k })?;
-        buffer.write(&Vec::from_iter(
-            (0..buffer.len()).map(|index| T::nearest(self.element(index))),
-        ))?;
+        if pe.has_data() {
+            buffer.write(&Vec::from_iter(
+                (0..buffer.len()).map(|index| T::nearest(self.element(index))),
+            ))?;
+        }
         Ok(buffer)
     }
 }

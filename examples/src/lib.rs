@@ -1,5 +1,6 @@
 //! What the examples share: helpers for kernels, and the checking and reporting of results.
 
+pub mod bandwidth;
 pub mod gemm;
 pub mod gemm_allreduce;
 
@@ -70,22 +71,30 @@ pub fn print(text: &str) {
     let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
 }
 
-/// Prints a line for each PE, or the error, and gives the exit status.
-pub fn report(outcome: Result<Vec<Verdict>>) -> ExitCode {
-    let verdicts = match outcome {
+/// Prints the error, and gives its exit status.
+pub fn fail(error: &pto_runtime::Error) -> ExitCode {
+    eprintln!("{error}");
+    error.exit_code().into()
+}
+
+/// Runs the program, prints a line for each PE or else the error, and gives the exit status.
+pub fn run(world: &World, program: impl Fn(&Pe) -> Result<Verdict> + Sync) -> ExitCode {
+    let verdicts = match world.run(|pe| Ok(Some(program(pe)?).filter(|_| pe.has_data()))) {
         Ok(verdicts) => verdicts,
-        Err(error) => {
-            eprintln!("{error}");
-            return error.exit_code().into();
-        }
+        Err(error) => return fail(&error),
     };
     for (pe, verdict) in verdicts.iter().enumerate() {
         print(&match verdict {
-            Ok(()) => format!("[SUCCESS] PE {pe}\n"),
-            Err(difference) => format!("[FAILURE] PE {pe}: {difference}\n"),
+            Some(Ok(())) => format!("[SUCCESS] PE {pe}\n"),
+            Some(Err(difference)) => format!("[FAILURE] PE {pe}: {difference}\n"),
+            None => format!("[UNCHECKED] PE {pe}: no data was computed\n"),
         });
     }
-    if verdicts.iter().all(Verdict::is_ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if verdicts.iter().flatten().all(Verdict::is_ok) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 /// Makes the code in the manual into doctests.

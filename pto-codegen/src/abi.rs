@@ -6,7 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pto_ir::Location;
 use pto_ir::ir::{
-    Constant, Form, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer, Value,
+    Constant, Engine, Form, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer,
+    Value,
 };
 use smallvec::SmallVec;
 
@@ -66,8 +67,10 @@ pub(crate) struct Frame<'a> {
     pub(crate) first_position: [u32; 3],
     /// The result of the last [`dispatch`], for callers that cannot take one in a register.
     pub(crate) status: u32,
-    /// In checked code: the lanes whose value nothing wrote, on their way from a load or to a store.
+    /// The lanes whose value nothing wrote, on their way from a load or to a store.
     pub(crate) unwritten: u32,
+    /// In timed code: the instructions that the device has not heard of yet.
+    pub(crate) instructions: u64,
     /// The address of the element that was last polled, and its type's position in [`Scalar::ALL`].
     pub(crate) polled: [usize; 2],
     /// A bit for each of the plan's `returns` that some lane has taken.
@@ -113,7 +116,7 @@ pub(crate) enum Request {
     Print(OutputStream, Template, Vec<Scalar>),
     Synchronize(SyncOp),
     /// The opcode's operands. It yields whether memory may change.
-    Transfer(Transfer, Vec<BufferInfo>),
+    Transfer(Transfer, Engine, Vec<BufferInfo>),
     /// `buffer, pe, value, value`, and the buffer for a deferred reply. It yields the old value, and
     /// whether memory may change.
     Element(ElementOp, Vec<BufferInfo>),
@@ -122,6 +125,10 @@ pub(crate) enum Request {
         touch: Touch,
         element: Scalar,
         is_run: bool,
+    },
+    Approach {
+        writes: bool,
+        is_global: bool,
     },
     UseUnwritten,
     /// The operands.
@@ -171,6 +178,9 @@ fn serve(
     words: &mut [u64],
 ) -> Result<(), Stop> {
     let device = &mut *frame.device;
+    if frame.instructions != 0 {
+        device.spend(std::mem::take(&mut frame.instructions));
+    }
     let slice = |info, at: usize| Slice { address: words[at] as usize, len: words[at + 1], info };
     let integer = |&scalar: &Scalar, at: usize| Constant::from_bits(scalar, words[at]).as_integer();
     let render = |template: &Template, types: &[Scalar]| {
@@ -183,8 +193,9 @@ fn serve(
     }
     let fault = match request {
         Request::Synchronize(op) => return device.synchronize(caller, *op),
-        Request::Transfer(transfer, buffers) => {
+        Request::Transfer(transfer, engine, buffers) => {
             let call = TransferCall {
+                engine: *engine,
                 transfer: *transfer,
                 destination: slice(&buffers[0], 0),
                 source: slice(&buffers[1], 2),
@@ -219,10 +230,10 @@ fn serve(
             frame.unwritten |= device.observe(caller, &access)?;
             return Ok(());
         }
-        Request::UseUnwritten => {
-            device.use_unwritten(caller);
-            return Ok(());
+        &Request::Approach { writes, is_global } => {
+            return device.approach(caller, writes, is_global);
         }
+        Request::UseUnwritten => return device.use_unwritten(caller),
         Request::OverflowFault(opcode, types, result) => {
             let operands =
                 types.iter().zip(&*words).map(|(&scalar, &bits)| Constant::from_bits(scalar, bits));

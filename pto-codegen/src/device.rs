@@ -50,6 +50,8 @@ pub struct Slice<'a> {
 pub struct TransferCall<'a> {
     /// What is asked.
     pub transfer: Transfer,
+    /// What carries it.
+    pub engine: Engine,
     /// Where the data goes.
     pub destination: Slice<'a>,
     /// Where it comes from.
@@ -87,7 +89,7 @@ pub struct ElementCall<'a> {
     pub values: [u64; 2],
     /// Where a deferred reply goes.
     pub fetched: Option<Slice<'a>>,
-    /// In checked code: the lanes for which a store copies a value that nothing wrote.
+    /// If the probes mark values: the lanes for which a store copies a value that nothing wrote.
     pub unwritten: u32,
 }
 
@@ -97,11 +99,11 @@ pub struct ElementReply {
     pub old: u64,
     /// Whether memory may change.
     pub changes: bool,
-    /// In checked code: the lanes that have loaded a value that nothing wrote.
+    /// If the probes mark values: the lanes that have loaded a value that nothing wrote.
     pub unwritten: u32,
 }
 
-/// What checked code has just done to this PE's memory.
+/// What code with probes has just done to this PE's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Touch {
     /// A plain load.
@@ -142,6 +144,9 @@ pub struct Observation {
 
 /// A peer's address is the local one, with the PE's number plus 1 in the bits from here up.
 pub const PE_SHIFT: u32 = 48;
+
+/// The iterations of a polling loop between two calls of [`Device::tick`].
+pub const POLLS_PER_TICK: u32 = 1 << 6;
 
 /// The words of a view: an address, five extents, and five strides.
 pub const VIEW_WORDS: usize = 1 + 2 * MAX_RANK;
@@ -215,11 +220,17 @@ pub trait Device {
         call: &ElementCall<'_>,
     ) -> Result<ElementReply, Stop>;
 
-    /// Hears of an access by checked code. Returns the lanes that have loaded what nothing wrote.
+    /// Hears of an access by code with probes. Returns the lanes that have loaded what nothing wrote.
     fn observe(&mut self, caller: Caller<'_>, access: &Observation) -> Result<u32, Stop>;
 
-    /// Hears that checked code is about to depend on a value that nothing wrote.
-    fn use_unwritten(&mut self, caller: Caller<'_>);
+    /// Hears that code is about to depend on a value that nothing wrote.
+    fn use_unwritten(&mut self, caller: Caller<'_>) -> Result<(), Stop>;
+
+    /// Hears that timed code has run so many more instructions.
+    fn spend(&mut self, instructions: u64);
+
+    /// Hears that timed code is about to make a local atomic or volatile access, in UB unless it `is_global`.
+    fn approach(&mut self, caller: Caller<'_>, writes: bool, is_global: bool) -> Result<(), Stop>;
 
     /// Performs an intrinsic. Its result replaces the first words. Only types have been checked.
     fn intrinsic(

@@ -30,6 +30,33 @@ pub enum Cooperation {
     World,
 }
 
+/// What code tells the device, beyond the calls that it cannot do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Probes {
+    /// Nothing.
+    None,
+    /// Every access and barrier, every use of a value that nothing wrote, and every overflow.
+    Check,
+    /// Every access and barrier, and the number of instructions.
+    Time,
+    /// The same, and every branch or address that depends on a value that the device has skipped.
+    TimeWithoutData,
+}
+
+impl Probes {
+    pub(crate) fn sees_accesses(self) -> bool {
+        self != Self::None
+    }
+
+    pub(crate) fn counts_instructions(self) -> bool {
+        matches!(self, Self::Time | Self::TimeWithoutData)
+    }
+
+    pub(crate) fn marks_values(self) -> bool {
+        matches!(self, Self::Check | Self::TimeWithoutData)
+    }
+}
+
 /// The facts about a launch that code is specialised for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
@@ -37,22 +64,21 @@ pub struct Variant {
     /// launch is like that, and it makes `thread_idx().x` a simple sequence.
     is_regular: bool,
     forced_width: Option<u32>,
-    is_checked: bool,
+    probes: Probes,
 }
 
 impl Variant {
     /// The variant for a launch. `forced_width`, one of [`LANE_WIDTHS`], overrides the choice of
     /// lanes wherever the kernel leaves one.
-    pub fn of_launch(grid: [u32; 3], threads: [u32; 3], forced_width: Option<u32>) -> Self {
+    pub fn of_launch(
+        grid: [u32; 3],
+        threads: [u32; 3],
+        forced_width: Option<u32>,
+        probes: Probes,
+    ) -> Self {
         let is_regular = grid[0] <= REGULAR_GRID_LIMIT && has_whole_rows(threads.map(Some));
-        Self { is_regular, forced_width, is_checked: false }
-    }
-
-    /// The variant that tells the device of every access and barrier, tracks values that nothing
-    /// wrote, and faults on overflow.
-    #[must_use]
-    pub fn checked(self) -> Self {
-        Self { forced_width: Some(WARP_SIZE), is_checked: true, ..self }
+        let forced_width = if probes.sees_accesses() { Some(WARP_SIZE) } else { forced_width };
+        Self { is_regular, forced_width, probes }
     }
 }
 
@@ -69,7 +95,7 @@ pub(crate) struct Plan {
     pub(crate) has_phases: bool,
     /// The loops whose course may depend on what other tasks write.
     pub(crate) polling_loops: HashSet<Label>,
-    pub(crate) is_checked: bool,
+    pub(crate) probes: Probes,
     /// The values that some statement takes.
     pub(crate) used: HashSet<Value>,
     /// The `return` statements that are recorded, for the report of a hang.
@@ -91,6 +117,10 @@ impl Plan {
                     matches!(opcode, Opcode::Transfer(_)) && opcode.scope() == Scope::Block;
             }
         });
+        if variant.probes.counts_instructions() {
+            // One warp's latencies hide behind the others' work.
+            cooperation = cooperation.max(Cooperation::Block);
+        }
         let width = match function.mode {
             ExecutionMode::Vector | ExecutionMode::Cube => 1,
             ExecutionMode::Simt { .. } if uses_warp || cooperation != Cooperation::None => {
@@ -105,7 +135,7 @@ impl Plan {
         let has_phases = cooperation == Cooperation::Block
             && !waits_in_transfer
             && !has_arrays
-            && !variant.is_checked;
+            && !variant.probes.sees_accesses();
         let cooperation = if has_phases { Cooperation::None } else { cooperation };
         Self {
             width,
@@ -113,7 +143,7 @@ impl Plan {
             is_regular: variant.is_regular && is_called_regularly(module, id),
             cooperation,
             polling_loops,
-            is_checked: variant.is_checked,
+            probes: variant.probes,
             used: used_values(function),
             returns: returns(function),
         }

@@ -194,17 +194,20 @@ impl Program {
             first_position,
             status: 0,
             unwritten: 0,
+            instructions: 0,
             polled: [0; 2],
             returns: 0,
             sites: &self.tables.sites,
             device,
         };
         // SAFETY: the code checks every access against the bounds that the caller vouches for.
-        if unsafe { (self.functions[function].entry)(&raw mut frame) } == 0 {
-            Ok(frame.returns)
-        } else {
-            Err(Stop)
+        if unsafe { (self.functions[function].entry)(&raw mut frame) } != 0 {
+            return Err(Stop);
         }
+        if frame.instructions != 0 {
+            frame.device.spend(frame.instructions);
+        }
+        Ok(frame.returns)
     }
 }
 

@@ -46,9 +46,6 @@ pub struct Chip {
     pub ccu_members: Option<u32>,
     /// The transfers of one session that may be in flight.
     pub queue_depth: u64,
-    /// Up to this many bytes, MTE has finished before a background engine would have. Published
-    /// reads on a 910 cross over just above it. The 950 has no such figures, so it gets the same.
-    pub mte_wins_up_to: u64,
 }
 
 const ASCEND_910: Chip = Chip {
@@ -60,7 +57,6 @@ const ASCEND_910: Chip = Chip {
     has_urma: false,
     ccu_members: None,
     queue_depth: 64,
-    mte_wins_up_to: 16 * KIB,
 };
 
 const ASCEND_950: Chip = Chip {

@@ -25,6 +25,7 @@ keywords! {
         InvalidLaunch = "invalid-launch",
         InvalidOption = "invalid-option",
         InvalidPe = "invalid-pe",
+        InvalidProfile = "invalid-profile",
         InvalidTransfer = "invalid-transfer",
         Io = "io",
         Misaligned = "misaligned",
@@ -33,6 +34,8 @@ keywords! {
         OutOfMemory = "out-of-memory",
         Overflow = "overflow",
         ShapeMismatch = "shape-mismatch",
+        SkippedData = "skipped-data",
+        SkippedRead = "skipped-read",
         StepLimit = "step-limit",
         Syntax = "syntax",
         UnexpectedBuffer = "unexpected-buffer",
@@ -134,6 +137,7 @@ impl fmt::Display for Diagnostic {
             code,
             Code::EngineFallback
                 | Code::FalseSharing
+                | Code::SkippedRead
                 | Code::UnexpectedBuffer
                 | Code::UnwaitedEvent
                 | Code::UnwrittenBuffer

@@ -44,7 +44,7 @@ impl Dumper {
             if wants(stage) { write(settings, &stem, stage, text) } else { Ok(()) }
         };
         write(Dump::Ir, &module)?;
-        let lowered = pto_ir::lower(&pto_ir::verify(module)?, settings.target)?;
+        let lowered = pto_ir::lower(&pto_ir::verify(module)?, settings.target, settings.mte_limit)?;
         write(Dump::Lowered, &*lowered)?;
         if wants(Dump::Clif) || wants(Dump::Asm) {
             let mut listings = Listings { clif: Some(String::new()), asm: Some(String::new()) };

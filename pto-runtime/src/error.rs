@@ -44,7 +44,7 @@ impl Error {
 
     /// The exit status that suits the error: 2 for bad usage, and 1 for any other.
     pub fn exit_code(&self) -> u8 {
-        if self.report.code() == Code::InvalidOption { 2 } else { 1 }
+        if matches!(self.report.code(), Code::InvalidOption | Code::InvalidProfile) { 2 } else { 1 }
     }
 }
 

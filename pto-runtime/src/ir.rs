@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use pto_ir::ir::Module;
 
-use crate::{Error, Result, Target};
+use crate::timing::mte_limit;
+use crate::{Error, Profile, Result, Target};
 
 /// A kernel and the functions that it calls.
 ///
@@ -28,7 +29,11 @@ impl Ir {
     /// The IR as it is compiled for `target`, with an engine for each transfer and an offset for
     /// each buffer in UB.
     pub fn lower(&self, target: Target) -> Result<Self> {
-        let lowered = pto_ir::lower(&pto_ir::verify(self.0.clone())?, target)?;
+        let lowered = pto_ir::lower(
+            &pto_ir::verify(self.0.clone())?,
+            target,
+            mte_limit(&Profile::builtin(target)),
+        )?;
         Ok(Self(Module::clone(&lowered)))
     }
 }

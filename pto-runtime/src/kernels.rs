@@ -10,8 +10,8 @@ use pto_ir::ir::Module;
 use pto_ir::{Diagnostic, Lowered};
 
 use crate::Target;
-use crate::host::CallSite;
 use crate::options::Settings;
+use crate::site::CallSite;
 
 /// A kernel, ready to launch.
 pub(crate) struct Kernel {
@@ -30,7 +30,7 @@ pub(crate) struct Definition<'a> {
 
 type Compiled = Result<&'static Kernel, Diagnostic>;
 type Cache = HashMap<
-    (TypeId, Option<(CallSite, u8)>, Target, Variant, Option<(String, usize)>),
+    (TypeId, Option<(CallSite, u8)>, (Target, u64), Variant, Option<(String, usize)>),
     Arc<OnceLock<Compiled>>,
 >;
 
@@ -46,7 +46,7 @@ pub(crate) fn compile(
         .entry((
             definition.id,
             definition.host_call,
-            settings.target,
+            (settings.target, settings.mte_limit),
             variant,
             settings.omit.clone(),
         ))
@@ -60,7 +60,7 @@ pub(crate) fn compile(
         {
             eprintln!("omitted: {opcode} at {location}");
         }
-        let module = pto_ir::lower(&pto_ir::verify(module)?, settings.target)?;
+        let module = pto_ir::lower(&pto_ir::verify(module)?, settings.target, settings.mte_limit)?;
         let program = Program::compile(&module, variant, &mut Listings::default())?;
         // The cache never forgets, so reports may keep references into a kernel.
         Ok(&*Box::leak(Box::new(Kernel { module, program })))

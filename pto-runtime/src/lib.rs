@@ -32,7 +32,10 @@ mod ir;
 mod kernels;
 mod memory;
 mod options;
+mod profile;
 mod scheduler;
+mod site;
+mod timing;
 mod world;
 
 pub use coverage::Coverage;
@@ -42,9 +45,11 @@ pub use host::{
 };
 pub use ir::Ir;
 pub use options::{Dump, Mode, Model, Options};
+pub use profile::{Profile, Provenance};
 pub use pto_ir::chip::Target;
 pub use pto_ir::lang::{aclshmem, asc, nvshmem};
 pub use pto_macros::{cube, device, simt_vf, vector};
+pub use timing::{EngineUse, KernelTime, LineTime, Prediction, Traffic, WaitTime};
 pub use world::World;
 
 /// The types and functions of kernel code.

@@ -7,7 +7,8 @@ use clap::ValueEnum;
 use pto_ir::chip::MAX_PES;
 use pto_ir::{Code, Diagnostic};
 
-use crate::{Error, Result, Target, World};
+use crate::timing::mte_limit;
+use crate::{Error, Profile, Result, Target, World};
 
 const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
 const DEFAULT_CARD_MEMORY: u64 = 64 << 30;
@@ -22,6 +23,8 @@ pub enum Mode {
     Run,
     /// Also races, missed signals, uses of unwritten memory and overflow, on schedules that seeds pick.
     Check,
+    /// Also how long the hardware would take.
+    Time,
 }
 
 /// What a program may assume of a blocking put or a non-fetching atomic, in [`Mode::Check`].
@@ -103,6 +106,20 @@ pub(crate) struct Choices {
     /// The schedules to try in check mode [default: 1] [env: PTO_SCHEDULES]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub(crate) schedules: Option<u64>,
+    /// A chip profile in TOML, in place of the built-in one [env: PTO_PROFILE]
+    #[arg(long = "profile", value_name = "FILE")]
+    pub(crate) profile_file: Option<PathBuf>,
+    #[arg(skip)]
+    pub(crate) profile: Option<Profile>,
+    /// In time mode, skip the arithmetic and the copying of payloads [env: PTO_NO_DATA]
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub(crate) no_data: Option<bool>,
+    /// In time mode, write a trace that Perfetto opens [env: PTO_TRACE]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) trace: Option<PathBuf>,
+    /// In time mode, write the timeline as one HTML page [env: PTO_REPORT]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
     /// For tests of the checker: leaves out the `N`th synchronising operation of a kernel
     #[arg(long, hide = true, value_name = "KERNEL:N", value_parser = omission)]
     pub(crate) omit: Option<(String, usize)>,
@@ -135,6 +152,12 @@ pub(crate) struct Settings {
     pub(crate) model: Model,
     pub(crate) seed: u64,
     pub(crate) schedules: u64,
+    pub(crate) profile: Profile,
+    /// Follows from the profile.
+    pub(crate) mte_limit: u64,
+    pub(crate) skips_data: bool,
+    pub(crate) trace: Option<PathBuf>,
+    pub(crate) report: Option<PathBuf>,
     pub(crate) omit: Option<(String, usize)>,
     pub(crate) workers: usize,
     pub(crate) step_limit: u64,
@@ -148,8 +171,7 @@ impl Choices {
     pub(crate) fn settle(&self, pe_count: &str) -> Result<Settings> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let stages = |list: &str| list.split(',').map(|stage| keyword(stage.trim())).collect();
-        let dump_dir =
-            || std::env::var_os("PTO_DUMP_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let (mode, profile) = (self.mode()?, self.profile()?);
         if let Some(lanes) = self.lanes.filter(|lanes| !pto_codegen::LANE_WIDTHS.contains(lanes)) {
             return Err(invalid(
                 "the number of lanes",
@@ -159,8 +181,13 @@ impl Choices {
         }
         let mut settings = Settings {
             pes: pes(pe_count).map_err(|why| invalid("the number of PEs", pe_count, &why))?,
-            target: or_variable(self.target, "PTO_TARGET", target)?.unwrap_or_default(),
-            mode: or_variable(self.mode, "PTO_MODE", keyword)?.unwrap_or_default(),
+            target: profile.target(),
+            mte_limit: mte_limit(&profile),
+            profile,
+            skips_data: mode == Mode::Time && self.skips_data()?,
+            trace: or_path(&self.trace, "PTO_TRACE"),
+            report: or_path(&self.report, "PTO_REPORT"),
+            mode,
             model: or_variable(self.model, "PTO_MODEL", keyword)?.unwrap_or_default(),
             seed: or_variable(self.seed, "PTO_SEED", seed)?.unwrap_or(0),
             schedules: or_variable(
@@ -183,15 +210,65 @@ impl Choices {
             )?
             .unwrap_or(DEFAULT_STEP_LIMIT),
             dump: or_variable(self.dump.clone(), "PTO_DUMP", stages)?.unwrap_or_default(),
-            dump_dir: self.dump_dir.clone().or_else(dump_dir),
+            dump_dir: or_path(&self.dump_dir, "PTO_DUMP_DIR"),
             card_memory: self.card_memory.unwrap_or(DEFAULT_CARD_MEMORY),
             lanes: self.lanes,
         };
         match settings.mode {
             Mode::Run => settings.schedules = 1,
             Mode::Check => settings.workers = 1,
+            Mode::Time => (settings.schedules, settings.workers) = (1, 1),
         }
         Ok(settings)
+    }
+
+    fn skips_data(&self) -> Result<bool> {
+        Ok(or_variable(self.no_data, "PTO_NO_DATA", switch)?.unwrap_or(false))
+    }
+
+    /// An option of time mode selects that mode, unless another is named.
+    fn mode(&self) -> Result<Mode> {
+        let given = [
+            ("`--no-data`", self.no_data == Some(true)),
+            ("`--trace`", self.trace.is_some()),
+            ("`--report`", self.report.is_some()),
+        ];
+        match (
+            or_variable(self.mode, "PTO_MODE", keyword)?,
+            given.iter().find(|(_, is_given)| *is_given),
+        ) {
+            (Some(mode), Some((option, _))) if mode != Mode::Time => {
+                Err(Diagnostic::new(Code::InvalidOption, format!("{option} needs `--mode time`"))
+                    .into())
+            }
+            (Some(mode), _) => Ok(mode),
+            (None, _) => {
+                let writes = or_path(&self.trace, "PTO_TRACE")
+                    .or(or_path(&self.report, "PTO_REPORT"))
+                    .is_some();
+                Ok(if writes || self.skips_data()? { Mode::Time } else { Mode::Run })
+            }
+        }
+    }
+
+    /// A profile selects its chip, unless one is named.
+    fn profile(&self) -> Result<Profile> {
+        let named = or_variable(self.target, "PTO_TARGET", target)?;
+        let profile = match (&self.profile, or_path(&self.profile_file, "PTO_PROFILE")) {
+            (Some(profile), _) => profile.clone(),
+            (None, Some(path)) => Profile::read(path)?,
+            (None, None) => Profile::builtin(named.unwrap_or_default()),
+        };
+        match named.filter(|&named| named != profile.target()) {
+            Some(named) => {
+                let message = format!(
+                    "the profile is for an {}, but the world simulates an {named}",
+                    profile.target()
+                );
+                Err(Diagnostic::new(Code::InvalidProfile, message).into())
+            }
+            None => Ok(profile),
+        }
     }
 }
 
@@ -226,6 +303,20 @@ fn or_variable<T>(
         Err(VarError::NotUnicode(text)) => {
             Err(invalid(variable, &text.to_string_lossy(), "it is not UTF-8"))
         }
+    }
+}
+
+fn or_path(chosen: &Option<PathBuf>, variable: &str) -> Option<PathBuf> {
+    chosen
+        .clone()
+        .or_else(|| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from))
+}
+
+fn switch(text: &str) -> Parsed<bool> {
+    match &*text.to_lowercase() {
+        "1" | "true" => Ok(true),
+        "0" | "false" => Ok(false),
+        _ => Err(one_of(["1", "0", "true", "false"].into_iter())),
     }
 }
 

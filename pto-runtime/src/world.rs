@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt::Display;
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +14,8 @@ use pto_ir::{Code, Diagnostic};
 use crate::device::{Log, Machine};
 use crate::options::{Choices, Settings};
 use crate::scheduler::{Job, Task};
-use crate::{Coverage, Dump, Error, Mode, Model, Pe, Result, Target, Warning};
+use crate::timing::Timeline;
+use crate::{Coverage, Dump, Error, Mode, Model, Pe, Prediction, Profile, Result, Target, Warning};
 
 /// As much as a main thread gets. Only what is touched costs memory.
 const HOST_STACK_BYTES: usize = 8 << 20;
@@ -34,6 +36,7 @@ pub struct World {
 struct Aftermath {
     warnings: Vec<Warning>,
     coverage: Option<Coverage>,
+    prediction: Option<Prediction>,
 }
 
 impl World {
@@ -76,8 +79,32 @@ impl World {
         self
     }
 
-    /// The number of threads that run the simulation. The default is the machine's cores. [`Mode::Check`]
-    /// uses one.
+    /// The figures that predictions and the choice of engines rest on. It also selects its chip.
+    pub fn profile(mut self, profile: Profile) -> Self {
+        self.choices.profile = Some(profile);
+        self
+    }
+
+    /// Makes [`Mode::Time`] skip the arithmetic and the copying of payloads. Results are then nonsense.
+    pub fn no_data(mut self, skips_data: bool) -> Self {
+        self.choices.no_data = Some(skips_data);
+        self
+    }
+
+    /// Makes [`Mode::Time`] write a trace that Perfetto opens.
+    pub fn trace(mut self, path: impl Into<PathBuf>) -> Self {
+        self.choices.trace = Some(path.into());
+        self
+    }
+
+    /// Makes [`Mode::Time`] write the timeline as one HTML page.
+    pub fn report(mut self, path: impl Into<PathBuf>) -> Self {
+        self.choices.report = Some(path.into());
+        self
+    }
+
+    /// The number of threads that run the simulation. The default is the machine's cores. Only
+    /// [`Mode::Run`] uses more than one.
     pub fn workers(mut self, workers: usize) -> Self {
         self.choices.workers = Some(workers);
         self
@@ -142,7 +169,7 @@ impl World {
         settings: &Settings,
         program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
     ) -> Result<()> {
-        let (log, mut outcome) = (Arc::<Log>::default(), Ok(()));
+        let (log, mut outcome, mut prediction) = (Arc::<Log>::default(), Ok(()), None);
         let mut coverage =
             Coverage { model: settings.model, first_seed: settings.seed, ..Coverage::default() };
         let bar = if settings.schedules > 1 {
@@ -156,6 +183,10 @@ impl World {
                 Arc::new(Machine::new(Settings { seed, ..settings.clone() }, log.clone()));
             outcome =
                 run_hosts(&machine, program).map_err(|error| replayable(error, &machine.settings));
+            if let Some(timeline) = machine.timeline.as_ref().filter(|_| outcome.is_ok()) {
+                let timeline = timeline.lock();
+                outcome = self.present(settings, &timeline, prediction.insert(timeline.predict()));
+            }
             coverage.add(machine.coverage());
             bar.inc(1);
         }
@@ -164,9 +195,28 @@ impl World {
         coverage
             .filter(|_| !self.choices.is_quiet)
             .inspect(|coverage| eprintln!("check: {coverage}"));
-        *self.last_run.lock() =
-            Aftermath { warnings: log.warnings.lock().drain(..).map(Warning).collect(), coverage };
+        *self.last_run.lock() = Aftermath {
+            warnings: log.warnings.lock().drain(..).map(Warning).collect(),
+            coverage,
+            prediction,
+        };
         outcome
+    }
+
+    fn present(
+        &self,
+        settings: &Settings,
+        timeline: &Timeline,
+        prediction: &Prediction,
+    ) -> Result<()> {
+        if !self.choices.is_quiet {
+            // A reader that has gone, such as `head`, is no error.
+            let _ = write!(std::io::stdout(), "{prediction}");
+        }
+        let traced = settings.trace.as_ref().map_or(Ok(()), |path| timeline.write_trace(path));
+        Ok(traced.and(
+            settings.report.as_ref().map_or(Ok(()), |path| timeline.write_report(path, prediction)),
+        )?)
     }
 
     /// The warnings of the last run of this world, or of a clone of it.
@@ -177,6 +227,11 @@ impl World {
     /// What that run covered, if it was in [`Mode::Check`] and passed. It is also written to standard error.
     pub fn coverage(&self) -> Option<Coverage> {
         self.last_run.lock().coverage
+    }
+
+    /// How long that run would take, if it was in [`Mode::Time`] and had no fault. It is also written to standard output.
+    pub fn prediction(&self) -> Option<Prediction> {
+        self.last_run.lock().prediction.clone()
     }
 }
 

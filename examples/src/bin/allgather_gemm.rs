@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use clap::Parser;
 use examples::gemm::{Input, Reference, Shape, TILE_M, TILE_N, multiply_tile};
-use examples::{Verdict, report};
+use examples::{Verdict, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -62,7 +62,9 @@ fn program(pe: &Pe, shape: Shape, references: &OnceLock<Vec<Reference>>) -> Resu
     send_rows::launch(pe.stream(), pes, &all_rows, &arrived, &a, (m, k))?;
     multiply::launch(pe, CUBE_BLOCKS, &c, &all_rows, &arrived, &b, (m, k, n))?;
     pe.synchronize()?;
-
+    if !pe.has_data() {
+        return Ok(Ok(()));
+    }
     let references = references.get_or_init(|| {
         (0..pe.count()).map(|source| Reference::new(shape, source..source + 1)).collect()
     });
@@ -84,5 +86,5 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let (Arguments { shape, options }, references) = (Arguments::parse(), OnceLock::new());
-    report(options.world().run(|pe| program(pe, shape, &references)))
+    run(&options.world(), |pe| program(pe, shape, &references))
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use examples::{Verdict, compare, next_pe, numbers_of, report, size};
+use examples::{Verdict, compare, next_pe, numbers_of, run, size};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -106,5 +106,5 @@ fn main() -> ExitCode {
     for pe in 0..options.pes() {
         expected.iter_mut().zip(numbers_of(pe, len)).for_each(|(sum, x)| *sum += x);
     }
-    report(options.world().run(|pe| program(pe, algorithm, &expected)))
+    run(&options.world(), |pe| program(pe, algorithm, &expected))
 }

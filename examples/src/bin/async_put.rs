@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use examples::{Verdict, compare, next_pe, numbers_of, report, size};
+use examples::{Verdict, compare, next_pe, numbers_of, run, size};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -77,5 +77,5 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { engine, len, options } = Arguments::parse();
-    report(options.world().run(|pe| program(pe, engine, len)))
+    run(&options.world(), |pe| program(pe, engine, len))
 }

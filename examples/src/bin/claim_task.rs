@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, report};
+use examples::{Verdict, compare, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -54,5 +54,5 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { threads, options } = Arguments::parse();
-    report(options.world().run(|pe| program(pe, threads)))
+    run(&options.world(), |pe| program(pe, threads))
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, numbers_of, report, size};
+use examples::{Verdict, compare, numbers_of, run, size};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -100,5 +100,5 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { ccu, rows, options } = Arguments::parse();
-    report(options.world().run(|pe| program(pe, rows * COLS, ccu)))
+    run(&options.world(), |pe| program(pe, rows * COLS, ccu))
 }

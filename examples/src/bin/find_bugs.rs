@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use examples::{next_pe, report};
+use examples::{fail, next_pe};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -155,5 +155,5 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     };
     let world = options.world().mode(options.mode().unwrap_or(Mode::Check));
-    report(world.run(|pe| program(pe, case)).map(|_| Vec::new()))
+    world.run(|pe| program(pe, case)).map_or_else(|error| fail(&error), |_| ExitCode::SUCCESS)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Parser, ValueEnum};
 use examples::gemm::{Half, Reference, Shape};
 use examples::gemm_allreduce::{Problem, Protocol};
-use examples::{Verdict, report};
+use examples::{Verdict, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -48,6 +48,9 @@ where
     }
     pe.synchronize()?;
     pe.barrier_all()?;
+    if !pe.has_data() {
+        return Ok(Ok(()));
+    }
     let reference = reference.get_or_init(|| Reference::new(shape, 0..pe.count()));
     Ok(reference.check("sum", &problem.sum.read()?))
 }
@@ -86,8 +89,8 @@ struct Arguments {
 fn main() -> ExitCode {
     let Arguments { variant, dtype, shape, options } = Arguments::parse();
     let reference = OnceLock::new();
-    report(options.world().run(|pe| match dtype {
+    run(&options.world(), |pe| match dtype {
         Format::Bf16 => program::<bf16>(pe, variant, shape, &reference),
         Format::F16 => program::<f16>(pe, variant, shape, &reference),
-    }))
+    })
 }

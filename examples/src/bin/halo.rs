@@ -4,7 +4,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, next_pe, numbers_of, previous_pe, report, size};
+use examples::{Verdict, compare, next_pe, numbers_of, previous_pe, run, size};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -93,5 +93,5 @@ fn main() -> ExitCode {
     let start = (0..options.pes()).flat_map(|pe| numbers_of(pe, rows * cols)).collect();
     let expected = on_the_host(start, cols, iterations);
     let parts: Vec<_> = expected.chunks(rows * cols).collect();
-    report(options.world().run(|pe| program(pe, cols, iterations, parts[pe.id() as usize])))
+    run(&options.world(), |pe| program(pe, cols, iterations, parts[pe.id() as usize]))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, report, size};
+use examples::{Verdict, compare, run, size};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -106,5 +106,5 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { keys, options } = Arguments::parse();
-    report(options.world().run(|pe| program(pe, keys)))
+    run(&options.world(), |pe| program(pe, keys))
 }

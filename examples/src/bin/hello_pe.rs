@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, next_pe, report};
+use examples::{Verdict, compare, next_pe, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -41,5 +41,5 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    report(Arguments::parse().options.world().run(program))
+    run(&Arguments::parse().options.world(), program)
 }

@@ -7,7 +7,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare_closely, numbers_of, report, size};
+use examples::{Verdict, compare_closely, numbers_of, run, size};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -117,5 +117,5 @@ fn main() -> ExitCode {
     let launches = usize::from(launches);
     let expected: Vec<_> =
         (0..launches).flat_map(|launch| on_the_host(options.pes(), launch, hidden)).collect();
-    report(options.world().run(|pe| program(pe, launches, hidden, &expected)))
+    run(&options.world(), |pe| program(pe, launches, hidden, &expected))
 }

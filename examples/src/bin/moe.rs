@@ -4,7 +4,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare_closely, report, size};
+use examples::{Verdict, compare_closely, run, size};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -172,5 +172,5 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { tokens, options } = Arguments::parse();
-    report(options.world().run(|pe| program(pe, tokens)))
+    run(&options.world(), |pe| program(pe, tokens))
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, next_pe, report};
+use examples::{Verdict, compare, next_pe, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -50,5 +50,5 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { len, options } = Arguments::parse();
-    report(options.world().run(|pe| program(pe, len as usize)))
+    run(&options.world(), |pe| program(pe, len as usize))
 }

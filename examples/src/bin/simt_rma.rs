@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use examples::{Verdict, compare, report};
+use examples::{Verdict, compare, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -82,9 +82,12 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { form, options } = Arguments::parse();
-    report(options.world().run(match form {
-        Form::Type => program::<BY_TYPE>,
-        Form::Bits => program::<BY_BITS>,
-        Form::Mem => program::<BY_BYTES>,
-    }))
+    run(
+        &options.world(),
+        match form {
+            Form::Type => program::<BY_TYPE>,
+            Form::Bits => program::<BY_BITS>,
+            Form::Mem => program::<BY_BYTES>,
+        },
+    )
 }

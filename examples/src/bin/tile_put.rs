@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, next_pe, numbers_of, report, size};
+use examples::{Verdict, compare, next_pe, numbers_of, run, size};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -54,5 +54,5 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { rows, cols, options } = Arguments::parse();
-    report(options.world().run(|pe| program(pe, rows, cols)))
+    run(&options.world(), |pe| program(pe, rows, cols))
 }

@@ -22,7 +22,7 @@ impl Emitter<'_> {
     pub(super) fn arithmetic(&mut self, operation: &Operation, result: Scalar) -> Lanes {
         let inputs = self.all_components(&operation.operands);
         let types: Vec<_> = inputs.iter().map(|input| input.scalar).collect();
-        if self.plan.is_checked {
+        if self.plan.probes == crate::Probes::Check {
             self.check_overflow(operation, &inputs);
         }
         if let Some(Shape::Affine(stride)) =

@@ -78,7 +78,7 @@ impl<'a> Emitter<'a> {
 
     /// Whether an arm is short, and harmless to run with no lane active.
     fn is_flat(&self, arm: &Region) -> bool {
-        !self.plan.is_checked
+        !self.plan.probes.sees_accesses()
             && arm.0.len() <= FLAT_ARM_LIMIT
             && arm.0.iter().all(|statement| match &statement.kind {
                 StatementKind::Operation(operation) => {

@@ -22,9 +22,9 @@ struct Run {
 }
 
 impl Emitter<'_> {
-    /// In checked code, tells the device of an access: `address`, and perhaps the old and the new value.
+    /// With probes, tells the device of an access: `address`, and perhaps the old and the new value.
     pub(super) fn observe(&mut self, touch: Touch, element: Scalar, is_run: bool, words: &[Value]) {
-        if self.plan.is_checked {
+        if self.plan.probes.sees_accesses() {
             self.request(Request::Observe { touch, element, is_run }, words);
         }
     }

@@ -13,6 +13,7 @@ mod identity;
 mod intrinsic;
 mod lanes;
 mod memory;
+mod meter;
 mod overflow;
 mod phases;
 mod progress;
@@ -47,7 +48,7 @@ use self::variables::Storage;
 use crate::abi::Frame;
 use crate::analysis::{self, Barrier, Liveness, Uniformity};
 use crate::device::{ElementOp, Touch};
-use crate::plan::Plan;
+use crate::plan::{Plan, Probes};
 use crate::program::Tables;
 
 /// A scalar or a handle has one component. A buffer has two, its address and its length.
@@ -76,7 +77,7 @@ struct Emitter<'a> {
     /// For a value that outlasts a barrier: the registers that hold its components.
     carried: Table<Value, Option<Vec<Register>>>,
     phases: Option<Phases<'a>>,
-    /// `None` unless the code is checked.
+    /// `None` unless the probes mark values.
     unwritten: Option<Unwritten>,
     /// For checked code: the bits of each volatile load that serve as a flag.
     flags: HashMap<Value, u64>,
@@ -130,7 +131,11 @@ pub(crate) fn function(
         carried: function.values.map(|_| None),
         phases: None,
         unwritten: None,
-        flags: if plan.is_checked { analysis::flags(function) } else { HashMap::new() },
+        flags: if plan.probes == Probes::Check {
+            analysis::flags(function)
+        } else {
+            HashMap::new()
+        },
         variables: Table::default(),
         scopes: Vec::new(),
         frame: builder.block_params(entry)[0],
@@ -172,7 +177,7 @@ impl<'a> Emitter<'a> {
         self.resume_phase();
         self.reset_progress();
         self.reset_variables();
-        if self.plan.is_checked {
+        if self.plan.probes.marks_values() {
             self.track_unwritten();
         }
         self.region(&self.function.body);
@@ -215,13 +220,16 @@ impl<'a> Emitter<'a> {
     }
 
     fn region(&mut self, region: &'a Region) {
+        if self.plan.probes.counts_instructions() {
+            return self.metered_region(region);
+        }
         region.0.iter().for_each(|statement| self.statement(statement));
     }
 
     fn statement(&mut self, statement: &'a Statement) {
         self.location = &statement.location;
-        if self.plan.is_checked {
-            self.before_checked(&statement.kind);
+        if self.plan.probes.marks_values() {
+            self.before_marked(&statement.kind);
         }
         match &statement.kind {
             StatementKind::Operation(operation) => {
@@ -301,7 +309,8 @@ impl<'a> Emitter<'a> {
                 smallvec![]
             }
             Opcode::Transfer(transfer) => {
-                self.transfer(transfer, operands);
+                let route = route.as_ref().expect("lowering routes every transfer");
+                self.transfer(transfer, route.engine, operands);
                 smallvec![]
             }
             Opcode::PutValue => self.remote_element(ElementOp::Store(Access::Plain), operands),

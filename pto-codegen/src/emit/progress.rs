@@ -10,11 +10,11 @@ use pto_ir::ir::{Label, Region, Scalar, Statement, StatementKind};
 
 use super::{CHECKED, Emitter};
 use crate::abi::{Frame, Request};
+use crate::plan::Probes;
 
 /// Iterations between two ticks. All are powers of two, so the last step is a tick in any loop.
 const STEPS_PER_TICK: i64 = 1 << 16;
 const CHECKED_STEPS_PER_TICK: i64 = 1 << 8;
-const POLLS_PER_TICK: i64 = 1 << 6;
 
 pub(super) struct Iteration {
     top: Block,
@@ -114,8 +114,8 @@ impl Emitter<'_> {
         let before = self.builder.use_var(self.steps_left);
         let steps_left = self.ins().iadd_imm_s(before, -1);
         self.builder.def_var(self.steps_left, steps_left);
-        let period = match (polls, self.plan.is_checked) {
-            (true, _) => POLLS_PER_TICK,
+        let period = match (polls, self.plan.probes == Probes::Check) {
+            (true, _) => crate::POLLS_PER_TICK.into(),
             (false, true) => CHECKED_STEPS_PER_TICK,
             (false, false) => STEPS_PER_TICK,
         };

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Value};
-use pto_ir::ir::{Access, Operand, Reply, Scalar, Scope, Transfer, Type};
+use pto_ir::ir::{Access, Engine, Operand, Reply, Scalar, Scope, Transfer, Type};
 use smallvec::smallvec;
 
 use super::lanes::Lanes;
@@ -17,8 +17,8 @@ impl Emitter<'_> {
         buffers.map(|&buffer| self.buffer_info(buffer)).collect()
     }
 
-    pub(super) fn transfer(&mut self, transfer: Transfer, operands: &[Operand]) {
-        let request = Request::Transfer(transfer, self.buffer_infos(operands));
+    pub(super) fn transfer(&mut self, transfer: Transfer, engine: Engine, operands: &[Operand]) {
+        let request = Request::Transfer(transfer, engine, self.buffer_infos(operands));
         if transfer.scope != Scope::Thread {
             self.request_together(request, operands);
             return self.note_reported_effect(0);

@@ -1,7 +1,9 @@
-//! In checked code, follows the values that nothing wrote from their loads to where they matter.
+//! Follows the values that nothing wrote from their loads to where they matter.
 //!
 //! A value's *mark* has a bit for each such lane in its low half. The high half has the bit too if
 //! the value was computed from one, and is not a mere copy. A copy may be stored.
+//!
+//! Data that the device has skipped counts as unwritten too, but matters only to branches and addresses.
 
 use std::mem::offset_of;
 
@@ -10,11 +12,13 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use cranelift_frontend::Variable as Register;
 use pto_ir::ir::{
-    Access, Effect, Opcode, Operand, Operation, StatementKind, Table, Value, Variable,
+    Access, AtomicOp, Effect, Intrinsic, Opcode, Operand, Operation, StatementKind, Table, TileOp,
+    Value, Variable,
 };
 
 use super::{CHECKED, Emitter};
 use crate::abi::{Frame, Request};
+use crate::plan::Probes;
 
 const IN_FRAME: i32 = offset_of!(Frame<'_>, unwritten) as i32;
 
@@ -22,10 +26,6 @@ pub(super) struct Unwritten {
     /// `None` where no lane can have a bit.
     values: Table<Value, Option<clif::Value>>,
     variables: Table<Variable, Register>,
-}
-
-fn is_plain_load(opcode: Opcode) -> bool {
-    matches!(opcode, Opcode::Load(Access::Plain) | Opcode::GetValue)
 }
 
 impl Emitter<'_> {
@@ -44,7 +44,39 @@ impl Emitter<'_> {
     }
 
     fn marks(&mut self) -> &mut Unwritten {
-        self.unwritten.as_mut().expect("the code is checked")
+        self.unwritten.as_mut().expect("the probes mark values")
+    }
+
+    fn follows_skipped_data(&self) -> bool {
+        self.plan.probes == Probes::TimeWithoutData
+    }
+
+    /// Whether the device says of the result if it is marked.
+    fn loads_mark(&self, opcode: Opcode) -> bool {
+        match opcode {
+            Opcode::Load(Access::Plain) | Opcode::GetValue => true,
+            Opcode::Load(Access::Volatile) | Opcode::Atomic(_) | Opcode::Amo(_) => {
+                self.follows_skipped_data()
+            }
+            _ => false,
+        }
+    }
+
+    /// The operand whose mark goes to memory with it.
+    fn stored_operand(&self, opcode: Opcode) -> Option<usize> {
+        match opcode {
+            Opcode::Store(Access::Plain) => Some(2),
+            Opcode::PutValue => Some(1),
+            _ if !self.follows_skipped_data() => None,
+            Opcode::Atomic(AtomicOp::Cas) => None,
+            Opcode::Amo(amo) => (amo.op.arity() == 1).then_some(1),
+            Opcode::Atomic(_) | Opcode::Intrinsic(Intrinsic::Tile(TileOp::Fill)) => Some(1),
+            Opcode::Store(Access::Volatile)
+            | Opcode::Intrinsic(
+                Intrinsic::Binary(..) | Intrinsic::Compare(_) | Intrinsic::Tile(TileOp::Pad),
+            ) => Some(2),
+            _ => None,
+        }
     }
 
     fn mark(&mut self, operand: Operand) -> Option<clif::Value> {
@@ -78,7 +110,7 @@ impl Emitter<'_> {
         self.marked_lanes(operands).inspect(|&lanes| self.complain_of(lanes));
     }
 
-    pub(super) fn before_checked(&mut self, statement: &StatementKind) {
+    pub(super) fn before_marked(&mut self, statement: &StatementKind) {
         match *statement {
             StatementKind::Get { result, variable, index: None } => {
                 let register = self.marks().variables[variable];
@@ -94,6 +126,20 @@ impl Emitter<'_> {
                 let merged = self.ins().bitselect(active, new, old);
                 self.builder.def_var(register, merged);
             }
+            // One mark stands for all the elements of an array.
+            StatementKind::Get { result, variable, index } if self.follows_skipped_data() => {
+                self.depend_on(index);
+                let register = self.marks().variables[variable];
+                self.marks().values[result] = Some(self.builder.use_var(register));
+            }
+            StatementKind::Set { variable, index, value } if self.follows_skipped_data() => {
+                self.depend_on(index);
+                let (register, new) = (self.marks().variables[variable], self.mark_or_none(value));
+                let old = self.builder.use_var(register);
+                let merged = self.ins().bor(old, new);
+                self.builder.def_var(register, merged);
+            }
+            StatementKind::Print { .. } if self.follows_skipped_data() => {}
             StatementKind::Operation(ref operation) => self.before_operation(operation),
             _ => self.depend_on(statement.operands()),
         }
@@ -105,19 +151,23 @@ impl Emitter<'_> {
             self.marks().values[result] = self.computed_mark(opcode, operands);
             return;
         }
-        let copied = match opcode {
-            Opcode::Store(Access::Plain) => Some(2),
-            Opcode::PutValue => Some(1),
-            _ => None,
-        };
+        if let (Some(result), Effect::CrossLane, true) =
+            (result, opcode.effect(scalar), self.follows_skipped_data())
+        {
+            self.marks().values[result] = self
+                .marked_lanes(operands.iter().copied())
+                .map(|lanes| self.ins().bmask(I64, lanes));
+            return;
+        }
+        let copied = self.stored_operand(opcode);
         self.depend_on((0..operands.len()).filter(|&n| Some(n) != copied).map(|n| operands[n]));
         let mark = copied.and_then(|n| self.mark(operands[n]));
-        if let Some(mark) = mark {
+        if let Some(mark) = mark.filter(|_| !self.follows_skipped_data()) {
             let computed = self.ins().ushr_imm_u(mark, 32);
             let computed = self.ins().ireduce(I32, computed);
             self.complain_of(computed);
         }
-        if copied.is_some() || is_plain_load(opcode) {
+        if copied.is_some() || self.loads_mark(opcode) {
             let (frame, mark) = (self.frame, mark.unwrap_or_else(|| self.integer(I64, 0)));
             self.ins().istore32(CHECKED, mark, frame, IN_FRAME);
         }
@@ -127,7 +177,7 @@ impl Emitter<'_> {
         let any = self.marked_lanes(operands.iter().copied())?;
         match (opcode, operands) {
             (Opcode::Bitcast, &[x]) => self.mark(x),
-            (Opcode::Select, &[condition, x, y]) => {
+            (Opcode::Select, &[condition, x, y]) if !self.follows_skipped_data() => {
                 self.depend_on([condition]);
                 let (condition, x, y) =
                     (self.lanes(condition), self.mark_or_none(x), self.mark_or_none(y));
@@ -140,7 +190,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn after_load(&mut self, operation: &Operation, result: Value) {
-        if self.plan.is_checked && is_plain_load(operation.opcode) {
+        if self.plan.probes.marks_values() && self.loads_mark(operation.opcode) {
             let frame = self.frame;
             self.marks().values[result] = Some(self.ins().uload32(CHECKED, frame, IN_FRAME));
         }

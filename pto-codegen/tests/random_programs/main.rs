@@ -42,8 +42,16 @@ impl Device for NoDevice {
         Err(Stop)
     }
 
-    fn use_unwritten(&mut self, _: Caller<'_>) {
-        unreachable!("the code is not checked")
+    fn use_unwritten(&mut self, _: Caller<'_>) -> Result<(), Stop> {
+        unreachable!("the code has no probes")
+    }
+
+    fn spend(&mut self, _: u64) {
+        unreachable!("the code has no probes")
+    }
+
+    fn approach(&mut self, _: Caller<'_>, _: bool, _: bool) -> Result<(), Stop> {
+        unreachable!("the code has no probes")
     }
 
     fn intrinsic(
@@ -73,10 +81,11 @@ impl Device for NoDevice {
 }
 
 fn run(module: &pto_ir::Verified, width: u32, threads: u32, input: &[u32]) -> Option<Vec<u64>> {
-    let lowered = pto_ir::lower(module, Target::Ascend950).unwrap();
+    let lowered = pto_ir::lower(module, Target::Ascend950, 0).unwrap();
     let geometry =
         Geometry { pe: 0, pe_count: 3, grid: [1; 3], block: [0; 3], threads: [threads, 1, 1] };
-    let variant = Variant::of_launch(geometry.grid, geometry.threads, Some(width));
+    let variant =
+        Variant::of_launch(geometry.grid, geometry.threads, Some(width), pto_codegen::Probes::None);
     let program = Program::compile(&lowered, variant, &mut Listings::default()).unwrap();
     let mut output = vec![0; threads as usize * OUTPUTS_PER_THREAD];
     let arguments = [

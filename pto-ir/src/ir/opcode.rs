@@ -44,7 +44,7 @@ keywords! {
         Sinh = "sinh",
         Cosh = "cosh",
         Tanh = "tanh",
- Erf = "erf",
+        Erf = "erf",
     }
 }
 

@@ -8,12 +8,16 @@ use crate::ir::{
 };
 
 /// Returns a warning for each transfer that does not get the engine that it asks for.
-pub(super) fn select_engines(function: &mut Function, target: Target) -> Vec<Diagnostic> {
+pub(super) fn select_engines(
+    function: &mut Function,
+    target: Target,
+    mte_limit: u64,
+) -> Vec<Diagnostic> {
     let (mut body, mut warnings) = (std::mem::take(&mut function.body), Vec::new());
     body.walk_mut(&mut |statement| {
         let StatementKind::Operation(operation) = &mut statement.kind else { return };
-        operation.route =
-            choose(function, operation, target).map(|(engine, reason)| Route { engine, reason });
+        operation.route = choose(function, operation, target, mte_limit)
+            .map(|(engine, reason)| Route { engine, reason });
         let is_async = operation.opcode == Opcode::Intrinsic(Intrinsic::Comm(CommOp::PutAsync));
         if let Some(route) =
             operation.route.as_ref().filter(|route| is_async && route.engine == Engine::Mte)
@@ -27,12 +31,17 @@ pub(super) fn select_engines(function: &mut Function, target: Target) -> Vec<Dia
     warnings
 }
 
-fn choose(function: &Function, operation: &Operation, target: Target) -> Option<(Engine, String)> {
+fn choose(
+    function: &Function,
+    operation: &Operation,
+    target: Target,
+    mte_limit: u64,
+) -> Option<(Engine, String)> {
     let last_type = operation.operands.last().map(|&operand| function.type_of(operand));
     let (engine, reason) = match (operation.opcode, last_type) {
         (opcode, _) if !opcode.is_remote() => return None,
         (Opcode::Transfer(transfer), _) if function.mode == ExecutionMode::Vector => {
-            return Some(by_cost(function, operation, transfer, target));
+            return Some(by_cost(function, operation, transfer, target, mte_limit));
         }
         (Opcode::Transfer(transfer), _) => match transfer.scope {
             Scope::Thread => (Engine::Mte, "SIMT RMA: the calling thread copies"),
@@ -58,10 +67,10 @@ fn by_cost(
     operation: &Operation,
     transfer: Transfer,
     target: Target,
+    limit: u64,
 ) -> (Engine, String) {
     let (chip, unit) =
         (target.chip(), transfer.unit.size(function.type_of(operation.operands[0]).element()));
-    let limit = chip.mte_wins_up_to;
     match operation.operands[2].constant().map(|count| count.bits().saturating_mul(unit.into())) {
         Some(bytes) if bytes <= limit => {
             (Engine::Mte, format!("{bytes} bytes: up to {limit}, MTE's quick start wins"))

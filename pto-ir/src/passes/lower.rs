@@ -39,7 +39,9 @@ impl Deref for Lowered {
 }
 
 /// Lowers a module for `target`. Engines and offsets that it already has are chosen afresh.
-pub fn lower(module: &Verified, target: Target) -> Result<Lowered, Diagnostic> {
+///
+/// Up to `mte_limit` bytes, MTE has finished a put or get before a background engine would have.
+pub fn lower(module: &Verified, target: Target, mte_limit: u64) -> Result<Lowered, Diagnostic> {
     if let Some(needed) = module.target.filter(|&needed| needed != target) {
         let kernel = module.kernel();
         let message =
@@ -57,7 +59,7 @@ pub fn lower(module: &Verified, target: Target) -> Result<Lowered, Diagnostic> {
     let warnings = module
         .functions
         .values_mut()
-        .flat_map(|function| select_engines(function, target))
+        .flat_map(|function| select_engines(function, target, mte_limit))
         .collect();
     let usage = place(&mut module, target)?;
     Ok(Lowered { module, usage, warnings })

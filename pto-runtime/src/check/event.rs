@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use pto_ir::Location;
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::Scalar;
 use smallvec::SmallVec;
@@ -10,33 +9,7 @@ use smallvec::SmallVec;
 use super::knowledge::{ALL, Agent, Knowledge, Plane};
 use super::shadow::Record;
 use crate::device::Facts;
-use crate::host::CallSite;
-
-/// A line of the user's source.
-#[derive(Clone, Copy)]
-pub(crate) enum Site {
-    Kernel(&'static Location),
-    Host(CallSite),
-}
-
-impl Site {
-    pub(crate) fn location(self) -> Location {
-        match self {
-            Self::Kernel(location) => location.clone(),
-            Self::Host(site) => Location::of_host(site),
-        }
-    }
-}
-
-impl PartialEq for Site {
-    fn eq(&self, other: &Self) -> bool {
-        match (*self, *other) {
-            (Self::Kernel(a), Self::Kernel(b)) => std::ptr::eq(a, b),
-            (Self::Host(a), Self::Host(b)) => a == b,
-            _ => false,
-        }
-    }
-}
+use crate::site::{CallSite, Site};
 
 /// Threads of one block.
 #[derive(Clone, Copy, PartialEq)]

@@ -30,7 +30,7 @@ use rustc_hash::FxHashMap;
 
 use self::contents::Contents;
 pub(crate) use self::contents::State;
-pub(crate) use self::event::{Actor, Site, Threads};
+pub(crate) use self::event::{Actor, Threads};
 use self::event::{Event, Kind, Landing, Run, Viewer};
 pub(crate) use self::flow::{Area, Effect, Flow, Home, Reach, Timing};
 pub(crate) use self::history::{Change, Condition};

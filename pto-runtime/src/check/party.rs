@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::event::{Event, Kind, Landing, Origin, Run, Sighting, Site, Threads, Viewer};
+use super::event::{Event, Kind, Landing, Origin, Run, Sighting, Threads, Viewer};
 use super::knowledge::{ALL, Agent, FIRST_SLOT, Knowledge, Plane};
+use crate::site::Site;
 
 /// So many events are kept for other threads of the block to share.
 const SHARED_EVENTS: usize = 16;

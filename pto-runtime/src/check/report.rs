@@ -7,11 +7,12 @@ use pto_ir::chip::WARP_SIZE;
 use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic};
 
-use super::event::{Event, Kind, Landing, Origin, Proof, Site, Threads};
+use super::event::{Event, Kind, Landing, Origin, Proof, Threads};
 use super::history::Miss;
 use super::knowledge::{ALL, Plane};
 use super::shadow::{Access, Race, Shadow};
 use crate::device::number;
+use crate::site::Site;
 
 const INITIALISE: &str = "write it first, or allocate it with `alloc_zeroed` or `symmetric_zeroed`";
 

@@ -13,10 +13,37 @@ use pto_ir::ir::FunctionId;
 use super::core::Core;
 use super::warp::Warp;
 use crate::scheduler::{Task, TaskId};
+use crate::site::Site;
+use crate::timing::Clock;
 
 /// Runs every thread of one block of `function`.
 #[inline]
 pub(super) fn run(
+    task: Task<'_>,
+    core: &Rc<Core>,
+    function: FunctionId,
+    block: &Invocation,
+) -> Result<(), Stop> {
+    let code = &core.launch.kernel.module.functions[function];
+    let Some(clock) = clock(task, core, function).filter(|_| code.mode.is_simt()) else {
+        return run_warps(task, core, function, block);
+    };
+    clock.set_simt(true);
+    clock.sync()?;
+    run_warps(task, core, function, block)?;
+    clock.set_simt(false);
+    Ok(())
+}
+
+#[inline]
+fn clock<'a>(task: Task<'a>, core: &'a Core, function: FunctionId) -> Option<Clock<'a>> {
+    core.launch
+        .machine
+        .clock(task, Site::Kernel(&core.launch.kernel.module.functions[function].location))
+}
+
+#[inline]
+fn run_warps(
     task: Task<'_>,
     core: &Rc<Core>,
     function: FunctionId,
@@ -41,6 +68,7 @@ pub(super) fn run(
     let outcome = (1..warps).try_for_each(|index| {
         let (core, siblings, threads) = (core.clone(), siblings.clone(), warp(index));
         task.start_local(core.launch.stack_bytes(), move |task| {
+            clock(task, &core, function).inspect(|clock| clock.follow(leader));
             // A fault has stopped the world, and the leader will see that.
             let _ = run_threads(task, &core, Some(&siblings), function, &threads);
             siblings.followers_ended.set(siblings.followers_ended.get() + 1);
@@ -76,6 +104,7 @@ fn run_threads(
     if returns != 0 {
         warp.note_returns(returns);
     }
+    clock(task, core, function).map_or(Ok(()), Clock::sync)?;
     warp.end()
 }
 

@@ -1,19 +1,23 @@
 //! One card's cores and streams.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use pto_ir::chip::Chip;
 use pto_ir::ir::ExecutionMode;
+use pto_ir::{Code, Diagnostic, Location};
 
 use super::{Launch, StreamState};
+use crate::site::CallSite;
 
 pub(super) struct Card {
     /// The vector cores, and the cube cores.
     cores: [Mutex<Cores>; 2],
     streams: Mutex<Vec<Arc<StreamState>>>,
+    /// Where the host has read skipped data.
+    skipped_read: OnceLock<CallSite>,
 }
 
 struct Cores {
@@ -26,7 +30,7 @@ impl Card {
     pub(super) fn new(chip: &Chip) -> Self {
         let cores = [chip.vector_cores, chip.cube_cores]
             .map(|free| Mutex::new(Cores { free, starved: VecDeque::new() }));
-        Self { cores, streams: Mutex::default() }
+        Self { cores, streams: Mutex::default(), skipped_read: OnceLock::new() }
     }
 
     fn cores_for(&self, launch: &Launch) -> MutexGuard<'_, Cores> {
@@ -79,6 +83,25 @@ impl super::Machine {
         streams.retain(|stream| Arc::strong_count(stream) > 1);
         streams.push(stream.clone());
         stream
+    }
+
+    pub(crate) fn note_skipped_read(&self, pe: u32, site: CallSite) {
+        self.cards[pe as usize].skipped_read.get_or_init(|| site);
+    }
+
+    /// At a launch. What a host does with the values that it reads cannot be followed.
+    pub(crate) fn warn_of_skipped_read(&self, pe: u32) {
+        if let Some(site) = self.cards[pe as usize].skipped_read.get() {
+            let warning = Diagnostic::new(
+                Code::SkippedRead,
+                "the host reads data that was skipped, and then launches a kernel",
+            );
+            self.warn(
+                warning
+                    .at(&Location::of_host(site), "")
+                    .help("if the launch depends on these values, predict without `--no-data`"),
+            );
+        }
     }
 
     pub(crate) fn streams(&self, pe: u32) -> Vec<Arc<StreamState>> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use pto_codegen::{Geometry, Invocation, Stop};
 use pto_ir::chip::UB_ALIGNMENT;
-use pto_ir::ir::{Bank, Entity, FunctionId};
+use pto_ir::ir::{Bank, Entity, ExecutionMode, FunctionId};
 
 use super::in_flight::InFlight;
 use super::intrinsic::Queues;
@@ -15,6 +15,8 @@ use super::trail::Trail;
 use super::{Launch, block};
 use crate::check::LaunchId;
 use crate::scheduler::Task;
+use crate::site::Site;
+use crate::timing::Clock;
 
 /// What a bank holds before it is written. Zeros would hide a missing initialisation.
 const BANK_FILL: u8 = 0xCD;
@@ -41,10 +43,15 @@ pub(super) struct Core {
     /// In check mode: the checker's number for the current block.
     pub(super) party: Cell<usize>,
     has_recruited: Cell<bool>,
+    /// In time mode: whether a non-blocking transfer may be using UB.
+    pub(super) has_sent_from_ub: Cell<bool>,
 }
 
 impl Core {
     pub(super) fn run(task: Task<'_>, launch: &Arc<Launch>) -> Result<(), Stop> {
+        if launch.unclaimed() == 0 {
+            return Ok(());
+        }
         let module = &launch.kernel.module;
         let bank = |n: usize| {
             vec![
@@ -63,6 +70,7 @@ impl Core {
             trail: Trail::default(),
             party: Cell::new(0),
             has_recruited: Cell::new(false),
+            has_sent_from_ub: Cell::new(false),
         });
         let outcome = core.run_blocks(task);
         launch.machine.trails.hand_in(&core.trail, launch.geometry.pe);
@@ -85,13 +93,20 @@ impl Core {
             arguments: launch.arguments.as_ptr(),
             ub: self.banks[Bank::Ub as usize].as_ptr().cast_mut().cast(),
         };
+        let kernel = launch.kernel.module.kernel();
+        let clock = launch.machine.clock(task, Site::Kernel(&kernel.location));
+        clock.map_or(Ok(()), |clock| {
+            clock.take_core(launch.address(), kernel.mode == ExecutionMode::Cube)
+        })?;
         while let Some(blocks) = launch.claim() {
             for block in blocks.clone() {
                 invocation.geometry.block = Geometry::position(launch.geometry.grid, block as u32);
                 launch.id.map_or(Ok(()), |id| self.begin_checked(task, id, block))?;
+                launch.machine.set_skipped(self.ub(), false);
                 block::run(task, self, FunctionId::new(0), &invocation)?;
                 self.land(task)?;
                 self.queues.close(task, self)?;
+                clock.map_or(Ok(()), Clock::end_block)?;
                 launch.id.map_or(Ok(()), |id| self.end_checked(id))?;
             }
             launch.end_blocks(task, blocks.end - blocks.start);
@@ -99,6 +114,7 @@ impl Core {
                 task.yield_now()?;
             }
         }
+        clock.inspect(|clock| clock.release_core());
         Ok(())
     }
 
@@ -139,20 +155,6 @@ impl Core {
             entry.delivery.local().is_some_and(|local| self.ub().contains(&local))
         };
         if self.in_flight.borrow().iter().any(uses_ub) { self.land(task) } else { Ok(()) }
-    }
-
-    /// Idles until `is_done`, which reads what other tasks write.
-    pub(super) fn poll_until(
-        &self,
-        task: Task<'_>,
-        mut is_done: impl FnMut() -> bool,
-    ) -> Result<(), Stop> {
-        let mut again = false;
-        while !is_done() {
-            self.stall(task)?;
-            task.idle(std::mem::replace(&mut again, true))?;
-        }
-        Ok(())
     }
 
     /// The block is about to wait for something outside itself, which may be a later block.

@@ -2,9 +2,10 @@
 
 #![expect(unsafe_code, reason = "moves bytes between addresses that the callers have checked")]
 
+use std::ops::Range;
 use std::sync::atomic::{Ordering, fence};
 
-use pto_ir::ir::Direction;
+use pto_ir::ir::{AmoOp, Direction};
 
 use super::Rooms;
 use super::team::Arrival;
@@ -74,6 +75,23 @@ impl Fabric {
     /// Where this process can reach a peer's memory, for tile instructions.
     pub(super) fn map(&self, remote: Remote) -> usize {
         remote.pointer::<u8>() as usize
+    }
+
+    /// The host's bytes that a delivery writes, and those that its result depends on.
+    pub(super) fn sides(&self, delivery: &Delivery) -> [Range<usize>; 2] {
+        let bytes = |remote: Remote| self.map(remote)..self.map(remote) + remote.bytes;
+        match *delivery {
+            Delivery::Copy(Copy { direction: Direction::Put, local, remote }) => {
+                [bytes(remote), local..local + remote.bytes]
+            }
+            Delivery::Copy(Copy { direction: Direction::Get, local, remote }) => {
+                [local..local + remote.bytes, bytes(remote)]
+            }
+            Delivery::Atomic { target, atomic: Atomic { op: AmoOp::Swap, .. }, .. } => {
+                [bytes(target), 0..0]
+            }
+            Delivery::Atomic { target, .. } => [bytes(target), bytes(target)],
+        }
     }
 
     /// Whether a get would leave the local bytes as they are.

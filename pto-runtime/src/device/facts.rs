@@ -5,9 +5,9 @@ use std::ops::Range;
 use pto_codegen::{Geometry, VIEW_WORDS};
 use pto_ir::ir::{Bank, Constant, Function, Scalar, Space, StatementKind, Type, Value};
 
-use crate::host::CallSite;
 use crate::kernels::Kernel;
 use crate::memory::Window;
+use crate::site::CallSite;
 
 #[derive(Clone)]
 pub(crate) struct Facts {
@@ -68,6 +68,10 @@ fn name(function: &Function, value: Value) -> String {
 }
 
 impl Facts {
+    pub(crate) fn name(&self) -> &'static str {
+        &self.kernel.module.kernel().name
+    }
+
     pub(crate) fn whereabouts(&self, block: u32, thread: Option<u32>) -> String {
         let block = format!("block {}", position(self.geometry.grid, block));
         thread.map_or(block.clone(), |thread| {
@@ -94,8 +98,24 @@ impl Facts {
             let pe = (address - window.start) / window.bytes_per_pe;
             (pe, pe.wrapping_sub(own).wrapping_mul(window.bytes_per_pe))
         });
+        let kernel = self.kernel.module.kernel();
+        self.buffers().find_map(|(parameter, bytes)| {
+            let (start, element) =
+                (bytes.start.wrapping_add(shift), kernel.values[parameter].ty.element());
+            let has_it = address.wrapping_sub(start) < bytes.len();
+            has_it.then(|| Place {
+                name: name(kernel, parameter),
+                start,
+                element,
+                pe: Some(pe as u32),
+            })
+        })
+    }
+
+    /// The parameters that are buffers, with the host's bytes of their arguments.
+    pub(super) fn buffers(&self) -> impl Iterator<Item = (Value, Range<usize>)> {
         let (kernel, mut words) = (self.kernel.module.kernel(), &self.arguments[..]);
-        kernel.parameters.iter().find_map(|&parameter| {
+        kernel.parameters.iter().filter_map(move |&parameter| {
             let ty = kernel.values[parameter].ty;
             let count = match ty {
                 Type::Buffer(..) => 2,
@@ -103,14 +123,10 @@ impl Facts {
                 _ => 1,
             };
             let &[start, len] = words.split_off(..count)? else { return None };
-            let (start, element) = ((start as usize).wrapping_add(shift), ty.element());
-            let has_it = address.wrapping_sub(start) < len as usize * element.size() as usize;
-            has_it.then(|| Place {
-                name: name(kernel, parameter),
-                start,
-                element,
-                pe: Some(pe as u32),
-            })
+            Some((
+                parameter,
+                start as usize..(start + len * u64::from(ty.element().size())) as usize,
+            ))
         })
     }
 

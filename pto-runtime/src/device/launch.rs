@@ -15,9 +15,11 @@ use super::card::Card;
 use super::core::Core;
 use super::team::Arrival;
 use super::{Facts, Machine, StreamState};
+use crate::Mode;
 use crate::check::LaunchId;
 use crate::memory::Allocation;
 use crate::scheduler::{Gate, Job, Task};
+use crate::site::Site;
 
 /// For the device's own calls, which format messages and may print a panic's backtrace.
 const STACK_RESERVE_BYTES: usize = 192 << 10;
@@ -97,7 +99,9 @@ impl Launch {
         let blocks = facts.geometry.grid.iter().map(|&extent| u64::from(extent)).product::<u64>();
         let share = blocks / (machine.settings.workers as u64 * CLAIMS_PER_WORKER);
         Self {
-            claim_size: if facts.kernel.program.waits_for_others() || id.is_some() {
+            claim_size: if facts.kernel.program.waits_for_others()
+                || machine.settings.mode != Mode::Run
+            {
                 1
             } else {
                 share.clamp(1, MAX_CLAIM)
@@ -120,6 +124,11 @@ impl Launch {
         &self.machine.cards[self.geometry.pe as usize]
     }
 
+    /// The timeline knows it by this.
+    pub(super) fn address(&self) -> usize {
+        std::ptr::from_ref(self) as usize
+    }
+
     pub(super) fn stack_bytes(&self) -> usize {
         // A vector kernel and the SIMT function that it calls share a stack.
         2 * self.kernel.program.frame_bytes() + STACK_RESERVE_BYTES
@@ -128,8 +137,20 @@ impl Launch {
     /// One core for each worker keeps the host busy. More join only when a block waits.
     pub(super) fn start(self: &Arc<Self>, task: Task<'_>) {
         let workers = self.machine.settings.workers;
-        let cores = if self.id.is_some() { CHECKED_CORES } else { workers };
-        for offset in (0..cores.min(self.blocks as usize)).rev() {
+        let mut cores = if self.id.is_some() { CHECKED_CORES } else { workers };
+        if let Some(clock) =
+            self.machine.clock(task, Site::Host(self.site)).filter(|_| self.unclaimed() > 0)
+        {
+            let kernel = self.kernel.module.kernel();
+            clock.begin_launch(
+                self.address(),
+                self.geometry.pe,
+                self.name(),
+                self.facts.buffers().map(|(_, bytes)| bytes),
+            );
+            cores = self.machine.settings.target.chip().cores(kernel.mode) as usize;
+        }
+        for offset in (0..cores.min(self.unclaimed() as usize)).rev() {
             self.recruit(task, (task.worker() + offset) % workers);
         }
     }
@@ -179,6 +200,9 @@ impl Launch {
                 .iter()
                 .zip(self.id)
                 .for_each(|(checker, id)| checker.lock().end_launch(id));
+            if let Some(clock) = self.machine.clock(task, Site::Host(self.site)) {
+                self.stream.note_end(clock.end_launch(self.address()));
+            }
             self.buffers.lock().clear();
             self.stream.advance(task);
         }

@@ -18,6 +18,7 @@ mod rma;
 mod rooms;
 mod stream;
 mod team;
+mod timed;
 mod trail;
 mod warp;
 mod words;
@@ -44,7 +45,9 @@ use crate::dump::Dumper;
 use crate::host::Collectives;
 use crate::memory::Memory;
 use crate::options::Settings;
-use crate::scheduler::{Failure, Scheduler};
+use crate::scheduler::{Failure, Order, Scheduler, Task};
+use crate::site::Site;
+use crate::timing::{Clock, Skipped, Timeline};
 use crate::{Coverage, Error, Mode, Result};
 
 /// What the schedules of one run share, so that each thing is said once.
@@ -64,6 +67,10 @@ pub(crate) struct Machine {
     pub(crate) ccus: intrinsic::Ccus,
     /// `None` unless in check mode.
     checker: Option<Mutex<Checker>>,
+    /// `None` unless in time mode.
+    pub(crate) timeline: Option<Mutex<Timeline>>,
+    /// `None` unless that is without data.
+    skipped: Option<Skipped>,
     waits: Waits,
     trails: Trails,
     cards: Vec<Card>,
@@ -73,8 +80,16 @@ pub(crate) struct Machine {
 impl Machine {
     pub(crate) fn new(settings: Settings, log: Arc<Log>) -> Self {
         let (pes, is_checked) = (settings.pes, settings.mode == Mode::Check);
+        let order = match settings.mode {
+            Mode::Run => Order::Free,
+            Mode::Check => Order::Seeded(settings.seed),
+            Mode::Time => Order::VirtualTime,
+        };
         Self {
-            scheduler: Scheduler::new(settings.workers, is_checked.then_some(settings.seed)),
+            scheduler: Scheduler::new(settings.workers, order),
+            timeline: (settings.mode == Mode::Time)
+                .then(|| Mutex::new(Timeline::new(pes, settings.profile.clone()))),
+            skipped: settings.skips_data.then(Skipped::default),
             memory: Memory::new(pes, settings.card_memory, is_checked),
             collectives: Collectives::new(pes),
             log,
@@ -105,6 +120,12 @@ impl Machine {
         self.checker.is_some()
     }
 
+    /// `None` unless in time mode.
+    #[inline]
+    pub(crate) fn clock<'a>(&'a self, task: Task<'a>, site: Site) -> Option<Clock<'a>> {
+        self.timeline.as_ref().map(|timeline| Clock::new(timeline, task, site))
+    }
+
     /// In check mode, tells the checker something, and stops the world if it finds a fault.
     #[inline]
     pub(crate) fn check<T: Default>(
@@ -118,6 +139,7 @@ impl Machine {
 
     /// These bytes of the host, and any that were unmapped, are about to mean something else.
     pub(crate) fn forget(&self, bytes: Range<usize>) {
+        self.set_skipped(bytes.clone(), false);
         match &self.checker {
             Some(checker) => {
                 self.memory.take_freed().into_iter().for_each(|freed| checker.lock().free(freed))

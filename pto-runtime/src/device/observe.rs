@@ -14,8 +14,9 @@ use super::in_flight::InFlight;
 use super::warp::Warp;
 use super::words::{self, Atomic};
 use crate::check::{
-    Actor, Area, Change, Checker, Effect, Finding, Flow, Home, Signal, Site, Threads, Timing,
+    Actor, Area, Change, Checker, Effect, Finding, Flow, Home, Signal, Threads, Timing,
 };
+use crate::site::Site;
 
 /// An update that publishes all that its thread knows, and that no one waits for the old value of.
 pub(super) fn signal(address: usize, home: Home, Atomic { op, element, .. }: Atomic) -> Signal {

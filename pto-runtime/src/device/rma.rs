@@ -11,7 +11,7 @@ use super::warp::Warp;
 use super::words::{self, Atomic};
 
 /// A get of up to this many bytes may be a poll, so it is compared with what it replaces.
-const MAX_POLLED_BYTES: usize = 256;
+pub(super) const MAX_POLLED_BYTES: usize = 256;
 
 impl Warp<'_> {
     /// Says whether memory may have changed.
@@ -20,7 +20,8 @@ impl Warp<'_> {
         caller: Caller<'_>,
         call: &TransferCall<'_>,
     ) -> Result<bool, Stop> {
-        let TransferCall { transfer, destination, source, count, pe, strides, signal } = *call;
+        let TransferCall { transfer, destination, source, count, pe, strides, signal, engine: _ } =
+            *call;
         self.check_pe(caller, pe)?;
         check_sides(call).map_err(|error| self.fail(caller, error, ""))?;
         let update = match (transfer.form, signal) {
@@ -42,20 +43,16 @@ impl Warp<'_> {
         let mut changes = true;
         self.together(caller, transfer.scope, &arguments, |warp| {
             let fabric = &warp.machine().fabric;
-            if transfer.direction == Direction::Get
-                && transfer.scope != Scope::Block
-                && count <= MAX_POLLED_BYTES as u64
-            {
-                changes = warp
-                    .pieces(call)
-                    .any(|copy| copy.remote.bytes > MAX_POLLED_BYTES || !fabric.is_current(&copy));
-            }
             if let Some((target, _)) = update {
                 warp.note_write(caller, fabric.map(target), None);
                 if transfer.completion == Completion::Blocking {
                     warp.core.land_before_signal(warp.task)?;
                 }
             }
+            if let Some(clock) = warp.clock(caller) {
+                return warp.copy_timed(clock, caller, call, update).map(|may| changes = may);
+            }
+            changes = warp.may_change(call);
             if warp.machine().is_checked() {
                 return warp.copy_checked(caller, call, update);
             }
@@ -71,6 +68,16 @@ impl Warp<'_> {
             Ok(())
         })?;
         Ok(changes)
+    }
+
+    /// Whether the transfer is more than a poll that finds nothing new.
+    pub(super) fn may_change(&self, call: &TransferCall<'_>) -> bool {
+        call.transfer.direction == Direction::Put
+            || call.transfer.scope == Scope::Block
+            || call.count > MAX_POLLED_BYTES as u64
+            || self.pieces(call).any(|copy| {
+                copy.remote.bytes > MAX_POLLED_BYTES || !self.machine().fabric.is_current(&copy)
+            })
     }
 
     /// The contiguous parts of a checked transfer.
@@ -109,6 +116,9 @@ impl Warp<'_> {
         }
         let (old, unwritten) = match call.fetched {
             _ if self.machine().is_checked() => self.touch_checked(caller, call, target, atomic)?,
+            _ if let Some(clock) = self.clock(caller) => {
+                self.touch_timed(clock, caller, call, target, atomic)?
+            }
             None => (fabric.apply(target, atomic), 0),
             Some(fetched) => {
                 let delivery = Delivery::Atomic { target, atomic, reply: Some(fetched.address) };

@@ -9,6 +9,7 @@ use pto_codegen::Stop;
 use super::{Facts, Launch};
 use crate::check::{Checker, Ending, LaunchId};
 use crate::scheduler::{Task, Waker};
+use crate::timing::Moment;
 
 #[derive(Default)]
 pub(crate) struct StreamState(Mutex<Queue>);
@@ -22,6 +23,8 @@ struct Queue {
     waiters: Vec<(u64, Waiter)>,
     /// In check mode: the ends of the launches that the next entry follows.
     frontier: Vec<Ending>,
+    /// In time mode: when the last launch ended.
+    last_end: Moment,
 }
 
 #[derive(Clone)]
@@ -58,6 +61,10 @@ impl Mark {
         let is_reached = queue.ended >= self.count;
         queue.waiters.extend((!is_reached).then_some((self.count, waiter)));
         is_reached
+    }
+
+    pub(crate) fn wake_when_reached(&self, task: Task<'_>) {
+        self.is_reached_or_tell(Waiter::Host(task.waker()));
     }
 
     pub(crate) fn wait(&self, task: Task<'_>) -> Result<(), Stop> {
@@ -121,6 +128,14 @@ impl StreamState {
             }
             Entry::Wait(mark) => mark.is_reached_or_tell(Waiter::Stream(self.clone())),
         }
+    }
+
+    pub(super) fn note_end(&self, moment: Moment) {
+        self.0.lock().last_end = moment;
+    }
+
+    pub(crate) fn last_end(&self) -> Moment {
+        self.0.lock().last_end
     }
 
     /// The first entry has ended.

@@ -5,7 +5,7 @@
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use pto_codegen::{Caller, Stop};
 
-use pto_ir::ir::{BinaryOp, Direction, Scalar, Scope, SyncOp, TeamOp};
+use pto_ir::ir::{BinaryOp, Direction, Engine, Scalar, Scope, SyncOp, TeamOp};
 use pto_ir::lang::{Roster, Team, bf16, f16};
 use pto_ir::{Code, Diagnostic};
 
@@ -14,6 +14,7 @@ use super::warp::Warp;
 use super::{Awaited, Member, name_pes};
 use crate::check::{Actor, Area, Home};
 use crate::scheduler::Waker;
+use crate::timing::{Clock, Haul, Label, Moment, Proof};
 
 /// A barrier counts as one slow step for each so many PEs.
 const PES_PER_BARRIER_STEP: u32 = 4;
@@ -80,6 +81,16 @@ pub(crate) fn pe_of(team: Team, rank: u32, pes: u32) -> Result<u32, Diagnostic> 
     })
 }
 
+impl Collective {
+    fn label(self) -> Label {
+        Label::Text(self.op.name())
+    }
+
+    fn arrive(self, clock: Clock<'_>) -> Result<(), Stop> {
+        if self.op == TeamOp::Barrier { clock.quiet(self.label()) } else { clock.release() }
+    }
+}
+
 impl std::fmt::Display for Collective {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "a {} of {:?}", self.op, self.team)?;
@@ -113,20 +124,22 @@ impl Warp<'_> {
             let arrival = arrival();
             let arguments = (collective, destination);
             return self.together(caller, scope, &arguments, |warp| {
-                warp.exchange(caller, member, arrival)
+                warp.exchange(caller, scope, member, arrival)
             });
         }
         self.core.stall(self.task)?;
-        let mut is_last = false;
+        let (clock, mut is_last) = (self.clock(caller), false);
+        clock.map_or(Ok(()), |clock| collective.arrive(clock))?;
         let outcome = self.core.launch.all_blocks.pass(self.task, arrival(), |blocks| {
             is_last = true;
             self.check_agreement(blocks, "the blocks of a launch", |block| {
                 (block.collective, block.destination)
             })?;
             self.observe_meeting(blocks)?;
-            self.exchange(caller, member, arrival())?;
+            self.exchange(caller, scope, member, arrival())?;
             self.observe_meeting(blocks)
         });
+        clock.filter(|_| !is_last).inspect(|clock| clock.resume(collective.label()));
         outcome.map_err(|stop| {
             if is_last {
                 stop
@@ -136,7 +149,13 @@ impl Warp<'_> {
         })
     }
 
-    fn exchange(&self, caller: Caller<'_>, member: Member, arrival: Arrival) -> Result<(), Stop> {
+    fn exchange(
+        &self,
+        caller: Caller<'_>,
+        scope: Scope,
+        member: Member,
+        arrival: Arrival,
+    ) -> Result<(), Stop> {
         let Arrival { collective, destination, actor, .. } = arrival;
         self.machine().check(|checker| {
             if collective.op == TeamOp::Barrier {
@@ -144,8 +163,10 @@ impl Warp<'_> {
             }
             checker.join_collective(actor, collective.team)
         })?;
+        let clock = self.clock(caller);
         let meet = || {
             self.core.stall(self.task)?;
+            clock.map_or(Ok(()), |clock| collective.arrive(clock))?;
             let agree = |pes: &[_]| {
                 self.check_agreement(pes, "the PEs", |pe| pe.collective)
                     .and_then(|()| self.observe_meeting(pes))
@@ -155,6 +176,11 @@ impl Warp<'_> {
             let outcome = outcome.ok_or_else(|| self.second_arrival(caller, collective))?;
             outcome.map_err(|Stop| {
                 self.abandon(caller, &format!("at {collective}"), Awaited::Kernels(member))
+            })?;
+            clock.map_or(Ok(()), |clock| {
+                let Roster { first, stride, size } = member.roster;
+                clock.resume(collective.label());
+                clock.disseminate(collective.label(), size, [first, first + (size - 1) * stride])
             })
         };
         meet()?;
@@ -179,10 +205,17 @@ impl Warp<'_> {
                 combination.is_some(),
             )
         })?;
-        let result = self.read_parts(&parts, combination, element);
+        let written = destination
+            ..destination + source.bytes * if combination.is_some() { 1 } else { parts.len() };
+        clock.map_or(Ok(()), |clock| self.time_reads(clock, scope, collective, &parts))?;
+        let result = (!self.machine().settings.skips_data)
+            .then(|| self.read_parts(&parts, combination, element));
         meet()?;
-        super::words::write_bytes(destination, &result);
-        let written = destination..destination + result.len();
+        result.inspect(|result| super::words::write_bytes(destination, result));
+        if let Some(clock) = clock {
+            self.machine().set_skipped(written.clone(), true);
+            clock.wrote(written.clone());
+        }
         self.machine().check(|checker| {
             checker.write_area(
                 actor,
@@ -190,6 +223,43 @@ impl Warp<'_> {
                 states.as_deref(),
             )
         })
+    }
+
+    /// Each part is a non-blocking get.
+    fn time_reads(
+        &self,
+        clock: Clock<'_>,
+        scope: Scope,
+        collective: Collective,
+        parts: &[Remote],
+    ) -> Result<(), Stop> {
+        let (settings, bytes) = (&self.machine().settings, parts[0].bytes as u64);
+        let mover = self.mover(
+            scope,
+            if bytes <= settings.mte_limit {
+                Engine::Mte
+            } else {
+                settings.target.chip().best_dma()
+            },
+        );
+        let haul = |peer| Haul {
+            label: collective.label(),
+            mover,
+            peer,
+            reads: true,
+            bytes,
+            local: 0..0,
+            proof: Proof::Return,
+            follows: false,
+        };
+        let (earlier, later) =
+            parts.split_at(parts.partition_point(|part| part.pe < self.threads.geometry.pe));
+        clock.reach(
+            later
+                .iter()
+                .chain(earlier)
+                .try_fold(Moment::default(), |end, part| Ok(end.max(clock.haul(haul(part.pe))?)))?,
+        )
     }
 
     #[inline]

@@ -6,11 +6,13 @@ use std::rc::Rc;
 use std::sync::atomic::{Ordering, fence};
 
 use pto_codegen::{
-    Caller, Device, ElementCall, ElementReply, Fault, IntrinsicCall, Invocation, Observation, Stop,
-    TransferCall,
+    Caller, Device, ElementCall, ElementReply, Fault, IntrinsicCall, Invocation, Observation,
+    POLLS_PER_TICK, Stop, TransferCall,
 };
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::{Function, FunctionId, Intrinsic, OutputStream, Scalar, Scope, SyncOp, TeamOp};
+use pto_ir::ir::{
+    Function, FunctionId, Intrinsic, Opcode, OutputStream, Scalar, Scope, SyncOp, TeamOp,
+};
 use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic, Location};
 
@@ -19,6 +21,8 @@ use super::core::Core;
 use super::team::Collective;
 use super::{Awaited, Machine, check_block, intrinsic};
 use crate::scheduler::Task;
+use crate::site::Site;
+use crate::timing::{Clock, Label};
 
 /// Tile instructions between two turns for other tasks.
 const INSTRUCTIONS_PER_TURN: u64 = 64;
@@ -138,6 +142,7 @@ impl<'a> Warp<'a> {
         self.gather_warp(caller)?;
         self.count_slow_steps(caller, 1)?;
         let Some(siblings) = self.siblings else { return finally(self) };
+        self.clock(caller).map_or(Ok(()), Clock::sync)?;
         let own = Meeting { site: caller.site, arguments };
         match (siblings.meeting.get(), siblings.ended.get()) {
             (Some((first, _)), _) if first == own => {}
@@ -185,6 +190,11 @@ impl Device for Warp<'_> {
             SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => {
                 self.core.land(self.task)?;
                 fence(Ordering::SeqCst);
+                match self.clock(caller) {
+                    Some(clock) if op == SyncOp::ThreadFence => clock.release()?,
+                    Some(clock) => clock.quiet(Label::Operation(Opcode::Sync(op)))?,
+                    None => {}
+                }
                 self.check(caller, |checker, actor| {
                     checker.fence(actor, op);
                     Ok(())
@@ -212,14 +222,35 @@ impl Device for Warp<'_> {
     }
 
     fn observe(&mut self, caller: Caller<'_>, access: &Observation) -> Result<u32, Stop> {
-        self.observe_access(caller, access)
+        match self.clock(caller) {
+            Some(clock) => self.time_access(clock, caller, access),
+            None => self.observe_access(caller, access),
+        }
     }
 
-    fn use_unwritten(&mut self, caller: Caller<'_>) {
+    fn use_unwritten(&mut self, caller: Caller<'_>) -> Result<(), Stop> {
+        let Some(checker) = &self.machine().checker else {
+            return Err(self.refuse_skipped(caller));
+        };
+        checker.lock().use_unwritten(self.actor(caller));
+        Ok(())
+    }
+
+    fn spend(&mut self, instructions: u64) {
         self.machine()
-            .checker
-            .iter()
-            .for_each(|checker| checker.lock().use_unwritten(self.actor(caller)));
+            .clock(self.task, Site::Kernel(&self.function().location))
+            .inspect(|clock| clock.spend(instructions));
+    }
+
+    fn approach(&mut self, caller: Caller<'_>, writes: bool, is_global: bool) -> Result<(), Stop> {
+        let Some(clock) = self.clock(caller) else { return Ok(()) };
+        if writes {
+            clock.release()?;
+        }
+        if is_global {
+            clock.stall_on_memory();
+        }
+        clock.sync()
     }
 
     fn intrinsic(
@@ -273,10 +304,21 @@ impl Device for Warp<'_> {
         self.observe_call(caller, function)?;
         block::run(self.task, self.core, function, &block)?;
         self.observe_barrier(caller, Scope::Block)?;
-        self.core.release_ub(self.task)
+        match self.clock(caller) {
+            // The next function may be given the same part of UB.
+            Some(clock) if self.core.has_sent_from_ub.take() => {
+                clock.land(Label::Text("the call's end"))
+            }
+            _ => self.core.release_ub(self.task),
+        }
     }
 
-    fn tick(&mut self, _: Caller<'_>, polls: bool) -> Result<(), Stop> {
+    fn tick(&mut self, caller: Caller<'_>, polls: bool) -> Result<(), Stop> {
+        if let Some(clock) = self.clock(caller) {
+            // Each poll is a change of task here.
+            self.count_slow_steps(caller, if polls { POLLS_PER_TICK } else { 0 })?;
+            return clock.sync();
+        }
         // The first may come after one iteration, and would then rule out many schedules.
         if !std::mem::replace(&mut self.has_ticked, true) {
             return Ok(());
@@ -292,7 +334,10 @@ impl Device for Warp<'_> {
         polled: Option<(usize, Scalar)>,
     ) -> Result<(), Stop> {
         let polled = polled.or(self.polled.take());
-        let outcome = self.core.stall(self.task).and_then(|()| self.task.idle(again));
+        let outcome = match self.clock(caller) {
+            Some(clock) => clock.idle(again),
+            None => self.core.stall(self.task).and_then(|()| self.task.idle(again)),
+        };
         outcome.map_err(|Stop| match polled {
             Some((address, element)) => self.abandon_word(caller, address, element, None),
             None => self.abandon(

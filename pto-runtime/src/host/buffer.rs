@@ -14,6 +14,7 @@ use super::pe::located;
 use crate::Result;
 use crate::check::{Actor, Checker, Finding};
 use crate::memory::{Allocation, Lease};
+use crate::site::Site;
 
 /// A buffer on this PE's card. `B` is the type that kernels see: `Gm<T>` or `Sym<T>`.
 ///
@@ -83,7 +84,14 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     #[track_caller]
     pub fn write_at(&self, start: usize, data: &[B::Element]) -> Result<()> {
         let offset = self.prepare(start, data.len())?;
-        self.observe(offset, size_of_val(data), Checker::host_write)?;
+        let (host, bytes) = (
+            self.default_stream.host,
+            self.observe(offset, size_of_val(data), Checker::host_write)?,
+        );
+        host.machine.set_skipped(bytes.clone(), false);
+        host.machine
+            .clock(host.task, Site::Host(Caller::caller()))
+            .inspect(|clock| clock.wrote(bytes));
         self.allocation().write(self.pe(), offset, bytemuck::cast_slice(data));
         Ok(())
     }
@@ -98,7 +106,13 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     #[track_caller]
     pub fn read_at(&self, start: usize, len: usize) -> Result<Vec<B::Element>> {
         let (offset, site) = (self.prepare(start, len)?, Caller::caller());
-        self.observe(offset, len * size_of::<B::Element>(), Checker::host_read)?;
+        let (host, bytes) = (
+            self.default_stream.host,
+            self.observe(offset, len * size_of::<B::Element>(), Checker::host_read)?,
+        );
+        if host.machine.is_skipped(bytes) {
+            host.machine.note_skipped_read(host.pe, site);
+        }
         self.allocation().read(self.pe(), offset, len).ok_or_else(|| {
             let error = Diagnostic::new(
                 Code::OutOfMemory,
@@ -108,18 +122,20 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
         })
     }
 
+    /// Returns the host's bytes.
     #[track_caller]
     fn observe(
         &self,
         offset: usize,
         bytes: usize,
         access: fn(&mut Checker, Actor, Range<usize>) -> Finding,
-    ) -> Result<()> {
+    ) -> Result<Range<usize>> {
         let (actor, start) = (
             Actor::host(self.pe(), Caller::caller()),
             self.allocation().host_address(self.pe()) + offset,
         );
-        self.default_stream.host.tell(|checker| access(checker, actor, start..start + bytes))
+        self.default_stream.host.tell(|checker| access(checker, actor, start..start + bytes))?;
+        Ok(start..start + bytes)
     }
 
     /// Checks a range, waits for the default stream, and returns the range's offset in bytes.

@@ -10,13 +10,13 @@ use pto_ir::ir::Collective;
 use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic, Location};
 
-use super::CallSite;
 use super::pe::{Host, located};
 use crate::Result;
 use crate::check::Actor;
 use crate::device::{Awaited, Rooms, member, name_pes};
 use crate::memory::{Lease, Owner, Shape};
 use crate::scheduler::Waker;
+use crate::site::CallSite;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Request {

@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::panic::Location as Caller;
 use std::sync::Arc;
 
-use pto_codegen::{Geometry, Variant};
+use pto_codegen::{Geometry, Probes, Variant};
 use pto_ir::ir::{Module, Operand};
 use pto_ir::lang::scalar::Element;
 use pto_ir::lang::{Buffer, Ccu, Dim3, Gm, Sym};
@@ -12,10 +12,11 @@ use pto_ir::stage::Literal;
 use pto_ir::{Code, Diagnostic};
 
 use super::pe::located;
-use super::{CallSite, CcuHandle, DeviceBuffer, Pe, Stream};
+use super::{CcuHandle, DeviceBuffer, Pe, Stream};
 use crate::device::{Facts, Launch, check_block, volume};
 use crate::kernels::{self, Definition};
 use crate::memory::Allocation;
+use crate::site::CallSite;
 use crate::{Mode, Result};
 
 const MAX_BLOCKS: i128 = i32::MAX as i128;
@@ -190,6 +191,8 @@ pub(super) fn submit(
     stream.host.check()?;
     let launch =
         prepare(stream, definition, grid, arguments, site).map_err(|error| located(error, site))?;
+    stream.host.machine.warn_of_skipped_read(stream.host.pe);
+    stream.host.time(site, |clock| clock.submit(stream.host.pe, launch.name()))?;
     if stream.state.submit(stream.host.task, Arc::new(launch)) > LONG_QUEUE {
         // Waiting could hang: the first launch may need something that this host has yet to do.
         stream.host.task.yield_after_work().map_err(|_| stream.host.machine.stop_error())?;
@@ -215,8 +218,13 @@ fn prepare(
     }
     let [blocks, threads] =
         [grid.blocks, grid.threads].map(|extents| extents.map(|extent| extent as u32));
-    let variant = Variant::of_launch(blocks, threads, settings.lanes);
-    let variant = if settings.mode == Mode::Check { variant.checked() } else { variant };
+    let probes = match settings.mode {
+        Mode::Run => Probes::None,
+        Mode::Check => Probes::Check,
+        Mode::Time if settings.skips_data => Probes::TimeWithoutData,
+        Mode::Time => Probes::Time,
+    };
+    let variant = Variant::of_launch(blocks, threads, settings.lanes, probes);
     machine.log.dumper.dump(settings, definition, variant)?;
     let kernel = kernels::compile(definition, settings, variant)?;
     check_block(kernel.module.kernel(), grid.threads)?;

@@ -13,6 +13,3 @@ pub(crate) use self::collective::Collectives;
 pub use self::launch::{Argument, Extent, Queue, SimtGrid, launch};
 pub use self::pe::{CcuHandle, Pe};
 pub use self::stream::{Stream, StreamEvent};
-
-/// Where the user's host code made a call.
-pub(crate) type CallSite = &'static std::panic::Location<'static>;

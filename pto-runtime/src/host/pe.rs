@@ -11,11 +11,13 @@ use pto_ir::lang::{Collective, Gm, Sym, Team};
 use pto_ir::{Diagnostic, Location};
 
 use super::collective::{Grant, Request};
-use super::{CallSite, DeviceBuffer, Stream};
+use super::{DeviceBuffer, Stream};
 use crate::check::{Checker, Finding};
 use crate::device::{Awaited, Machine, Wait};
 use crate::memory::{Lease, Owner, Shape};
 use crate::scheduler::Task;
+use crate::site::{CallSite, Site};
+use crate::timing::Clock;
 use crate::{Error, Result};
 
 /// One processing element: a card, as its host program sees it.
@@ -58,6 +60,18 @@ impl<'w> Host<'w> {
             Ok(())
         })?;
         Ok(lease)
+    }
+
+    /// In time mode, lets the call take its time.
+    pub(super) fn time(
+        self,
+        site: CallSite,
+        spend: impl FnOnce(Clock<'_>) -> Result<(), Stop>,
+    ) -> Result<()> {
+        self.machine
+            .clock(self.task, Site::Host(site))
+            .map_or(Ok(()), spend)
+            .map_err(|Stop| self.machine.stop_error())
     }
 
     /// [`Machine::check`], for a host call.
@@ -121,6 +135,11 @@ impl<'w> Pe<'w> {
     /// What the world is to find out.
     pub fn mode(&self) -> crate::Mode {
         self.host().machine.settings.mode
+    }
+
+    /// Whether results are computed. They are not in a world with [`no_data`](crate::World::no_data).
+    pub fn has_data(&self) -> bool {
+        !self.host().machine.settings.skips_data
     }
 
     /// The chip that is simulated.

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use pto_codegen::Stop;
 
-use super::CallSite;
 use super::pe::Host;
 use crate::check::Actor;
 use crate::device::{Awaited, Mark, StreamState};
+use crate::site::CallSite;
 use crate::{Error, Mode, Result};
 
 /// A queue of launches and transfers. They run in order, and alongside those of other streams.
@@ -31,6 +31,7 @@ impl Host<'_> {
     pub(super) fn wait_for(self, mark: &Mark, site: CallSite) -> Result<()> {
         self.check()?;
         mark.wait(self.task).map_err(|Stop| self.give_up(mark, site))?;
+        self.time(site, |clock| clock.synchronize(self.pe, mark.stream().last_end()))?;
         self.tell(|checker| {
             mark.endings
                 .iter()
@@ -56,15 +57,17 @@ impl<'w> Stream<'w> {
 
     /// Waits for the launches on this stream for about `timeout`. Says whether they have ended.
     ///
-    /// In [`Mode::Check`] it waits only while other tasks can run, whatever the `timeout`.
+    /// Outside [`Mode::Run`] it waits only while other tasks can run, whatever the `timeout`.
     #[track_caller]
     pub fn synchronize_for(&self, timeout: Duration) -> Result<bool> {
         let (start, site, mark, mut again) =
             (Instant::now(), Caller::caller(), self.state.mark(), false);
+        if self.host.machine.settings.mode == Mode::Time {
+            mark.wake_when_reached(self.host.task);
+        }
         while !mark.is_reached() {
             // A seed must replay exactly, whatever the clock says.
-            if again
-                && (start.elapsed() >= timeout || self.host.machine.settings.mode == Mode::Check)
+            if again && (start.elapsed() >= timeout || self.host.machine.settings.mode != Mode::Run)
             {
                 return Ok(false);
             }

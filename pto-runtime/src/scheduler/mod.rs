@@ -6,6 +6,7 @@
 //! from time to time. The world has hung when every worker has run all its idle tasks in vain
 //! since the last time that any task did anything else.
 
+mod agenda;
 mod explorer;
 mod gate;
 mod stack;
@@ -75,9 +76,16 @@ pub(crate) enum Failure {
     Hang,
 }
 
+/// What decides which task runs next. All but the first need a single worker.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    Free,
+    Seeded(u64),
+    VirtualTime,
+}
+
 pub(crate) struct Scheduler {
-    /// In check mode: what picks the order of the tasks.
-    seed: Option<u64>,
+    order: Order,
     mailboxes: Vec<Mailbox>,
     sleepers: Mutex<Sleepers>,
     /// A worker that made progress advances this before it sleeps.
@@ -90,9 +98,9 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub(crate) fn new(workers: usize, seed: Option<u64>) -> Self {
+    pub(crate) fn new(workers: usize, order: Order) -> Self {
         Self {
-            seed,
+            order,
             mailboxes: (0..workers).map(|_| Mailbox::default()).collect(),
             sleepers: Mutex::new(Sleepers { resting: vec![None; workers], is_over: false }),
             epoch: AtomicU64::new(0),

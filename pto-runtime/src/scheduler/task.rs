@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use corosensei::Yielder;
 use pto_codegen::Stop;
 
+use super::agenda::Due;
 use super::explorer::Explorer;
 use super::worker::{Favourite, Worker};
 use super::{Job, Mail, Scheduler};
@@ -14,8 +15,17 @@ const COMPUTING_TICKS_PER_TURN: u32 = 4096;
 const POLLING_TICKS_PER_TURN: u32 = 64;
 
 /// A task among those of one worker.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TaskId(pub(super) usize);
+
+impl TaskId {
+    pub(crate) const FIRST: Self = Self(0);
+
+    /// Small, and used again when the task has ended.
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
 
 /// Names a task to tasks on any worker.
 #[derive(Clone, Copy)]
@@ -32,6 +42,8 @@ pub(super) enum Pause {
     /// Like `Yield`, until no other task can run.
     Late,
     Block,
+    /// Until its entry in the agenda is due.
+    Sleep,
     Idle {
         again: bool,
     },
@@ -147,6 +159,26 @@ impl<'a> Task<'a> {
     /// In check mode, the seed's choice of a number below `count`.
     pub(crate) fn choose(self, count: usize) -> usize {
         self.worker.explore(|explorer| explorer.random.usize(..count)).unwrap_or(0)
+    }
+
+    /// In time mode, lets all happen that is due by `time`.
+    pub(crate) fn sleep_until(self, time: u64) -> Result<(), Stop> {
+        self.worker.scheduler.check()?;
+        if self.worker.is_quiet_until(time) {
+            return Ok(());
+        }
+        self.worker.schedule(time, Due::Task(self.id));
+        self.yielder.suspend(Pause::Sleep);
+        self.worker.scheduler.check()
+    }
+
+    /// In time mode, has `ring` called at `time`, and wakes the tasks that it returns.
+    pub(crate) fn set_alarm(self, time: u64, ring: impl FnOnce() -> Vec<TaskId> + 'static) {
+        self.worker.schedule(time, Due::Alarm(Box::new(ring)));
+    }
+
+    pub(crate) fn fail(self, error: pto_ir::Diagnostic) -> Stop {
+        self.worker.scheduler.fail(error)
     }
 
     pub(crate) fn idle(self, again: bool) -> Result<(), Stop> {

@@ -11,10 +11,11 @@ use corosensei::{Coroutine, CoroutineResult};
 use pto_codegen::Stop;
 use pto_ir::{Code, Diagnostic};
 
+use super::agenda::{Agenda, Due};
 use super::explorer::Explorer;
 use super::stack::{Stack, StackPool};
 use super::task::{Pause, Task, TaskId};
-use super::{Job, Mail, Rest, Scheduler};
+use super::{Job, Mail, Order, Rest, Scheduler};
 
 /// Waking a thread takes tens of microseconds, so a worker stays awake this long without work.
 const SPIN_TIME: Duration = Duration::from_micros(100);
@@ -35,6 +36,7 @@ struct Slot {
 #[derive(Default)]
 struct Tasks {
     explorer: Option<Box<Explorer>>,
+    agenda: Agenda,
     slots: Vec<Slot>,
     vacant: Vec<TaskId>,
     ready: VecDeque<TaskId>,
@@ -60,11 +62,23 @@ impl Tasks {
     }
 
     #[inline]
-    fn next(&mut self) -> Option<TaskId> {
+    fn next(&mut self, scheduler: &Scheduler) -> Option<TaskId> {
         match &mut self.explorer {
-            None => self.ready.pop_front(),
+            None => self.ready.pop_front().or_else(|| self.next_in_time(scheduler)),
             Some(explorer) => explorer.next(&mut self.ready),
         }
+    }
+
+    fn next_in_time(&mut self, scheduler: &Scheduler) -> Option<TaskId> {
+        while self.ready.is_empty() {
+            match self.agenda.pop()? {
+                Due::Task(id) => return Some(id),
+                // The memory that it would touch may be gone.
+                Due::Alarm(_) if scheduler.check().is_err() => {}
+                Due::Alarm(ring) => ring().into_iter().for_each(|id| self.wake(id)),
+            }
+        }
+        self.ready.pop_front()
     }
 }
 
@@ -85,10 +99,10 @@ pub(super) struct Favourite {
 
 impl<'s> Worker<'s> {
     pub(super) fn run(scheduler: &'s Scheduler, index: usize, jobs: Vec<Job<'_>>) {
-        let tasks = Tasks {
-            explorer: scheduler.seed.map(|seed| Box::new(Explorer::new(seed))),
-            ..Tasks::default()
-        };
+        let mut tasks = Tasks::default();
+        if let Order::Seeded(seed) = scheduler.order {
+            tasks.explorer = Some(Box::new(Explorer::new(seed)));
+        }
         let worker =
             Self { scheduler, index, favourite: Cell::new(None), tasks: RefCell::new(tasks) };
         for job in jobs {
@@ -146,8 +160,18 @@ impl<'s> Worker<'s> {
     /// `None` unless a seed picks the order of the tasks.
     #[inline]
     pub(super) fn explore<T>(&self, ask: impl FnOnce(&mut Explorer) -> T) -> Option<T> {
-        self.scheduler.seed?;
+        let Order::Seeded(_) = self.scheduler.order else { return None };
         self.tasks.borrow_mut().explorer.as_deref_mut().map(ask)
+    }
+
+    pub(super) fn schedule(&self, time: u64, due: Due) {
+        self.tasks.borrow_mut().agenda.push(time, due);
+    }
+
+    /// Whether nothing else is to happen until after `time`.
+    pub(super) fn is_quiet_until(&self, time: u64) -> bool {
+        let tasks = self.tasks.borrow();
+        tasks.ready.is_empty() && tasks.agenda.first_time().is_none_or(|first| time < first)
     }
 
     /// Lets pollers see what has just been written, unless there are too many for that.
@@ -164,6 +188,8 @@ impl<'s> Worker<'s> {
         loop {
             let epoch = self.scheduler.epoch.load(SeqCst);
             self.tasks.borrow_mut().wake_idle();
+            let parked = std::mem::take(&mut self.tasks.borrow_mut().agenda.parked);
+            self.wake(parked);
             if self.run_ready() {
                 (has_news, empty_rounds, awake_until) = (true, 0, None);
             } else if has_company && empty_rounds < BUSY_ROUNDS {
@@ -196,7 +222,7 @@ impl<'s> Worker<'s> {
             if self.scheduler.mailboxes[self.index].has_mail.load(Relaxed) {
                 self.read_mail();
             }
-            let Some(id) = self.tasks.borrow_mut().next() else { return progressed };
+            let Some(id) = self.tasks.borrow_mut().next(self.scheduler) else { return progressed };
             if self.give_turn(id) {
                 (progressed, patience) = (true, TURNS_PER_POLL);
             }
@@ -233,11 +259,15 @@ impl<'s> Worker<'s> {
         tasks.slots[id.0] = Slot { body: Some(body), is_blocked: pause == Pause::Block };
         match pause {
             Pause::Yield | Pause::Worked => tasks.ready.push_back(id),
+            Pause::Idle { .. } if self.scheduler.order == Order::VirtualTime => {
+                tasks.slots[id.0].is_blocked = true;
+                tasks.agenda.parked.insert(id);
+            }
             Pause::Idle { .. } => tasks.idle.push(id),
             Pause::Late => {
                 tasks.explorer.as_mut().expect("only it makes tasks late").late.push_back(id)
             }
-            Pause::Block => {}
+            Pause::Block | Pause::Sleep => {}
         }
         matches!(pause, Pause::Worked | Pause::Block | Pause::Idle { again: false })
     }

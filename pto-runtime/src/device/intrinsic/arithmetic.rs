@@ -10,11 +10,11 @@ use pto_ir::ir::{Intrinsic, Line, ReduceOp, Spread, TileBinary, Type};
 
 use smallvec::SmallVec;
 
-use super::flows::computed;
 use super::numbers::{Working, combining};
 use super::operands::{Instruction, Tile, expect_shape};
+use super::steps::computed;
 use super::{Outcome, fault};
-use crate::check::{Reach, Timing};
+use crate::check::Reach;
 
 fn one_each(line: Line, [rows, cols]: [usize; 2]) -> [usize; 2] {
     if line == Line::Row { [rows, 1] } else { [1, cols] }
@@ -54,7 +54,7 @@ impl Instruction<'_> {
         } else {
             self.compute_in::<i64>(intrinsic, target, x)
         }?;
-        self.observe(Timing::Blocking, || [computed(&target.valid(), sources)])
+        self.observe(|| [computed(&target.valid(), sources)])
     }
 
     fn compute_in<W: Working>(
@@ -129,6 +129,7 @@ impl Instruction<'_> {
     /// One value for each valid element of `x`.
     fn second_operand<W: Working>(&mut self, spread: Spread, x: &Tile<'_>) -> Outcome<Vec<W>> {
         let line = match spread {
+            Spread::Scalar if x.valid().is_hollow() => return Ok(Vec::new()),
             Spread::Scalar => return Ok(vec![W::of(self.scalar()); x.valid().layout().len()]),
             Spread::Tile => None,
             Spread::Each(line) => Some(line),

@@ -6,18 +6,20 @@ use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use parking_lot::Mutex;
+use pto_codegen::Stop;
 use pto_ir::Code;
-use pto_ir::ir::{Collective, TileBinary};
+use pto_ir::ir::{Collective, Engine, Intrinsic, Opcode, TileBinary};
 
-use super::background::{FINISHED_EVENT, session_of};
-use super::flows::{computed, copy};
+use super::background::{FINISHED_EVENT, ending_address, session_of};
 use super::numbers::{Working, combining};
-use super::operands::{Instruction, View};
+use super::operands::{Instruction, Tile, View};
+use super::steps::{Step, computed, copy};
 use super::tensor::{Layout, Tensor};
-use super::transfer::{stage_last_chunks, unequal_shapes};
+use super::transfer::{Chunks, stage_last_chunks, unequal_shapes};
 use super::{Outcome, fault};
-use crate::check::{Actor, Ending, Flow, Knowledge, Reach, Timing};
+use crate::check::{Actor, Ending, Home, Knowledge, Reach, Timing};
 use crate::device::Launch;
+use crate::timing::{Clock, Haul, Label, Moment, Mover, Proof};
 
 /// A reduction works on this many columns at a time, so that its sums stay in the cache.
 const REDUCED_COLS: usize = 4096;
@@ -56,6 +58,7 @@ impl Exchange {
 
     fn run(&self) {
         match self.op {
+            _ if self.own.is_hollow() => {}
             Collective::Reduce(op) if self.own.element().is_float() => {
                 self.reduce::<f32>(combining(op))
             }
@@ -65,7 +68,7 @@ impl Exchange {
         fence(Ordering::SeqCst);
     }
 
-    fn flows(&self) -> Vec<Flow> {
+    fn steps(&self) -> Vec<Step> {
         match self.op {
             Collective::Reduce(_) => {
                 vec![computed(&self.own, self.members.iter().map(|&member| (member, Reach::Same)))]
@@ -127,6 +130,34 @@ struct Work {
     event: u64,
 }
 
+impl Work {
+    /// The root's CCU serves all members at once.
+    fn take_time(&self, clock: Clock<'_>) -> Result<(), Stop> {
+        let (Exchange { op, members, .. }, root) = (&self.exchange, self.launch.geometry.pe);
+        clock.become_ccu(root, self.launch.name());
+        let haul = |member: &Tensor| Haul {
+            label: Label::Operation(Opcode::Intrinsic(Intrinsic::Collective(*op))),
+            mover: Mover::Engine(Engine::Ccu),
+            peer: if let Home::Peer(pe) = member.home() { pe } else { root },
+            reads: matches!(op, Collective::Gather | Collective::Reduce(_)),
+            bytes: member.byte_count(),
+            local: 0..0,
+            proof: Proof::Return,
+            follows: false,
+        };
+        clock.reach(
+            members.iter().try_fold(Moment::default(), |end, member| {
+                Ok(end.max(clock.haul(haul(member))?))
+            })?,
+        )?;
+        for step in self.exchange.steps() {
+            self.launch.machine.set_skipped(step.to.region().bounds(), true);
+            clock.wrote(step.to.region().bounds());
+        }
+        Ok(())
+    }
+}
+
 impl Ccus {
     /// Returns the handle's word, from 1.
     pub(crate) fn register(&self, op: Collective) -> u64 {
@@ -163,6 +194,7 @@ impl Instruction<'_> {
                 return Ok(Some(FINISHED_EVENT));
             }
             let (handle, key) = (self.word(), self.tensor(&view.on(0)).address());
+            self.clock().map_or(Ok(()), Clock::release)?;
             return self.join_ccu(handle, op, key, group, exchange).map(Some);
         }
         let Some(exchange) = exchange else {
@@ -173,7 +205,8 @@ impl Instruction<'_> {
                 "only the root calls a collective, unless the group has a CCU handle",
             );
         };
-        self.observe(Timing::Blocking, || exchange.flows())?;
+        self.check(Timing::Blocking, || exchange.steps())?;
+        self.clock().map_or(Ok(()), |clock| self.time_exchange(clock, &exchange, &staging))?;
         exchange.run();
         let last = exchange.members.last().expect("the root is a member");
         match op {
@@ -185,6 +218,38 @@ impl Instruction<'_> {
         }
         self.observe_staging(&staging)?;
         Ok(None)
+    }
+
+    fn time_exchange<'t>(
+        &self,
+        clock: Clock<'_>,
+        exchange: &Exchange,
+        staging: &'t [Tile<'t>],
+    ) -> Outcome {
+        let Exchange { op, own, members } = exchange;
+        let mut tiles = staging[usize::from(matches!(op, Collective::Reduce(_)))..].iter().cycle();
+        match op {
+            Collective::Broadcast => self.time_staged(clock, members, own, &mut tiles),
+            Collective::Gather | Collective::Scatter => exchange
+                .copies()
+                .try_for_each(|[to, from]| self.time_staged(clock, &[to], &from, &mut tiles)),
+            Collective::Reduce(_) => {
+                let chunks = Chunks::new(own, &staging[0]);
+                (0..chunks.count).try_for_each(|n| {
+                    let (first, sums) = chunks.staged(&members[0], n, &staging[0]);
+                    self.time(clock, &copy(&sums, &first))?;
+                    for (member, tile) in members[1..].iter().zip(&mut tiles) {
+                        let (part, terms) = chunks.staged(member, n, tile);
+                        self.time(clock, &copy(&terms, &part))?;
+                        self.time(
+                            clock,
+                            &computed(&sums, [(sums, Reach::Same), (terms, Reach::Same)]),
+                        )?;
+                    }
+                    self.time(clock, &copy(&chunks.nth(own, n), &sums))
+                })
+            }
+        }
     }
 
     fn exchange(
@@ -283,7 +348,8 @@ impl Instruction<'_> {
         round
             .knowledge
             .absorb(&self.warp.check(self.caller, |checker, actor| Ok(checker.release(actor)))?);
-        let event = self.warp.core.queues.ccu_event(self.caller.location, round.done.clone());
+        let event =
+            self.warp.core.queues.ccu_event(self.warp.location(self.caller), round.done.clone());
         if let Some(exchange) = exchange {
             round.work = Some(Work {
                 exchange,
@@ -300,17 +366,22 @@ impl Instruction<'_> {
                 let session = session_of(work.event);
                 checker.flows(
                     work.root,
-                    &work.exchange.flows(),
+                    &Vec::from_iter(work.exchange.steps().into_iter().map(Step::into_flow)),
                     Timing::Queued(session),
                     Some(&knowledge),
                 )?;
                 knowledge.absorb(&checker.queue_end(work.root, session, 1));
                 Ok(())
             })?;
-            self.warp.task.start_local(launch.stack_bytes(), move |_| {
-                work.exchange.run();
-                done.get_or_init(|| knowledge);
-                drop(work.launch);
+            self.warp.task.start_local(launch.stack_bytes(), move |task| {
+                let clock = work.launch.machine.clock(task, work.root.site);
+                if clock.is_none_or(|clock| work.take_time(clock).is_ok()) {
+                    work.exchange.run();
+                    done.get_or_init(|| knowledge);
+                    clock.inspect(|clock| {
+                        clock.wrote(ending_address(&done)..ending_address(&done) + 1)
+                    });
+                }
             })?;
         }
         Ok(event)

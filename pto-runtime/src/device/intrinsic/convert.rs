@@ -5,16 +5,15 @@ use std::cmp::Ordering;
 use pto_ir::ir::{Constant, RoundMode, Scalar};
 
 use super::Outcome;
-use super::flows::copy;
 use super::operands::Instruction;
-use crate::check::Timing;
+use super::steps::copy;
 
 impl Instruction<'_> {
     pub(super) fn convert(&mut self, mode: RoundMode) -> Outcome {
         let (target, source) = (self.tile()?, self.tile()?.valid());
         let (from, to, target) =
             (source.element(), target.ty.element, target.resize(source.layout().flat())?);
-        self.observe(Timing::Blocking, || [copy(&target, &source)])?;
+        self.observe(|| [copy(&target, &source)])?;
         let floats = || source.read::<f32>().into_iter().map(f64::from);
         let saturate = |value: i64| value.clamp(to.min_value() as i64, to.max_value() as i64);
         match (from.is_float(), to.is_float()) {

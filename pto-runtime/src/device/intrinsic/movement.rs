@@ -3,12 +3,12 @@
 use pto_ir::Code;
 use pto_ir::ir::{Constant, Scalar, TileOp};
 
-use super::flows::{computed, copy, filled};
 use super::numbers::vectorised;
 use super::operands::{Instruction, Tile, View, expect_shape};
+use super::steps::{Step, computed, copy, filled};
 use super::tensor::Tensor;
 use super::{Outcome, Words, fault};
-use crate::check::{Effect, Flow, Reach, Timing};
+use crate::check::{Effect, Reach};
 
 impl Instruction<'_> {
     pub(super) fn on_tile(&mut self, op: TileOp) -> Outcome<Words> {
@@ -23,6 +23,7 @@ impl Instruction<'_> {
             TileOp::SetValid => {
                 let region = self.tile()?.resize(self.pair())?;
                 if self.call.declares {
+                    self.warp.machine().set_skipped(region.region().bounds(), false);
                     self.warp.machine().check(|checker| {
                         region.area().runs.into_iter().for_each(|bytes| checker.declare(bytes));
                         Ok(())
@@ -51,18 +52,18 @@ impl Instruction<'_> {
             TileOp::Transpose => {
                 let (target, source) = (self.tile()?, self.tile()?.valid().transposed());
                 let target = target.resize(source.layout().flat())?;
-                self.observe(Timing::Blocking, || [copy(&target, &source)])?;
+                self.observe(|| [copy(&target, &source)])?;
                 target.set_bytes(&source.bytes());
             }
             TileOp::Fill => {
                 let region = self.tile()?.valid();
-                self.observe(Timing::Blocking, || [filled(&region)])?;
+                self.observe(|| [filled(&region)])?;
                 fill(region, self.scalar());
             }
             TileOp::Pad => {
                 let (target, source) = (self.tile()?, self.tile()?);
                 let (kept, shape) = (source.valid().bytes(), source.shape());
-                self.observe(Timing::Blocking, || {
+                self.observe(|| {
                     let ([rows, cols], [all_rows, all_cols]) = (shape, target.capacity());
                     let part = |corner, size| {
                         target.whole().window(corner, size).expect("the two tiles are alike")
@@ -147,7 +148,7 @@ impl Instruction<'_> {
             .for_each(|((chosen, other), _)| chosen.copy_from_slice(other));
         let target = target.resize(x.shape())?;
         self.depend_on(&mask.valid())?;
-        self.observe(Timing::Blocking, || {
+        self.observe(|| {
             let side = |tile: Tile<'_>, is_x: bool| {
                 (
                     tile.valid(),
@@ -160,7 +161,7 @@ impl Instruction<'_> {
                     ),
                 )
             };
-            [Flow { effect: Effect::Copy, ..computed(&target, [side(x, true), side(y, false)]) }]
+            [Step { effect: Effect::Copy, ..computed(&target, [side(x, true), side(y, false)]) }]
         })?;
         target.set_bytes(&chosen);
         Ok(())
@@ -177,7 +178,8 @@ impl Instruction<'_> {
             ),
         };
         self.depend_on(&indices.valid())?;
-        indices.valid().read().into_iter().map(row).collect()
+        self.warp.require_data(self.caller, indices.valid().region().bounds())?;
+        indices.valid().solid().read().into_iter().map(row).collect()
     }
 
     fn multiply(&mut self, accumulates: bool) -> Outcome {
@@ -191,7 +193,7 @@ impl Instruction<'_> {
         })?;
         let sums = target.resize([m, n])?;
         let factors = [(a.valid(), Reach::Row), (b.valid(), Reach::Col)];
-        self.observe(Timing::Blocking, || {
+        self.observe(|| {
             [computed(
                 &sums,
                 addend.map(|addend| (addend.valid(), Reach::Same)).into_iter().chain(factors),

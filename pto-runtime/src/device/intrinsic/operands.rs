@@ -190,7 +190,15 @@ impl<'a> Instruction<'a> {
         };
         let layout = Layout::matrix(ty.rows as usize, ty.cols as usize, ty.cols as usize);
         // SAFETY: the handle comes from an allocation of this type, for which the core has room.
-        let whole = unsafe { Tensor::new(address, ty.element, layout, Home::Tile) };
+        let whole = unsafe {
+            Tensor::new(
+                address,
+                ty.element,
+                layout,
+                Home::Tile,
+                self.warp.machine().settings.skips_data,
+            )
+        };
         Ok(Tile { name, ty: *ty, whole, valid })
     }
 
@@ -221,6 +229,14 @@ impl<'a> Instruction<'a> {
                 (self.warp.machine().fabric.map(remote), Home::Peer(remote.pe))
             });
         // SAFETY: the view lies inside a buffer of the launch, and every PE's copy is as large.
-        unsafe { Tensor::new(address, view.element, view.layout, home) }
+        unsafe {
+            Tensor::new(
+                address,
+                view.element,
+                view.layout,
+                home,
+                self.warp.machine().settings.skips_data,
+            )
+        }
     }
 }

@@ -7,6 +7,7 @@ use super::Outcome;
 use super::operands::Instruction;
 use crate::check::{Condition, Home, Timing};
 use crate::device::observe::signal;
+use crate::device::timed::follows;
 use crate::device::words::{self, Atomic};
 
 /// One signal that is watched.
@@ -40,6 +41,25 @@ impl Instruction<'_> {
             (warp.machine().fabric.map(target), Home::Peer(target.pe))
         });
         warp.core.land_before_signal(warp.task)?;
+        let (clock, bytes) = (self.clock(), address..address + word.element.size() as usize);
+        if let Some(clock) = clock {
+            clock.release()?;
+            let peer = remote.map_or(warp.threads.geometry.pe, |target| target.pe);
+            clock.reach(
+                clock.send_word(
+                    self.label(),
+                    peer,
+                    bytes.len() as u64,
+                    false,
+                    follows(self.caller),
+                )[0],
+            )?;
+            warp.machine().set_skipped(
+                bytes.clone(),
+                update == Update::Add && warp.machine().is_skipped(bytes.clone()),
+            );
+            clock.wrote(bytes);
+        }
         let old = remote.map_or_else(
             || atomic.apply(address),
             |target| warp.machine().fabric.apply(target, atomic),
@@ -72,7 +92,11 @@ impl Instruction<'_> {
         let each = common.is_none().then(|| alongside(self)).transpose()?;
         let indices = (quantifier == Quantifier::Some).then(|| alongside(self)).transpose()?;
         let mask = self.peek().map(|_| alongside(self)).transpose()?;
-        let watched: SmallVec<[_; 1]> = (self.tensor(&signals).addresses().enumerate())
+        if let Some(clock) = self.clock().filter(|_| !follows(self.caller)) {
+            clock.stall_on_memory();
+            clock.sync()?;
+        }
+        let watched: SmallVec<[_; 1]> = (self.tensor(&signals).solid().addresses().enumerate())
             .filter(|&(n, _)| mask.is_none_or(|mask| words::load(mask(n), Scalar::I32).bits() == 0))
             .map(|(index, address)| {
                 let own = each.map(|values| words::load(values(index), signals.element));
@@ -89,17 +113,15 @@ impl Instruction<'_> {
         let bytes = |address: usize, element: Scalar, count: usize| {
             (address, element.size() as usize * count)
         };
-        self.warp.check(self.caller, |checker, actor| {
-            let inputs = [
-                each.map(|each| (each(0), signals.element)),
-                mask.map(|mask| (mask(0), Scalar::I32)),
-            ];
-            let mut inputs = inputs
-                .into_iter()
-                .flatten()
-                .map(|(address, element)| bytes(address, element, signals.layout.len()));
-            inputs.try_for_each(|(address, size)| checker.read(actor, address..address + size))
-        })?;
+        let inputs =
+            [each.map(|each| (each(0), signals.element)), mask.map(|mask| (mask(0), Scalar::I32))];
+        for (address, element) in inputs.into_iter().flatten() {
+            let (address, size) = bytes(address, element, signals.layout.len());
+            self.warp.require_data(self.caller, address..address + size)?;
+            self.warp.check(self.caller, |checker, actor| {
+                checker.read(actor, address..address + size)
+            })?;
+        }
 
         let mut met = Met::new();
         let is_done = match quantifier {
@@ -130,6 +152,7 @@ impl Instruction<'_> {
                     words::store(slot(n), Scalar::Usize, signal.index as u64)
                 });
                 let (address, size) = bytes(slot(0), Scalar::Usize, met.len());
+                self.warp.machine().set_skipped(address..address + size, false);
                 self.warp.check(self.caller, |checker, actor| {
                     checker.store(actor, address, size, false, 0)
                 })?;
@@ -148,7 +171,13 @@ impl Instruction<'_> {
             )
         };
         let (mut met, mut again) = (seen(), false);
+        let (clock, addresses) = (self.clock(), || signals.iter().map(|signal| signal.address));
         let outcome = loop {
+            if clock.is_some() {
+                addresses().try_for_each(|address| {
+                    warp.require_data(self.caller, address..address + element.size() as usize)
+                })?;
+            }
             if !met.is_empty() && warp.task.waits_linger() {
                 // The second turn lets the waits that end in the first send their own signals.
                 let lingered = warp
@@ -162,12 +191,13 @@ impl Instruction<'_> {
             if !met.is_empty() || !blocks {
                 break Ok(());
             }
-            if let Err(stop) = warp
-                .core
-                .stall(warp.task)
-                .and_then(|()| warp.task.idle(std::mem::replace(&mut again, true)))
-            {
-                break Err(stop);
+            let again = std::mem::replace(&mut again, true);
+            let woken = match clock {
+                Some(clock) => clock.park(addresses(), again, self.label()),
+                None => warp.core.stall(warp.task).and_then(|()| warp.task.idle(again)),
+            };
+            if woken.is_err() {
+                break woken;
             }
             met = seen();
         };
@@ -175,6 +205,9 @@ impl Instruction<'_> {
         outcome.map_err(|_| {
             warp.abandon_word(self.caller, first.address, element, Some((first.condition, others)))
         })?;
+        if let Some(clock) = clock {
+            addresses().for_each(|address| clock.polled(warp.threads.geometry.pe, address));
+        }
         if met.is_empty() {
             warp.polled.set(Some((first.address, element)));
         }

@@ -13,6 +13,7 @@ use pto_ir::lang::{bf16, f16};
 
 use super::numbers::Working;
 use crate::check::{Area, Home, Reach};
+use crate::timing::Region;
 
 const ROWS: usize = MAX_RANK - 2;
 const COLS: usize = MAX_RANK - 1;
@@ -86,13 +87,59 @@ pub(super) struct Tensor {
     element: Scalar,
     layout: Layout,
     home: Home,
+    /// Whether reading and writing it is skipped.
+    is_hollow: bool,
 }
 
 impl Tensor {
     /// # Safety
     /// Every element must lie in device memory that outlives all uses of the tensor.
-    pub(super) unsafe fn new(address: usize, element: Scalar, layout: Layout, home: Home) -> Self {
-        Self { address, element, layout, home }
+    pub(super) unsafe fn new(
+        address: usize,
+        element: Scalar,
+        layout: Layout,
+        home: Home,
+        is_hollow: bool,
+    ) -> Self {
+        Self { address, element, layout, home, is_hollow }
+    }
+
+    pub(super) fn solid(self) -> Self {
+        Self { is_hollow: false, ..self }
+    }
+
+    pub(super) fn is_hollow(&self) -> bool {
+        self.is_hollow
+    }
+
+    pub(super) fn home(&self) -> Home {
+        self.home
+    }
+
+    pub(super) fn byte_count(&self) -> u64 {
+        (self.layout.len() * self.size()) as u64
+    }
+
+    pub(super) fn region(&self) -> Region {
+        let Layout { shape, strides } = self.layout;
+        if self.layout.len() == 0 {
+            return (self.address..self.address).into();
+        }
+        let last: usize =
+            shape.iter().zip(strides).map(|(extent, stride)| (extent - 1) * stride).sum();
+        let bounds = Region::from(self.address..self.address + (last + 1) * self.size());
+        match self.has_dense_rows()
+            && shape[ROWS] > 1
+            && strides[ROWS] > 0
+            && self.layout.flat() == self.layout.face()
+        {
+            true => Region {
+                width: shape[COLS] * self.size(),
+                pitch: strides[ROWS] * self.size(),
+                ..bounds
+            },
+            false => bounds,
+        }
     }
 
     pub(super) fn area(&self) -> Area {
@@ -172,7 +219,7 @@ impl Tensor {
     }
 
     fn rows(&self) -> std::ops::Range<usize> {
-        0..if self.layout.len() == 0 { 0 } else { self.layout.flat()[0] }
+        0..if self.is_hollow || self.layout.len() == 0 { 0 } else { self.layout.flat()[0] }
     }
 
     fn has_dense_rows(&self) -> bool {
@@ -187,7 +234,7 @@ impl Tensor {
         let copy = |to: usize, from: usize, bytes| unsafe {
             std::ptr::copy(from as *const u8, to as *mut u8, bytes)
         };
-        if self.layout.len() > 0 && self.layout.is_contiguous() && source.layout.is_contiguous() {
+        if !self.rows().is_empty() && self.layout.is_contiguous() && source.layout.is_contiguous() {
             return copy(self.address, source.address, self.layout.len() * size);
         }
         for row in self.rows() {
@@ -211,6 +258,7 @@ impl Tensor {
             element: self.element,
             layout: Layout::matrix(1, cols, cols),
             home: Home::Tile,
+            is_hollow: false,
         });
     }
 
@@ -340,6 +388,9 @@ impl Tensor {
         assert!(
             a.layout.flat() == [m, k] && b.layout.flat() == [k, n] && self.element == Scalar::F32
         );
+        if self.is_hollow {
+            return;
+        }
         let widened =
             [a, b].map(|operand| (operand.element != Scalar::F32).then(|| operand.read::<f32>()));
         let strided = |tensor: &Self| {

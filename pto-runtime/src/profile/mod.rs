@@ -1,0 +1,154 @@
+//! The figures that time mode and the choice of engines rest on.
+
+mod constants;
+mod parse;
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use pto_ir::{Code, Diagnostic};
+
+use self::constants::CONSTANTS;
+pub(crate) use self::constants::Constant;
+use crate::{Error, Result, Target};
+
+const VERSION: i64 = 1;
+
+/// Where a constant of a [`Profile`] comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Provenance {
+    /// The chip's makers state it.
+    Published,
+    /// It was chosen so that predictions meet measurements.
+    Fitted,
+    /// It is a guess.
+    Assumed,
+}
+
+impl Provenance {
+    const ALL: [Self; 3] = [Self::Published, Self::Fitted, Self::Assumed];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Published => "published",
+            Self::Fitted => "fitted",
+            Self::Assumed => "assumed",
+        }
+    }
+}
+
+/// A chip's rates and latencies, by keys such as `link.gb_per_s`.
+///
+/// `Display` writes it as TOML, and `FromStr` reads that back to an equal value.
+#[derive(Clone, PartialEq)]
+pub struct Profile {
+    target: Target,
+    constants: [(f64, Provenance); CONSTANTS.len()],
+}
+
+impl Profile {
+    /// The profile that a chip has unless another is given.
+    pub fn builtin(target: Target) -> Self {
+        static BUILTIN: LazyLock<[Profile; 3]> = LazyLock::new(|| {
+            let read = |text, base: &Profile| {
+                parse::parse(text, "built-in profile", |target| Profile { target, ..base.clone() })
+                    .expect("the tests read it")
+            };
+            let blank = Profile {
+                target: Target::default(),
+                constants: [(f64::NAN, Provenance::Assumed); _],
+            };
+            let first = read(include_str!("ascend910b.toml"), &blank);
+            [
+                read(include_str!("ascend910c.toml"), &first),
+                read(include_str!("ascend950.toml"), &blank),
+                first,
+            ]
+        });
+        BUILTIN.iter().find(|profile| profile.target == target).expect("every chip has one").clone()
+    }
+
+    /// Reads a TOML file. What that leaves out keeps the built-in value of its chip.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let name = path.as_ref().display().to_string();
+        let text = std::fs::read(&path)
+            .map_err(|error| error.to_string())
+            .and_then(|bytes| String::from_utf8(bytes).map_err(|_| "it is not UTF-8".into()))
+            .map_err(|why| {
+                Diagnostic::new(
+                    Code::InvalidProfile,
+                    format!("cannot read the profile {name}: {why}"),
+                )
+            })?;
+        Ok(parse::parse(&text, &name, Self::builtin)?)
+    }
+
+    /// The chip that it describes.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// A constant's value and provenance, if there is such a key.
+    pub fn get(&self, key: &str) -> Option<(f64, Provenance)> {
+        Some(self.constants[parse::position(key).ok()?])
+    }
+
+    /// Changes one constant, which then counts as assumed.
+    pub fn with(mut self, key: &str, value: f64) -> Result<Self> {
+        self.set(parse::position(key)?, value, Provenance::Assumed)?;
+        Ok(self)
+    }
+
+    fn set(
+        &mut self,
+        position: usize,
+        value: f64,
+        provenance: Provenance,
+    ) -> Result<(), Diagnostic> {
+        let (key, domain) = CONSTANTS[position];
+        domain.check(value).map_err(|expected| {
+            Diagnostic::new(
+                Code::InvalidProfile,
+                format!("`{key}` cannot be {value}: expected {expected}"),
+            )
+        })?;
+        self.constants[position] = (value, provenance);
+        Ok(())
+    }
+
+    pub(crate) fn value(&self, constant: Constant) -> f64 {
+        self.constants[constant as usize].0
+    }
+}
+
+impl FromStr for Profile {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(parse::parse(text, "profile", Self::builtin)?)
+    }
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "version = {VERSION}\nchip = \"{}\"", self.target)?;
+        let mut open_table = "";
+        for (&(key, _), (value, provenance)) in CONSTANTS.iter().zip(self.constants) {
+            let (table, name) = key.split_once('.').expect("every key is in a table");
+            if std::mem::replace(&mut open_table, table) != table {
+                writeln!(f, "\n[{table}]")?;
+            }
+            writeln!(f, "{name} = {{ value = {value}, source = \"{}\" }}", provenance.name())?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

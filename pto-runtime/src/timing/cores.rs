@@ -1,0 +1,101 @@
+//! A core's pipes. Each runs its instructions in order, and waits only for the memory that they need.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::calendar::Calendar;
+use super::record::Unit;
+use super::{Moment, Time};
+
+/// Rows of the host's bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Region {
+    pub(crate) start: usize,
+    pub(crate) end: usize,
+    /// The bytes of a row, and from one row to the next. They are equal if the rows are not known.
+    pub(crate) width: usize,
+    pub(crate) pitch: usize,
+}
+
+impl From<Range<usize>> for Region {
+    fn from(Range { start, end }: Range<usize>) -> Self {
+        Self { start, end, width: 1, pitch: 1 }
+    }
+}
+
+impl Region {
+    pub(crate) fn bounds(&self) -> Range<usize> {
+        self.start..self.end
+    }
+
+    /// It may say so wrongly, unless both are windows of one matrix.
+    fn overlaps(&self, other: &Self) -> bool {
+        self.start.max(other.start) < self.end.min(other.end) && {
+            let (first, second) =
+                if self.start <= other.start { (self, other) } else { (other, self) };
+            let column = (second.start - first.start) % first.pitch;
+            let is_beside = column >= first.width && column + second.width <= first.pitch;
+            !(is_beside && first.pitch == second.pitch)
+        }
+    }
+}
+
+/// An instruction's use of memory.
+struct Claim {
+    region: Region,
+    writes: bool,
+    until: Moment,
+}
+
+#[derive(Default)]
+pub(super) struct Core {
+    /// When each pipe, or each session's queue on an engine, is free.
+    pub(super) pipes: FxHashMap<(Unit, u32), Moment>,
+    claims: Vec<Claim>,
+    /// The ends of the last few tile instructions, and of all.
+    queued: VecDeque<Moment>,
+    pub(super) drained: Moment,
+    /// The end of all non-blocking transfers, and of each transfer that has an event.
+    pub(super) quiet: Moment,
+    pub(super) events: FxHashMap<u32, VecDeque<(u64, Moment)>>,
+    /// What the warps of SIMT code share.
+    pub(super) issue_slots: Calendar,
+    pub(super) memory_port: Calendar,
+}
+
+impl Core {
+    /// When the instructions that were issued so far let these be read and written.
+    pub(super) fn ready(&self, read: &[Region], written: Option<&Region>) -> Moment {
+        let is_in_the_way = |claim: &&Claim| {
+            written.is_some_and(|region| region.overlaps(&claim.region))
+                || (claim.writes && read.iter().any(|region| region.overlaps(&claim.region)))
+        };
+        self.claims.iter().filter(is_in_the_way).map(|claim| claim.until).max().unwrap_or_default()
+    }
+
+    /// Returns when there is room for another instruction.
+    pub(super) fn make_room(&mut self, depth: usize) -> Moment {
+        let is_full = self.queued.len() >= depth;
+        self.queued.pop_front_if(|_| is_full).unwrap_or_default()
+    }
+
+    /// Notes an instruction that reads until one moment, and has written at the other.
+    pub(super) fn claim(
+        &mut self,
+        present: Time,
+        (read, freed): (&[Region], Moment),
+        (written, done): (Region, Moment),
+    ) {
+        self.claims.retain(|claim| claim.until.time > present);
+        self.claims.extend(read.iter().map(|&region| Claim {
+            region,
+            writes: false,
+            until: freed,
+        }));
+        self.claims.push(Claim { region: written, writes: true, until: done });
+        self.queued.push_back(done);
+        self.drained = self.drained.max(done);
+    }
+}

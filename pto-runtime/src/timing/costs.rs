@@ -1,0 +1,181 @@
+//! How long things take when nothing is in their way.
+
+use pto_ir::ir::{Bank, Engine, Intrinsic, Scalar, Spread, TileBinary, TileOp, TileUnary};
+
+use super::Time;
+use super::record::Unit;
+use crate::Profile;
+use crate::profile::Constant;
+
+/// The vector unit takes this many bytes at a time.
+const REPEAT_BYTES: u64 = 256;
+/// The cube unit takes this many rows and columns at a time, to this depth.
+const BLOCK_SIDE: usize = 16;
+const BLOCK_DEPTH_BYTES: usize = 32;
+/// Keeps sums of times from overflowing, whatever a profile says.
+const LONGEST: f64 = (1u64 << 56) as f64;
+
+/// What a tile instruction asks of its core.
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    /// From the memory of this PE.
+    Load(u32),
+    Store(u32),
+    /// To this bank of a cube core.
+    Move(Bank),
+    Vector(Intrinsic),
+    Product {
+        m: usize,
+        k: usize,
+        n: usize,
+        factors: Scalar,
+    },
+}
+
+/// What copies from one card's memory to another's.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mover {
+    /// The core's MTE, or a background engine, for vector code.
+    Engine(Engine),
+    /// So many SIMT threads.
+    Threads(u32),
+}
+
+/// A unit is `busy`, and the result lags behind by `latency`.
+pub(super) struct Cost {
+    pub(super) unit: Unit,
+    pub(super) busy: Time,
+    pub(super) latency: Time,
+}
+
+fn picoseconds(time: f64) -> Time {
+    time.min(LONGEST).round() as Time
+}
+
+impl Profile {
+    pub(super) fn delay(&self, microseconds: Constant) -> Time {
+        picoseconds(self.value(microseconds) * 1e6)
+    }
+
+    pub(super) fn cycles(&self, each: Constant, count: u64) -> Time {
+        picoseconds(self.value(each) * count as f64 * 1e3 / self.value(Constant::Clock))
+    }
+
+    pub(super) fn carrying(&self, rate: Constant, bytes: u64) -> Time {
+        picoseconds(bytes as f64 * 1e3 / self.value(rate))
+    }
+
+    pub(super) fn shares_node(&self, pe: u32, other: u32) -> bool {
+        let size = self.value(Constant::CardsPerNode) as u32;
+        pe / size == other / size
+    }
+
+    /// From one card to another.
+    pub(super) fn flight(&self, pe: u32, other: u32) -> Time {
+        match pe == other {
+            true => 0,
+            false if self.shares_node(pe, other) => self.delay(Constant::LinkLatency),
+            false => self.delay(Constant::NetworkLatency),
+        }
+    }
+
+    /// Until a write by `pe` is in the memory of `owner`, or the answer to a read is back.
+    pub(super) fn access(&self, pe: u32, owner: u32, reads: bool) -> Time {
+        self.delay(Constant::MemoryLatency) + self.flight(pe, owner) * (1 + u64::from(reads))
+    }
+
+    pub(super) fn instruction(&self, work: Work, bytes: u64, pe: u32, on_cube: bool) -> Cost {
+        use Constant::*;
+        let (unit, busy, latency) = match work {
+            Work::Load(owner) => (
+                Unit::Load,
+                self.carrying(if on_cube { CubeLoad } else { VectorLoad }, bytes),
+                self.access(pe, owner, true),
+            ),
+            Work::Store(owner) => (
+                Unit::Store,
+                self.carrying(if on_cube { CubeStore } else { VectorStore }, bytes),
+                self.access(pe, owner, false),
+            ),
+            Work::Move(Bank::Left) => (Unit::Move, self.carrying(ToLeft, bytes), 0),
+            Work::Move(Bank::Right) => (Unit::Move, self.carrying(ToRight, bytes), 0),
+            Work::Move(_) => (Unit::Store, self.carrying(ToMat, bytes), 0),
+            Work::Vector(intrinsic) => (
+                Unit::Vector,
+                self.cycles(vector_cycles(intrinsic), bytes.div_ceil(REPEAT_BYTES)),
+                self.cycles(VectorLatency, 1),
+            ),
+            Work::Product { m, k, n, factors } => {
+                let depth = (k * factors.size() as usize).div_ceil(BLOCK_DEPTH_BYTES);
+                let blocks = m.div_ceil(BLOCK_SIDE)
+                    * depth
+                    * n.div_ceil(BLOCK_SIDE)
+                    * if factors == Scalar::F32 { 2 } else { 1 };
+                (Unit::Cube, self.cycles(CubeStart, 1) + self.cycles(BlockCycles, blocks as u64), 0)
+            }
+        };
+        Cost { unit, busy, latency }
+    }
+
+    /// A copy between the memories of `pe` and `peer`.
+    pub(super) fn copy(&self, mover: Mover, bytes: u64, pe: u32, peer: u32, reads: bool) -> Cost {
+        use Constant::*;
+        let latency = self.access(pe, peer, reads);
+        let background = |unit, rate, start| Cost {
+            unit,
+            busy: self.carrying(rate, bytes),
+            latency: latency + self.delay(start),
+        };
+        let window = match mover {
+            Mover::Engine(Engine::Sdma) => return background(Unit::Sdma, Sdma, SdmaStart),
+            Mover::Engine(Engine::Urma) => return background(Unit::Urma, Urma, UrmaStart),
+            Mover::Engine(Engine::Ccu) => return background(Unit::Ccu, Ccu, CcuStart),
+            Mover::Engine(Engine::Mte) => self.value(StagingBytes) as u64,
+            Mover::Threads(count) => self.value(ThreadBytes) as u64 * u64::from(count),
+        };
+        // Each windowful is read, and then written, before the next.
+        let [near, far] = if reads { [VectorStore, VectorLoad] } else { [VectorLoad, VectorStore] };
+        let link = match peer == pe {
+            true => 0,
+            false => {
+                self.carrying(if self.shares_node(pe, peer) { LinkByMte } else { Network }, bytes)
+            }
+        };
+        let waits = picoseconds(bytes.div_ceil(window).saturating_sub(1) as f64 * latency as f64);
+        let busy = self.carrying(near, bytes) + self.carrying(far, bytes).max(link) + waits;
+        Cost { unit: if reads { Unit::Load } else { Unit::Store }, busy, latency }
+    }
+}
+
+fn vector_cycles(intrinsic: Intrinsic) -> Constant {
+    match intrinsic {
+        Intrinsic::Binary(TileBinary::Div, _) | Intrinsic::Unary(TileUnary::Recip) => {
+            Constant::DivideCycles
+        }
+        Intrinsic::Reduce(..) => Constant::ReduceCycles,
+        Intrinsic::Tile(TileOp::Select | TileOp::Transpose) => Constant::ArithmeticCycles,
+        Intrinsic::Unary(TileUnary::Abs | TileUnary::Neg | TileUnary::Relu)
+        | Intrinsic::Binary(_, Spread::Scalar)
+        | Intrinsic::Expand(_)
+        | Intrinsic::Tile(_) => Constant::LightCycles,
+        _ => Constant::ArithmeticCycles,
+    }
+}
+
+/// The most whole windowfuls that MTE reads from a neighbour sooner than the best background engine.
+pub(crate) fn mte_limit(profile: &Profile) -> u64 {
+    const MOST_WINDOWS: u64 = 1 << 24;
+    let (window, dma) =
+        (profile.value(Constant::StagingBytes) as u64, profile.target().chip().best_dma());
+    let time = |engine, windows: u64| {
+        let Cost { busy, latency, .. } =
+            profile.copy(Mover::Engine(engine), windows * window, 0, 1, true);
+        busy + latency
+    };
+    // Both times are linear in the size, so they cross at most once.
+    let wins = |windows| time(Engine::Mte, windows) <= time(dma, windows);
+    (0..=MOST_WINDOWS.ilog2())
+        .rev()
+        .fold(0, |most, bit| if wins(most + (1 << bit)) { most + (1 << bit) } else { most })
+        * window
+}

@@ -1,0 +1,255 @@
+//! The figures that time mode gives.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use pto_ir::Location;
+use rustc_hash::FxHashSet;
+
+use super::record::{Record, Unit};
+use super::{Time, microseconds};
+
+/// How long the hardware would take. All its times are estimates, in microseconds.
+///
+/// `Display` writes the summary that a run prints.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Prediction {
+    /// From the first launch call until the last launch has ended, and any host that waits for it knows.
+    pub microseconds: f64,
+    /// Of the time in which a PE has a transfer to or from another under way: the share, from 0 to 1,
+    /// in which it also computes. `None` if nothing is sent.
+    pub hidden_share: Option<f64>,
+    /// In the order of their first launches.
+    pub kernels: Vec<KernelTime>,
+    /// The lines that the end had to wait for, longest first. Their times add up to the whole.
+    pub critical_path: Vec<LineTime>,
+    /// The lines at which kernels waited, longest wait first.
+    pub waits: Vec<WaitTime>,
+    /// For each pair of PEs that have any.
+    pub traffic: Vec<Traffic>,
+}
+
+/// The launches of one kernel, on all PEs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct KernelTime {
+    /// Its name.
+    pub name: String,
+    /// How many there were.
+    pub launches: u64,
+    /// The mean time from a launch's turn on its stream to its end.
+    pub microseconds: f64,
+    /// What it used.
+    pub engines: Vec<EngineUse>,
+}
+
+/// What a kernel asks of one kind of pipe or engine.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct EngineUse {
+    /// `scalar`, `simt`, `load`, `move`, `cube`, `vector`, `store`, `sdma`, `urma` or `ccu`.
+    pub engine: &'static str,
+    /// How long it is busy in one launch: the mean over the cores that use it.
+    pub microseconds: f64,
+    /// What it moves or works on, in all launches on all PEs.
+    pub bytes: u64,
+}
+
+/// The time that one line of the program takes.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LineTime {
+    /// The file, as rustc names it.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The kernel that it is in, or that it launches or waits for.
+    pub kernel: String,
+    /// What it does, such as `tload`.
+    pub operation: String,
+    /// For how long.
+    pub microseconds: f64,
+}
+
+/// The waits at one line.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct WaitTime {
+    /// The line, with the longest of them.
+    pub longest: LineTime,
+    /// The PE that had that one.
+    pub pe: u32,
+    /// How many there were.
+    pub count: u64,
+}
+
+/// What goes from one PE's card to another's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// The source.
+    pub from: u32,
+    /// The destination.
+    pub to: u32,
+    /// How much.
+    pub bytes: u64,
+}
+
+impl Prediction {
+    pub(super) fn of(record: &Record, traffic: Vec<Traffic>) -> Self {
+        Self {
+            microseconds: microseconds(record.end.time),
+            hidden_share: hidden_share(record),
+            kernels: kernels(record),
+            critical_path: critical_path(record),
+            waits: waits(record),
+            traffic,
+        }
+    }
+}
+
+/// Kernel, file, line and operation.
+type Line = (String, String, u32, String);
+
+fn line_of(record: &Record, activity: usize) -> Line {
+    let activity = record.activities[activity].0;
+    let Location { file, line, .. } = activity.site.location();
+    (
+        record.kernels[activity.kernel as usize].into(),
+        file.to_string(),
+        line,
+        activity.label.to_string(),
+    )
+}
+
+fn line_time((kernel, file, line, operation): Line, time: Time) -> LineTime {
+    LineTime { file, line, kernel, operation, microseconds: microseconds(time) }
+}
+
+fn critical_path(record: &Record) -> Vec<LineTime> {
+    let (mut times, mut by_line) = (vec![0; record.activities.len()], BTreeMap::<_, Time>::new());
+    record.critical_path().for_each(|(span, time)| times[span.activity as usize] += time);
+    for (activity, time) in times.into_iter().enumerate().filter(|&(_, time)| time > 0) {
+        *by_line.entry(line_of(record, activity)).or_default() += time;
+    }
+    let mut lines = Vec::from_iter(by_line);
+    lines.sort_by_key(|&(_, time)| Reverse(time));
+    lines.into_iter().map(|(line, time)| line_time(line, time)).collect()
+}
+
+fn waits(record: &Record) -> Vec<WaitTime> {
+    let mut by_activity = BTreeMap::<_, ((Time, Reverse<u16>), u64)>::new();
+    for span in record.spans.iter().filter(|span| record.activity(span).unit == Unit::Wait) {
+        let (longest, count) = by_activity.entry(span.activity as usize).or_default();
+        (*longest, *count) =
+            ((span.end - span.start, Reverse(span.seat.pe)).max(*longest), *count + 1);
+    }
+    let mut waits = Vec::from_iter(by_activity);
+    waits.sort_by_key(|&(_, (longest, _))| Reverse(longest));
+    let wait = |(activity, ((time, Reverse(pe)), count)): (_, ((_, Reverse<u16>), _))| WaitTime {
+        longest: line_time(line_of(record, activity), time),
+        pe: pe.into(),
+        count,
+    };
+    waits.into_iter().map(wait).collect()
+}
+
+/// Stretches of time, mostly added in order.
+#[derive(Clone, Default)]
+struct Cover(Vec<Range<Time>>);
+
+impl Cover {
+    fn add(&mut self, stretch: Range<Time>) {
+        match self.0.last_mut() {
+            Some(last) if (last.start..=last.end).contains(&stretch.start) => {
+                last.end = last.end.max(stretch.end)
+            }
+            _ => self.0.push(stretch),
+        }
+    }
+
+    /// What lies in more than one counts once.
+    fn length(mut self) -> Time {
+        self.0.sort_unstable_by_key(|stretch| stretch.start);
+        let add = |(length, reached): (Time, Time), stretch: &Range<Time>| {
+            (
+                length + stretch.end.saturating_sub(stretch.start.max(reached)),
+                reached.max(stretch.end),
+            )
+        };
+        self.0.iter().fold((0, 0), add).0
+    }
+}
+
+fn hidden_share(record: &Record) -> Option<f64> {
+    let mut by_pe = BTreeMap::<_, [Cover; 2]>::new();
+    for span in &record.spans {
+        let activity = record.activity(span);
+        if activity.communicates || activity.unit.computes() {
+            by_pe.entry(span.seat.pe).or_default()[usize::from(activity.communicates)]
+                .add(span.start..span.end);
+        }
+    }
+    let (mut sent, mut hidden) = (0.0, 0.0);
+    for [computing, sending] in by_pe.into_values() {
+        let either = Cover([&computing.0[..], &sending.0].concat()).length();
+        let sending = sending.length();
+        sent += sending as f64;
+        hidden += (computing.length() + sending - either) as f64;
+    }
+    (sent > 0.0).then(|| hidden / sent)
+}
+
+fn kernels(record: &Record) -> Vec<KernelTime> {
+    let (mut launches, mut covers) =
+        (vec![(0, 0.0); record.kernels.len()], rustc_hash::FxHashMap::<_, Cover>::default());
+    let mut pes = FxHashSet::default();
+    for span in &record.spans {
+        let activity = record.activity(span);
+        match activity.unit {
+            Unit::Host | Unit::Start | Unit::Wait => {}
+            Unit::Kernel => {
+                let (count, time) = &mut launches[activity.kernel as usize];
+                (*count, *time) = (*count + 1, *time + microseconds(span.end - span.start));
+                pes.insert((activity.kernel, span.seat.pe));
+            }
+            unit => covers
+                .entry((activity.kernel, unit, span.seat))
+                .or_default()
+                .add(span.start..span.end),
+        }
+    }
+    let mut uses = BTreeMap::<_, (u128, BTreeSet<_>)>::new();
+    for ((kernel, unit, seat), cover) in covers {
+        let (busy, seats) = uses.entry((kernel, unit)).or_default();
+        *busy += u128::from(cover.length());
+        seats.insert(seat);
+    }
+    let kernel = |(number, (name, (count, time))): (u32, (&&str, (u64, f64)))| {
+        let launches_per_pe =
+            count as f64 / pes.iter().filter(|&&(kernel, _)| kernel == number).count() as f64;
+        let engines =
+            uses.range((number, Unit::Host)..=(number, Unit::Wait)).map(|(&key, (busy, seats))| {
+                EngineUse {
+                    engine: key.1.name(),
+                    microseconds: microseconds((busy / seats.len() as u128) as Time)
+                        / launches_per_pe,
+                    bytes: record
+                        .activities
+                        .iter()
+                        .filter(|(activity, _)| (activity.kernel, activity.unit) == key)
+                        .map(|(_, bytes)| bytes)
+                        .sum(),
+                }
+            });
+        KernelTime {
+            name: name.to_string(),
+            launches: count,
+            microseconds: time / count as f64,
+            engines: engines.collect(),
+        }
+    };
+    (0..).zip(record.kernels.iter().zip(launches)).map(kernel).collect()
+}

@@ -1,0 +1,141 @@
+//! The timeline as one HTML page. `report.html` draws it from the data that is put in here.
+
+use std::io::{Result, Write};
+
+use miniserde::{Serialize, json};
+
+use super::record::{Record, Span};
+use super::tracks::{Track, captions, tracks};
+use super::{Prediction, Time};
+use crate::Target;
+
+/// With more spans than this, neighbours on a track are joined, so that the page stays quick.
+const MAX_SPANS: usize = 150_000;
+/// With more PEs than this, a cell of the traffic matrix stands for several.
+const MAX_MATRIX_SIDE: usize = 64;
+
+/// What the page's script reads. Times are in nanoseconds.
+#[derive(Serialize)]
+struct Page {
+    target: &'static str,
+    pes: usize,
+    total: u64,
+    hidden: Option<f64>,
+    summary: String,
+    activities: Vec<Caption>,
+    tracks: Vec<Row>,
+    path: Vec<u64>,
+    lines: Vec<(f64, [String; 3])>,
+    /// The PEs in each row and column of the matrix.
+    group: usize,
+    matrix: Vec<Vec<u64>>,
+}
+
+#[derive(Serialize)]
+struct Caption {
+    label: String,
+    kernel: String,
+    line: String,
+    unit: &'static str,
+    communicates: bool,
+}
+
+#[derive(Serialize)]
+struct Row {
+    pe: u16,
+    name: String,
+    unit: &'static str,
+    spans: Vec<u64>,
+}
+
+fn nanoseconds(time: Time) -> u64 {
+    time / 1000
+}
+
+/// Start, length, activity and count for each, one after another. Those that start within `grain` are joined.
+fn joined<'a>(spans: impl Iterator<Item = &'a Span>, grain: Time) -> Vec<u64> {
+    let mut groups = Vec::<(Span, u64)>::new();
+    for span in spans {
+        match groups.last_mut() {
+            Some((first, count)) if span.start - first.start < grain => {
+                (first.end, *count) = (span.end, *count + 1)
+            }
+            _ => groups.push((*span, 1)),
+        }
+    }
+    let numbers = |(span, count): (Span, u64)| {
+        [
+            nanoseconds(span.start),
+            nanoseconds(span.end) - nanoseconds(span.start),
+            span.activity.into(),
+            count,
+        ]
+    };
+    groups.into_iter().flat_map(numbers).collect()
+}
+
+fn row(record: &Record, track: &Track, grain: Time) -> Row {
+    let spans = joined(track.spans.iter().map(|&n| &record.spans[n as usize]), grain);
+    Row { pe: track.seat.pe, name: track.name(), unit: track.unit.name(), spans }
+}
+
+/// Start, length and activity of each stretch in which one activity holds up the end.
+fn critical_path(record: &Record, grain: Time) -> Vec<u64> {
+    let mut path = Vec::from_iter(
+        record.critical_path().map(|(span, time)| Span { end: span.start + time, ..*span }),
+    );
+    path.reverse();
+    joined(path.iter().filter(|span| span.end > span.start), grain)
+}
+
+pub(super) fn write(
+    file: &mut dyn Write,
+    record: &Record,
+    prediction: &Prediction,
+    pes: usize,
+    target: Target,
+) -> Result<()> {
+    let tracks = tracks(record);
+    let grain = if record.spans.len() > MAX_SPANS {
+        record.end.time / (MAX_SPANS / tracks.len()).max(1) as Time
+    } else {
+        0
+    };
+    let group = pes.div_ceil(MAX_MATRIX_SIDE);
+    let mut matrix = vec![vec![0; pes.div_ceil(group)]; pes.div_ceil(group)];
+    prediction.traffic.iter().for_each(|traffic| {
+        matrix[traffic.from as usize / group][traffic.to as usize / group] += traffic.bytes
+    });
+    let activities = captions(record).into_iter().zip(&record.activities).map(
+        |([label, kernel, line], (activity, _))| Caption {
+            label,
+            kernel,
+            line,
+            unit: activity.unit.name(),
+            communicates: activity.communicates,
+        },
+    );
+    let lines = prediction.critical_path.iter().map(|line| {
+        (
+            line.microseconds,
+            [line.operation.clone(), line.kernel.clone(), format!("{}:{}", line.file, line.line)],
+        )
+    });
+    let page = Page {
+        target: target.name(),
+        pes,
+        total: nanoseconds(record.end.time),
+        hidden: prediction.hidden_share,
+        summary: prediction.to_string(),
+        activities: activities.collect(),
+        tracks: tracks.iter().map(|track| row(record, track, grain)).collect(),
+        path: critical_path(record, grain / 16),
+        lines: lines.collect(),
+        group,
+        matrix,
+    };
+    let (before, after) =
+        include_str!("report.html").split_once("/*DATA*/").expect("the page has a place for it");
+    // No name of the user's may end the script element.
+    write!(file, "{before}{}{after}", json::to_string(&page).replace('<', "\\u003c"))
+}

@@ -1,0 +1,57 @@
+//! Lays the spans out in tracks, for a viewer.
+
+use std::collections::BTreeMap;
+
+use super::Time;
+use super::record::{Record, Seat, Unit};
+
+/// Spans of one pipe or engine that do not overlap.
+pub(super) struct Track {
+    pub(super) seat: Seat,
+    pub(super) unit: Unit,
+    /// Positions in [`Record::spans`], in the order of their starts.
+    pub(super) spans: Vec<u32>,
+}
+
+impl Track {
+    pub(super) fn name(&self) -> String {
+        format!("{}{}", self.seat.prefix(), self.unit.name())
+    }
+}
+
+/// In the order in which they are shown. Warps, streams and queued transfers take several tracks.
+pub(super) fn tracks(record: &Record) -> Vec<Track> {
+    let mut groups = BTreeMap::<_, Vec<u32>>::new();
+    (0..).zip(&record.spans).for_each(|(n, span)| {
+        groups.entry((span.seat, record.activity(span).unit)).or_default().push(n)
+    });
+    let mut tracks = Vec::new();
+    for ((seat, unit), mut spans) in groups {
+        spans.sort_by_key(|&n| record.spans[n as usize].start);
+        let (first, mut ends) = (tracks.len(), Vec::<Time>::new());
+        for n in spans {
+            let span = &record.spans[n as usize];
+            let lane = ends.iter().position(|&end| end <= span.start).unwrap_or_else(|| {
+                tracks.push(Track { seat, unit, spans: Vec::new() });
+                ends.push(0);
+                ends.len() - 1
+            });
+            ends[lane] = span.end;
+            tracks[first + lane].spans.push(n);
+        }
+    }
+    tracks
+}
+
+/// For each activity: its label, its kernel, and its file and line.
+pub(super) fn captions(record: &Record) -> Vec<[String; 3]> {
+    let caption = |(activity, _): &(super::record::Activity, u64)| {
+        let location = activity.site.location();
+        [
+            activity.label.to_string(),
+            record.kernels[activity.kernel as usize].into(),
+            format!("{}:{}", location.file, location.line),
+        ]
+    };
+    record.activities.iter().map(caption).collect()
+}

@@ -1,0 +1,242 @@
+//! Books tile instructions, copies and signals, and waits for them.
+
+use std::ops::{Range, RangeInclusive};
+
+use pto_codegen::Stop;
+use pto_ir::ir::Engine;
+
+use super::costs::Cost;
+use super::record::{Activity, Unit};
+use super::{Clock, Label, Moment, Mover, Region, Work};
+use crate::profile::Constant;
+
+/// A copy between this card's memory and a peer's, that passes through no tile.
+pub(crate) struct Haul {
+    pub(crate) label: Label,
+    pub(crate) mover: Mover,
+    pub(crate) peer: u32,
+    pub(crate) reads: bool,
+    pub(crate) bytes: u64,
+    /// What it reads or writes on this card.
+    pub(crate) local: Range<usize>,
+    pub(crate) proof: Proof,
+    /// Whether an earlier lane of the same call has paid the latency.
+    pub(crate) follows: bool,
+}
+
+/// How a kernel learns that a [`Haul`] is over.
+#[derive(Clone, Copy)]
+pub(crate) enum Proof {
+    Return,
+    Quiet,
+    Event { session: u32, event: u64 },
+}
+
+impl Clock<'_> {
+    /// Issues a tile instruction. A load reads the first of `read`.
+    pub(crate) fn instruct(
+        self,
+        label: Label,
+        work: Work,
+        bytes: u64,
+        written: Region,
+        read: &[Region],
+    ) -> Result<(), Stop> {
+        let mut timeline = self.lock();
+        timeline.settle(self);
+        let depth = timeline.profile.value(Constant::QueuedInstructions) as usize;
+        let room = timeline.core(self).make_room(depth);
+        timeline.flow(self).skip_to(room);
+        // What all share is booked in the order of issue.
+        if let Work::Load(_) | Work::Store(_) = work {
+            drop(timeline);
+            self.sync()?;
+            timeline = self.lock();
+        }
+        let (now, seat, pe) =
+            (timeline.flow(self).now, timeline.flow(self).seat, timeline.flow(self).pe());
+        let Cost { unit, busy, latency } =
+            timeline.profile.instruction(work, bytes, pe, seat.is_cube());
+        let core = timeline.core(self);
+        let start = core
+            .ready(read, Some(&written))
+            .max(now)
+            .max(*core.pipes.entry((unit, 0)).or_default());
+        let (mut end, mut activity) = (start.time + busy, timeline.activity(self, label, unit));
+        if let Work::Load(owner) | Work::Store(owner) = work {
+            let (route, memory) =
+                if unit == Unit::Load { ([owner, pe], read[0]) } else { ([pe, owner], written) };
+            let uncached = timeline.uncached(self, memory.start, bytes);
+            end = end
+                .max(timeline.book_memory(owner, start.time, uncached))
+                .max(timeline.book_link(route, start.time, bytes, true));
+            activity.communicates = owner != pe;
+        }
+        let end = timeline.record.add(activity, seat, start, end, bytes);
+        let (done, core) = (end.plus(latency), timeline.core(self));
+        core.pipes.insert((unit, 0), end);
+        core.claim(now.time, (read, end), (written, done));
+        self.check_limits(&timeline, done.time)?;
+        if let Work::Store(owner) = work {
+            timeline.watchers.note_store(now.time, owner, written.bounds(), done);
+            drop(timeline);
+            self.wrote(written.bounds());
+        }
+        Ok(())
+    }
+
+    /// Starts a copy, and returns when it has arrived.
+    pub(crate) fn haul(self, haul: Haul) -> Result<Moment, Stop> {
+        let Haul { label, mover, peer, reads, bytes, local, proof, follows } = haul;
+        self.sync()?;
+        let mut timeline = self.lock();
+        let (now, seat, pe) =
+            (timeline.flow(self).now, timeline.flow(self).seat, timeline.flow(self).pe());
+        let Cost { unit, busy, latency } = timeline.profile.copy(mover, bytes, pe, peer, reads);
+        let (core, region) = (timeline.core(self), local.into());
+        let queue = match (mover, proof) {
+            (Mover::Threads(_), _) => None,
+            (Mover::Engine(Engine::Sdma | Engine::Urma), Proof::Event { session, .. }) => {
+                Some((unit, session))
+            }
+            (Mover::Engine(_), _) => Some((unit, 0)),
+        };
+        let turn = queue.and_then(|queue| core.pipes.get(&queue).copied()).unwrap_or_default();
+        let start = core.ready(&[region], reads.then_some(&region)).max(now).max(turn);
+        let [busy, latency] = [busy, latency]
+            .map(|time| if follows && matches!(proof, Proof::Return) { 0 } else { time });
+
+        let (route, is_by_core) =
+            (if reads { [peer, pe] } else { [pe, peer] }, matches!(unit, Unit::Load | Unit::Store));
+        let linked = timeline.book_link(route, start.time, bytes, is_by_core);
+        let end = route.into_iter().fold(linked.max(start.time + busy), |end, card| {
+            end.max(timeline.book_memory(card, start.time, bytes))
+        });
+        let activity =
+            Activity { communicates: peer != pe, ..timeline.activity(self, label, unit) };
+        let done = timeline.record.add(activity, seat, start, end + latency, bytes);
+        // The CCU does not wait for one link before it turns to the next.
+        let (core, free) =
+            (timeline.core(self), if unit == Unit::Ccu { start.time + busy } else { end });
+        core.pipes.extend(queue.map(|queue| (queue, Moment { time: free, ..done })));
+        match proof {
+            Proof::Return => {}
+            Proof::Quiet => core.quiet = core.quiet.max(done),
+            Proof::Event { session, event } => {
+                let events = core.events.entry(session).or_default();
+                while events.pop_front_if(|(_, done)| done.time <= now.time).is_some() {}
+                events.push_back((event, done));
+            }
+        }
+        Ok(done)
+    }
+
+    /// Sends one word to `peer`, and returns when it has arrived, and when the answer is back if it `fetches`.
+    pub(crate) fn send_word(
+        self,
+        label: Label,
+        peer: u32,
+        bytes: u64,
+        fetches: bool,
+        follows: bool,
+    ) -> [Moment; 2] {
+        let mut timeline = self.lock();
+        let (now, seat, pe) =
+            (timeline.settle(self), timeline.flow(self).seat, timeline.flow(self).pe());
+        let route = if fetches { [peer, pe] } else { [pe, peer] };
+        let activity =
+            Activity { communicates: peer != pe, ..timeline.activity(self, label, Unit::Scalar) };
+        // A lone word slips in between the pieces of other transfers, but a warp's words take their share.
+        if follows {
+            let end = timeline.book_link(route, now.time, bytes, true);
+            if timeline.record.span(now.cause).is_some_and(|span| {
+                *timeline.record.activity(span) == activity && span.end == now.time
+            }) {
+                timeline.record.extend(now.cause, end, bytes);
+            }
+            return [Moment { time: end, ..now }; 2];
+        }
+        timeline.network.count(route, bytes);
+        let [arrival, end] =
+            [false, fetches].map(|reads| now.time + timeline.profile.access(pe, peer, reads));
+        let end = timeline.record.add(activity, seat, now, end, bytes);
+        [Moment { time: arrival, ..end }, end]
+    }
+
+    /// Only `quiet` waits for a word that is back at this moment.
+    pub(crate) fn defer(self, moment: Moment) {
+        let mut timeline = self.lock();
+        let core = timeline.core(self);
+        core.quiet = core.quiet.max(moment);
+    }
+
+    /// Before what others may take for a signal: waits for the core's tile instructions.
+    pub(crate) fn release(self) -> Result<(), Stop> {
+        let mut timeline = self.lock();
+        let (pe, core) = (timeline.flow(self).pe(), timeline.core(self));
+        let (drained, quiet) = (core.drained, core.quiet);
+        let announced = &mut timeline.hosts[pe as usize].announced;
+        *announced = quiet.max(*announced);
+        drop(timeline);
+        self.reach(drained)
+    }
+
+    /// Waits for the core's tile instructions, and for the non-blocking transfers that it can know of.
+    pub(crate) fn quiet(self, label: Label) -> Result<(), Stop> {
+        let mut timeline = self.lock();
+        let pe = timeline.flow(self).pe();
+        let (announced, core) = (timeline.hosts[pe as usize].announced, timeline.core(self));
+        let (drained, quiet) = (core.drained, core.quiet.max(announced));
+        drop(timeline);
+        self.reach(drained)?;
+        self.wait_until(quiet, label)
+    }
+
+    /// When those transfers of a session are over that have these events.
+    pub(crate) fn end_of(self, session: u32, events: RangeInclusive<u64>) -> Moment {
+        let mut timeline = self.lock();
+        let all = timeline.core(self).events.get(&session).into_iter().flatten();
+        all.filter(|(event, _)| events.contains(event))
+            .map(|&(_, done)| done)
+            .max()
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn has_reached(self, moment: Moment) -> bool {
+        moment.time <= self.lock().flow(self).now.time
+    }
+
+    /// Waits for the core's own non-blocking transfers.
+    pub(crate) fn land(self, label: Label) -> Result<(), Stop> {
+        let quiet = self.lock().core(self).quiet;
+        self.wait_until(quiet, label)
+    }
+
+    /// Waits for all that the block has started.
+    pub(crate) fn end_block(self) -> Result<(), Stop> {
+        let mut timeline = self.lock();
+        let core = timeline.core(self);
+        let events = core.events.drain().flat_map(|(_, events)| events).map(|(_, done)| done);
+        let (background, drained) = (events.fold(core.quiet, Moment::max), core.drained);
+        drop(timeline);
+        self.reach(drained)?;
+        self.wait_until(background, Label::Text("the block's end"))
+    }
+
+    /// The last of `members` has come to a barrier. Its news spreads to twice as many in each round.
+    pub(crate) fn disseminate(
+        self,
+        label: Label,
+        members: u32,
+        [first, last]: [u32; 2],
+    ) -> Result<(), Stop> {
+        let mut timeline = self.lock();
+        let (now, seat) = (timeline.settle(self), timeline.flow(self).seat);
+        let rounds = u64::from(members.next_power_of_two().ilog2()).max(1);
+        let end = now.time + rounds * timeline.profile.access(first, last, false);
+        let activity = timeline.activity(self, label, Unit::Scalar);
+        let end = timeline.record.add(activity, seat, now, end, 0);
+        drop(timeline);
+        self.reach(end)
+    }
+}
