@@ -16,7 +16,7 @@ use crate::site::Site;
 /// Less scalar work than this between two other things gets no span, or those would be most spans.
 const LEAST_SCALAR_SPAN: Time = 200_000;
 /// Scalar and SIMT code reads and writes memory by lines, and keeps a few.
-const LINE_BYTES: usize = 128;
+pub(super) const LINE_BYTES: usize = 128;
 const KEPT_LINES: usize = 4;
 /// A loop that has read this many words since it last idled is at work again.
 const MAX_WATCHED: usize = 1 << 14;

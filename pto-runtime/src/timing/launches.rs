@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pto_codegen::Stop;
 
-use super::clock::Flow;
+use super::clock::{Flow, LINE_BYTES};
 use super::cores::Core;
 use super::record::{Activity, Seat, Unit};
 use super::{Clock, Label, Moment, Time, Timeline};
@@ -22,8 +22,8 @@ pub(super) struct Launch {
     kernel: u32,
     began: Moment,
     started: Moment,
-    /// Its buffers that fit the cache, and how many of their bytes have yet to pass through memory.
-    cached: Vec<(Range<usize>, u64)>,
+    /// Its buffers that fit the cache, with a bit for each line at which an access has started.
+    cached: Vec<(Range<usize>, Vec<u64>)>,
 }
 
 #[derive(Default)]
@@ -35,16 +35,18 @@ pub(super) struct Host {
 }
 
 impl Timeline {
-    /// How many of the bytes at `address` the card's memory has to serve.
+    /// How many of the bytes at `address` the card's memory has to serve: all, unless the launch has been there before.
     pub(super) fn uncached(&mut self, clock: Clock<'_>, address: usize, bytes: u64) -> u64 {
         let launch = self.flow(clock).launch;
         let mut cached =
             self.launches.get_mut(&launch).into_iter().flat_map(|launch| &mut launch.cached);
-        cached.find(|(buffer, _)| buffer.contains(&address)).map_or(bytes, |(_, untouched)| {
-            let first_pass = bytes.min(*untouched);
-            *untouched -= first_pass;
-            first_pass
-        })
+        let Some((buffer, visited)) = cached.find(|(buffer, _)| buffer.contains(&address)) else {
+            return bytes;
+        };
+        let line = address / LINE_BYTES - buffer.start / LINE_BYTES;
+        visited.resize(visited.len().max(line / 64 + 1), 0);
+        let (word, bit) = (&mut visited[line / 64], 1 << (line % 64));
+        if std::mem::replace(word, *word | bit) & bit == 0 { bytes } else { 0 }
     }
 
     fn add_on_card(
@@ -133,7 +135,7 @@ impl Clock<'_> {
         let capacity = timeline.profile.value(Constant::Cache) * f64::from(1 << 20);
         let cached = buffers
             .filter(|buffer| buffer.len() as f64 <= capacity)
-            .map(|buffer| (buffer.clone(), buffer.len() as u64));
+            .map(|buffer| (buffer, Vec::new()));
         timeline
             .launches
             .insert(id, Launch { pe, kernel, began, started, cached: cached.collect() });

@@ -9,8 +9,8 @@ use super::tracks::{Track, captions, tracks};
 use super::{Prediction, Time};
 use crate::Target;
 
-/// With more spans than this, neighbours on a track are joined, so that the page stays quick.
-const MAX_SPANS: usize = 150_000;
+/// PE 0 may have so many spans, and so may the others together. Beyond that, neighbours on a track are joined.
+const MAX_SPANS: usize = 200_000;
 /// With more PEs than this, a cell of the traffic matrix stands for several.
 const MAX_MATRIX_SIDE: usize = 64;
 
@@ -52,6 +52,10 @@ fn nanoseconds(time: Time) -> u64 {
     time / 1000
 }
 
+fn grain(record: &Record, spans: usize, tracks: usize) -> Time {
+    if spans > MAX_SPANS { record.end.time / (MAX_SPANS / tracks).max(1) as Time } else { 0 }
+}
+
 /// Start, length, activity and count for each, one after another. Those that start within `grain` are joined.
 fn joined<'a>(spans: impl Iterator<Item = &'a Span>, grain: Time) -> Vec<u64> {
     let mut groups = Vec::<(Span, u64)>::new();
@@ -80,12 +84,12 @@ fn row(record: &Record, track: &Track, grain: Time) -> Row {
 }
 
 /// Start, length and activity of each stretch in which one activity holds up the end.
-fn critical_path(record: &Record, grain: Time) -> Vec<u64> {
+fn critical_path(record: &Record) -> Vec<u64> {
     let mut path = Vec::from_iter(
         record.critical_path().map(|(span, time)| Span { end: span.start + time, ..*span }),
     );
     path.reverse();
-    joined(path.iter().filter(|span| span.end > span.start), grain)
+    joined(path.iter().filter(|span| span.end > span.start), grain(record, path.len(), 1))
 }
 
 pub(super) fn write(
@@ -96,11 +100,11 @@ pub(super) fn write(
     target: Target,
 ) -> Result<()> {
     let tracks = tracks(record);
-    let grain = if record.spans.len() > MAX_SPANS {
-        record.end.time / (MAX_SPANS / tracks.len()).max(1) as Time
-    } else {
-        0
-    };
+    let (first, others) = tracks.split_at(tracks.partition_point(|track| track.seat.pe == 0));
+    let rows = [first, others].into_iter().flat_map(|tracks| {
+        let grain = grain(record, tracks.iter().map(|track| track.spans.len()).sum(), tracks.len());
+        tracks.iter().map(move |track| row(record, track, grain))
+    });
     let group = pes.div_ceil(MAX_MATRIX_SIDE);
     let mut matrix = vec![vec![0; pes.div_ceil(group)]; pes.div_ceil(group)];
     prediction.traffic.iter().for_each(|traffic| {
@@ -128,8 +132,8 @@ pub(super) fn write(
         hidden: prediction.hidden_share,
         summary: prediction.to_string(),
         activities: activities.collect(),
-        tracks: tracks.iter().map(|track| row(record, track, grain)).collect(),
-        path: critical_path(record, grain / 16),
+        tracks: rows.collect(),
+        path: critical_path(record),
         lines: lines.collect(),
         group,
         matrix,
