@@ -120,7 +120,7 @@ pub(crate) enum Request {
     /// `buffer, pe, value, value`, and the buffer for a deferred reply. It yields the old value, and
     /// whether memory may change.
     Element(ElementOp, Vec<BufferInfo>),
-    /// `address`, and perhaps the old and the new value.
+    /// `address`, and perhaps the old and the new value, and an atomic's operand.
     Observe {
         touch: Touch,
         element: Scalar,
@@ -225,8 +225,15 @@ fn serve(
         &Request::Observe { touch, element, is_run } => {
             let (address, values) =
                 (words[0] as usize, [1, 2].map(|n| words.get(n).copied().unwrap_or(0)));
-            let access =
-                Observation { touch, element, address, is_run, values, unwritten: frame.unwritten };
+            let access = Observation {
+                touch,
+                element,
+                address,
+                is_run,
+                values,
+                operand: words.get(3).copied().unwrap_or(0),
+                unwritten: frame.unwritten,
+            };
             frame.unwritten |= device.observe(caller, &access)?;
             return Ok(());
         }

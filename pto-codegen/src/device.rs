@@ -138,6 +138,8 @@ pub struct Observation {
     pub is_run: bool,
     /// Unless the access is plain: the element's bits before and after.
     pub values: [u64; 2],
+    /// For an atomic: the bits of its first value.
+    pub operand: u64,
     /// The lanes for which a store copies a value that nothing wrote.
     pub unwritten: u32,
 }

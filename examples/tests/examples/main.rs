@@ -2,6 +2,7 @@
 
 mod checked;
 mod command_line;
+mod timed;
 
 use std::path::Path;
 use std::process::{Command, Output};
@@ -29,7 +30,8 @@ fn assert_succeeds(line: &str, pes: u32) -> String {
 }
 
 /// Every example and variant, at a size that an unoptimised build checks quickly.
-const SMALL: [&str; 21] = [
+const SMALL: [&str; 22] = [
+    "bandwidth",
     "hello_pe",
     "simt_rma",
     "peer_exchange",

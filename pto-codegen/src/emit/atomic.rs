@@ -42,7 +42,12 @@ impl Emitter<'_> {
             let differs = this.ins().bxor_imm_u(is_same, 1);
             this.note_effect(Some(differs));
             this.note_poll(address, element);
-            this.observe(Touch::Atomic { op, is_used }, element, false, &[address, old, new]);
+            this.observe(
+                Touch::Atomic { op, is_used },
+                element,
+                false,
+                &[address, old, new, arguments[0]],
+            );
             [old]
         });
         old

@@ -12,8 +12,8 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use cranelift_frontend::Variable as Register;
 use pto_ir::ir::{
-    Access, AtomicOp, Effect, Intrinsic, Opcode, Operand, Operation, StatementKind, Table, TileOp,
-    Value, Variable,
+    Access, AtomicOp, Effect, Intrinsic, Opcode, Operand, Operation, Shuffle, StatementKind, Table,
+    TileOp, Value, Variable,
 };
 
 use super::{CHECKED, Emitter};
@@ -159,6 +159,13 @@ impl Emitter<'_> {
                 .map(|lanes| self.ins().bmask(I64, lanes));
             return;
         }
+        if let (Some(result), Opcode::Shuffle(shuffle)) = (result, opcode) {
+            self.depend_on(operands[1..].iter().copied());
+            self.marks().values[result] = self
+                .mark(operands[0])
+                .map(|mark| self.shuffled_mark(shuffle, mark, &operands[1..]));
+            return;
+        }
         let copied = self.stored_operand(opcode);
         self.depend_on((0..operands.len()).filter(|&n| Some(n) != copied).map(|n| operands[n]));
         let mark = copied.and_then(|n| self.mark(operands[n]));
@@ -171,6 +178,29 @@ impl Emitter<'_> {
             let (frame, mark) = (self.frame, mark.unwrap_or_else(|| self.integer(I64, 0)));
             self.ins().istore32(CHECKED, mark, frame, IN_FRAME);
         }
+    }
+
+    /// Each lane takes the bits of the lane that it reads.
+    fn shuffled_mark(
+        &mut self,
+        shuffle: Shuffle,
+        mark: clif::Value,
+        operands: &[Operand],
+    ) -> clif::Value {
+        let (inputs, all, none) =
+            (self.all_components(operands), self.builder.declare_var(I64), self.integer(I64, 0));
+        self.builder.def_var(all, none);
+        self.each_lane(&inputs, [], |this, values| {
+            let (source, lane) =
+                (this.source_lane(shuffle, values[0], values[1]), this.current_lane());
+            let bits = this.ins().ushr(mark, source);
+            let bits = this.ins().band_imm_u(bits, 1 << 32 | 1);
+            let (before, bits) = (this.builder.use_var(all), this.ins().ishl(bits, lane));
+            let after = this.ins().bor(before, bits);
+            this.builder.def_var(all, after);
+            []
+        });
+        self.builder.use_var(all)
     }
 
     fn computed_mark(&mut self, opcode: Opcode, operands: &[Operand]) -> Option<clif::Value> {

@@ -38,7 +38,7 @@ impl Emitter<'_> {
         shuffled
     }
 
-    fn source_lane(&mut self, shuffle: Shuffle, selector: Value, width: Value) -> Value {
+    pub(super) fn source_lane(&mut self, shuffle: Shuffle, selector: Value, width: Value) -> Value {
         let (lane, last) = (self.current_lane(), self.ins().iadd_imm_s(width, -1));
         let (segment, offset) = (self.ins().band_not(lane, last), self.ins().band(lane, last));
         let (source, room) = match shuffle {

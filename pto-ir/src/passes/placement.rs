@@ -1,5 +1,5 @@
-//! Gives each tile and UB buffer an offset in its bank. Tiles that are never needed at the same
-//! time share space.
+//! Gives each tile and UB buffer an offset in its bank. If they do not fit side by side, tiles that
+//! are never needed at the same time share space.
 
 use std::collections::HashSet;
 use std::ops::{Range, RangeInclusive};
@@ -34,9 +34,14 @@ impl Placed {
     }
 }
 
+/// Sharing is the last resort, because it makes one tile's instructions wait for the other's.
+pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, Diagnostic> {
+    try_place(module, target, false).or_else(|_| try_place(module, target, true))
+}
+
 /// The kernel's own come first. The functions that it calls run one at a time, so they share the
 /// space after those.
-pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, Diagnostic> {
+fn try_place(module: &mut Module, target: Target, shares: bool) -> Result<Usage, Diagnostic> {
     let capacity = Bank::ALL
         .iter()
         .map(|&bank| target.chip().capacity(bank, module.uses_simt()))
@@ -44,6 +49,7 @@ pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, Diagno
     let (mut floor, mut usage) = (None::<Usage>, Usage::default());
     for function in module.functions.values_mut() {
         let mut placed = allocations(function);
+        placed.iter_mut().filter(|_| !shares).for_each(|item| item.lifetime = 0..=usize::MAX);
         first_fit(&mut placed, floor.unwrap_or_default());
         if placed.iter().any(|item| item.bytes.end > capacity[item.bank as usize].into()) {
             // The gaps that dead tiles leave may be too small for later ones.

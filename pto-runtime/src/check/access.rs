@@ -128,8 +128,10 @@ impl Checker {
             suspect.flatten().filter(|&lane| !self.contents.is_written(bytes(lane..lane + 1)))
         {
             if unwritten == 0 {
-                self.parties[actor.party].unwritten_load =
-                    Some((actor.site, bytes(lane..lane + 1)));
+                let (party, mut states) = (&mut self.parties[actor.party], Vec::new());
+                self.contents.read(bytes(lane..lane + 1), &mut states);
+                party.unwritten_load = Some((actor.site, bytes(lane..lane + 1)));
+                party.has_loaded_taint = states.contains(&State::Tainted);
             }
             unwritten |= 1 << lane;
         }
@@ -147,6 +149,12 @@ impl Checker {
     ) -> Finding {
         self.touch_elements(actor, Kind::Write, address, size, is_run)?;
         let (step, mask) = (if is_run { size } else { 0 }, actor.threads.mask());
+        let party = &self.parties[actor.party];
+        if mask & unwritten != 0 && party.has_loaded_taint && !party.ub.contains(&address) {
+            self.suspicion.get_or_insert_with(|| {
+                report::tainted(&party.origin(actor.site), party.taint.as_ref())
+            });
+        }
         for (lanes, state) in
             [(mask & !unwritten, State::Written), (mask & unwritten, State::Unwritten)]
         {

@@ -136,6 +136,11 @@ impl Checker {
         Ok(())
     }
 
+    /// A transfer that was not blocking has written these bytes.
+    pub(crate) fn arrive(&mut self, bytes: Range<usize>) {
+        self.shadow.set_in_flight(bytes, false);
+    }
+
     /// That the first `count` transfers of one of the actor's sessions are over.
     pub(crate) fn queue_end(&self, actor: Actor, session: usize, count: usize) -> Knowledge {
         let (party, mut end) = (&self.parties[actor.party], Knowledge::default());
@@ -161,6 +166,9 @@ impl Checker {
             course.writing,
             course,
         )?;
+        if course.reading != Landing::AtOnce {
+            to.runs.iter().for_each(|run| self.shadow.set_in_flight(run.clone(), true));
+        }
         self.carry_states(actor, flow);
         Ok(())
     }

@@ -69,8 +69,8 @@ pub(crate) enum Change {
     Exchange,
     /// By an integer amount.
     Add,
-    /// In some bits.
-    Bits,
+    /// It keeps some bits, and then flips some.
+    Bits { kept: u64, flipped: u64 },
 }
 
 pub(super) struct Update {
@@ -124,7 +124,7 @@ impl Update {
         match self.change {
             Change::Set | Change::Exchange => new,
             Change::Add => bits.wrapping_add(new.wrapping_sub(old)),
-            Change::Bits => bits ^ old ^ new,
+            Change::Bits { kept, flipped } => bits & kept ^ flipped,
         }
     }
 
@@ -364,18 +364,32 @@ impl Word {
                 rival: None,
             });
         }
-        if open.iter().any(|update| update.change == Change::Bits) || element.is_float() {
-            let without = |left_out: usize| {
-                (0..open.len())
-                    .filter(|&n| n != left_out)
-                    .fold(stretch.start, |bits, n| open[n].applied_to(bits))
+        if open.iter().any(|update| matches!(update.change, Change::Bits { .. }))
+            || element.is_float()
+        {
+            // What can only come after an update is left out with it.
+            let without = |left_out: Option<&Update>| {
+                let stays = |update: &&&Update| {
+                    left_out.is_none_or(|other| {
+                        !std::ptr::eq(**update, other) && !update.comes_after(other)
+                    })
+                };
+                open.iter()
+                    .filter(stays)
+                    .fold(stretch.start, |bits, update| update.applied_to(bits))
             };
-            let last = *open.last().filter(|_| condition.holds(without(open.len())))?;
-            let mut knows = opened();
-            (0..open.len())
-                .filter(|&n| !condition.holds(without(n)))
-                .for_each(|n| knows.absorb(&open[n].news()));
-            return Some(Way { knows, last, rival: None });
+            let last = *open.last().filter(|_| condition.holds(without(None)))?;
+            let needed = Vec::from_iter(
+                open.iter().filter(|update| !condition.holds(without(Some(update)))),
+            );
+            let mut knows = opened()
+                .with_any_of(&Vec::from_iter(open.iter().map(|update| (update.news(), 1))), 1);
+            needed.iter().for_each(|update| knows.absorb(&update.news()));
+            return Some(Way {
+                knows,
+                last,
+                rival: open.first().copied().filter(|_| needed.is_empty()),
+            });
         }
         let (needed, direction) = condition.distance(stretch.start, open.first()?.amount(element));
         let (mut helpers, mut setbacks) =

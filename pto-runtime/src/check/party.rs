@@ -41,8 +41,8 @@ pub(super) struct Party {
     pub(super) has_learnt: bool,
     sighting: Option<Arc<Sighting>>,
     recent: Vec<Arc<Event>>,
-    /// The last signal in each slot, with its thread, the oldest first.
-    signals: VecDeque<(Arc<Event>, u32)>,
+    /// The last signal in each slot, with its thread and its word's address, the oldest first.
+    signals: VecDeque<(Arc<Event>, u32, usize)>,
     /// By session: the time of each transfer.
     pub(super) queues: Vec<Vec<u64>>,
     pub(super) ub: Range<usize>,
@@ -51,6 +51,8 @@ pub(super) struct Party {
     /// The last load of something unwritten, and the last tile instruction that computed with that.
     pub(super) unwritten_load: Option<(Site, Range<usize>)>,
     pub(super) taint: Option<(Site, String)>,
+    /// Whether that load was of such an instruction's result.
+    pub(super) has_loaded_taint: bool,
 }
 
 /// The part of a block that stands for one of its sessions.
@@ -82,6 +84,7 @@ impl Party {
             ub_transfers: Vec::new(),
             unwritten_load: None,
             taint: None,
+            has_loaded_taint: false,
         }
     }
 
@@ -162,16 +165,35 @@ impl Party {
         self.recent.clear();
     }
 
-    /// A slot for a signal of `thread`: the oldest, if the signal that had it is known to be over.
-    pub(super) fn take_slot(&mut self, viewer: Viewer<'_>, thread: u32) -> u32 {
-        let is_free =
-            |(event, issuer): &mut (Arc<Event>, u32)| viewer.follows(thread, event, *issuer);
-        let reused = self.signals.pop_front_if(is_free).and_then(|(event, _)| event.slot);
-        reused.unwrap_or(session_slot(self.signals.len()) + 1)
+    /// A slot for a signal of `thread`. Whoever sees the signal takes the slot's earlier ones to be over,
+    /// so it must publish that: by what is `fenced` if it publishes no more, or by being on the same word.
+    pub(super) fn take_slot(
+        &mut self,
+        viewer: Viewer<'_>,
+        thread: u32,
+        fenced: Option<&Knowledge>,
+        address: usize,
+    ) -> u32 {
+        let is_free = |&n: &usize| {
+            let (event, issuer, word) = &self.signals[n];
+            viewer.follows(thread, event, *issuer)
+                && fenced.is_none_or(|knows| {
+                    *word == address || Viewer { knows, ..viewer }.sees_end(event, *issuer)
+                })
+        };
+        let count = self.signals.len();
+        let candidates = (0..count.min(1)).chain((1..count).rev().take(if fenced.is_some() {
+            SHARED_EVENTS
+        } else {
+            0
+        }));
+        let reused =
+            candidates.into_iter().find(is_free).and_then(|n| self.signals.remove(n)?.0.slot);
+        reused.unwrap_or(session_slot(count) + 1)
     }
 
-    pub(super) fn occupy_slot(&mut self, signal: Arc<Event>, thread: u32) {
-        self.signals.push_back((signal, thread));
+    pub(super) fn occupy_slot(&mut self, signal: Arc<Event>, thread: u32, address: usize) {
+        self.signals.push_back((signal, thread, address));
     }
 
     /// Splits `threads` into sets that know the same.

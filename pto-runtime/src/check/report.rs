@@ -144,10 +144,11 @@ fn in_flight(
         Landing::Put { target } if delivers_to == Some(target) && transfer.kind.writes() && later.origin.run.pe == transfer.origin.run.pe => {
             (error.note("the two puts are unordered, so either can arrive last"), "call `fence()` between them")
         }
-        Landing::Put { .. } if later.origin.run.pe != transfer.origin.run.pe => {
+        Landing::Put { target } if later.origin.run.pe != transfer.origin.run.pe => {
             let (error, is_explained) = explain_wait(error, later, transfer, true);
             let help = match is_explained {
                 true => "wait for the put's own signal, or order the signals with `fence()`",
+                false if target != later.origin.run.pe || is_relayed(later, transfer) => "call `quiet()` before the signal: `fence` orders only what goes to the same PE",
                 false => "call `fence()` between the put and the signal, or use `put_signal`; before `sync_all`, call `quiet()`",
             };
             (error.note("the put may still be in flight: a signal or a sync can overtake its data"), help)
@@ -161,6 +162,12 @@ fn in_flight(
             "call `wait()` on its event before reusing its buffers or notifying the peer",
         ),
     }
+}
+
+/// Whether the wait before `event` was ended by other PEs than the one that made the transfer.
+fn is_relayed(event: &Event, transfer: &Event) -> bool {
+    let proof = event.sighting.as_ref().map(|sighting| &sighting.proof);
+    matches!(proof, Some(Proof::Needs(signals)) if signals.iter().all(|signal| signal.run.pe != transfer.origin.run.pe))
 }
 
 /// The signal that was most likely meant to cover an access.
@@ -279,6 +286,9 @@ fn unordered(
         ),
     };
     error = error.note(note);
+    if a.run.pe != b.run.pe && (a.run.facts.is_none() || b.run.facts.is_none()) {
+        error = error.note("a host's barrier waits for its default stream, and for no other");
+    }
     let siblings_signal = match proof {
         Some(Proof::Needs(signals)) => Some(meant_for(signals, &other.origin)),
         _ => None,
@@ -293,7 +303,7 @@ fn unordered(
             "let each block complete its transfers and signal for itself, or wait for the other blocks first"
         }
         Some(_) if !waiter.kind.writes() => {
-            "signal only after the access, and after `sync_threads()` if another thread makes it"
+            "wait for a signal that is sent after the access, and after `sync_threads()` if another thread makes it"
         }
         _ => help,
     };

@@ -288,6 +288,22 @@ impl Shadow {
         self.pages.get(&(address / PAGE_BYTES))?.line(address)
     }
 
+    /// Until the copy to these bytes has really landed, no read can have seen it.
+    pub(super) fn set_in_flight(&mut self, bytes: Range<usize>, is_in_flight: bool) {
+        let serial = if is_in_flight { u32::MAX } else { self.serial };
+        for in_line in pieces(bytes, LINE_BYTES) {
+            let Some(page) = self.pages.get_mut(&(in_line.start / PAGE_BYTES)) else { continue };
+            let is_it = |record: &&mut Record| {
+                matches!(record.event.kind, Kind::Write | Kind::WordWrite)
+                    && !record.addresses(&in_line).is_empty()
+            };
+            page.line_mut(in_line.start)
+                .iter_mut()
+                .filter(is_it)
+                .for_each(|record| record.serial = serial);
+        }
+    }
+
     /// Looks for a race on one word, and leaves no record.
     pub(super) fn race_at(&self, access: &Access<'_>, word: Range<usize>) -> Option<Race> {
         let line = self.line(word.start)?;

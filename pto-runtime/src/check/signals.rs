@@ -79,7 +79,7 @@ impl Checker {
             !needs_fence || !view.fenced.is_empty() || self.words.contains_key(&address);
         let viewer = Viewer { knows: &view.knows, origin: &origin, delivers_to };
         let slot = (is_tracked && (needs_fence || writing != Landing::AtOnce))
-            .then(|| party.take_slot(viewer, thread));
+            .then(|| party.take_slot(viewer, thread, needs_fence.then_some(&view.fenced), address));
         if let Some(payload) = payload {
             self.flow(actor, payload, Course { knows: &view.knows, reading, writing, slot })?;
         }
@@ -87,13 +87,16 @@ impl Checker {
         let party = &mut self.parties[actor.party];
         let event = party.event(actor.site, actor.threads, kind, writing, slot);
         if slot.is_some() {
-            party.occupy_slot(event.clone(), thread);
+            party.occupy_slot(event.clone(), thread, address);
         }
         if is_tracked {
             party.spend(actor.threads);
         }
         self.shadow.advance(!is_tracked);
         self.touch_together(actor, &event, &view.knows, delivers_to, signal.bytes())?;
+        if timing != Timing::Blocking {
+            self.shadow.set_in_flight(signal.bytes(), true);
+        }
         self.contents.set(signal.bytes(), State::Written);
         self.coverage.synchronisations += 1;
 

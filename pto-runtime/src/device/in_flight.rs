@@ -88,7 +88,7 @@ impl Core {
             let first = due[task.choose(due.len())];
             let count =
                 1 + usize::from(in_flight.get(first + 1).is_some_and(|next| next.is_trailer));
-            in_flight.drain(first..first + count).try_for_each(|entry| self.deliver(entry))?;
+            in_flight.drain(first..first + count).try_for_each(|entry| self.deliver_late(entry))?;
             drop(in_flight);
             task.preempt(true)?;
         }
@@ -106,5 +106,17 @@ impl Core {
         machine.fabric.complete([delivery]);
         let values = [old, look()];
         ticket.map_or(Ok(()), |ticket| machine.check(|checker| checker.land(*ticket, values)))
+    }
+
+    /// The same, for one that the checker has as in flight.
+    pub(super) fn deliver_late(&self, entry: InFlight) -> Result<(), Stop> {
+        let machine = &self.launch.machine;
+        let [written, _] = machine.fabric.sides(&entry.delivery);
+        let reply =
+            entry.delivery.local().filter(|_| matches!(entry.delivery, Delivery::Atomic { .. }));
+        for bytes in [reply.map_or(0..0, |reply| reply..reply + written.len()), written] {
+            machine.checker.iter().for_each(|checker| checker.lock().arrive(bytes.clone()));
+        }
+        self.deliver(entry)
     }
 }

@@ -19,11 +19,17 @@ use crate::check::{
 use crate::site::Site;
 
 /// An update that publishes all that its thread knows, and that no one waits for the old value of.
-pub(super) fn signal(address: usize, home: Home, Atomic { op, element, .. }: Atomic) -> Signal {
+pub(super) fn signal(
+    address: usize,
+    home: Home,
+    Atomic { op, element, values: [operand, _] }: Atomic,
+) -> Signal {
     let change = match op {
         AmoOp::Swap => Change::Set,
         AmoOp::Add if element.is_integer() => Change::Add,
-        AmoOp::And | AmoOp::Or | AmoOp::Xor => Change::Bits,
+        AmoOp::And => Change::Bits { kept: operand, flipped: 0 },
+        AmoOp::Or => Change::Bits { kept: !operand, flipped: operand },
+        AmoOp::Xor => Change::Bits { kept: u64::MAX, flipped: operand },
         AmoOp::Add | AmoOp::CompareSwap | AmoOp::Fetch => Change::Exchange,
     };
     Signal { address, element, home, change, is_put: false, fetches: false, needs_fence: false }
@@ -94,10 +100,10 @@ impl Warp<'_> {
         caller: Caller<'_>,
         access: &Observation,
     ) -> Result<u32, Stop> {
-        let Observation { touch, element, address, is_run, values, unwritten } = *access;
+        let Observation { touch, element, address, is_run, values, operand, unwritten } = *access;
         let (size, local) = (element.size() as usize, |op| Signal {
             needs_fence: true,
-            ..signal(address, Home::Local, Atomic { op, ..store_of(element) })
+            ..signal(address, Home::Local, Atomic { op, element, values: [operand, 0] })
         });
         let update = match touch {
             Touch::Load => {
@@ -120,7 +126,9 @@ impl Warp<'_> {
                 local(match op {
                     AtomicOp::Exch => AmoOp::Swap,
                     AtomicOp::Add | AtomicOp::Sub | AtomicOp::Inc | AtomicOp::Dec => AmoOp::Add,
-                    AtomicOp::And | AtomicOp::Or | AtomicOp::Xor => AmoOp::Xor,
+                    AtomicOp::And => AmoOp::And,
+                    AtomicOp::Or => AmoOp::Or,
+                    AtomicOp::Xor => AmoOp::Xor,
                     AtomicOp::Min | AtomicOp::Max | AtomicOp::Cas => AmoOp::CompareSwap,
                 }),
                 is_used,

@@ -227,7 +227,8 @@ impl<'a> Warp<'a> {
         caller: Caller<'_>,
         access: &Observation,
     ) -> Result<u32, Stop> {
-        let Observation { touch, element, address, is_run, values, unwritten } = *access;
+        let Observation { touch, element, address, is_run, values, unwritten, operand: _ } =
+            *access;
         let (size, lanes) = (element.size() as usize, own_lanes(caller));
         let of_lane = |lane: u32| {
             let start = if is_run { address + lane as usize * size } else { address };

@@ -20,4 +20,5 @@ mod threads;
 mod tile_communication;
 mod tile_compute;
 mod tile_faults;
+mod time;
 mod vendor;

@@ -119,7 +119,7 @@ fn engines_follow_the_table() {
     }
     assert_eq!(
         engines(every_portable_transfer::ir(), Target::Ascend950),
-        "mte urma sdma mte mte urma urma mte"
+        "mte urma sdma mte mte mte urma mte"
     );
     assert_eq!(engines(only_on_a_950::ir(), Target::Ascend950), "urma ccu");
 }

@@ -208,7 +208,7 @@ impl Instruction<'_> {
             )?;
         } else if self.call.engine == Some(Engine::Mte) {
             core.land_events(self.warp.task, up_to(event))?;
-            self.warp.machine().fabric.complete([copy.into()]);
+            core.deliver_late(InFlight::new(copy.into(), None))?;
         } else {
             core.land_events(self.warp.task, *up_to(event).start()..=event - depth)?;
             core.issue(self.warp.task, InFlight { event, ..InFlight::new(copy.into(), None) })?;

@@ -156,3 +156,81 @@ fn freed_memory_has_no_past() {
         (0..20).try_for_each(|_| increment::launch(&pe.stream(), 1, &pe.symmetric_zeroed(1)?))
     });
 }
+
+#[test]
+fn an_earlier_thread_fence_covers_no_later_update() {
+    #[vector]
+    fn hand_over(data: Gm<u32>, flag: Gm<u32>, mended: bool) {
+        if block_idx().x == 0 {
+            thread_fence();
+            store_volatile(data, 42);
+            if mended {
+                thread_fence();
+            }
+            store_volatile(flag, 1);
+        } else {
+            while load_volatile(flag) == 0 {}
+            assert!(data[0] == 42);
+        }
+    }
+    assert_bug(ONE_PE, RACE, &[], |pe, mended| {
+        hand_over::launch(pe, 2, &pe.alloc_zeroed(1)?, &pe.alloc_zeroed(1)?, mended)
+    });
+}
+
+#[test]
+fn a_volatile_load_completes_no_transfer() {
+    #[vector]
+    fn peek(copy: Gm<u32>, original: Sym<u32>, mended: bool) {
+        get_nbi(copy, original, 8, peer());
+        copy[8] = load_volatile(copy);
+        if mended {
+            quiet();
+        }
+        copy[9] = copy[0];
+    }
+    assert_bug(TWO_PES, RACE, &[], |pe, mended| {
+        peek::launch(pe, 1, &pe.alloc_zeroed(10)?, &pe.symmetric_zeroed(8)?, mended)
+    });
+}
+
+#[test]
+fn a_wait_on_bits_proves_only_the_updates_that_it_needs() {
+    #[vector]
+    fn gather(inbox: Sym<u32>, bits: Sym<u32>, mended: bool) {
+        if my_pe() == 0 {
+            wait_until(bits, Cmp::Ge, if mended { 3 } else { 1 });
+            assert!(inbox[1] < 9);
+        } else {
+            put(inbox.at(my_pe() * 2 - 2), inbox, 2, 0);
+            fence();
+            amo::or(bits, if mended { my_pe() } else { 1 }, 0);
+        }
+    }
+    let program = |pe: &Pe, mended| {
+        gather::launch(pe, 1, &pe.symmetric_zeroed(4)?, &pe.symmetric_zeroed(1)?, mended)
+    };
+    assert_eq!(
+        checked(3, Model::Pto).run(|pe| program(pe, false)).unwrap_err().code(),
+        "data-race"
+    );
+    assert_silent(3, |pe| program(pe, true));
+}
+
+#[test]
+fn either_of_two_ordered_bits_proves_what_preceded_both() {
+    #[vector]
+    fn send(inbox: Sym<u32>, bits: Sym<u32>) {
+        if my_pe() == 0 {
+            wait_until(bits, Cmp::Ne, 0);
+            assert!(inbox[1] < 9);
+        } else {
+            put(inbox, inbox, 2, 0);
+            for bit in 1..3 {
+                quiet();
+                amo::or(bits, bit, 0);
+            }
+        }
+    }
+    assert_silent(2, |pe| send::launch(pe, 1, &pe.symmetric_zeroed(2)?, &pe.symmetric_zeroed(1)?));
+}

@@ -142,3 +142,32 @@ overflows_like_rust! {
         x.abs_diff(y) => Some(x.abs_diff(y)),
     }
 }
+
+#[test]
+fn a_shuffle_uses_only_the_lanes_that_it_reads() {
+    #[simt_vf]
+    fn spread(output: Gm<u32>, source: u32) {
+        let (shared, i) = (ub!(u32, 32), thread_idx().x);
+        if i == 3 {
+            shared[i] = 7;
+        }
+        output[i] = warp::shfl(shared[i], source) + 1;
+    }
+    assert_bug(ONE_PE, UNWRITTEN, &[], |pe, mended| {
+        spread::launch(pe, (1, 32), &pe.alloc(32)?, 2 + mended as u32)
+    });
+}
+
+#[test]
+fn scalar_code_does_not_launder_a_tile() {
+    #[vector]
+    fn leak(output: Gm<f32>, mended: bool) {
+        let tile = tile!(f32, 1, 8);
+        if mended {
+            texpands(tile, 0.0);
+        }
+        tadds(tile, tile, 1.0);
+        output[0] = tile.buffer()[0];
+    }
+    assert_bug(ONE_PE, UNWRITTEN, &[], |pe, mended| leak::launch(pe, 1, &pe.alloc(1)?, mended));
+}
