@@ -116,5 +116,7 @@ mod manual {
         shmem: "docs/shmem.md",
         porting: "docs/porting.md",
         debugging: "docs/debugging.md",
+        tuning: "docs/tuning.md",
+        timing_model: "docs/timing-model.md",
     }
 }

@@ -14,18 +14,11 @@ fn microseconds(line: &str) -> f64 {
 
 #[test]
 fn every_example_gets_its_result_and_the_same_prediction_without_data() {
-    // These send data that says where it goes, or that it has come.
-    let needs_its_data = ["moe"];
     for line in SMALL.into_iter().filter(|&line| line != "bandwidth") {
         let line = format!("{line} --pes 3 --mode time");
         assert_succeeds(&line, 3);
-        let (status, stdout, stderr) = run(&format!("{line} --no-data"));
-        assert!(!stdout.contains("[SUCCESS]"));
-        if needs_its_data.iter().any(|name| line.starts_with(name)) {
-            assert!(status == 1 && stderr.starts_with("error[skipped-data]"), "{line}\n{stderr}");
-        } else if !line.starts_with("hello_pe") {
-            assert_eq!(summary(&format!("{line} --no-data")), summary(&line), "{line}");
-        }
+        assert!(!run(&format!("{line} --no-data")).1.contains("[SUCCESS]"));
+        assert_eq!(summary(&format!("{line} --no-data")), summary(&line), "{line}");
     }
 }
 

@@ -40,8 +40,8 @@ pub(super) struct Flow {
     stretch_span: Option<SpanId>,
     last_wait: Option<SpanId>,
     pub(super) watch: Watch,
-    /// Whether it has idled in a loop, so that what it polls is watched.
-    is_polling: bool,
+    /// The loop that it last idled in, if all that it has polled since is watched.
+    polling: Option<Site>,
     /// Whether it has changed something since it was last parked.
     has_progressed: bool,
 }
@@ -291,8 +291,8 @@ impl<'a> Clock<'a> {
         let Timeline { flows, watchers, present, .. } = &mut *self.lock();
         let flow = &mut flows[self.task.id().index()];
         flow.skip_to(watchers.settled(present.time, pe, address));
-        flow.is_polling &= flow.watch.len() < MAX_WATCHED;
-        if flow.is_polling {
+        flow.polling.take_if(|_| flow.watch.len() >= MAX_WATCHED);
+        if flow.polling.is_some() {
             watchers.add(self.task.id(), &mut flow.watch, address);
         }
     }
@@ -302,13 +302,15 @@ impl<'a> Clock<'a> {
         let mut timeline = self.lock();
         let Timeline { flows, watchers, .. } = &mut *timeline;
         let flow = &mut flows[self.task.id().index()];
-        if !std::mem::replace(&mut flow.is_polling, true) {
+        if flow.polling.replace(self.site) != Some(self.site) || !again {
             watchers.clear(self.task.id(), &mut flow.watch);
             (flow.has_progressed, flow.last_wait) = (flow.has_progressed | !again, None);
             return Ok(());
         }
         drop(timeline);
-        self.park([], again, Label::Text("polling loop"))
+        self.park([], again, Label::Text("polling loop"))?;
+        self.lock().flow(self).polling = Some(self.site);
+        Ok(())
     }
 
     /// Waits for a write to one of the addresses, or to any that is watched already.
@@ -322,6 +324,7 @@ impl<'a> Clock<'a> {
         let Timeline { flows, watchers, .. } = &mut *timeline;
         let flow = &mut flows[id.index()];
         addresses.into_iter().for_each(|address| watchers.add(id, &mut flow.watch, address));
+        flow.polling = None;
         if !again {
             (flow.has_progressed, flow.last_wait) = (true, None);
         }

@@ -185,3 +185,24 @@ fn a_hang_is_reported() {
         assert_eq!((error.code(), world.prediction()), ("deadlock", None));
     }
 }
+
+#[test]
+fn a_loop_whose_wait_has_ended_looks_again_at_once() {
+    #[vector]
+    fn follow(count: Sym<u32>) {
+        let mut seen = 0;
+        while seen < 3 {
+            if my_pe() == 0 {
+                compute_for(10);
+                tnotify(count.on(1), 1, Update::Add);
+                seen += 1;
+            } else if ttest(count, seen, Cmp::Gt) {
+                seen += 1;
+            } else {
+                twait(count, seen, Cmp::Gt);
+            }
+        }
+        compute_for(if my_pe() == 0 { 50 } else { 100 });
+    }
+    assert_takes(130.0, timed(2, &[]), |pe| follow::launch(pe, 1, &pe.symmetric_zeroed(1)?));
+}
