@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use crate::cases::{
     allreduce, amo, barrier, block_reduce, check_saxpy, cold_start, gemm, gemm_allreduce,
-    mandelbrot, pingpong, put, saxpy,
+    mandelbrot, mpi_put, pingpong, put, saxpy,
 };
 use crate::timing::Times;
 
@@ -29,6 +29,7 @@ const CASES: &[Case] = &[
     ("allreduce-8", allreduce::measure),
     ("pingpong-8", pingpong::measure),
     ("amo-8", amo::measure),
+    ("mpi-put-1m", mpi_put::measure),
     ("check-saxpy", check_saxpy::measure),
     ("check-gemm", gemm_allreduce::measure_checked),
     ("workers-2", gemm_allreduce::measure_two_workers),
@@ -44,6 +45,9 @@ fn main() -> Result<ExitCode> {
         }
         [flag] if flag == check_saxpy::CHILD_FLAG => {
             return check_saxpy::child().map(|()| ExitCode::SUCCESS);
+        }
+        [flag, _] if flag == mpi_put::CHILD_FLAG => {
+            return mpi_put::child().map(|()| ExitCode::SUCCESS);
         }
         _ => {}
     }

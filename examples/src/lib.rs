@@ -79,18 +79,19 @@ pub fn fail(error: &pto_runtime::Error) -> ExitCode {
 
 /// Runs the program, prints a line for each PE or else the error, and gives the exit status.
 pub fn run(world: &World, program: impl Fn(&Pe) -> Result<Verdict> + Sync) -> ExitCode {
-    let verdicts = match world.run(|pe| Ok(Some(program(pe)?).filter(|_| pe.has_data()))) {
+    let verdicts = match world.run(|pe| Ok((pe.id(), Some(program(pe)?).filter(|_| pe.has_data()))))
+    {
         Ok(verdicts) => verdicts,
         Err(error) => return fail(&error),
     };
-    for (pe, verdict) in verdicts.iter().enumerate() {
+    for (pe, verdict) in &verdicts {
         print(&match verdict {
             Some(Ok(())) => format!("[SUCCESS] PE {pe}\n"),
             Some(Err(difference)) => format!("[FAILURE] PE {pe}: {difference}\n"),
             None => format!("[UNCHECKED] PE {pe}: no data was computed\n"),
         });
     }
-    if verdicts.iter().flatten().all(Verdict::is_ok) {
+    if verdicts.iter().flat_map(|(_, verdict)| verdict).all(Verdict::is_ok) {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE

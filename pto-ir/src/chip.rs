@@ -101,6 +101,26 @@ impl Target {
         self.chip().cube_cores
     }
 
+    /// What a card has, in a few lines for people to read.
+    pub fn describe(self) -> String {
+        let chip = self.chip();
+        let banks = Bank::ALL
+            .iter()
+            .map(|&bank| format!("{} {} KiB", bank.title(), chip.capacity(bank, false) / KIB));
+        let extras = [
+            (chip.has_urma, ", URMA"),
+            (chip.ccu_members.is_some(), ", CCU"),
+            (chip.simt_ub_bytes.is_some(), "; runs SIMT code"),
+        ];
+        format!(
+            "{} vector cores, {} cube cores\n{}\nMTE, SDMA{}",
+            chip.vector_cores,
+            chip.cube_cores,
+            Vec::from_iter(banks).join(", "),
+            String::from_iter(extras.into_iter().filter_map(|(has, name)| has.then_some(name)))
+        )
+    }
+
     /// The facts about this chip.
     #[doc(hidden)]
     pub const fn chip(self) -> &'static Chip {

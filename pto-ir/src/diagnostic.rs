@@ -30,6 +30,7 @@ keywords! {
         Io = "io",
         Misaligned = "misaligned",
         MissedSignal = "missed-signal",
+        Mpi = "mpi",
         OutOfBounds = "out-of-bounds",
         OutOfMemory = "out-of-memory",
         Overflow = "overflow",
@@ -89,6 +90,21 @@ impl Diagnostic {
     #[must_use]
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
+        self
+    }
+
+    /// Turns what it says at lines of host code into notes.
+    #[must_use]
+    pub fn without_host_lines(mut self) -> Self {
+        let labels = self
+            .0
+            .labels
+            .extract_if(.., |(location, _)| location.is_on_host)
+            .map(|(_, label)| label);
+        self.0.notes = labels
+            .filter(|label| !label.is_empty())
+            .chain(std::mem::take(&mut self.0.notes))
+            .collect();
         self
     }
 

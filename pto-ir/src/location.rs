@@ -18,6 +18,8 @@ pub struct Location {
     pub inlined: Option<Arc<InlinedCall>>,
     /// The whole line, for error messages. It is no part of the IR.
     pub text: Option<Arc<str>>,
+    /// Whether it is in a host program. It is no part of the IR either.
+    pub is_on_host: bool,
 }
 
 /// A call of a `#[device]` helper.
@@ -32,7 +34,7 @@ pub struct InlinedCall {
 impl Location {
     /// A location outside any helper, with no source text.
     pub fn new(file: Arc<str>, line: u32, column: u32, end_column: u32) -> Self {
-        Self { file, line, column, end_column, inlined: None, text: None }
+        Self { file, line, column, end_column, inlined: None, text: None, is_on_host: false }
     }
 
     /// A location in host code. Its text is read from disk, if the file is within reach.
@@ -48,6 +50,7 @@ impl Location {
         let end_column = caller.column() + width.max(1) as u32;
         Self {
             text: line.map(Arc::from),
+            is_on_host: true,
             ..Self::new(caller.file().into(), caller.line(), caller.column(), end_column)
         }
     }
@@ -60,7 +63,7 @@ impl Location {
 
 impl PartialEq for Location {
     fn eq(&self, other: &Self) -> bool {
-        let Self { file, line, column, end_column, inlined, text: _ } = self;
+        let Self { file, line, column, end_column, inlined, text: _, is_on_host: _ } = self;
         (file, line, column, end_column, inlined)
             == (&other.file, &other.line, &other.column, &other.end_column, &other.inlined)
     }

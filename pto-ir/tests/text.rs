@@ -1,12 +1,12 @@
 //! The parser and the verifier, on text.
 
 use pto_ir::ir::Module;
-use pto_ir::{Diagnostic, parse, verify};
+use pto_ir::{Diagnostic, Locations, parse, verify};
 
 const HEADER: &str = "ptoir 1\ntarget ascend950\n";
 
 fn check(text: &str) -> Result<Module, Diagnostic> {
-    let module = Module::clone(&*verify(parse(text, "test.ptoir")?)?);
+    let module = Module::clone(&*verify(parse(text, "test.ptoir", Locations::AsStated)?)?);
     assert_eq!(module.to_string().parse::<Module>()?, module, "round trip");
     Ok(module)
 }
@@ -37,6 +37,7 @@ fn each_rule_accepts_one_body_and_rejects_another() {
 fn the_header_is_checked() {
     for (text, message) in [
         ("", "expected the version line"),
+        ("module {\n  func.func @f() {", "MLIR, as PTOAS reads it"),
         ("ptoir 2\n", "format version 2"),
         ("ptoir 1\n", "expected a function"),
         ("ptoir 1\ntarget h100\n", "not a known target"),

@@ -1,6 +1,5 @@
 //! Writes out the stages of each kernel's compilation.
 
-use std::any::TypeId;
 use std::collections::HashMap;
 use std::fmt::Display;
 
@@ -9,12 +8,12 @@ use pto_codegen::{Listings, Program, Variant};
 use pto_ir::{Code, Diagnostic};
 
 use crate::Dump;
-use crate::kernels::Definition;
+use crate::kernels::{Definition, KernelId};
 use crate::options::Settings;
 
 /// Remembers which kernels a world has dumped, and their names.
 #[derive(Default)]
-pub(crate) struct Dumper(Mutex<HashMap<TypeId, String>>);
+pub(crate) struct Dumper(Mutex<HashMap<KernelId, String>>);
 
 impl Dumper {
     /// Compiles afresh, because an earlier world may have cached the kernel without listings.
@@ -28,7 +27,7 @@ impl Dumper {
             return Ok(());
         }
         let mut dumped = self.0.lock();
-        if dumped.contains_key(&definition.id) {
+        if dumped.contains_key(definition.id) {
             return Ok(());
         }
         let module = (definition.build)();
@@ -37,7 +36,7 @@ impl Dumper {
             0 => name.clone(),
             earlier => format!("{name}.{earlier}"),
         };
-        dumped.insert(definition.id, name);
+        dumped.insert(definition.id.clone(), name);
 
         let wants = |stage| settings.dump.contains(&stage);
         let write = |stage, text: &dyn Display| {

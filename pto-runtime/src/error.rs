@@ -42,6 +42,12 @@ impl Error {
         self.seed
     }
 
+    /// The same report without the lines of host code, for a tool whose users have not written that.
+    #[must_use]
+    pub fn without_host_lines(self) -> Self {
+        Self { report: self.report.without_host_lines(), ..self }
+    }
+
     /// The exit status that suits the error: 2 for bad usage, and 1 for any other.
     pub fn exit_code(&self) -> u8 {
         if matches!(self.report.code(), Code::InvalidOption | Code::InvalidProfile) { 2 } else { 1 }

@@ -19,10 +19,18 @@ pub(crate) struct Kernel {
     pub(crate) program: Program,
 }
 
+/// Tells kernels apart.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum KernelId {
+    /// The type of the function that builds it.
+    Built(TypeId),
+    Text(Arc<str>),
+}
+
 /// One instantiation of a kernel in the user's source.
 #[derive(Clone, Copy)]
 pub(crate) struct Definition<'a> {
-    pub(crate) id: TypeId,
+    pub(crate) id: &'a KernelId,
     /// For the kernel behind a host call: where that stands, and the variant that it chose.
     pub(crate) host_call: Option<(CallSite, u8)>,
     pub(crate) build: &'a dyn Fn() -> Module,
@@ -30,7 +38,7 @@ pub(crate) struct Definition<'a> {
 
 type Compiled = Result<&'static Kernel, Diagnostic>;
 type Cache = HashMap<
-    (TypeId, Option<(CallSite, u8)>, (Target, u64), Variant, Option<(String, usize)>),
+    (KernelId, Option<(CallSite, u8)>, (Target, u64), Variant, Option<(String, usize)>),
     Arc<OnceLock<Compiled>>,
 >;
 
@@ -44,7 +52,7 @@ pub(crate) fn compile(
     let entry = CACHE
         .lock()
         .entry((
-            definition.id,
+            definition.id.clone(),
             definition.host_call,
             (settings.target, settings.mte_limit),
             variant,

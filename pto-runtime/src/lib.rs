@@ -33,6 +33,7 @@ mod kernels;
 mod memory;
 mod options;
 mod profile;
+mod ranks;
 mod scheduler;
 mod site;
 mod timing;
@@ -43,7 +44,7 @@ pub use error::{Error, Result, Warning};
 pub use host::{
     Argument, CcuHandle, DeviceBuffer, Extent, Pe, Queue, SimtGrid, Stream, StreamEvent,
 };
-pub use ir::Ir;
+pub use ir::{Ir, IrArgument, Parameter, ParameterKind};
 pub use options::{Dump, Mode, Model, Options};
 pub use profile::{Profile, Provenance};
 pub use pto_ir::chip::Target;

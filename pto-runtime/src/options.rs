@@ -2,16 +2,20 @@
 
 use std::env::VarError;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::ValueEnum;
 use pto_ir::chip::MAX_PES;
 use pto_ir::{Code, Diagnostic};
 
 use crate::timing::mte_limit;
-use crate::{Error, Profile, Result, Target, World};
+use crate::{Error, Profile, Result, Target, World, ranks};
 
 const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
 const DEFAULT_CARD_MEMORY: u64 = 64 << 30;
+const DEFAULT_HANG_TIMEOUT: Duration = Duration::from_secs(10);
+/// A shorter one could pass while a message is under way.
+const LEAST_HANG_TIMEOUT: Duration = Duration::from_millis(100);
 const MAX_WORKERS: u64 = 1024;
 
 /// What a world finds out.
@@ -71,9 +75,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// The number of PEs.
+    /// The number of PEs. Under an MPI launcher, that is the number of ranks.
     pub fn pes(&self) -> u32 {
-        self.pes
+        ranks::launched().unwrap_or(self.pes)
     }
 
     /// The mode, if the flag was given.
@@ -94,6 +98,8 @@ pub(crate) struct Choices {
     /// The chip: ascend910b, ascend910c or ascend950 [default: ascend950] [env: PTO_TARGET]
     #[arg(long, value_name = "CHIP", value_parser = target)]
     pub(crate) target: Option<Target>,
+    #[arg(skip)]
+    pub(crate) default_target: Target,
     /// What to find out [default: run] [env: PTO_MODE]
     #[arg(long, ignore_case = true)]
     pub(crate) mode: Option<Mode>,
@@ -129,6 +135,9 @@ pub(crate) struct Choices {
     /// Loop iterations allowed to one task [default: 1000000000] [env: PTO_STEP_LIMIT]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub(crate) step_limit: Option<u64>,
+    /// Under MPI, the seconds that all ranks may stand still before that is a hang [default: 10] [env: PTO_HANG_TIMEOUT]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    pub(crate) hang_timeout: Option<Duration>,
     /// Stages to write out for each kernel, separated by commas [env: PTO_DUMP]
     #[arg(long, value_name = "STAGES", value_delimiter = ',', ignore_case = true)]
     pub(crate) dump: Option<Vec<Dump>>,
@@ -161,6 +170,8 @@ pub(crate) struct Settings {
     pub(crate) omit: Option<(String, usize)>,
     pub(crate) workers: usize,
     pub(crate) step_limit: u64,
+    /// `None` unless the PEs are the ranks of an MPI job.
+    pub(crate) hang_timeout: Option<Duration>,
     pub(crate) dump: Vec<Dump>,
     pub(crate) dump_dir: Option<PathBuf>,
     pub(crate) card_memory: u64,
@@ -197,6 +208,7 @@ impl Choices {
             )?
             .unwrap_or(1),
             omit: self.omit.clone(),
+            hang_timeout: None,
             workers: or_variable(
                 checked(self.workers, "`workers`", workers)?,
                 "PTO_WORKERS",
@@ -218,6 +230,24 @@ impl Choices {
             Mode::Run => settings.schedules = 1,
             Mode::Check => settings.workers = 1,
             Mode::Time => (settings.schedules, settings.workers) = (1, 1),
+        }
+        let timeout = or_variable(self.hang_timeout, "PTO_HANG_TIMEOUT", seconds)?
+            .unwrap_or(DEFAULT_HANG_TIMEOUT);
+        match ranks::launched() {
+            None => {}
+            Some(1) => settings.pes = 1,
+            Some(size) if settings.mode == Mode::Run => {
+                (settings.pes, settings.workers, settings.hang_timeout) =
+                    (size, 1, Some(timeout.max(LEAST_HANG_TIMEOUT)))
+            }
+            Some(size) => {
+                let message = format!(
+                    "check mode and time mode need a single process, but this is one of {size} ranks"
+                );
+                return Err(Diagnostic::new(Code::InvalidOption, message)
+                    .help(format!("start the program without the launcher, with `--pes {size}`"))
+                    .into());
+            }
         }
         Ok(settings)
     }
@@ -257,7 +287,7 @@ impl Choices {
         let profile = match (&self.profile, or_path(&self.profile_file, "PTO_PROFILE")) {
             (Some(profile), _) => profile.clone(),
             (None, Some(path)) => Profile::read(path)?,
-            (None, None) => Profile::builtin(named.unwrap_or_default()),
+            (None, None) => Profile::builtin(named.unwrap_or(self.default_target)),
         };
         match named.filter(|&named| named != profile.target()) {
             Some(named) => {
@@ -335,6 +365,12 @@ fn workers(text: &str) -> Parsed<usize> {
 
 fn count(text: &str) -> Parsed<u64> {
     positive(text, u64::MAX)
+}
+
+fn seconds(text: &str) -> Parsed<Duration> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero())
+        .ok_or_else(|| "expected a positive number of seconds".into())
 }
 
 fn seed(text: &str) -> Parsed<u64> {

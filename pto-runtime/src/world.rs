@@ -13,6 +13,7 @@ use pto_ir::{Code, Diagnostic};
 
 use crate::device::{Log, Machine};
 use crate::options::{Choices, Settings};
+use crate::ranks::Ranks;
 use crate::scheduler::{Job, Task};
 use crate::timing::Timeline;
 use crate::{Coverage, Dump, Error, Mode, Model, Pe, Prediction, Profile, Result, Target, Warning};
@@ -40,7 +41,7 @@ struct Aftermath {
 }
 
 impl World {
-    /// A world of `pes` PEs, from 1 to 16384.
+    /// A world of `pes` PEs, from 1 to 16384. Under an MPI launcher it has one for each rank instead.
     pub fn new(pes: impl TryInto<u32> + Display) -> Self {
         Self::with_choices(pes, Choices::default())
     }
@@ -52,6 +53,12 @@ impl World {
     /// The chip to simulate. The default is [`Target::Ascend950`].
     pub fn target(mut self, target: Target) -> Self {
         self.choices.target = Some(target);
+        self
+    }
+
+    /// The chip to simulate if no option, variable or profile names one.
+    pub fn default_target(mut self, target: Target) -> Self {
+        self.choices.default_target = target;
         self
     }
 
@@ -116,6 +123,12 @@ impl World {
         self
     }
 
+    /// Under MPI, how long all ranks may stand still before that counts as a hang. The default is 10 seconds.
+    pub fn hang_timeout(mut self, timeout: std::time::Duration) -> Self {
+        self.choices.hang_timeout = Some(timeout);
+        self
+    }
+
     /// The global memory of each card. The default, 64 GiB, is an assumed figure.
     pub fn card_memory(mut self, bytes: u64) -> Self {
         self.choices.card_memory = Some(bytes);
@@ -151,7 +164,7 @@ impl World {
     ///
     /// Returns their values in rank order, or the first fault, error or panic. That stops every PE:
     /// their calls return the same error from then on. [`Mode::Check`] does all this once for each
-    /// schedule, and returns the values of the last.
+    /// schedule, and returns the values of the last. Under MPI it returns only this rank's value.
     ///
     /// PEs share threads, so they must not wait for each other except through [`Pe`].
     pub fn run<T: Send>(&self, program: impl Fn(&Pe<'_>) -> Result<T> + Sync) -> Result<Vec<T>> {
@@ -179,8 +192,9 @@ impl World {
         };
         while outcome.is_ok() && coverage.schedules < settings.schedules {
             let seed = settings.seed.wrapping_add(coverage.schedules);
+            let ranks = settings.hang_timeout.map(Ranks::join).transpose()?.map(Arc::new);
             let machine =
-                Arc::new(Machine::new(Settings { seed, ..settings.clone() }, log.clone()));
+                Arc::new(Machine::new(Settings { seed, ..settings.clone() }, log.clone(), ranks));
             outcome =
                 run_hosts(&machine, program).map_err(|error| replayable(error, &machine.settings));
             if let Some(timeline) = machine.timeline.as_ref().filter(|_| outcome.is_ok()) {
@@ -267,7 +281,7 @@ fn run_hosts(
         // Neighbours talk most, so they share a worker.
         (id as usize * workers / pes as usize, Job::new(HOST_STACK_BYTES, body))
     };
-    machine.scheduler.run((0..pes).map(host));
+    machine.scheduler.run(machine.own_pes().map(host));
     machine.finish()
 }
 

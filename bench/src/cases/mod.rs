@@ -9,6 +9,7 @@ pub(crate) mod cold_start;
 pub(crate) mod gemm;
 pub(crate) mod gemm_allreduce;
 pub(crate) mod mandelbrot;
+pub(crate) mod mpi_put;
 pub(crate) mod pingpong;
 pub(crate) mod put;
 pub(crate) mod saxpy;

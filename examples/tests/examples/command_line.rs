@@ -108,3 +108,10 @@ fn every_tile_example_succeeds_on_each_chip_that_can_run_it() {
         assert_eq!(run(&format!("{line} --target ascend910c")).0, 1);
     }
 }
+
+#[test]
+#[cfg(not(feature = "mpi"))]
+fn a_build_without_mpi_refuses_to_be_a_rank() {
+    let (status, _, stderr) = run("simt_rma OMPI_COMM_WORLD_SIZE=4");
+    assert!(status == 2 && stderr.contains("built without the feature `mpi`"), "{stderr}");
+}

@@ -2,16 +2,22 @@
 
 mod checked;
 mod command_line;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod timed;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+
+fn example(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_BIN_EXE_hello_pe")).with_file_name(name)
+}
 
 /// `line` starts with the example's name. Its words with `=` in them are environment variables.
 fn run(line: &str) -> (i32, String, String) {
     let (variables, mut words): (Vec<_>, Vec<_>) =
         line.split_whitespace().partition(|word| word.contains('='));
-    let example = Path::new(env!("CARGO_BIN_EXE_hello_pe")).with_file_name(words.remove(0));
+    let example = example(words.remove(0));
     let variables = variables.into_iter().filter_map(|word| word.split_once('='));
     let Output { status, stdout, stderr } =
         Command::new(example).env_clear().envs(variables).args(words).output().unwrap();

@@ -17,6 +17,9 @@ use super::{CHECKED, Emitter, component_types};
 use crate::abi::{self, Frame, Request, Site};
 use crate::device::BufferInfo;
 
+/// A nameless operand is traced back so far for a name.
+const MAX_ANCESTORS: usize = 16;
+
 /// Calls an `extern "C"` function of this process.
 pub(super) fn call_host(
     builder: &mut FunctionBuilder<'_>,
@@ -134,10 +137,11 @@ impl Emitter<'_> {
     /// How a message refers to an operand: by its name, or by that of what it was made from.
     pub(super) fn describe(&self, operand: Operand) -> String {
         let (mut origin, mut relation) = (operand, "");
-        while let (None, Some(definition)) = (
-            self.function.name_of(origin),
-            origin.value().and_then(|value| self.definitions[value]),
-        ) {
+        for _ in 0..MAX_ANCESTORS {
+            let definition = origin.value().and_then(|value| self.definitions[value]);
+            let (None, Some(definition)) = (self.function.name_of(origin), definition) else {
+                break;
+            };
             relation = match definition.opcode {
                 Opcode::Slice if relation.is_empty() => "a slice of ",
                 Opcode::Intrinsic(Intrinsic::View(ViewOp::Window | ViewOp::WindowClipped))

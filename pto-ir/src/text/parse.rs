@@ -16,11 +16,41 @@ use crate::ir::{
 use crate::location::{InlinedCall, Location};
 use crate::verify::MAX_DEPTH;
 
-/// Parses `.ptoir` text. Errors, and statements with no `at`, are located in `file`.
-pub fn parse(source: &str, file: &str) -> Result<Module, Diagnostic> {
+/// The longest text that is read.
+pub const MAX_TEXT_BYTES: usize = 16 << 20;
+
+/// Where the statements of a text are said to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Locations {
+    /// Where their `at` says, if they have one.
+    AsStated,
+    /// At their lines of the text.
+    InText,
+}
+
+/// Parses `.ptoir` text. Errors are located in `file`.
+pub fn parse(source: &str, file: &str, locations: Locations) -> Result<Module, Diagnostic> {
+    if source.len() > MAX_TEXT_BYTES {
+        return Err(Diagnostic::new(
+            Code::Syntax,
+            format!("{file} is longer than the limit of {} MiB", MAX_TEXT_BYTES >> 20),
+        ));
+    }
     let mut tokens = Tokens::new(source, file);
     tokens.skip_blank_lines();
     if !tokens.eat("ptoir") {
+        if ["func.func", "!pto.", "module {", "module attributes"]
+            .iter()
+            .any(|sign| source.contains(sign))
+        {
+            let error = Diagnostic::new(
+                Code::Syntax,
+                "this is MLIR, as PTOAS reads it, and not the `.ptoir` form",
+            );
+            return Err(error
+                .at(&tokens.here(), "")
+                .help(format!("a `.ptoir` file starts with the line `ptoir {VERSION}`")));
+        }
         return Err(tokens.expected(&format!("the version line `ptoir {VERSION}`")));
     }
     let version: u32 = tokens.count()?;
@@ -39,7 +69,7 @@ pub fn parse(source: &str, file: &str) -> Result<Module, Diagnostic> {
     let mut ids = HashMap::new();
     let mut functions = Table::<FunctionId, _>::default();
     while functions.iter().len() == 0 || tokens.peek() != Token::End {
-        let (name, function) = Parser::function(&mut tokens, &mut callees)?;
+        let (name, function) = Parser::function(&mut tokens, &mut callees, locations)?;
         let location = function.location.clone();
         if ids.insert(name, functions.push(function)).is_some() {
             return Err(Diagnostic::new(Code::Syntax, format!("`{name}` is defined twice"))
@@ -66,7 +96,7 @@ impl FromStr for Module {
     type Err = Diagnostic;
 
     fn from_str(source: &str) -> Result<Self, Diagnostic> {
-        parse(source, "<text>")
+        parse(source, "<text>", Locations::AsStated)
     }
 }
 
@@ -102,6 +132,7 @@ struct Parser<'a, 't> {
     tokens: &'t mut Tokens<'a>,
     /// Each call's callee by name. A call holds its index here until every function is known.
     callees: &'t mut Vec<(&'a str, Location)>,
+    locations: Locations,
     function: Function,
     values: HashMap<&'a str, Value>,
     variables: HashMap<&'a str, Variable>,
@@ -112,6 +143,7 @@ impl<'a, 't> Parser<'a, 't> {
     fn function(
         tokens: &'t mut Tokens<'a>,
         callees: &'t mut Vec<(&'a str, Location)>,
+        locations: Locations,
     ) -> Parsed<(&'a str, Function)> {
         let mode = if tokens.eat("vector") {
             ExecutionMode::Vector
@@ -129,7 +161,7 @@ impl<'a, 't> Parser<'a, 't> {
         let name = tokens.take(Token::Function, "a function name such as `@kernel`")?;
         let function = Function::new(source_name(name).unwrap_or(name[1..].into()), mode, here);
         let (values, variables, labels) = Default::default();
-        let mut parser = Self { tokens, callees, function, values, variables, labels };
+        let mut parser = Self { tokens, callees, locations, function, values, variables, labels };
         parser.signature_and_body()?;
         Ok((name, parser.function))
     }
@@ -344,9 +376,9 @@ impl<'a, 't> Parser<'a, 't> {
 
     /// Reads the optional location that ends a line.
     fn end_line(&mut self, fallback: Location) -> Parsed<Location> {
-        let location = if self.tokens.is_at("at") { self.location(0)? } else { fallback };
+        let stated = self.tokens.is_at("at").then(|| self.location(0)).transpose()?;
         self.tokens.end_line()?;
-        Ok(location)
+        Ok(stated.filter(|_| self.locations == Locations::AsStated).unwrap_or(fallback))
     }
 
     fn location(&mut self, depth: usize) -> Parsed<Location> {

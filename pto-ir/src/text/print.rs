@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use super::LOCATION_COLUMN;
 use crate::ir::{
     Entity, ExecutionMode, Function, FunctionId, Message, Module, Operand, Operation, Region,
     Statement, StatementKind, Table, Value, Variable,
 };
 use crate::location::Location;
-
-/// Locations line up here, out of the reader's way.
-const LOCATION_COLUMN: usize = 72;
 
 impl fmt::Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -26,6 +24,15 @@ impl fmt::Display for Module {
             Printer { f, function, functions: &functions, values, variables }.function(id)?;
         }
         Ok(())
+    }
+}
+
+impl Module {
+    /// What the text calls the kernel's parameters, without the `%`.
+    #[doc(hidden)]
+    pub fn parameter_names(&self) -> Vec<String> {
+        let names = unique_names(&self.kernel().values, '%', |value| value.name.as_deref());
+        self.kernel().parameters.iter().map(|&parameter| names[parameter][1..].into()).collect()
     }
 }
 
@@ -161,7 +168,7 @@ impl Printer<'_, '_> {
 
 /// The file is left out where it is the function's own.
 fn locate(location: &Location, usual_file: Option<&str>) -> String {
-    let Location { file, line, column, end_column, inlined, text: _ } = location;
+    let Location { file, line, column, end_column, inlined, text: _, is_on_host: _ } = location;
     let file = if usual_file == Some(file) { String::new() } else { format!("{file:?}:") };
     let caller = inlined.as_ref().map_or(String::new(), |call| {
         format!(" in @{} {}", call.helper, locate(&call.caller, usual_file))

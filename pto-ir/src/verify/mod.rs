@@ -1,6 +1,7 @@
 //! The verifier. What it accepts can be compiled and run without harm to the host.
 
 mod intrinsic;
+mod limits;
 mod shmem;
 mod signature;
 
@@ -43,6 +44,7 @@ pub fn verify(module: Module) -> Result<Verified, Diagnostic> {
         Verifier { module: &module, function, states, used_labels, open_labels: Vec::new() }
             .run()?;
     }
+    limits::check(&module)?;
     Ok(Verified(module))
 }
 

@@ -1,4 +1,4 @@
-//! The only way from one PE to another. Here all PEs share the process.
+//! The only way from one PE to another: by address if they share memory, and else through MPI.
 
 #![expect(unsafe_code, reason = "moves bytes between addresses that the callers have checked")]
 
@@ -11,6 +11,7 @@ use super::Rooms;
 use super::team::Arrival;
 use super::words::{self, Atomic};
 use crate::memory::Window;
+use crate::ranks::{Far, Spot, Transport};
 
 /// Bytes of a symmetric allocation on some PE. They are in bounds, and a launch keeps them alive.
 #[derive(Clone, Copy, PartialEq, Hash)]
@@ -23,7 +24,8 @@ pub(super) struct Remote {
 
 impl Remote {
     fn pointer<T>(self) -> *mut T {
-        (self.window.start + self.pe as usize * self.window.bytes_per_pe + self.offset) as *mut T
+        self.window.start.wrapping_add(self.pe as usize * self.window.bytes_per_pe + self.offset)
+            as *mut T
     }
 }
 
@@ -65,14 +67,34 @@ impl Delivery {
 pub(super) struct Fabric {
     /// Where kernels meet.
     pub(super) rooms: Rooms<Arrival>,
+    /// `None` if this process can address every PE's memory.
+    distant: Option<&'static dyn Transport>,
 }
 
 impl Fabric {
-    pub(super) fn new(pes: u32) -> Self {
-        Self { rooms: Rooms::new(pes) }
+    pub(super) fn new(pes: u32, transport: Option<&'static dyn Transport>) -> Self {
+        Self {
+            rooms: Rooms::new(pes),
+            distant: transport.filter(|transport| !transport.shares_memory()),
+        }
     }
 
-    /// Where this process can reach a peer's memory, for tile instructions.
+    /// The way to bytes that MPI must update atomically.
+    #[inline]
+    pub(super) fn through_mpi(&self, Remote { window, pe, offset, bytes }: Remote) -> Option<Far> {
+        self.distant.map(|transport| Far {
+            transport,
+            spot: Spot { window: window.number, pe, offset, bytes },
+        })
+    }
+
+    /// The way to bytes that have no address here.
+    #[inline]
+    pub(super) fn far(&self, remote: Remote) -> Option<Far> {
+        self.through_mpi(remote).filter(|far| far.transport.rank() != remote.pe)
+    }
+
+    /// The host address of the bytes. If they are [`far`](Self::far), it only names them.
     pub(super) fn map(&self, remote: Remote) -> usize {
         remote.pointer::<u8>() as usize
     }
@@ -96,15 +118,21 @@ impl Fabric {
 
     /// Whether a get would leave the local bytes as they are.
     pub(super) fn is_current(&self, copy: &Copy) -> bool {
-        let bytes = |start: *const u8| std::ptr::slice_from_raw_parts(start, copy.remote.bytes);
-        // SAFETY: both ranges are device memory in bounds.
-        unsafe { *bytes(copy.local as *const u8) == *bytes(copy.remote.pointer()) }
+        let mut fetched = vec![0u8; copy.remote.bytes];
+        self.complete([Copy { local: fetched.as_mut_ptr() as usize, ..*copy }.into()]);
+        // SAFETY: the range is device memory in bounds.
+        fetched == unsafe { std::slice::from_raw_parts(copy.local as *const u8, fetched.len()) }
     }
 
     /// Makes the deliveries in order. They are visible to every PE on return.
     pub(super) fn complete(&self, deliveries: impl IntoIterator<Item = Delivery>) {
         for delivery in deliveries {
             match delivery {
+                Delivery::Copy(Copy { direction, local, remote })
+                    if let Some(far) = self.far(remote) =>
+                {
+                    far.transport.copy(direction, local, far.spot)
+                }
                 Delivery::Copy(Copy { direction, local, remote }) => {
                     let (to, from) = match direction {
                         Direction::Put => (remote.pointer::<u8>(), local as *mut u8),
@@ -114,17 +142,29 @@ impl Fabric {
                     unsafe { to.copy_from(from, remote.bytes) };
                 }
                 Delivery::Atomic { target, atomic, reply } => {
+                    self.flush();
                     let old = self.apply(target, atomic);
                     reply.inspect(|&address| words::store(address, atomic.element, old));
                 }
             }
         }
+        self.flush();
         fence(Ordering::SeqCst);
+    }
+
+    #[inline]
+    fn flush(&self) {
+        self.distant.inspect(|transport| transport.flush());
     }
 
     /// Applies an atomic to one aligned element, and returns its old bits.
     #[inline]
     pub(super) fn apply(&self, target: Remote, atomic: Atomic) -> u64 {
-        atomic.apply(self.map(target))
+        match self.through_mpi(target) {
+            None => atomic.apply(self.map(target)),
+            Some(far) => {
+                far.update(atomic.op, atomic.element, atomic.values[0], |old| atomic.result(old))
+            }
+        }
     }
 }

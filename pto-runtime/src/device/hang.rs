@@ -66,6 +66,11 @@ impl Waits {
         self.0.lock().push(wait);
     }
 
+    /// After a [`report`](Self::report): its first wait, for other ranks' reports.
+    pub(super) fn summary(&self) -> Option<String> {
+        self.0.lock().first().map(|wait| format!("waits at {}, {}", wait.location, wait.how))
+    }
+
     pub(super) fn report(&self, machine: &Machine, mut notes: BTreeSet<String>) -> Diagnostic {
         let mut waits = self.0.lock();
         waits.sort_by_cached_key(|wait| (wait.place(), wait.pe, wait.thread.clone()));
@@ -87,19 +92,23 @@ impl Waits {
         }
         error = with_returns(error, machine);
         let waiting: BTreeSet<_> = waits.iter().map(|wait| wait.pe).collect();
-        let ended: BTreeSet<_> =
-            (0..machine.settings.pes).filter(|pe| !waiting.contains(pe)).collect();
+        let ended: BTreeSet<_> = machine.own_pes().filter(|pe| !waiting.contains(pe)).collect();
         notes.extend(cycle(machine, &waits, ended.is_empty()));
         if !ended.is_empty() {
             error = error.note(format!("{} ended without waiting", name_pes(ended)));
         }
         notes.extend(waits.iter().filter_map(|wait| wait.note.clone()));
         let error = notes.into_iter().take(MAX_PLACES).fold(error, Diagnostic::note);
-        error.note("every other task has ended").help("every PE must reach each barrier, and every flag that is waited for needs a writer that can run")
+        let error =
+            if machine.ranks.is_none() { error.note("every other task has ended") } else { error };
+        error.help("every PE must reach each barrier, and every flag that is waited for needs a writer that can run")
     }
 }
 
 fn last_writer(machine: &Machine, word: &Watched) -> Writer {
+    if machine.ranks.is_some() {
+        return Writer::Unknown;
+    }
     let Some(checker) = &machine.checker else {
         return machine.trails.last_writer(word.address, word.present);
     };

@@ -43,8 +43,9 @@ use self::trail::Trails;
 use crate::check::{Checker, Finding};
 use crate::dump::Dumper;
 use crate::host::Collectives;
-use crate::memory::Memory;
+use crate::memory::{Memory, Windows};
 use crate::options::Settings;
+use crate::ranks::Ranks;
 use crate::scheduler::{Failure, Order, Scheduler, Task};
 use crate::site::Site;
 use crate::timing::{Clock, Skipped, Timeline};
@@ -64,6 +65,8 @@ pub(crate) struct Machine {
     pub(crate) memory: Arc<Memory>,
     pub(crate) collectives: Collectives,
     pub(crate) log: Arc<Log>,
+    /// `None` unless the other PEs are other processes.
+    pub(crate) ranks: Option<(Arc<Ranks>, Windows)>,
     pub(crate) ccus: intrinsic::Ccus,
     /// `None` unless in check mode.
     checker: Option<Mutex<Checker>>,
@@ -78,7 +81,7 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub(crate) fn new(settings: Settings, log: Arc<Log>) -> Self {
+    pub(crate) fn new(settings: Settings, log: Arc<Log>, ranks: Option<Arc<Ranks>>) -> Self {
         let (pes, is_checked) = (settings.pes, settings.mode == Mode::Check);
         let order = match settings.mode {
             Mode::Run => Order::Free,
@@ -86,7 +89,11 @@ impl Machine {
             Mode::Time => Order::VirtualTime,
         };
         Self {
-            scheduler: Scheduler::new(settings.workers, order),
+            scheduler: Scheduler::new(
+                settings.workers,
+                order,
+                ranks.clone().map(|ranks| ranks as _),
+            ),
             timeline: (settings.mode == Mode::Time)
                 .then(|| Mutex::new(Timeline::new(pes, settings.profile.clone()))),
             skipped: settings.skips_data.then(Skipped::default),
@@ -98,7 +105,8 @@ impl Machine {
             trails: Trails::default(),
             waits: Waits::default(),
             cards: (0..pes).map(|_| Card::new(settings.target.chip())).collect(),
-            fabric: Fabric::new(pes),
+            fabric: Fabric::new(pes, ranks.as_ref().map(|ranks| ranks.transport)),
+            ranks: ranks.map(|ranks| (ranks.clone(), Windows::new(ranks.transport))),
             settings,
         }
     }
@@ -187,7 +195,7 @@ impl Machine {
             self.checker.iter().flat_map(|checker| std::mem::take(&mut checker.lock().warnings));
         warnings.for_each(|warning| self.warn(warning));
         let kept_back = || self.checker.as_ref().map_or(Ok(()), |checker| checker.lock().finish());
-        Ok(match self.scheduler.failure() {
+        let outcome = match self.scheduler.failure() {
             None => kept_back(),
             Some(Failure::Error(error))
                 if matches!(error.code(), Code::DataRace | Code::MissedSignal) =>
@@ -197,6 +205,17 @@ impl Machine {
             // A value that nothing wrote may well have caused this.
             Some(Failure::Error(error)) => kept_back().and(Err(error.clone())),
             Some(Failure::Hang) => Err(self.waits.report(self, starvation)),
-        }?)
+        };
+        let Some((ranks, windows)) = &self.ranks else { return Ok(outcome?) };
+        let outcome = ranks.finish(outcome, self.waits.summary());
+        windows.free(|_| ranks.is_whole());
+        Ok(outcome?)
+    }
+
+    /// The PEs whose hosts are in this process.
+    pub(crate) fn own_pes(&self) -> Range<u32> {
+        self.ranks.as_ref().map_or(0..self.settings.pes, |(ranks, _)| {
+            ranks.transport.rank()..ranks.transport.rank() + 1
+        })
     }
 }

@@ -132,7 +132,7 @@ impl Warp<'_> {
             return Ok(ElementReply { old, changes: true, unwritten });
         }
         // A failed attempt to take a lock changes nothing, so its loop can be parked.
-        self.polled.set(Some((address, element)));
+        self.polled.set(fabric.far(target).is_none().then_some((address, element)));
         let changes =
             call.fetched.is_some_and(|fetched| words::load(fetched.address, element).bits() != old);
         Ok(ElementReply { old, changes, unwritten })
@@ -188,7 +188,7 @@ impl Warp<'_> {
     pub(super) fn remote(&self, address: usize, pe: u32, bytes: usize) -> Remote {
         let own = self.threads.geometry.pe as usize;
         let found = self.core.launch.windows.iter().find_map(|&window| {
-            let offset = address.wrapping_sub(window.start + own * window.bytes_per_pe);
+            let offset = address.wrapping_sub(window.start).wrapping_sub(own * window.bytes_per_pe);
             (offset < window.bytes_per_pe).then_some(Remote { window, pe, offset, bytes })
         });
         found.expect("a kernel gets symmetric buffers only from its arguments")

@@ -1,6 +1,7 @@
 //! Where the members of each team meet.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,6 +18,13 @@ pub(crate) struct Member {
     pub(crate) team: Team,
     pub(crate) roster: Roster,
     pub(crate) rank: u32,
+}
+
+impl Member {
+    /// The same for all members of the team, in every process.
+    pub(crate) fn key(&self) -> u64 {
+        rustc_hash::FxBuildHasher.hash_one(self.team)
+    }
 }
 
 pub(crate) struct Rooms<T> {
@@ -53,10 +61,20 @@ impl<T> Rooms<T> {
     pub(crate) fn meet(
         &self,
         task: Task<'_>,
-        Member { team, roster, rank }: Member,
+        member: Member,
         brought: T,
         finally: impl FnOnce(&[(T, Waker)]) -> Result<(), Stop>,
     ) -> Option<Result<(), Stop>> {
+        self.enter(member, |gate| gate.pass(task, brought, finally))
+    }
+
+    /// Keeps the PE's other tasks out while it is at a meeting.
+    #[inline]
+    pub(crate) fn enter<R>(
+        &self,
+        Member { team, roster, rank }: Member,
+        stay: impl FnOnce(&Gate<T>) -> R,
+    ) -> Option<R> {
         let new_room = || Arc::new(Room::new(roster.size));
         let shared = (team != Team::WORLD)
             .then(|| self.teams.lock().entry(team).or_insert_with(new_room).clone());
@@ -65,7 +83,7 @@ impl<T> Rooms<T> {
         if is_present.swap(true, Relaxed) {
             return None;
         }
-        let outcome = room.gate.pass(task, brought, finally);
+        let outcome = stay(&room.gate);
         is_present.store(false, Relaxed);
         if let Some(room) = shared {
             let mut teams = self.teams.lock();

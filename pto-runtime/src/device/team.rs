@@ -13,6 +13,7 @@ use super::fabric::{Copy, Remote};
 use super::warp::Warp;
 use super::{Awaited, Member, name_pes};
 use crate::check::{Actor, Area, Home};
+use crate::ranks::{Call, Ranks};
 use crate::scheduler::Waker;
 use crate::timing::{Clock, Haul, Label, Moment, Proof};
 
@@ -21,6 +22,8 @@ const PES_PER_BARRIER_STEP: u32 = 4;
 
 /// A reduction works on this many bytes at a time, so that its sums stay in the cache.
 const REDUCED_BYTES: usize = 16 << 10;
+
+const SAME_CALLS: &str = "every member must make the same calls on a team, in the same order and with the same arguments";
 
 /// What the members must agree on.
 #[derive(Clone, Copy, PartialEq, Hash)]
@@ -171,8 +174,13 @@ impl Warp<'_> {
                 self.check_agreement(pes, "the PEs", |pe| pe.collective)
                     .and_then(|()| self.observe_meeting(pes))
             };
-            let outcome =
-                self.machine().fabric.rooms.meet(self.task, member, Arrival { ..arrival }, agree);
+            let rooms = &self.machine().fabric.rooms;
+            let outcome = match &self.machine().ranks {
+                None => rooms.meet(self.task, member, Arrival { ..arrival }, agree),
+                Some((ranks, _)) => {
+                    rooms.enter(member, |_| self.meet_ranks(ranks, caller, member, collective))
+                }
+            };
             let outcome = outcome.ok_or_else(|| self.second_arrival(caller, collective))?;
             outcome.map_err(|Stop| {
                 self.abandon(caller, &format!("at {collective}"), Awaited::Kernels(member))
@@ -223,6 +231,32 @@ impl Warp<'_> {
                 states.as_deref(),
             )
         })
+    }
+
+    fn meet_ranks(
+        &self,
+        ranks: &Ranks,
+        caller: Caller<'_>,
+        member: Member,
+        collective: Collective,
+    ) -> Result<(), Stop> {
+        let source = collective
+            .data
+            .and_then(|data| data.source)
+            .map(|source| (source.window.number, source.offset));
+        let own = Call::new(collective.to_string(), format!("{source:?}"), caller.location);
+        let calls =
+            ranks.meet(self.task, member.roster, &format!("kernels {}", member.key()), own)?;
+        Call::disagreement(&calls, member.roster, member.rank).map_or(
+            Ok(()),
+            |(_, [own, other])| {
+                let error = Diagnostic::new(
+                    Code::CollectiveMismatch,
+                    "the PEs make different collective calls",
+                );
+                Err(self.fail(caller, error.note(other).help(SAME_CALLS), own))
+            },
+        )
     }
 
     /// Each part is a non-blocking get.
@@ -322,7 +356,7 @@ impl Warp<'_> {
             "make different collective calls"
         };
         let error = Diagnostic::new(Code::CollectiveMismatch, format!("{who} {difference}"))
-            .help("every member must make the same calls on a team, in the same order and with the same arguments");
+            .help(SAME_CALLS);
         Err(self.machine().scheduler.fail([first, other].into_iter().fold(error, |error, side| {
             let pes =
                 arrivals().filter(|arrival| key(arrival) == key(side)).map(|arrival| arrival.pe);

@@ -191,7 +191,11 @@ impl<'a> Warp<'a> {
         };
         let (machine, address) = (self.machine(), self.machine().fabric.map(target));
         let (bytes, label) = (address..address + target.bytes, Label::Operation(opcode));
+        let brings_skipped = call.unwritten & own_lanes(caller) != 0;
         if let Some(fetched) = call.fetched {
+            if brings_skipped {
+                return Err(self.refuse_skipped(caller));
+            }
             clock.sync()?;
             clock.polled(call.pe, address);
             let [arrival, back] = clock.send_word(label, call.pe, target.bytes as u64, true, false);
@@ -207,7 +211,6 @@ impl<'a> Warp<'a> {
         clock.reach(arrival)?;
         let (old, was_skipped) =
             (machine.fabric.apply(target, atomic), machine.is_skipped(bytes.clone()));
-        let brings_skipped = call.unwritten & own_lanes(caller) != 0;
         machine
             .set_skipped(bytes.clone(), brings_skipped || was_skipped && atomic.op != AmoOp::Swap);
         if atomic.result(old) != old || brings_skipped {

@@ -13,8 +13,9 @@ use pto_ir::{Code, Diagnostic, Location};
 use super::pe::{Host, located};
 use crate::Result;
 use crate::check::Actor;
-use crate::device::{Awaited, Rooms, member, name_pes};
-use crate::memory::{Lease, Owner, Shape};
+use crate::device::{Awaited, Member, Rooms, member, name_pes};
+use crate::memory::{Lease, Owner, Shape, Windows};
+use crate::ranks::{Call, Ranks};
 use crate::scheduler::Waker;
 use crate::site::CallSite;
 
@@ -76,6 +77,12 @@ impl Host<'_> {
         self.check()?;
         let member = member(team, self.pe, self.machine.settings.pes)
             .map_err(|error| located(error, site))?;
+        let how = || format!("for the hosts of {team:?} at {request}");
+        if let Some((ranks, windows)) = &self.machine.ranks {
+            return self
+                .meet_ranks(ranks, windows, member, request, site)
+                .unwrap_or_else(|Stop| Err(self.abandon(site, Awaited::Hosts(member), how)));
+        }
         let decide = |arrivals: &[(Arrival, Waker)]| {
             let mut arrivals: Vec<_> = arrivals.iter().map(|(arrival, _)| arrival).collect();
             arrivals.sort_by_key(|arrival| arrival.pe);
@@ -93,11 +100,68 @@ impl Host<'_> {
         let outcome = Arc::new(OnceLock::new());
         let arrival = Arrival { pe: self.pe, request, site, outcome: outcome.clone() };
         let passed = self.machine.collectives.rooms.meet(self.task, member, arrival, decide);
-        let how = || format!("for the hosts of {team:?} at {request}");
         passed
             .expect("a PE has one host")
             .map_err(|Stop| self.abandon(site, Awaited::Hosts(member), how))?;
         outcome.get().expect("the last to arrive has decided").clone()
+    }
+
+    /// Each rank decides for itself, from what all have brought.
+    fn meet_ranks(
+        self,
+        ranks: &Ranks,
+        windows: &Windows,
+        member: Member,
+        request: Request,
+        site: CallSite,
+    ) -> Result<Outcome, Stop> {
+        let (serials, is_allocation) =
+            (&self.machine.collectives.teams, matches!(request, Request::Allocate(_)));
+        let numbers = if is_allocation { windows.dropped() } else { vec![serials.load(Relaxed)] };
+        let own = Call {
+            what: request.to_string(),
+            operands: is_allocation.to_string(),
+            place: site.to_string(),
+            numbers,
+        };
+        let calls =
+            ranks.meet(self.task, member.roster, &format!("hosts {}", member.key()), own)?;
+        if let Some((other, [own, theirs])) = Call::disagreement(&calls, member.roster, member.rank)
+        {
+            let error = mismatch(is_allocation && other.operands == "true")
+                .at(&Location::of_host(site), own)
+                .note(theirs);
+            return Err(self.machine.scheduler.fail(error));
+        }
+        let Request::Allocate(shape) = request else {
+            calls
+                .iter()
+                .flat_map(|call| &call.numbers)
+                .for_each(|&serial| _ = serials.fetch_max(serial, Relaxed));
+            return Ok(grant(self, request, site));
+        };
+        windows.free(|window| calls.iter().all(|call| call.numbers.contains(&window)));
+        Ok(windows
+            .allocate(&self.machine.memory, shape)
+            .map(Grant::Memory)
+            .map_err(|error| located(error, site)))
+    }
+}
+
+fn mismatch(are_allocations: bool) -> Diagnostic {
+    match are_allocations {
+        true => Diagnostic::new(
+            Code::AsymmetricAllocation,
+            "the PEs ask for different symmetric buffers",
+        )
+        .help("allocate the same type and length on every PE; take the largest that any needs"),
+        false => Diagnostic::new(
+            Code::CollectiveMismatch,
+            "the PEs' hosts make different collective calls",
+        )
+        .help(
+            "every PE must make its symmetric allocations, splits and barriers in the same order",
+        ),
     }
 }
 
@@ -124,20 +188,10 @@ fn check_agreement(arrivals: &[&Arrival]) -> Result<(), Diagnostic> {
     let Some(&other) = arrivals.iter().find(|other| other.request != first.request) else {
         return Ok(());
     };
-    let error = match (first.request, other.request) {
-        (Request::Allocate(_), Request::Allocate(_)) => Diagnostic::new(
-            Code::AsymmetricAllocation,
-            "the PEs ask for different symmetric buffers",
-        )
-        .help("allocate the same type and length on every PE; take the largest that any needs"),
-        _ => Diagnostic::new(
-            Code::CollectiveMismatch,
-            "the PEs' hosts make different collective calls",
-        )
-        .help(
-            "every PE must make its symmetric allocations, splits and barriers in the same order",
-        ),
-    };
+    let error = mismatch(matches!(
+        (first.request, other.request),
+        (Request::Allocate(_), Request::Allocate(_))
+    ));
     Err([first, other].into_iter().fold(error, |error, &Arrival { request, site, .. }| {
         let pes =
             arrivals.iter().filter(|arrival| arrival.request == request).map(|arrival| arrival.pe);

@@ -14,7 +14,7 @@ use pto_ir::{Code, Diagnostic};
 use super::pe::located;
 use super::{CcuHandle, DeviceBuffer, Pe, Stream};
 use crate::device::{Facts, Launch, check_block, volume};
-use crate::kernels::{self, Definition};
+use crate::kernels::{self, Definition, KernelId};
 use crate::memory::Allocation;
 use crate::site::CallSite;
 use crate::{Mode, Result};
@@ -97,6 +97,16 @@ impl<Blocks: Extent, Threads: Extent> SimtGrid for (Blocks, Threads) {
     }
 }
 
+impl Grid {
+    pub(crate) fn new(blocks: impl Extent, threads: impl Extent) -> Self {
+        (blocks, threads).into_grid()
+    }
+
+    pub(crate) fn has_threads(&self) -> bool {
+        self.threads != [1; 3]
+    }
+}
+
 /// An argument in the form that generated code reads. Only this module can make one, which is
 /// what keeps a kernel inside its buffers.
 pub struct Packed<T> {
@@ -104,6 +114,7 @@ pub struct Packed<T> {
     parameter: std::marker::PhantomData<T>,
 }
 
+#[derive(Clone)]
 pub struct Contents {
     words: Vec<u64>,
     buffer: Option<Arc<Allocation>>,
@@ -177,11 +188,12 @@ pub fn launch<F: Fn() -> Module + 'static>(
     grid: Grid,
     arguments: Vec<Contents>,
 ) -> Result<()> {
-    let definition = Definition { id: TypeId::of::<F>(), host_call: None, build: &build };
+    let definition =
+        Definition { id: &KernelId::Built(TypeId::of::<F>()), host_call: None, build: &build };
     submit(on.queue(), definition, &grid, arguments, Caller::caller())
 }
 
-pub(super) fn submit(
+pub(crate) fn submit(
     stream: &Stream<'_>,
     definition: Definition<'_>,
     grid: &Grid,

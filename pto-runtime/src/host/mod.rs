@@ -11,5 +11,7 @@ mod team;
 pub use self::buffer::DeviceBuffer;
 pub(crate) use self::collective::Collectives;
 pub use self::launch::{Argument, Extent, Queue, SimtGrid, launch};
+pub(crate) use self::launch::{Contents, Grid, submit};
+pub(crate) use self::pe::located;
 pub use self::pe::{CcuHandle, Pe};
 pub use self::stream::{Stream, StreamEvent};

@@ -106,7 +106,7 @@ impl<'w> Host<'w> {
     }
 }
 
-pub(super) fn located(error: Diagnostic, site: CallSite) -> Error {
+pub(crate) fn located(error: Diagnostic, site: CallSite) -> Error {
     error.at(&Location::of_host(site), "").into()
 }
 

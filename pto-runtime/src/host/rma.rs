@@ -15,7 +15,7 @@ use super::launch::{Contents, submit};
 use super::pe::located;
 use super::{Argument, Extent, Pe, Stream};
 use crate::Result;
-use crate::kernels::Definition;
+use crate::kernels::{Definition, KernelId};
 
 /// A query from the host counts as this many loop iterations.
 const STEPS_PER_QUERY: u64 = 1000;
@@ -36,8 +36,11 @@ impl Stream<'_> {
             build(&mut kernel);
             kernel.finish()
         };
-        let definition =
-            Definition { id: TypeId::of::<F>(), host_call: Some((site, choice)), build: &build };
+        let definition = Definition {
+            id: &KernelId::Built(TypeId::of::<F>()),
+            host_call: Some((site, choice)),
+            build: &build,
+        };
         submit(self, definition, &1.into_grid(), arguments, site)
     }
 }

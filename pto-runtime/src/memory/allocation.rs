@@ -16,20 +16,30 @@ use super::{Memory, Owner};
 #[cfg(target_os = "linux")]
 const HUGE_WRITE_BYTES: usize = 4 << 20;
 
-pub(super) fn map(bytes: u64, copies: u32) -> io::Result<MmapRaw> {
+/// The host's memory behind an allocation.
+pub(super) enum Backing {
+    Mapping(MmapRaw),
+    /// An MPI window. Unless the ranks share memory, only this one's copy is where `start` implies.
+    Window {
+        number: u32,
+        start: usize,
+    },
+}
+
+pub(super) fn map(bytes: u64, copies: u32) -> io::Result<Backing> {
     let total = bytes.checked_mul(copies.into()).and_then(|total| usize::try_from(total).ok());
-    Ok(MmapOptions::new()
+    let mapping = MmapOptions::new()
         .len(total.ok_or(io::ErrorKind::OutOfMemory)?)
         .no_reserve_swap()
-        .map_anon()?
-        .into())
+        .map_anon()?;
+    Ok(Backing::Mapping(mapping.into()))
 }
 
 /// A private buffer, or every PE's copy of a symmetric one, one after another.
 pub(crate) struct Allocation {
     memory: Arc<Memory>,
     owner: Owner,
-    mapping: MmapRaw,
+    backing: Backing,
     address: u64,
     /// The size of one copy.
     bytes: u64,
@@ -40,17 +50,19 @@ pub(crate) struct Allocation {
 pub(crate) struct Window {
     pub(crate) start: usize,
     pub(crate) bytes_per_pe: usize,
+    /// Under MPI: the same on every rank.
+    pub(crate) number: u32,
 }
 
 impl Allocation {
     pub(super) fn new(
         memory: Arc<Memory>,
         owner: Owner,
-        mapping: MmapRaw,
+        backing: Backing,
         address: u64,
         bytes: u64,
     ) -> Self {
-        Self { memory, owner, mapping, address, bytes }
+        Self { memory, owner, backing, address, bytes }
     }
 
     /// The simulated address.
@@ -59,19 +71,30 @@ impl Allocation {
     }
 
     pub(crate) fn window(&self) -> Option<Window> {
-        let window =
-            Window { start: self.mapping.as_ptr() as usize, bytes_per_pe: self.bytes as usize };
-        (self.owner == Owner::EveryPe).then_some(window)
+        let number = if let Backing::Window { number, .. } = self.backing { number } else { 0 };
+        (self.owner == Owner::EveryPe).then_some(Window {
+            start: self.start(),
+            bytes_per_pe: self.bytes as usize,
+            number,
+        })
+    }
+
+    fn start(&self) -> usize {
+        match &self.backing {
+            Backing::Mapping(mapping) => mapping.as_ptr() as usize,
+            Backing::Window { start, .. } => *start,
+        }
     }
 
     /// The host's bytes that hold every copy.
     pub(crate) fn host_bytes(&self) -> std::ops::Range<usize> {
-        self.mapping.as_ptr() as usize..self.mapping.as_ptr() as usize + self.mapping.len()
+        let copies = if self.owner == Owner::EveryPe { self.memory.pes as usize } else { 1 };
+        self.start()..self.start().wrapping_add(copies * self.bytes as usize)
     }
 
     /// The host address of a PE's copy.
     pub(crate) fn host_address(&self, pe: u32) -> usize {
-        self.mapping.as_ptr() as usize + self.offset(pe, 0, 0)
+        self.start().wrapping_add(self.offset(pe, 0, 0))
     }
 
     fn offset(&self, pe: u32, start: usize, len: usize) -> usize {
@@ -82,15 +105,13 @@ impl Allocation {
     pub(crate) fn write(&self, pe: u32, start: usize, data: &[u8]) {
         let offset = self.offset(pe, start, data.len());
         #[cfg(target_os = "linux")]
-        if data.len() >= HUGE_WRITE_BYTES {
+        if let (Backing::Mapping(mapping), HUGE_WRITE_BYTES..) = (&self.backing, data.len()) {
             // Only a hint: these pages are all about to be touched anyway.
-            let _ = self.mapping.advise_range(memmap2::Advice::HugePage, offset, data.len());
+            let _ = mapping.advise_range(memmap2::Advice::HugePage, offset, data.len());
         }
         // SAFETY: the range is inside the mapping, which no Rust reference points into.
         unsafe {
-            self.mapping
-                .as_mut_ptr()
-                .add(offset)
+            (self.start().wrapping_add(offset) as *mut u8)
                 .copy_from_nonoverlapping(data.as_ptr(), data.len())
         };
     }
@@ -109,7 +130,7 @@ impl Allocation {
         unsafe {
             data.as_mut_ptr()
                 .cast::<u8>()
-                .copy_from_nonoverlapping(self.mapping.as_ptr().add(offset), bytes);
+                .copy_from_nonoverlapping(self.start().wrapping_add(offset) as *const u8, bytes);
             data.set_len(len);
         }
         Some(data)

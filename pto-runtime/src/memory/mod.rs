@@ -5,6 +5,7 @@
 
 mod allocation;
 mod arena;
+mod windows;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,8 +15,10 @@ use pto_ir::ir::Scalar;
 use pto_ir::lang::scalar::Element;
 use pto_ir::{Code, Diagnostic};
 
+use self::allocation::Backing;
 pub(crate) use self::allocation::{Allocation, Lease, Window};
 use self::arena::Arena;
+pub(crate) use self::windows::Windows;
 
 /// Allocations start at multiples of this.
 const ALIGNMENT: u64 = 512;
@@ -44,6 +47,10 @@ pub(crate) struct Shape {
 impl Shape {
     pub(crate) fn of<T: Element>(len: usize) -> Self {
         Self { element: T::SCALAR, len, alignment: 1, is_zeroed: false }
+    }
+
+    fn refusal(self, why: String) -> Diagnostic {
+        Diagnostic::new(Code::OutOfMemory, format!("cannot allocate {} bytes: {why}", self.bytes()))
     }
 
     fn bytes(self) -> u128 {
@@ -121,37 +128,55 @@ impl Memory {
         !fits(Arena::used) && fits(Arena::leased)
     }
 
+    fn room_for(&self, owner: Owner, shape: Shape) -> Result<(), Diagnostic> {
+        self.check_room(&self.arenas.lock(), owner, shape)
+    }
+
+    fn check_room(&self, arenas: &Arenas, owner: Owner, shape: Shape) -> Result<(), Diagnostic> {
+        if !shape.alignment.is_power_of_two() || shape.alignment > MAX_ALIGNMENT {
+            let message = format!(
+                "an alignment is a power of two up to {MAX_ALIGNMENT}, not {}",
+                shape.alignment
+            );
+            return Err(Diagnostic::new(Code::Misaligned, message));
+        }
+        let free = self.card_bytes.saturating_sub(arenas.fullest(owner, Arena::used));
+        if shape.bytes() > free.into() {
+            let error = shape.refusal(format!("{free} of the card's {} are free", self.card_bytes));
+            return Err(
+                error.help("drop buffers first, or give the cards more with `World::card_memory`")
+            );
+        }
+        Ok(())
+    }
+
     pub(crate) fn allocate(
         self: &Arc<Self>,
         owner: Owner,
         shape: Shape,
     ) -> Result<Arc<Lease>, Diagnostic> {
-        let (bytes, alignment) = (shape.bytes(), shape.alignment);
-        if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
-            let message =
-                format!("an alignment is a power of two up to {MAX_ALIGNMENT}, not {alignment}");
-            return Err(Diagnostic::new(Code::Misaligned, message));
-        }
-        let mut arenas = self.arenas.lock();
-        let free = self.card_bytes.saturating_sub(arenas.fullest(owner, Arena::used));
-        let refusal = |why: String| {
-            Diagnostic::new(Code::OutOfMemory, format!("cannot allocate {bytes} bytes: {why}"))
-        };
-        if bytes > free.into() {
-            let error = refusal(format!("{free} of the card's {} are free", self.card_bytes));
-            return Err(
-                error.help("drop buffers first, or give the cards more with `World::card_memory`")
-            );
-        }
-        let padded = (bytes as u64).max(1).saturating_add(ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
         let copies = if owner == Owner::EveryPe { self.pes } else { 1 };
-        let mapping = allocation::map(padded, copies)
-            .map_err(|error| refusal(format!("the host cannot map them: {error}")))?;
-        let address = arenas.of(owner).take(padded, alignment);
+        self.allocate_with(owner, shape, |bytes| allocation::map(bytes, copies))
+    }
+
+    /// `back` takes the bytes of one copy.
+    fn allocate_with(
+        self: &Arc<Self>,
+        owner: Owner,
+        shape: Shape,
+        back: impl FnOnce(u64) -> std::io::Result<Backing>,
+    ) -> Result<Arc<Lease>, Diagnostic> {
+        let mut arenas = self.arenas.lock();
+        self.check_room(&arenas, owner, shape)?;
+        let padded =
+            (shape.bytes() as u64).max(1).saturating_add(ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+        let backing = back(padded)
+            .map_err(|error| shape.refusal(format!("the host cannot map them: {error}")))?;
+        let address = arenas.of(owner).take(padded, shape.alignment);
         Ok(Arc::new(Lease(Arc::new(Allocation::new(
             self.clone(),
             owner,
-            mapping,
+            backing,
             address,
             padded,
         )))))

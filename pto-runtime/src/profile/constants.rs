@@ -18,7 +18,7 @@ impl Domain {
     /// Says what is expected, unless `value` is that.
     pub(super) fn check(self, value: f64) -> Result<(), String> {
         let (least, noun) = match self {
-            Self::Rate => (LEAST_RATE, "a rate"),
+            Self::Rate => (LEAST_RATE, "a number"),
             Self::Cost => (0.0, "a number"),
             Self::Count => (1.0, "a whole number"),
         };

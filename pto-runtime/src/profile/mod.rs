@@ -112,7 +112,7 @@ impl Profile {
         domain.check(value).map_err(|expected| {
             Diagnostic::new(
                 Code::InvalidProfile,
-                format!("`{key}` cannot be {value}: expected {expected}"),
+                format!("`{key}` cannot be {value:?}: expected {expected}"),
             )
         })?;
         self.constants[position] = (value, provenance);

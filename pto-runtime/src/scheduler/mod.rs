@@ -13,9 +13,9 @@ mod stack;
 mod task;
 mod worker;
 
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -84,8 +84,16 @@ pub(crate) enum Order {
     VirtualTime,
 }
 
+/// Other processes, which may yet give idle tasks something to do. Only they can say that all have hung.
+pub(crate) trait Outside: Send + Sync {
+    /// Called often. `idle_time` is how long no task has got further, and the call may nap unless it is zero.
+    fn listen(&self, scheduler: &Scheduler, idle_time: Duration);
+}
+
 pub(crate) struct Scheduler {
     order: Order,
+    /// It needs a single worker.
+    outside: Option<Arc<dyn Outside>>,
     mailboxes: Vec<Mailbox>,
     sleepers: Mutex<Sleepers>,
     /// A worker that made progress advances this before it sleeps.
@@ -98,9 +106,10 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub(crate) fn new(workers: usize, order: Order) -> Self {
+    pub(crate) fn new(workers: usize, order: Order, outside: Option<Arc<dyn Outside>>) -> Self {
         Self {
             order,
+            outside,
             mailboxes: (0..workers).map(|_| Mailbox::default()).collect(),
             sleepers: Mutex::new(Sleepers { resting: vec![None; workers], is_over: false }),
             epoch: AtomicU64::new(0),
@@ -138,6 +147,10 @@ impl Scheduler {
     /// Stops every task. Only the first failure is kept.
     pub(crate) fn fail(&self, error: Diagnostic) -> Stop {
         self.stop(Failure::Error(error))
+    }
+
+    pub(crate) fn hang(&self) {
+        self.stop(Failure::Hang);
     }
 
     fn stop(&self, failure: Failure) -> Stop {
@@ -199,7 +212,7 @@ impl Scheduler {
         let goes_on = !sleepers.is_over;
         drop(sleepers);
         if has_hung {
-            self.stop(Failure::Hang);
+            self.hang();
         }
         goes_on
     }

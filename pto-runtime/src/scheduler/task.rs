@@ -172,6 +172,11 @@ impl<'a> Task<'a> {
         self.worker.scheduler.check()
     }
 
+    /// In time mode, whether any task sleeps or any alarm is set.
+    pub(crate) fn is_anything_due(self) -> bool {
+        self.worker.is_anything_due()
+    }
+
     /// In time mode, has `ring` called at `time`, and wakes the tasks that it returns.
     pub(crate) fn set_alarm(self, time: u64, ring: impl FnOnce() -> Vec<TaskId> + 'static) {
         self.worker.schedule(time, Due::Alarm(Box::new(ring)));

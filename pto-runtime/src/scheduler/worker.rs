@@ -15,7 +15,7 @@ use super::agenda::{Agenda, Due};
 use super::explorer::Explorer;
 use super::stack::{Stack, StackPool};
 use super::task::{Pause, Task, TaskId};
-use super::{Job, Mail, Order, Rest, Scheduler};
+use super::{Job, Mail, Order, Outside, Rest, Scheduler};
 
 /// Waking a thread takes tens of microseconds, so a worker stays awake this long without work.
 const SPIN_TIME: Duration = Duration::from_micros(100);
@@ -23,6 +23,9 @@ const SPIN_TIME: Duration = Duration::from_micros(100);
 const BUSY_ROUNDS: u32 = 256;
 /// The least number of turns between two runs of the idle tasks, while others are ready.
 const TURNS_PER_POLL: usize = 64;
+
+/// With other processes about, so long without progress counts as a standstill.
+const STANDSTILL: Duration = Duration::from_millis(200);
 
 type Body = Coroutine<(), Pause, (), Stack>;
 
@@ -106,10 +109,13 @@ impl<'s> Worker<'s> {
         let worker =
             Self { scheduler, index, favourite: Cell::new(None), tasks: RefCell::new(tasks) };
         for job in jobs {
-            // SAFETY: `serve` returns only when every task has ended.
+            // SAFETY: serving ends only when every task has ended.
             let _ = unsafe { worker.start_borrowing(job.stack_bytes, job.body) };
         }
-        worker.serve();
+        match &scheduler.outside {
+            Some(outside) => worker.serve_with(&**outside),
+            None => worker.serve(),
+        }
     }
 
     pub(super) fn start(
@@ -168,6 +174,10 @@ impl<'s> Worker<'s> {
         self.tasks.borrow_mut().agenda.push(time, due);
     }
 
+    pub(super) fn is_anything_due(&self) -> bool {
+        self.tasks.borrow().agenda.first_time().is_some()
+    }
+
     /// Whether nothing else is to happen until after `time`.
     pub(super) fn is_quiet_until(&self, time: u64) -> bool {
         let tasks = self.tasks.borrow();
@@ -207,6 +217,25 @@ impl<'s> Worker<'s> {
         }
     }
 
+    fn serve_with(&self, outside: &dyn Outside) {
+        let mut last_progress = Instant::now();
+        while self.rest(0).has_tasks {
+            self.tasks.borrow_mut().wake_idle();
+            if self.run_ready() {
+                last_progress = Instant::now();
+                continue;
+            }
+            if last_progress.elapsed() > STANDSTILL {
+                self.scheduler.standstills.fetch_add(1, SeqCst);
+            }
+            outside.listen(self.scheduler, last_progress.elapsed());
+        }
+    }
+
+    fn is_idle(&self, id: TaskId) -> bool {
+        self.tasks.borrow().idle.last() == Some(&id)
+    }
+
     fn rest(&self, epoch: u64) -> Rest {
         let tasks = self.tasks.borrow();
         Rest {
@@ -227,6 +256,10 @@ impl<'s> Worker<'s> {
                 (progressed, patience) = (true, TURNS_PER_POLL);
             }
             turns += 1;
+            // One that only yields may be in a long loop, or polling for what the outside brings.
+            if let Some(outside) = self.scheduler.outside.as_ref().filter(|_| !self.is_idle(id)) {
+                outside.listen(self.scheduler, Duration::ZERO);
+            }
             if turns > patience {
                 let mut tasks = self.tasks.borrow_mut();
                 if turns > tasks.idle.len() {

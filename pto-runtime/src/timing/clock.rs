@@ -39,6 +39,8 @@ pub(super) struct Flow {
     stretch: Moment,
     stretch_span: Option<SpanId>,
     last_wait: Option<SpanId>,
+    /// When the first lane made the call that the others are making.
+    pub(super) call_start: Time,
     pub(super) watch: Watch,
     /// The loop that it last idled in, if all that it has polled since is watched.
     polling: Option<Site>,
@@ -230,6 +232,7 @@ impl<'a> Clock<'a> {
     /// The task was in [`sync`](Self::sync), and has been blocked since. This shows that as a wait.
     pub(crate) fn resume(self, label: Label) {
         let timeline = &mut *self.lock();
+        timeline.core(self).has_listened = true;
         timeline.note_wait(self, timeline.present, label, false);
     }
 
@@ -269,7 +272,7 @@ impl<'a> Clock<'a> {
         if missed > 0 {
             flow.bytes += missed;
             flow.stalls += if leads && !writes { latency } else { 0 };
-            timeline.flow(self).uncached_bytes += timeline.uncached(self, bytes.start, missed);
+            timeline.flow(self).uncached_bytes += timeline.uncached(self, bytes.clone(), missed);
         }
         let watchers = if writes { timeline.watchers_of(bytes) } else { Vec::new() };
         drop(timeline);
@@ -288,7 +291,9 @@ impl<'a> Clock<'a> {
 
     /// The task has read a word of `pe` that others may write.
     pub(crate) fn polled(self, pe: u32, address: usize) {
-        let Timeline { flows, watchers, present, .. } = &mut *self.lock();
+        let timeline = &mut *self.lock();
+        timeline.core(self).has_listened = true;
+        let Timeline { flows, watchers, present, .. } = timeline;
         let flow = &mut flows[self.task.id().index()];
         flow.skip_to(watchers.settled(present.time, pe, address));
         flow.polling.take_if(|_| flow.watch.len() >= MAX_WATCHED);

@@ -60,6 +60,8 @@ pub(super) struct Core {
     /// The end of all non-blocking transfers, and of each transfer that has an event.
     pub(super) quiet: Moment,
     pub(super) events: FxHashMap<u32, VecDeque<(u64, Moment)>>,
+    /// Whether it has read a signal or met others, and so may know of their transfers.
+    pub(super) has_listened: bool,
     /// What the warps of SIMT code share.
     pub(super) issue_slots: Calendar,
     pub(super) memory_port: Calendar,

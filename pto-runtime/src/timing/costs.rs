@@ -137,9 +137,7 @@ impl Profile {
         let [near, far] = if reads { [VectorStore, VectorLoad] } else { [VectorLoad, VectorStore] };
         let link = match peer == pe {
             true => 0,
-            false => {
-                self.carrying(if self.shares_node(pe, peer) { LinkByMte } else { Network }, bytes)
-            }
+            false => self.carrying(LinkByMte, bytes),
         };
         let waits = picoseconds(bytes.div_ceil(window).saturating_sub(1) as f64 * latency as f64);
         let busy = self.carrying(near, bytes) + self.carrying(far, bytes).max(link) + waits;

@@ -22,7 +22,7 @@ pub(super) struct Launch {
     kernel: u32,
     began: Moment,
     started: Moment,
-    /// Its buffers that fit the cache, with a bit for each line at which an access has started.
+    /// Its buffers that fit the cache, with a bit for each line at which an access has started or ended.
     cached: Vec<(Range<usize>, Vec<u64>)>,
 }
 
@@ -35,18 +35,21 @@ pub(super) struct Host {
 }
 
 impl Timeline {
-    /// How many of the bytes at `address` the card's memory has to serve: all, unless the launch has been there before.
-    pub(super) fn uncached(&mut self, clock: Clock<'_>, address: usize, bytes: u64) -> u64 {
+    /// How many of the bytes within `bounds` the card's memory has to serve: all, unless the launch has been there before.
+    pub(super) fn uncached(&mut self, clock: Clock<'_>, bounds: Range<usize>, bytes: u64) -> u64 {
         let launch = self.flow(clock).launch;
         let mut cached =
             self.launches.get_mut(&launch).into_iter().flat_map(|launch| &mut launch.cached);
-        let Some((buffer, visited)) = cached.find(|(buffer, _)| buffer.contains(&address)) else {
+        let Some((buffer, visited)) = cached.find(|(buffer, _)| buffer.contains(&bounds.start))
+        else {
             return bytes;
         };
-        let line = address / LINE_BYTES - buffer.start / LINE_BYTES;
-        visited.resize(visited.len().max(line / 64 + 1), 0);
-        let (word, bit) = (&mut visited[line / 64], 1 << (line % 64));
-        if std::mem::replace(word, *word | bit) & bit == 0 { bytes } else { 0 }
+        let lines = [bounds.start, bounds.end.saturating_sub(1).max(bounds.start)]
+            .map(|address| address / LINE_BYTES - buffer.start / LINE_BYTES);
+        visited.resize(visited.len().max(lines[1] / 64 + 1), 0);
+        let is_known = lines.iter().all(|line| visited[line / 64] >> (line % 64) & 1 == 1);
+        lines.iter().for_each(|line| visited[line / 64] |= 1 << (line % 64));
+        if is_known { 0 } else { bytes }
     }
 
     fn add_on_card(
@@ -107,7 +110,7 @@ impl Clock<'_> {
                 timeline.record.end = timeline.record.end.max(end);
                 end
             }
-            None if is_polling && !timeline.launches.is_empty() => {
+            None if is_polling && self.task.is_anything_due() => {
                 present.plus(delay.max(timeline.profile.delay(Constant::MemoryLatency)).max(1))
             }
             None => return Ok(()),

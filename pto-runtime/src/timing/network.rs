@@ -69,16 +69,15 @@ impl Timeline {
         if from == to {
             return start;
         }
+        let mut length = if is_by_core { profile.carrying(Constant::LinkByMte, bytes) } else { 0 };
+        let mut end = start;
         if profile.shares_node(from, to) {
-            let length = profile.carrying(Constant::Link, bytes).max(if is_by_core {
-                profile.carrying(Constant::LinkByMte, bytes)
-            } else {
-                0
-            });
-            return network.links.entry([from, to]).or_default().book(present, start, length);
+            length = length.max(profile.carrying(Constant::Link, bytes));
+        } else {
+            let length = profile.carrying(Constant::Network, bytes);
+            end = network.cards[from as usize].outwards.book(present, start, length);
+            end = end.max(network.cards[to as usize].inwards.book(present, start, length));
         }
-        let length = profile.carrying(Constant::Network, bytes);
-        let sent = network.cards[from as usize].outwards.book(present, start, length);
-        sent.max(network.cards[to as usize].inwards.book(present, start, length))
+        end.max(network.links.entry([from, to]).or_default().book(present, start, length))
     }
 }

@@ -1,11 +1,11 @@
 //! The figures that time mode gives.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use pto_ir::Location;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::record::{Record, Unit};
 use super::{Time, microseconds};
@@ -53,6 +53,8 @@ pub struct EngineUse {
     pub engine: &'static str,
     /// How long it is busy in one launch: the mean over the cores that use it.
     pub microseconds: f64,
+    /// That as a share of those cores' launches, from 0 to 1.
+    pub share: f64,
     /// What it moves or works on, in all launches on all PEs.
     pub bytes: u64,
 }
@@ -203,17 +205,16 @@ fn hidden_share(record: &Record) -> Option<f64> {
 }
 
 fn kernels(record: &Record) -> Vec<KernelTime> {
+    // By kernel and PE: the launches, and their time.
     let (mut launches, mut covers) =
-        (vec![(0, 0.0); record.kernels.len()], rustc_hash::FxHashMap::<_, Cover>::default());
-    let mut pes = FxHashSet::default();
+        (BTreeMap::<_, (u64, f64)>::new(), FxHashMap::<_, Cover>::default());
     for span in &record.spans {
         let activity = record.activity(span);
         match activity.unit {
             Unit::Host | Unit::Start | Unit::Wait => {}
             Unit::Kernel => {
-                let (count, time) = &mut launches[activity.kernel as usize];
+                let (count, time) = launches.entry((activity.kernel, span.seat.pe)).or_default();
                 (*count, *time) = (*count + 1, *time + microseconds(span.end - span.start));
-                pes.insert((activity.kernel, span.seat.pe));
             }
             unit => covers
                 .entry((activity.kernel, unit, span.seat))
@@ -221,29 +222,30 @@ fn kernels(record: &Record) -> Vec<KernelTime> {
                 .add(span.start..span.end),
         }
     }
-    let mut uses = BTreeMap::<_, (u128, BTreeSet<_>)>::new();
-    for ((kernel, unit, seat), cover) in covers {
-        let (busy, seats) = uses.entry((kernel, unit)).or_default();
-        *busy += u128::from(cover.length());
-        seats.insert(seat);
+    // By kernel and unit, summed over the cores: the busy time, the launches and their time.
+    let mut uses = BTreeMap::<_, [f64; 3]>::new();
+    for ((kernel, unit, seat), cover) in BTreeMap::from_iter(covers) {
+        let ((count, time), sums) =
+            (launches[&(kernel, seat.pe)], uses.entry((kernel, unit)).or_default());
+        *sums = [sums[0] + microseconds(cover.length()), sums[1] + count as f64, sums[2] + time];
     }
-    let kernel = |(number, (name, (count, time))): (u32, (&&str, (u64, f64)))| {
-        let launches_per_pe =
-            count as f64 / pes.iter().filter(|&&(kernel, _)| kernel == number).count() as f64;
-        let engines =
-            uses.range((number, Unit::Host)..=(number, Unit::Wait)).map(|(&key, (busy, seats))| {
-                EngineUse {
-                    engine: key.1.name(),
-                    microseconds: microseconds((busy / seats.len() as u128) as Time)
-                        / launches_per_pe,
-                    bytes: record
-                        .activities
-                        .iter()
-                        .filter(|(activity, _)| (activity.kernel, activity.unit) == key)
-                        .map(|(_, bytes)| bytes)
-                        .sum(),
-                }
-            });
+    let kernel = |(number, name): (u32, &&str)| {
+        let own = launches.range((number, 0)..=(number, u16::MAX)).map(|(_, &on_pe)| on_pe);
+        let (count, time) =
+            own.fold((0, 0.0), |sums, (count, time)| (sums.0 + count, sums.1 + time));
+        let engines = uses.range((number, Unit::Host)..=(number, Unit::Wait)).map(
+            |(&key, &[busy, launches, time])| EngineUse {
+                engine: key.1.name(),
+                microseconds: busy / launches,
+                share: if time > 0.0 { busy / time } else { 0.0 },
+                bytes: record
+                    .activities
+                    .iter()
+                    .filter(|(activity, _)| (activity.kernel, activity.unit) == key)
+                    .map(|(_, bytes)| bytes)
+                    .sum(),
+            },
+        );
         KernelTime {
             name: name.to_string(),
             launches: count,
@@ -251,5 +253,5 @@ fn kernels(record: &Record) -> Vec<KernelTime> {
             engines: engines.collect(),
         }
     };
-    (0..).zip(record.kernels.iter().zip(launches)).map(kernel).collect()
+    (0..).zip(&record.kernels).map(kernel).collect()
 }

@@ -30,11 +30,11 @@ impl fmt::Display for Prediction {
             let noun = if kernel.launches == 1 { "launch" } else { "launches" };
             writeln!(
                 f,
-                "\n`{}`: {} {noun} of {:.1} us, in which a core is busy for",
+                "\n`{}`: {} {noun} of {:.1} us on average; a core that uses each is busy for",
                 kernel.name, kernel.launches, kernel.microseconds
             )?;
             for engine in &kernel.engines {
-                let share = 100.0 * engine.microseconds / kernel.microseconds;
+                let share = 100.0 * engine.share;
                 writeln!(
                     f,
                     "{:>10.1} us {share:>3.0}%  {:<6} {:>11}",

@@ -6,8 +6,8 @@ use pto_codegen::Stop;
 use pto_ir::ir::Engine;
 
 use super::costs::Cost;
-use super::record::{Activity, Unit};
-use super::{Clock, Label, Moment, Mover, Region, Work};
+use super::record::{Activity, Span, Unit};
+use super::{Clock, Label, Moment, Mover, Region, Time, Timeline, Work};
 use crate::profile::Constant;
 
 /// A copy between this card's memory and a peer's, that passes through no tile.
@@ -20,7 +20,7 @@ pub(crate) struct Haul {
     /// What it reads or writes on this card.
     pub(crate) local: Range<usize>,
     pub(crate) proof: Proof,
-    /// Whether an earlier lane of the same call has paid the latency.
+    /// Whether an earlier lane of the same call has gone before.
     pub(crate) follows: bool,
 }
 
@@ -30,6 +30,15 @@ pub(crate) enum Proof {
     Return,
     Quiet,
     Event { session: u32, event: u64 },
+}
+
+impl Timeline {
+    /// When the first lane made the call that one makes `now`.
+    fn call_start(&mut self, clock: Clock<'_>, now: Time, follows: bool) -> Time {
+        let start = &mut self.flow(clock).call_start;
+        *start = if follows { now.min(*start) } else { now };
+        *start
+    }
 }
 
 impl Clock<'_> {
@@ -66,7 +75,7 @@ impl Clock<'_> {
         if let Work::Load(owner) | Work::Store(owner) = work {
             let (route, memory) =
                 if unit == Unit::Load { ([owner, pe], read[0]) } else { ([pe, owner], written) };
-            let uncached = timeline.uncached(self, memory.start, bytes);
+            let uncached = timeline.uncached(self, memory.bounds(), bytes);
             end = end
                 .max(timeline.book_memory(owner, start.time, uncached))
                 .max(timeline.book_link(route, start.time, bytes, true));
@@ -103,8 +112,16 @@ impl Clock<'_> {
         };
         let turn = queue.and_then(|queue| core.pipes.get(&queue).copied()).unwrap_or_default();
         let start = core.ready(&[region], reads.then_some(&region)).max(now).max(turn);
-        let [busy, latency] = [busy, latency]
-            .map(|time| if follows && matches!(proof, Proof::Return) { 0 } else { time });
+        // The lanes of a call work side by side.
+        let head_start = if matches!(proof, Proof::Return) {
+            start.time - timeline.call_start(self, start.time, follows)
+        } else {
+            0
+        };
+        let (busy, latency) = (
+            busy.saturating_sub(head_start),
+            latency.saturating_sub(head_start.saturating_sub(busy)),
+        );
 
         let (route, is_by_core) =
             (if reads { [peer, pe] } else { [pe, peer] }, matches!(unit, Unit::Load | Unit::Store));
@@ -146,21 +163,23 @@ impl Clock<'_> {
         let route = if fetches { [peer, pe] } else { [pe, peer] };
         let activity =
             Activity { communicates: peer != pe, ..timeline.activity(self, label, Unit::Scalar) };
+        let start = timeline.call_start(self, now.time, follows);
         // A lone word slips in between the pieces of other transfers, but a warp's words take their share.
-        if follows {
-            let end = timeline.book_link(route, now.time, bytes, true);
-            if timeline.record.span(now.cause).is_some_and(|span| {
-                *timeline.record.activity(span) == activity && span.end == now.time
-            }) {
-                timeline.record.extend(now.cause, end, bytes);
-            }
-            return [Moment { time: end, ..now }; 2];
-        }
-        timeline.network.count(route, bytes);
-        let [arrival, end] =
-            [false, fetches].map(|reads| now.time + timeline.profile.access(pe, peer, reads));
-        let end = timeline.record.add(activity, seat, now, end, bytes);
-        [Moment { time: arrival, ..end }, end]
+        let earliest =
+            if follows { timeline.book_link(route, now.time, bytes, true) } else { now.time };
+        timeline.network.count(route, if follows { 0 } else { bytes });
+        let [arrival, end] = [false, fetches]
+            .map(|reads| earliest.max(start + timeline.profile.access(pe, peer, reads)));
+        let is_open = |span: &Span| {
+            follows && *timeline.record.activity(span) == activity && span.end == now.time
+        };
+        let cause = if timeline.record.span(now.cause).is_some_and(is_open) {
+            timeline.record.extend(now.cause, end, bytes);
+            now
+        } else {
+            timeline.record.add(activity, seat, now, end, bytes)
+        };
+        [arrival, end].map(|time| Moment { time, ..cause })
     }
 
     /// Only `quiet` waits for a word that is back at this moment.
@@ -186,7 +205,10 @@ impl Clock<'_> {
         let mut timeline = self.lock();
         let pe = timeline.flow(self).pe();
         let (announced, core) = (timeline.hosts[pe as usize].announced, timeline.core(self));
-        let (drained, quiet) = (core.drained, core.quiet.max(announced));
+        let (drained, quiet) = (
+            core.drained,
+            core.quiet.max(if core.has_listened { announced } else { Moment::default() }),
+        );
         drop(timeline);
         self.reach(drained)?;
         self.wait_until(quiet, label)

@@ -7,8 +7,9 @@ use std::sync::atomic::{Ordering, fence};
 
 use parking_lot::Mutex;
 use pto_codegen::Stop;
-use pto_ir::Code;
 use pto_ir::ir::{Collective, Engine, Intrinsic, Opcode, TileBinary};
+use pto_ir::lang::Roster;
+use pto_ir::{Code, Diagnostic};
 
 use super::background::{FINISHED_EVENT, ending_address, session_of};
 use super::numbers::{Working, combining};
@@ -19,6 +20,8 @@ use super::transfer::{Chunks, stage_last_chunks, unequal_shapes};
 use super::{Outcome, fault};
 use crate::check::{Actor, Ending, Home, Knowledge, Reach, Timing};
 use crate::device::Launch;
+use crate::device::fabric::Remote;
+use crate::ranks::Call;
 use crate::timing::{Clock, Haul, Label, Moment, Mover, Proof};
 
 /// A reduction works on this many columns at a time, so that its sums stay in the cache.
@@ -110,6 +113,8 @@ struct Ccu {
     op: Collective,
     /// The calls that some members have made, oldest first, by the address of PE 0's view.
     rounds: HashMap<usize, VecDeque<Round>>,
+    /// Under MPI: how many calls this PE has made, by their view and members.
+    calls: HashMap<String, u64>,
 }
 
 struct Round {
@@ -162,7 +167,7 @@ impl Ccus {
     /// Returns the handle's word, from 1.
     pub(crate) fn register(&self, op: Collective) -> u64 {
         let mut ccus = self.0.lock();
-        ccus.push(Ccu { op, rounds: HashMap::new() });
+        ccus.push(Ccu { op, rounds: HashMap::new(), calls: HashMap::new() });
         ccus.len() as u64
     }
 
@@ -193,7 +198,7 @@ impl Instruction<'_> {
                 // It has no address to be matched by, and nothing to wait for.
                 return Ok(Some(FINISHED_EVENT));
             }
-            let (handle, key) = (self.word(), self.tensor(&view.on(0)).address());
+            let (handle, key) = (self.word(), self.remote(&view.on(0)).expect("it has elements"));
             self.clock().map_or(Ok(()), Clock::release)?;
             return self.join_ccu(handle, op, key, group, exchange).map(Some);
         }
@@ -290,12 +295,51 @@ impl Instruction<'_> {
         Ok(Exchange { op, own: self.tensor(own), members: ranks.into_iter().map(member).collect() })
     }
 
+    /// Under MPI each member has a task for the call. They meet, the root's does the work, and they meet again.
+    fn join_ranks_ccu(
+        &self,
+        key: String,
+        op: Collective,
+        group: &Group,
+        exchange: Option<Exchange>,
+    ) -> Outcome<u64> {
+        let (launch, location, done) =
+            (self.warp.core.launch.clone(), self.warp.location(self.caller), Ending::default());
+        let roster =
+            Roster { first: group.members.start, stride: 1, size: group.members.len() as u32 };
+        let own = Call::new(
+            format!("`{op}` of {} with the root {}", group.layout, group.root),
+            String::new(),
+            location,
+        );
+        let event = self.warp.core.queues.ccu_event(location, done.clone());
+        self.warp.task.start_local(launch.stack_bytes(), move |task| {
+            let (ranks, _) = launch.machine.ranks.as_ref().expect("this is a rank");
+            let Ok(calls) = ranks.meet(task, roster, &key, own.clone()) else { return };
+            if let Some((_, [own, other])) =
+                Call::disagreement(&calls, roster, launch.geometry.pe - roster.first)
+            {
+                let error = Diagnostic::new(
+                    Code::CollectiveMismatch,
+                    "the members make different calls of the CCU",
+                );
+                task.fail(error.at(location, own).note(other));
+                return;
+            }
+            exchange.inspect(Exchange::run);
+            if ranks.meet(task, roster, &key, own).is_ok() {
+                done.get_or_init(Knowledge::default);
+            }
+        })?;
+        Ok(event)
+    }
+
     /// Says that this PE is ready. The last member to do so starts the CCU's task.
     fn join_ccu(
         &self,
         handle: u64,
         op: Collective,
-        key: usize,
+        key: Remote,
         group: Group,
         exchange: Option<Exchange>,
     ) -> Outcome<u64> {
@@ -323,7 +367,13 @@ impl Instruction<'_> {
         else {
             return mismatch(format!("the CCU handle was not registered for `{op}`"));
         };
-        let rounds = ccu.rounds.entry(key).or_default();
+        if launch.machine.ranks.is_some() {
+            let key =
+                format!("ccu {handle} {} {} {:?}", key.window.number, key.offset, group.members);
+            let count = ccu.calls.entry(key.clone()).and_modify(|count| *count += 1).or_default();
+            return self.join_ranks_ccu(format!("{key} {count}"), op, &group, exchange);
+        }
+        let rounds = ccu.rounds.entry(launch.machine.fabric.map(key)).or_default();
 
         let position = rounds
             .iter()

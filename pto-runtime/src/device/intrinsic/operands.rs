@@ -224,19 +224,16 @@ impl<'a> Instruction<'a> {
     }
 
     pub(super) fn tensor(&self, view: &View<'_>) -> Tensor {
-        let (address, home) =
-            self.remote(view).map_or((view.address as usize, Home::Local), |remote| {
-                (self.warp.machine().fabric.map(remote), Home::Peer(remote.pe))
-            });
+        let (machine, remote) = (self.warp.machine(), self.remote(view));
+        let (address, home) = remote.map_or((view.address as usize, Home::Local), |remote| {
+            (machine.fabric.map(remote), Home::Peer(remote.pe))
+        });
         // SAFETY: the view lies inside a buffer of the launch, and every PE's copy is as large.
-        unsafe {
-            Tensor::new(
-                address,
-                view.element,
-                view.layout,
-                home,
-                self.warp.machine().settings.skips_data,
-            )
-        }
+        let tensor = unsafe {
+            Tensor::new(address, view.element, view.layout, home, machine.settings.skips_data)
+        };
+        remote
+            .and_then(|remote| machine.fabric.far(remote))
+            .map_or(tensor, |far| tensor.through(far))
     }
 }

@@ -8,11 +8,12 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use pto_ir::ir::{MAX_RANK, Scalar};
+use pto_ir::ir::{Direction, MAX_RANK, Scalar};
 use pto_ir::lang::{bf16, f16};
 
 use super::numbers::Working;
 use crate::check::{Area, Home, Reach};
+use crate::ranks::{Far, Spot};
 use crate::timing::Region;
 
 const ROWS: usize = MAX_RANK - 2;
@@ -89,6 +90,8 @@ pub(super) struct Tensor {
     home: Home,
     /// Whether reading and writing it is skipped.
     is_hollow: bool,
+    /// If its addresses only name its elements: the way to the one that has this address.
+    far: Option<(Far, usize)>,
 }
 
 impl Tensor {
@@ -101,7 +104,24 @@ impl Tensor {
         home: Home,
         is_hollow: bool,
     ) -> Self {
-        Self { address, element, layout, home, is_hollow }
+        Self { address, element, layout, home, is_hollow, far: None }
+    }
+
+    /// The same, on a rank whose memory has no address here. `far` leads to its first element.
+    pub(super) fn through(self, far: Far) -> Self {
+        Self { far: Some((far, self.address)), ..self }
+    }
+
+    fn far_at(&self, address: usize, bytes: usize) -> Option<Far> {
+        self.far.map(|(far, origin)| Far {
+            spot: Spot { offset: far.spot.offset + (address - origin), bytes, ..far.spot },
+            ..far
+        })
+    }
+
+    /// Whether each row can be a slice.
+    fn has_rows_at_hand(&self) -> bool {
+        self.far.is_none() && self.has_dense_rows()
     }
 
     pub(super) fn solid(self) -> Self {
@@ -229,11 +249,26 @@ impl Tensor {
     /// Copies a tensor of the same type and the same flat shape.
     pub(super) fn copy_from(&self, source: &Self) {
         assert!(self.layout.flat() == source.layout.flat() && self.element == source.element);
-        let (size, cols) = (self.size(), self.layout.shape[COLS]);
-        // SAFETY: each range is elements of one tensor. `copy` lets them overlap.
-        let copy = |to: usize, from: usize, bytes| unsafe {
-            std::ptr::copy(from as *const u8, to as *mut u8, bytes)
+        let Some((Far { transport, .. }, _)) = self.far.or(source.far) else {
+            // SAFETY: each range is elements of one tensor. `copy` lets them overlap.
+            return self.for_each_run(source, |to, from, bytes| unsafe {
+                std::ptr::copy(from as *const u8, to as *mut u8, bytes)
+            });
         };
+        self.for_each_run(source, |to, from, bytes| {
+            match (self.far_at(to, bytes), source.far_at(from, bytes)) {
+                (Some(far), None) => transport.copy(Direction::Put, from, far.spot),
+                (None, Some(far)) => transport.copy(Direction::Get, to, far.spot),
+                _ => unreachable!("one side of every transfer is on this PE"),
+            }
+        });
+        transport.flush();
+    }
+
+    /// Shows `copy` the two addresses and the bytes of each stretch that is contiguous in both.
+    #[inline]
+    fn for_each_run(&self, source: &Self, copy: impl Fn(usize, usize, usize)) {
+        let (size, cols) = (self.size(), self.layout.shape[COLS]);
         if !self.rows().is_empty() && self.layout.is_contiguous() && source.layout.is_contiguous() {
             return copy(self.address, source.address, self.layout.len() * size);
         }
@@ -259,6 +294,7 @@ impl Tensor {
             layout: Layout::matrix(1, cols, cols),
             home: Home::Tile,
             is_hollow: false,
+            far: None,
         });
     }
 
@@ -270,7 +306,7 @@ impl Tensor {
 
     /// Shows `read` the bytes of each row in turn.
     pub(super) fn read_rows(&self, mut read: impl FnMut(&[u8])) {
-        if self.has_dense_rows() {
+        if self.has_rows_at_hand() {
             let bytes = self.layout.shape[COLS] * self.size();
             for row in self.rows() {
                 // SAFETY: the row is dense, and `read` writes no device memory.
@@ -288,7 +324,7 @@ impl Tensor {
 
     /// Has `write` fill in the bytes of each row in turn.
     pub(super) fn write_rows(&self, mut write: impl FnMut(usize, &mut [u8])) {
-        if self.has_dense_rows() {
+        if self.has_rows_at_hand() {
             return self.rows().for_each(|row| self.with_row_bytes(row, |bytes| write(row, bytes)));
         }
         self.with_spare_row(|spare| {
@@ -331,6 +367,7 @@ impl Tensor {
                 spare.assign(&source.row(row));
                 let target = self.row(row);
                 spare.with_row_bytes(0, |bytes| match self.element {
+                    _ if target.far.is_some() => target.add_far_row(bytes),
                     Scalar::F32 => target.add_row(bytes, |x: f32, y| x + y),
                     Scalar::F16 => target.add_row(bytes, |x: f16, y| x + y),
                     Scalar::Bf16 => target.add_row(bytes, |x: bf16, y| x + y),
@@ -349,6 +386,13 @@ impl Tensor {
             self.copy_from(source)
         } else {
             self.write(&source.read::<f32>())
+        }
+    }
+
+    fn add_far_row(&self, bytes: &[u8]) {
+        let runs = bytes.chunks(if self.has_dense_rows() { bytes.len() } else { self.size() });
+        for (run, address) in runs.zip(self.addresses()) {
+            self.far_at(address, run.len()).expect("the row is far").add(self.element, run);
         }
     }
 

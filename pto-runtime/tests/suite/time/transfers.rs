@@ -206,3 +206,51 @@ fn a_loop_whose_wait_has_ended_looks_again_at_once() {
     }
     assert_takes(130.0, timed(2, &[]), |pe| follow::launch(pe, 1, &pe.symmetric_zeroed(1)?));
 }
+
+#[test]
+fn the_slowest_lane_sets_the_time_of_a_call() {
+    #[simt_vf]
+    fn fan_out(data: Sym<f32>, near: u32, copies: bool) {
+        let to = if lane_id() == near { 0 } else { 1 };
+        if my_pe() == 0 && copies {
+            put(data.at(1 + lane_id()), data, 1, to);
+        } else if my_pe() == 0 {
+            assert!(g(data, to) == 0.0);
+        }
+    }
+    for (near, copies, expected) in
+        [(0, false, 20.0), (1, false, 20.0), (0, true, 10.0), (1, true, 10.0)]
+    {
+        let world = timed(2, &[("link.latency_us", 10.0)]);
+        assert_takes(expected, world, |pe| {
+            fan_out::launch(pe, (1, 32), &pe.symmetric_zeroed(33)?, near, copies)
+        });
+    }
+}
+
+#[test]
+fn a_fence_does_not_wait_for_a_transfer_that_it_cannot_know_of() {
+    #[vector]
+    fn work(data: Sym<f32>, flag: Sym<u32>) {
+        if block_idx().x == 0 {
+            put_nbi(data, data, data.len(), 1 - my_pe());
+            p(flag, 1, my_pe());
+        } else {
+            compute_for(1);
+            fence();
+            compute_for(50);
+        }
+    }
+    assert_takes(51.0, timed(2, &[]), |pe| {
+        work::launch(pe, 2, &pe.symmetric(10 * BLOCK)?, &pe.symmetric(1)?)
+    });
+}
+
+#[test]
+fn a_host_can_poll_for_a_launch_that_has_yet_to_be_made() {
+    predict(timed(2, &[("host.launch_us", 4.0)]), |pe| {
+        let flag = pe.symmetric_zeroed::<u32>(1)?;
+        while pe.id() == 0 && flag.read()? == [0] {}
+        pe.signal_op(&flag, 1, Update::Set, 0)
+    });
+}

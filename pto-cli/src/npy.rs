@@ -1,0 +1,142 @@
+//! NumPy's `.npy` files, as arrays of a kernel's element types.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
+use pto_runtime::prelude::bf16;
+
+/// Elements in row-major order, as the device has them.
+pub(crate) struct Array {
+    pub(crate) shape: Vec<u64>,
+    pub(crate) bytes: Vec<u8>,
+}
+
+/// The type of a kernel's numbers, and NumPy's code for it. A packed pair is two numbers.
+fn number_type(element: &str) -> (&str, String) {
+    let number = match element {
+        "half2" => "f16",
+        "bf16x2" => "bf16",
+        other => other,
+    };
+    let code = match number {
+        // NumPy has no such type. Every value fits this one.
+        "bf16" => "f4".into(),
+        _ => format!(
+            "{}{}",
+            &number[..1],
+            number[1..].parse().map_or(size_of::<usize>(), |bits: usize| bits / 8)
+        ),
+    };
+    (number, code)
+}
+
+fn size_in(code: &str) -> usize {
+    code[1..].parse().expect("a code ends with its size")
+}
+
+/// NumPy's name for a code, such as `float32`.
+fn dtype_name(code: &str) -> String {
+    let kind = [("i", "int"), ("u", "uint"), ("f", "float"), ("c", "complex")]
+        .into_iter()
+        .find(|(letter, _)| code.starts_with(letter));
+    kind.map_or_else(
+        || if code == "b1" { "bool".into() } else { format!("`{code}`") },
+        |(_, name)| format!("{name}{}", 8 * size_in(code)),
+    )
+}
+
+fn row_major(bytes: &[u8], shape: &[u64], size: usize) -> Vec<u8> {
+    let count = bytes.len() / size;
+    let stored_at = |mut index: usize| {
+        shape.iter().rev().fold(0, |position, &extent| {
+            let along = index % extent as usize;
+            index /= extent as usize;
+            position * extent as usize + along
+        })
+    };
+    (0..count).flat_map(|index| &bytes[stored_at(index) * size..][..size]).copied().collect()
+}
+
+impl Array {
+    /// The error completes "FILE ...".
+    pub(crate) fn read(path: &Path, element: &str) -> Result<Self, String> {
+        let mut file = io::BufReader::new(
+            std::fs::File::open(path).map_err(|error| format!("cannot be read: {error}"))?,
+        );
+        let header = NpyHeader::from_reader(&mut file).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => "ends inside its header".into(),
+            _ => format!(
+                "is not a .npy file that can be read: {}",
+                error.to_string().lines().next().unwrap_or_default()
+            ),
+        })?;
+        let DType::Plain(stored) = header.dtype() else {
+            return Err("holds records, and not numbers".into());
+        };
+        let (stored, (number, wanted)) = (stored.to_string(), number_type(element));
+        let (is_big_endian, code) = (stored.starts_with('>'), &stored[1..]);
+        // These are the bits of a bf16, as ml_dtypes saves them, or a view of a PyTorch tensor.
+        if code != wanted && !(number == "bf16" && ["V2", "u2", "i2"].contains(&code)) {
+            return Err(format!(
+                "holds {}, but `{element}` needs {}",
+                dtype_name(code),
+                dtype_name(&wanted)
+            ));
+        }
+        let (shape, size, mut bytes) = (header.shape().to_vec(), size_in(code), Vec::new());
+        let expected =
+            shape.iter().fold(size as u64, |bytes, &extent| bytes.saturating_mul(extent));
+        file.read_to_end(&mut bytes).map_err(|error| format!("cannot be read: {error}"))?;
+        if bytes.len() as u64 != expected {
+            let fault =
+                if (bytes.len() as u64) < expected { "is truncated" } else { "is too long" };
+            return Err(format!(
+                "{fault}: it has {} bytes of data, and its shape {shape:?} needs {expected}",
+                bytes.len()
+            ));
+        }
+        if is_big_endian {
+            bytes.chunks_mut(size).for_each(<[u8]>::reverse);
+        }
+        if header.order() == Order::Fortran {
+            bytes = row_major(&bytes, &shape, size);
+        }
+        if number == "bf16" && code == "f4" {
+            bytes = bytes
+                .as_chunks()
+                .0
+                .iter()
+                .flat_map(|&float| bf16::from_f32(f32::from_le_bytes(float)).to_le_bytes())
+                .collect();
+        }
+        Ok(Self { shape, bytes })
+    }
+
+    /// The contents of its file.
+    pub(crate) fn encode(mut self, element: &str) -> Vec<u8> {
+        let (number, code) = number_type(element);
+        if number == "bf16" {
+            self.bytes = self
+                .bytes
+                .as_chunks()
+                .0
+                .iter()
+                .flat_map(|&bits| bf16::from_le_bytes(bits).to_f32().to_le_bytes())
+                .collect();
+        }
+        let dtype = DType::Plain(
+            format!("{}{code}", if size_in(&code) == 1 { '|' } else { '<' })
+                .parse()
+                .expect("it is a type"),
+        );
+        let mut file = Vec::new();
+        let written = WriteOptions::new_header_only()
+            .dtype(dtype)
+            .shape(&self.shape)
+            .writer(&mut file)
+            .write_header_only();
+        written.and_then(|file| file.write_all(&self.bytes)).expect("a vector takes any bytes");
+        file
+    }
+}

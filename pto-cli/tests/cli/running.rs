@@ -1,0 +1,121 @@
+//! `run`, with files that NumPy wrote.
+
+use super::*;
+
+/// The type, the shape and the data.
+fn contents(path: &Path) -> (String, Vec<u64>, Vec<u8>) {
+    let bytes = std::fs::read(path).unwrap();
+    let mut rest = &bytes[..];
+    let header = npyz::NpyHeader::from_reader(&mut rest).unwrap();
+    (header.dtype().descr(), header.shape().to_vec(), rest.to_vec())
+}
+
+#[track_caller]
+fn assert_doubles(element: &str, options: &str, input: &str, expected: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let threads = if element.ends_with('2') && !element.ends_with("32") { 12 } else { 24 };
+    let line =
+        format!("run - --threads {threads} --arg x=NUMPY/{input}.npy --out x=out.npy {options}");
+    pto_in(folder.path(), &line, double(element).as_bytes()).output();
+    assert_eq!(
+        contents(&folder.path().join("out.npy")),
+        contents(&Path::new(NUMPY).join(format!("{expected}.npy")))
+    );
+}
+
+#[test]
+fn every_element_type_goes_in_and_out() {
+    let types = "i8:i1 i16:i2 i32:i4 i64:i8 isize:i8 u8:u1 u16:u2 u32:u4 u64:u8 usize:u8 f16:f2 bf16:f4 f32:f4 f64:f8 half2:f2 bf16x2:f4";
+    for (element, dtype) in types.split(' ').filter_map(|pair| pair.split_once(':')) {
+        assert_doubles(element, "--pes 1", dtype, &format!("{dtype}-doubled"));
+    }
+    assert_doubles("bf16", "--pes 1", "bf16-bits", "f4-doubled");
+}
+
+#[test]
+fn every_layout_reads_the_same() {
+    for input in ["fortran", "big-endian", "version-2"] {
+        assert_doubles("f32", "--pes 1", input, "f4-doubled");
+    }
+}
+
+#[test]
+fn every_mode_stacks_the_pes() {
+    for mode in ["run", "check", "time"] {
+        assert_doubles("f32", &format!("--pes 2 --mode {mode}"), "f4", "stacked");
+    }
+}
+
+const PASS_ON: &str = "ptoir 1
+target ascend910b
+vector @pass_on(%inbox: sym<f32>, %message: gm<f32>, %count: usize) {
+  %me: u32 = pto.id.my_pe
+  %other: u32 = xor %me, 1_u32
+  pto.shmem.put %inbox, %message, %count, %other
+}";
+
+#[test]
+fn each_pe_can_have_its_own_files() {
+    let folder = tempfile::tempdir().unwrap();
+    for (pe, name) in ["f4", "f4-doubled"].into_iter().enumerate() {
+        std::fs::copy(format!("{NUMPY}/{name}.npy"), folder.path().join(format!("in{pe}")))
+            .unwrap();
+    }
+    let line =
+        "run - --arg inbox=empty:2x3x4 --arg message=in{pe} --arg count=24 --out inbox=out{pe}";
+    pto_in(folder.path(), line, PASS_ON.as_bytes()).output();
+    let read = |name: &str| contents(&folder.path().join(name));
+    assert_eq!([read("out0"), read("out1")], [read("in1"), read("in0")]);
+}
+
+#[test]
+fn a_bad_argument_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let whole = std::fs::read(format!("{NUMPY}/f4.npy")).unwrap();
+    for (name, bytes) in [
+        ("short", &whole[..whole.len() - 1]),
+        ("stub", &whole[..20]),
+        ("text", b"1, 2, 3, 4, 5, 6"),
+    ] {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    for (arguments, phrase) in [
+        ("--arg x=NUMPY/f8.npy", "holds float64, but `f32` needs float32"),
+        ("--arg x=NUMPY/records.npy", "holds records"),
+        ("--arg x=NUMPY/objects.npy", "objects.npy"),
+        (
+            "--arg x=short",
+            "short is truncated: it has 95 bytes of data, and its shape [2, 3, 4] needs 96",
+        ),
+        ("--arg x=stub", "stub ends inside its header"),
+        ("--arg x=text", "text is not a .npy file"),
+        ("--arg x=missing", "missing cannot be read"),
+        ("--arg x=zeros:many", "expected a shape"),
+        ("", "`%x: gm<f32>` needs `--arg x=..`"),
+        ("--arg y=1", "no parameter `y`; it takes (%x: gm<f32>)"),
+        ("--arg x=zeros:1 --arg x=zeros:1", "given twice"),
+    ] {
+        pto_in(folder.path(), &format!("run - {arguments}"), double("f32").as_bytes())
+            .fails(2, phrase);
+    }
+    pto("run - --arg inbox=zeros:1 --arg message=zeros:1 --arg count=-1", PASS_ON)
+        .fails(2, "expected a `usize`");
+}
+
+#[test]
+fn outputs_are_written_whole_or_not_at_all() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("out"), "earlier").unwrap();
+    let run = |rest: &str| {
+        pto_in(
+            folder.path(),
+            &format!("run - --arg inbox=zeros:4 --arg message=zeros:4 --out inbox=out {rest}"),
+            PASS_ON.as_bytes(),
+        )
+    };
+    run("--arg count=5").fails(1, "error[out-of-bounds]");
+    run("--arg count=4 --out message=no/folder").fails(1, "cannot write no/folder");
+    run("--arg count=4 --no-data").fails(1, "computes nothing");
+    assert_eq!(std::fs::read(folder.path().join("out")).unwrap(), b"earlier");
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+}

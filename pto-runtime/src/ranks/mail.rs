@@ -1,0 +1,290 @@
+//! What the ranks of one world tell each other: their meetings, their standstills and their ends.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use miniserde::{Deserialize, Serialize, json};
+use parking_lot::Mutex;
+use pto_codegen::Stop;
+use pto_ir::lang::Roster;
+use pto_ir::{Code, Diagnostic, Location};
+
+use super::{Transport, connect, mpi_error};
+use crate::scheduler::{Outside, Scheduler, Task};
+
+/// After a failure, a rank waits so long for the others to end. One may be busy in its host's own code.
+const GRACE: Duration = Duration::from_secs(2);
+/// A rank with nothing to do offers its core for so long, and then takes naps.
+const ALERT_TIME: Duration = Duration::from_micros(500);
+const NAP: Duration = Duration::from_micros(50);
+
+/// What a rank brings to a meeting.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Call {
+    /// As a report names it, and what else the members must agree on.
+    pub(crate) what: String,
+    pub(crate) operands: String,
+    pub(crate) place: String,
+    /// What the members need not agree on.
+    pub(crate) numbers: Vec<u32>,
+}
+
+impl Call {
+    pub(crate) fn new(what: String, operands: String, location: &Location) -> Self {
+        Self { what, operands, place: location.to_string(), numbers: Vec::new() }
+    }
+
+    /// A call that differs from that of the member with rank `own`, and how a report shows the two.
+    pub(crate) fn disagreement(
+        calls: &[Self],
+        roster: Roster,
+        own: u32,
+    ) -> Option<(&Self, [String; 2])> {
+        let (own_pe, own) = (roster.pe(own)?, &calls[own as usize]);
+        let (pe, other) = roster
+            .pes()
+            .zip(calls)
+            .find(|(_, other)| (&other.what, &other.operands) != (&own.what, &own.operands))?;
+        let what =
+            if other.what == own.what { "the same, with other buffers" } else { &other.what };
+        Some((
+            other,
+            [format!("PE {own_pe}: {}", own.what), format!("PE {pe}, at {}: {what}", other.place)],
+        ))
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+enum News {
+    Meets,
+    /// Its tasks can go on, or have not for the length of the time-out.
+    #[default]
+    Moves,
+    IsStuck,
+    /// The message's key is the error's code.
+    Fails,
+    FindsHang,
+    /// Its world is over. If that hung, the call says what it waited for.
+    HasEnded,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Message {
+    news: News,
+    key: String,
+    call: Call,
+}
+
+/// The process's earlier worlds.
+struct History {
+    /// Whether some rank never answered.
+    is_broken: bool,
+    /// From ranks that are a world ahead. `None` says that the sender has exited.
+    early: Vec<(u32, Option<Message>)>,
+}
+
+static HISTORY: Mutex<History> = Mutex::new(History { is_broken: false, early: Vec::new() });
+static IS_IN_WORLD: AtomicBool = AtomicBool::new(false);
+
+#[derive(Default)]
+struct Inbox {
+    calls: HashMap<(String, u32), VecDeque<Call>>,
+    /// By rank: its last news of itself, and what it waited for at its end.
+    states: Vec<(News, String)>,
+    /// What another rank has found.
+    failure: Option<Diagnostic>,
+    has_hung: bool,
+}
+
+/// This process's part in one world.
+pub(crate) struct Ranks {
+    pub(crate) transport: &'static dyn Transport,
+    timeout: Duration,
+    inbox: Mutex<Inbox>,
+}
+
+impl Drop for Ranks {
+    fn drop(&mut self) {
+        IS_IN_WORLD.store(false, SeqCst);
+    }
+}
+
+impl Ranks {
+    pub(crate) fn join(timeout: Duration) -> Result<Self, Diagnostic> {
+        let (transport, mut history) = (connect()?, HISTORY.lock());
+        if history.is_broken {
+            return Err(mpi_error("an earlier world has lost some of the ranks"));
+        }
+        if IS_IN_WORLD.swap(true, SeqCst) {
+            return Err(mpi_error("a rank can run only one world at a time")
+                .help("run tests with `--test-threads 1`"));
+        }
+        transport.set_orderly(false);
+        let inbox = Inbox {
+            states: vec![Default::default(); transport.size() as usize],
+            ..Inbox::default()
+        };
+        let ranks = Self { transport, timeout, inbox: Mutex::new(inbox) };
+        let early = std::mem::take(&mut history.early);
+        drop(history);
+        early.into_iter().for_each(|(pe, message)| ranks.file(pe, message));
+        Ok(ranks)
+    }
+
+    fn send(&self, pes: impl Iterator<Item = u32>, news: News, key: &str, call: &Call) {
+        let text = json::to_string(&Message { news, key: key.into(), call: call.clone() });
+        pes.filter(|&pe| pe != self.transport.rank())
+            .for_each(|pe| self.transport.send(pe, text.as_bytes()));
+    }
+
+    fn announce(&self, news: News, key: &str, what: String) {
+        self.inbox.lock().states[self.transport.rank() as usize].0 = news;
+        self.send(0..self.transport.size(), news, key, &Call { what, ..Default::default() });
+    }
+
+    fn read_mail(&self) {
+        while let Some((pe, bytes)) = self.transport.receive() {
+            self.file(pe, str::from_utf8(&bytes).ok().and_then(|text| json::from_str(text).ok()));
+        }
+    }
+
+    fn file(&self, pe: u32, message: Option<Message>) {
+        let inbox = &mut *self.inbox.lock();
+        let state = &mut inbox.states[pe as usize];
+        match message {
+            _ if state.0 == News::HasEnded => HISTORY.lock().early.push((pe, message)),
+            Some(Message { news: News::Meets, key, call, .. }) => {
+                inbox.calls.entry((key, pe)).or_default().push_back(call)
+            }
+            Some(Message { news: News::Fails, key, call, .. }) => {
+                let error = Diagnostic::new(
+                    Code::from_name(&key).unwrap_or(Code::Mpi),
+                    format!("PE {pe} has stopped the world: {}", call.what),
+                );
+                inbox.failure.get_or_insert(error);
+            }
+            Some(Message { news: News::FindsHang, .. }) => inbox.has_hung = true,
+            Some(Message { news, call, .. }) => *state = (news, call.what),
+            None => {
+                (state.0, HISTORY.lock().is_broken) = (News::HasEnded, true);
+                inbox.failure.get_or_insert(mpi_error(format!(
+                    "PE {pe} has exited without running this world"
+                )));
+            }
+        }
+    }
+
+    /// Waits for every member to come with the same `key`, and returns their calls in rank order.
+    pub(crate) fn meet(
+        &self,
+        task: Task<'_>,
+        roster: Roster,
+        key: &str,
+        own: Call,
+    ) -> Result<Vec<Call>, Stop> {
+        self.send(roster.pes(), News::Meets, key, &own);
+        let (mut calls, mut again) = (Vec::new(), false);
+        for pe in roster.pes() {
+            let slot = (key.to_owned(), pe);
+            let take = || {
+                let mut inbox = self.inbox.lock();
+                let mut queue = inbox.calls.remove(&slot)?;
+                let first = queue.pop_front();
+                inbox.calls.extend((!queue.is_empty()).then(|| (slot.clone(), queue)));
+                first
+            };
+            calls.push(loop {
+                match if pe == self.transport.rank() { Some(own.clone()) } else { take() } {
+                    Some(call) => break call,
+                    None => task.idle(std::mem::replace(&mut again, true))?,
+                }
+            });
+        }
+        Ok(calls)
+    }
+
+    /// Tells the others how this rank has fared, and returns how the world has. `waits` completes "PE n".
+    pub(crate) fn finish(
+        &self,
+        outcome: Result<(), Diagnostic>,
+        waits: Option<String>,
+    ) -> Result<(), Diagnostic> {
+        if let Some(error) = outcome
+            .as_ref()
+            .err()
+            .filter(|_| waits.is_none() && self.inbox.lock().failure.is_none())
+        {
+            self.announce(News::Fails, error.code().name(), error.message().into());
+        }
+        self.announce(News::HasEnded, "", waits.unwrap_or_else(|| "has ended".into()));
+        let (start, mut trouble) = (Instant::now(), None);
+        let inbox = loop {
+            self.read_mail();
+            let inbox = self.inbox.lock();
+            if outcome.is_err() || inbox.failure.is_some() || inbox.has_hung {
+                trouble.get_or_insert_with(Instant::now);
+            }
+            let have_all_ended = inbox.states.iter().all(|state| state.0 == News::HasEnded);
+            if have_all_ended || trouble.is_some_and(|since| since.elapsed() > GRACE) {
+                let is_broken = &mut HISTORY.lock().is_broken;
+                *is_broken |= !have_all_ended;
+                self.transport.set_orderly(!*is_broken);
+                break inbox;
+            }
+            drop(inbox);
+            pause(start.elapsed());
+        };
+        match (outcome, &inbox.failure) {
+            (Ok(()), Some(failure)) => Err(failure.clone()),
+            (outcome, _) if !inbox.has_hung => outcome,
+            (outcome, _) => {
+                let error = outcome.err().unwrap_or_else(|| {
+                    Diagnostic::new(Code::Deadlock, "this rank has ended, but others cannot go on")
+                });
+                let others =
+                    inbox.states.iter().enumerate().filter(|(_, (_, waits))| !waits.is_empty());
+                Err(others
+                    .fold(error, |error, (pe, (_, waits))| error.note(format!("PE {pe} {waits}")))
+                    .note(format!(
+                        "no rank has got further for {:?}; `--hang-timeout` sets that",
+                        self.timeout
+                    )))
+            }
+        }
+    }
+
+    /// Whether every rank has seen the last world end.
+    pub(crate) fn is_whole(&self) -> bool {
+        !HISTORY.lock().is_broken
+    }
+}
+
+fn pause(idle_time: Duration) {
+    if idle_time < ALERT_TIME { std::thread::yield_now() } else { std::thread::sleep(NAP) }
+}
+
+impl Outside for Ranks {
+    fn listen(&self, scheduler: &Scheduler, idle_time: Duration) {
+        self.read_mail();
+        if scheduler.check().is_err() {
+            return;
+        }
+        let news = if idle_time >= self.timeout { News::IsStuck } else { News::Moves };
+        if self.inbox.lock().states[self.transport.rank() as usize].0 != news {
+            self.announce(news, "", String::new());
+        }
+        let mut inbox = self.inbox.lock();
+        if let Some(failure) = inbox.failure.clone() {
+            scheduler.fail(failure);
+        } else if inbox.has_hung || inbox.states.iter().all(|state| state.0 != News::Moves) {
+            inbox.has_hung = true;
+            drop(inbox);
+            self.announce(News::FindsHang, "", String::new());
+            scheduler.hang();
+        } else if !idle_time.is_zero() {
+            pause(idle_time);
+        }
+    }
+}

@@ -1,0 +1,346 @@
+//! The transport: MPI-3 windows with passive targets, and point-to-point messages.
+
+#![expect(unsafe_code, reason = "the `mpi` crate has only raw bindings for windows")]
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use mpi::collective::SystemOperation;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{
+    AsRaw, Communicator, CommunicatorCollectives, Destination, MatchedReceiveVec, Source,
+};
+use mpi::{Threading, ffi};
+use parking_lot::Mutex;
+use pto_ir::Diagnostic;
+use pto_ir::ir::{Direction, Scalar};
+
+use super::{Spot, Transport, mpi_error};
+
+/// MPI counts in an `int`.
+const MAX_COPY_BYTES: usize = 1 << 30;
+/// MPI promises no alignment, so a window is this much larger, and is used from a multiple of it.
+const ALIGNMENT: usize = 512;
+
+struct Mpi {
+    rank: u32,
+    size: u32,
+    shares_memory: bool,
+    /// Whether MPI was started here, and not by the program.
+    is_ours: bool,
+    state: Mutex<State>,
+}
+
+struct State {
+    ranks: SimpleCommunicator,
+    windows: HashMap<u32, Window>,
+    /// The windows and ranks that accesses are under way to.
+    unflushed: BTreeSet<(u32, u32)>,
+    is_orderly: bool,
+}
+
+// SAFETY: MPI may be called from any one thread at a time, which the lock sees to.
+unsafe impl Send for State {}
+
+struct Window {
+    handle: ffi::MPI_Win,
+    /// By rank: the bytes before its aligned start.
+    padding: Vec<u64>,
+}
+
+static MPI: OnceLock<Result<Mpi, Diagnostic>> = OnceLock::new();
+
+pub(super) fn connect() -> Result<&'static dyn Transport, Diagnostic> {
+    MPI.get_or_init(Mpi::start).as_ref().map(|mpi| mpi as _).map_err(Diagnostic::clone)
+}
+
+/// A rank that exits without `MPI_Finalize` makes the launcher end the job, as is right after a loss.
+extern "C" fn shut_down() {
+    let Some(Ok(mpi)) = MPI.get() else { return };
+    if mpi.is_ours && mpi.state.try_lock().is_some_and(|state| state.is_orderly) {
+        // An empty message tells a rank that goes on to another world not to wait for this one.
+        (0..mpi.size).filter(|&pe| pe != mpi.rank).for_each(|pe| mpi.send(pe, &[]));
+        // SAFETY: no world is running, so nothing else calls MPI.
+        unsafe { ffi::MPI_Finalize() };
+    }
+}
+
+fn succeeded(status: c_int) -> Result<(), String> {
+    if status == ffi::MPI_SUCCESS as c_int {
+        return Ok(());
+    }
+    let (mut text, mut len) = (vec![0u8; ffi::MPI_MAX_ERROR_STRING as usize], 0);
+    // SAFETY: the buffer has the length that MPI asks for.
+    unsafe { ffi::MPI_Error_string(status, text.as_mut_ptr().cast(), &mut len) };
+    Err(String::from_utf8_lossy(&text[..len as usize]).into_owned())
+}
+
+fn datatype(element: Scalar) -> ffi::MPI_Datatype {
+    // SAFETY: these are constants.
+    unsafe {
+        match (element, element.size()) {
+            (Scalar::F32, _) => ffi::RSMPI_FLOAT,
+            (Scalar::F64, _) => ffi::RSMPI_DOUBLE,
+            (_, size) => word_type(size as usize),
+        }
+    }
+}
+
+fn word_type(bytes: usize) -> ffi::MPI_Datatype {
+    // SAFETY: these are constants.
+    unsafe {
+        [ffi::RSMPI_UINT8_T, ffi::RSMPI_UINT16_T, ffi::RSMPI_UINT32_T, ffi::RSMPI_UINT64_T]
+            [bytes.ilog2() as usize]
+    }
+}
+
+impl State {
+    fn all(&self, holds: bool) -> bool {
+        let mut least = 0;
+        self.ranks.all_reduce_into(&u8::from(holds), &mut least, SystemOperation::min());
+        least == 1
+    }
+
+    /// Returns the window, and the start of this rank's memory, or if it `is_shared` of rank 0's.
+    fn create(&self, bytes: usize, is_shared: bool) -> Result<(ffi::MPI_Win, usize), String> {
+        let (mut start, bytes) = (
+            null_mut::<c_void>(),
+            ffi::MPI_Aint::try_from(bytes).map_err(|error| error.to_string())?,
+        );
+        let (ranks, base) = (self.ranks.as_raw(), (&raw mut start).cast());
+        // SAFETY: every pointer is to a local of the type that MPI writes. Only here are errors
+        // returned, and elsewhere they end the job.
+        unsafe {
+            let mut handle = ffi::RSMPI_WIN_NULL;
+            ffi::MPI_Comm_set_errhandler(ranks, ffi::RSMPI_ERRORS_RETURN);
+            let status = match is_shared {
+                true => ffi::MPI_Win_allocate_shared(
+                    bytes,
+                    1,
+                    ffi::RSMPI_INFO_NULL,
+                    ranks,
+                    base,
+                    &mut handle,
+                ),
+                false => {
+                    ffi::MPI_Win_allocate(bytes, 1, ffi::RSMPI_INFO_NULL, ranks, base, &mut handle)
+                }
+            };
+            ffi::MPI_Comm_set_errhandler(ranks, ffi::RSMPI_ERRORS_ARE_FATAL);
+            succeeded(status)?;
+            if is_shared {
+                ffi::MPI_Win_shared_query(handle, 0, &mut 0, &mut 0, base);
+            }
+            ffi::MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, handle);
+            Ok((handle, start as usize))
+        }
+    }
+
+    /// The rank, the displacement and the window that reach `spot`.
+    fn aim(&mut self, spot: Spot) -> (c_int, ffi::MPI_Aint, ffi::MPI_Win) {
+        self.unflushed.insert((spot.window, spot.pe));
+        let window = &self.windows[&spot.window];
+        (
+            spot.pe as c_int,
+            (window.padding[spot.pe as usize] as usize + spot.offset) as ffi::MPI_Aint,
+            window.handle,
+        )
+    }
+
+    fn flush(&mut self) {
+        while let Some((window, pe)) = self.unflushed.pop_first() {
+            // SAFETY: the window is locked for every rank.
+            unsafe { ffi::MPI_Win_flush(pe as c_int, self.windows[&window].handle) };
+        }
+    }
+}
+
+fn destroy(mut handle: ffi::MPI_Win) {
+    // SAFETY: `create` made and locked it, and no rank uses it any more.
+    unsafe {
+        ffi::MPI_Win_unlock_all(handle);
+        ffi::MPI_Win_free(&mut handle);
+    }
+}
+
+impl Mpi {
+    fn start() -> Result<Self, Diagnostic> {
+        // Dropping the universe would shut MPI down.
+        let is_ours =
+            mpi::initialize_with_threading(Threading::Serialized).map(std::mem::forget).is_some();
+        let ranks = SimpleCommunicator::world().duplicate();
+        let (rank, size) = (ranks.rank() as u32, ranks.size() as u32);
+        let is_one_node = ranks.split_shared(0).size() == ranks.size();
+        let state =
+            State { ranks, windows: HashMap::new(), unflushed: BTreeSet::new(), is_orderly: true };
+        let probe =
+            |is_shared| state.create(ALIGNMENT, is_shared).map(|(handle, _)| destroy(handle));
+        let shares_memory = is_one_node && state.all(probe(true).is_ok());
+        if !shares_memory {
+            probe(false).map_err(|why| {
+                mpi_error(format!("MPI cannot make a one-sided window among these ranks: {why}"))
+                    .help("over TCP, Open MPI 4 needs `--mca osc pt2pt`")
+            })?;
+        }
+        // SAFETY: the handler is a plain function.
+        unsafe { libc::atexit(shut_down) };
+        Ok(Self { rank, size, shares_memory, is_ours, state: Mutex::new(state) })
+    }
+}
+
+impl Transport for Mpi {
+    fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    fn size(&self) -> u32 {
+        self.size
+    }
+
+    fn shares_memory(&self) -> bool {
+        self.shares_memory
+    }
+
+    fn send(&self, pe: u32, message: &[u8]) {
+        self.state.lock().ranks.process_at_rank(pe as c_int).send(message);
+    }
+
+    fn receive(&self) -> Option<(u32, Vec<u8>)> {
+        let state = self.state.lock();
+        let (message, status) =
+            state.ranks.any_process().immediate_matched_probe()?.matched_receive_vec();
+        Some((status.source_rank() as u32, message))
+    }
+
+    fn all(&self, holds: bool) -> bool {
+        self.state.lock().all(holds)
+    }
+
+    fn allocate(&self, window: u32, bytes: usize, is_zeroed: bool) -> Result<usize, String> {
+        let (mut state, rank) = (self.state.lock(), self.rank as usize);
+        let (held, before) = match self.shares_memory {
+            true => {
+                (if rank == 0 { bytes.saturating_mul(self.size as usize) } else { 0 }, rank * bytes)
+            }
+            false => (bytes, 0),
+        };
+        let (handle, start) = state.create(held.saturating_add(ALIGNMENT), self.shares_memory)?;
+        let (aligned, mut padding) =
+            (start.next_multiple_of(ALIGNMENT), vec![0; self.size as usize]);
+        // Shared memory is a new mapping, so it holds zeros and costs nothing until it is touched.
+        if is_zeroed && !self.shares_memory {
+            // SAFETY: the bytes are this rank's part, which no other knows of yet.
+            unsafe { (aligned as *mut u8).write_bytes(0, bytes) };
+        }
+        state.ranks.all_gather_into(&((aligned - start) as u64), &mut padding[..]);
+        state.windows.insert(window, Window { handle, padding });
+        Ok(aligned + before)
+    }
+
+    fn free(&self, window: u32) {
+        self.state
+            .lock()
+            .windows
+            .remove(&window)
+            .into_iter()
+            .for_each(|window| destroy(window.handle));
+    }
+
+    fn copy(&self, direction: Direction, local: usize, spot: Spot) {
+        let (mut state, byte) = (self.state.lock(), word_type(1));
+        for done in (0..spot.bytes).step_by(MAX_COPY_BYTES) {
+            let (rank, displacement, window) =
+                state.aim(Spot { offset: spot.offset + done, ..spot });
+            let (local, count) =
+                ((local + done) as *mut c_void, MAX_COPY_BYTES.min(spot.bytes - done) as c_int);
+            // SAFETY: the caller has checked both ranges, and keeps the local one until a flush.
+            unsafe {
+                match direction {
+                    Direction::Put => {
+                        ffi::MPI_Put(local, count, byte, rank, displacement, count, byte, window)
+                    }
+                    Direction::Get => {
+                        ffi::MPI_Get(local, count, byte, rank, displacement, count, byte, window)
+                    }
+                }
+            };
+        }
+    }
+
+    fn add(&self, local: usize, spot: Spot, element: Scalar) {
+        let (mut state, ty) = (self.state.lock(), datatype(element));
+        for done in (0..spot.bytes).step_by(MAX_COPY_BYTES) {
+            let (rank, displacement, window) =
+                state.aim(Spot { offset: spot.offset + done, ..spot });
+            let count = (MAX_COPY_BYTES.min(spot.bytes - done) / element.size() as usize) as c_int;
+            // SAFETY: as in `copy`.
+            unsafe {
+                ffi::MPI_Accumulate(
+                    (local + done) as *const c_void,
+                    count,
+                    ty,
+                    rank,
+                    displacement,
+                    count,
+                    ty,
+                    ffi::RSMPI_SUM,
+                    window,
+                )
+            };
+        }
+    }
+
+    fn fetch_add(&self, spot: Spot, addend: u64) -> u64 {
+        let (mut state, mut old) = (self.state.lock(), 0u64);
+        let (rank, displacement, window) = state.aim(spot);
+        // SAFETY: both words outlast the flush. On a little-endian host their low bytes come first.
+        unsafe {
+            ffi::MPI_Fetch_and_op(
+                (&raw const addend).cast(),
+                (&raw mut old).cast(),
+                word_type(spot.bytes),
+                rank,
+                displacement,
+                ffi::RSMPI_SUM,
+                window,
+            )
+        };
+        state.flush();
+        old
+    }
+
+    fn compare_swap(&self, attempts: &[(Spot, [u64; 2])]) -> Vec<u64> {
+        let (mut state, mut found) = (self.state.lock(), vec![0u64; attempts.len()]);
+        for ((spot, [expected, new]), old) in attempts.iter().zip(&mut found) {
+            let (rank, displacement, window) = state.aim(*spot);
+            let ([expected, new], old) = (
+                [expected, new].map(|word| std::ptr::from_ref(word).cast()),
+                std::ptr::from_mut(old).cast(),
+            );
+            // SAFETY: as in `fetch_add`.
+            unsafe {
+                ffi::MPI_Compare_and_swap(
+                    new,
+                    expected,
+                    old,
+                    word_type(spot.bytes),
+                    rank,
+                    displacement,
+                    window,
+                )
+            };
+        }
+        state.flush();
+        found
+    }
+
+    fn flush(&self) {
+        self.state.lock().flush();
+    }
+
+    fn set_orderly(&self, is_orderly: bool) {
+        self.state.lock().is_orderly = is_orderly;
+    }
+}
