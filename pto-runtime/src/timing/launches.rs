@@ -13,6 +13,7 @@ use crate::scheduler::TaskId;
 
 /// A host's copies take no time, so one that makes this many in a row is made to pause. It may be polling.
 const CALLS_PER_INSTANT: u32 = 256;
+const LEAST_PAUSE: Time = 1_000_000;
 
 /// Anything that no other running launch has.
 pub(crate) type LaunchId = usize;
@@ -111,7 +112,7 @@ impl Clock<'_> {
                 end
             }
             None if is_polling && self.task.is_anything_due() => {
-                present.plus(delay.max(timeline.profile.delay(Constant::MemoryLatency)).max(1))
+                present.plus(delay.max(LEAST_PAUSE))
             }
             None => return Ok(()),
         };
