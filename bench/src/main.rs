@@ -9,10 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::cases::{
-    allreduce, amo, barrier, block_reduce, check_saxpy, cold_start, gemm, gemm_allreduce,
-    mandelbrot, mpi_put, pingpong, put, saxpy,
-};
+use crate::cases::*;
 use crate::timing::Times;
 
 type Case = (&'static str, fn() -> Result<Times>);
@@ -21,10 +18,14 @@ const CASES: &[Case] = &[
     ("saxpy", saxpy::measure),
     ("mandelbrot", mandelbrot::measure),
     ("block-reduce", block_reduce::measure),
+    ("histogram", histogram::measure),
+    ("stencil", stencil::measure),
+    ("softmax", softmax::measure),
     ("cold-start", cold_start::measure),
     ("put-1m", put::measure_warp),
     ("barrier-8", barrier::measure),
-    ("gemm", gemm::measure),
+    ("gemm", || gemm::measure(|x| x)),
+    ("gemm-bf16", || gemm::measure(pto_runtime::prelude::bf16::from_f32)),
     ("tput-16m", put::measure_tiles),
     ("allreduce-8", allreduce::measure),
     ("pingpong-8", pingpong::measure),
@@ -60,7 +61,7 @@ fn main() -> Result<ExitCode> {
         eprintln!("there is no case `{unknown}`; the cases are: {}", all().join(", "));
         return Ok(ExitCode::from(2));
     }
-    eprintln!("{:<16} {:>12} {:>12} {:>9}", "CASE", "ours", "peer", "speedup");
+    eprintln!("{:<16} {:>12} {:>12} {:>9}  range", "CASE", "ours", "peer", "speedup");
     for (name, measure) in names.iter().filter_map(find) {
         println!("{name:<16} {}", measure()?);
     }

@@ -89,12 +89,30 @@ impl OpenCl {
 
     /// Runs a one-dimensional launch to its end.
     pub(crate) fn run(&self, kernel: &Kernel, blocks: usize, threads: usize) -> Result<()> {
-        let (global, local) = ([blocks * threads], [threads]);
+        self.launch(kernel, [blocks * threads], [threads])
+    }
+
+    /// Runs a launch over a plane to its end. Each block is a part of one row.
+    pub(crate) fn run_rows(
+        &self,
+        kernel: &Kernel,
+        plane: [usize; 2],
+        threads: usize,
+    ) -> Result<()> {
+        self.launch(kernel, plane, [threads, 1])
+    }
+
+    fn launch<const N: usize>(
+        &self,
+        kernel: &Kernel,
+        global: [usize; N],
+        local: [usize; N],
+    ) -> Result<()> {
         // SAFETY: each case sizes its buffers for its launch.
         unsafe {
             self.queue.enqueue_nd_range_kernel(
                 kernel.get(),
-                1,
+                N as u32,
                 std::ptr::null(),
                 global.as_ptr(),
                 local.as_ptr(),

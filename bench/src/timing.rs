@@ -14,6 +14,8 @@ const SETTLE_TIME: Duration = Duration::from_millis(2);
 pub(crate) struct Times {
     ours: f64,
     peer: f64,
+    /// The least and the greatest speedup of one turn.
+    range: [f64; 2],
 }
 
 impl fmt::Display for Times {
@@ -22,7 +24,8 @@ impl fmt::Display for Times {
             ..1e-3 => format!("{:.3}us", seconds * 1e6),
             _ => format!("{:.3}ms", seconds * 1e3),
         });
-        write!(f, "{ours:>12} {peer:>12} {:>9.2}", self.peer / self.ours)
+        let [least, greatest] = self.range;
+        write!(f, "{ours:>12} {peer:>12} {:>9.2}  {least:.2}-{greatest:.2}", self.peer / self.ours)
     }
 }
 
@@ -66,11 +69,15 @@ pub(crate) fn in_turns(
         std::thread::sleep(SETTLE_TIME);
         times[1].push(peer()?);
     }
+    let speedups = times[0].iter().zip(&times[1]).skip(1).map(|(ours, peer)| peer / ours);
+    let range = speedups.fold([f64::INFINITY, 0.0], |[least, greatest], speedup| {
+        [least.min(speedup), greatest.max(speedup)]
+    });
     let [ours, peer] = times.map(|mut times| {
         times[1..].sort_by(f64::total_cmp);
         times[1 + samples / 2]
     });
-    Ok(Times { ours, peer })
+    Ok(Times { ours, peer, range })
 }
 
 pub(crate) fn check<T: PartialEq + fmt::Debug>(

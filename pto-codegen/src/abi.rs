@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use pto_ir::Location;
 use pto_ir::ir::{
     Constant, Engine, Form, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer,
-    Value,
+    UnaryOp, Value,
 };
 use smallvec::SmallVec;
 
@@ -323,4 +323,22 @@ pub(crate) extern "C" fn evaluate(recipe: &Recipe, x: u64, y: u64, z: u64) -> u6
 
 pub(crate) extern "C" fn overflows(recipe: &Recipe, x: u64, y: u64, z: u64) -> u64 {
     pto_ir::eval::overflows(recipe.opcode, &recipe.typed([x, y, z])).into()
+}
+
+/// The common functions of `f32`, which are worth calling without a [`Recipe`].
+pub(crate) fn float_function(op: UnaryOp) -> Option<extern "C" fn(f32) -> f32> {
+    macro_rules! direct {
+        ($($op:ident $method:ident)*) => {
+            match op {
+                $(UnaryOp::$op => {
+                    extern "C" fn $method(x: f32) -> f32 {
+                        x.$method()
+                    }
+                    Some($method)
+                })*
+                _ => None,
+            }
+        };
+    }
+    direct!(Exp exp Exp2 exp2 Ln ln Log2 log2 Sin sin Cos cos Tanh tanh)
 }

@@ -9,6 +9,7 @@ mod abi;
 mod analysis;
 mod device;
 mod emit;
+mod exits;
 mod plan;
 mod program;
 

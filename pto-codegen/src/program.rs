@@ -16,6 +16,7 @@ use pto_ir::{Code, Diagnostic, Location, Lowered};
 use crate::abi::{Entry, Frame, Geometry, Invocation, Recipe, Site};
 use crate::device::{Device, Stop};
 use crate::emit;
+use crate::exits::store_results_at_exits;
 use crate::plan::{Cooperation, Plan, Variant};
 
 /// Text forms of the generated code. Each that is `Some` is appended to.
@@ -104,6 +105,11 @@ impl Program {
         let isa = HOST.clone()?;
         let mut jit =
             JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names()));
+        let mut module = pto_ir::ir::Module::clone(module);
+        for function in module.functions.values_mut().filter(|function| function.mode.is_simt()) {
+            *function = store_results_at_exits(function);
+        }
+        let module = &module;
         let (mut tables, mut frame_bytes, mut defined) = (Tables::default(), 0, Vec::new());
         let mut context = jit.make_context();
         let gentle_dispatch = if emit::needs_gentle_dispatch(module) {

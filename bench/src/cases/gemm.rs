@@ -15,9 +15,9 @@ const DEPTH: usize = 64;
 const OPENBLAS_SPIN: Duration = Duration::from_millis(150);
 
 #[cube(target = Ascend950)]
-fn gemm(c: Gm<f32>, a: Gm<f32>, b: Gm<f32>) {
-    let (a_staged, b_staged) = (tile!(f32, TILE, DEPTH, Mat), tile!(f32, DEPTH, TILE, Mat));
-    let (left, right) = (tile!(f32, TILE, DEPTH, Left), tile!(f32, DEPTH, TILE, Right));
+fn gemm<T: Element + Factor<Sum = f32>>(c: Gm<f32>, a: Gm<T>, b: Gm<T>) {
+    let (a_staged, b_staged) = (tile!(T, TILE, DEPTH, Mat), tile!(T, DEPTH, TILE, Mat));
+    let (left, right) = (tile!(T, TILE, DEPTH, Left), tile!(T, DEPTH, TILE, Right));
     let sum = tile!(f32, TILE, TILE, Acc);
     let (row, col) = (block_idx().y as usize * TILE, block_idx().x as usize * TILE);
     for k in (0..SIDE).step_by(DEPTH) {
@@ -75,17 +75,23 @@ fn openblas(c: &mut [f32], a: &[f32], b: &[f32]) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn measure() -> Result<Times> {
+/// OpenBLAS multiplies the same numbers as `f32`.
+pub(crate) fn measure<T: Element + Factor<Sum = f32>>(narrow: fn(f32) -> T) -> Result<Times> {
     openblas_set_num_threads(threads() as i32);
     on_one_pe(|pe| {
         let (a, b, mut peer_c) =
             (whole_numbers(SIDE * SIDE, 13), whole_numbers(SIDE * SIDE, 7), vec![0.0; SIDE * SIDE]);
-        let (device_a, device_b, c) =
-            (upload(pe, &a)?, upload(pe, &b)?, pe.alloc::<f32>(SIDE * SIDE)?);
+        let narrowed =
+            |floats: &[f32]| upload(pe, &Vec::from_iter(floats.iter().copied().map(narrow)));
+        let (device_a, device_b, c) = (narrowed(&a)?, narrowed(&b)?, pe.alloc::<f32>(SIDE * SIDE)?);
         let blocks = dim3((SIDE / TILE) as u32, (SIDE / TILE) as u32, 1);
         let times = in_turns(
             11,
-            || seconds(|| gemm::launch(pe, blocks, &c, &device_a, &device_b).and(pe.synchronize())),
+            || {
+                seconds(|| {
+                    gemm::launch::<T>(pe, blocks, &c, &device_a, &device_b).and(pe.synchronize())
+                })
+            },
             || {
                 seconds(|| openblas(&mut peer_c, &a, &b))
                     .inspect(|_| std::thread::sleep(OPENBLAS_SPIN))

@@ -8,11 +8,14 @@ pub(crate) mod check_saxpy;
 pub(crate) mod cold_start;
 pub(crate) mod gemm;
 pub(crate) mod gemm_allreduce;
+pub(crate) mod histogram;
 pub(crate) mod mandelbrot;
 pub(crate) mod mpi_put;
 pub(crate) mod pingpong;
 pub(crate) mod put;
 pub(crate) mod saxpy;
+pub(crate) mod softmax;
+pub(crate) mod stencil;
 
 use pto_runtime::prelude::*;
 

@@ -106,10 +106,10 @@ fn no_mutant_harms_the_host() {
     eprintln!("{accepted} of {rounds} mutants ran");
 }
 
-/// Each of these once did harm.
+/// The corpus is also where a find is kept, once it is mended.
 #[test]
-fn earlier_finds_stay_mended() {
-    for text in texts_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/finds")) {
-        (0..12).for_each(|seed| _ = try_out(&text, &mut fastrand::Rng::with_seed(seed)));
+fn the_corpus_itself_runs_in_every_mode() {
+    for text in texts_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/corpus")) {
+        assert!((0..12).all(|seed| try_out(&text, &mut fastrand::Rng::with_seed(seed))), "{text}");
     }
 }

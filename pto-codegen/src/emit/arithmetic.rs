@@ -4,11 +4,12 @@
 use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use pto_ir::ir::{BinaryOp, Opcode, Operand, Operation, Scalar, UnaryOp};
 
 use super::Emitter;
+use super::halves::{is_half, works_in_f32};
 use super::lanes::{Form, Lanes, Parts, scalar_type, vector_type};
 use crate::abi::{self, Recipe, Request};
 use crate::analysis::Shape;
@@ -21,10 +22,33 @@ pub(super) fn is_native(scalar: Scalar) -> bool {
 impl Emitter<'_> {
     pub(super) fn arithmetic(&mut self, operation: &Operation, result: Scalar) -> Lanes {
         let inputs = self.all_components(&operation.operands);
-        let types: Vec<_> = inputs.iter().map(|input| input.scalar).collect();
         if self.plan.probes == crate::Probes::Check {
             self.check_overflow(operation, &inputs);
         }
+        match (operation.opcode, inputs[0].scalar) {
+            (Opcode::Cast, from)
+                if [[from, result], [result, from]]
+                    .iter()
+                    .any(|&[x, y]| is_half(x) && y == Scalar::F32) =>
+            {
+                self.cast_half(&inputs[0], result)
+            }
+            (opcode, from) if is_half(from) && works_in_f32(opcode) => {
+                let inputs =
+                    Vec::from_iter(inputs.iter().map(|input| self.cast_half(input, Scalar::F32)));
+                let wide = self.compute(
+                    operation,
+                    &inputs,
+                    if result == from { Scalar::F32 } else { result },
+                );
+                if result == from { self.cast_half(&wide, result) } else { wide }
+            }
+            _ => self.compute(operation, &inputs, result),
+        }
+    }
+
+    fn compute(&mut self, operation: &Operation, inputs: &[Lanes], result: Scalar) -> Lanes {
+        let types: Vec<_> = inputs.iter().map(|input| input.scalar).collect();
         if let Some(Shape::Affine(stride)) =
             operation.result.map(|value| self.uniformity.shape(Operand::Value(value)))
         {
@@ -40,8 +64,8 @@ impl Emitter<'_> {
             );
             return Lanes { scalar: result, form: Form::Affine { base, stride } };
         }
-        self.on_vectors(operation, &inputs, result).unwrap_or_else(|| {
-            let [lanes] = self.each_lane(&inputs, [result], |this, values| {
+        self.on_vectors(operation, inputs, result).unwrap_or_else(|| {
+            let [lanes] = self.each_lane(inputs, [result], |this, values| {
                 [this.on_scalars(operation.opcode, &types, values, result)]
             });
             lanes
@@ -240,6 +264,12 @@ impl Emitter<'_> {
             (Opcode::Binary(BinaryOp::Copysign), &[x, y]) if is_native(scalar) => {
                 self.ins().fcopysign(x, y)
             }
+            (Opcode::Unary(op), &[x]) if scalar == Scalar::F32 => super::calls::call_host(
+                &mut self.builder,
+                abi::float_function(op)? as *const (),
+                &[x],
+                F32,
+            ),
             _ if !scalar.is_integer() => return None,
             (Opcode::Unary(UnaryOp::CountOnes), &[x]) => self.ins().popcnt(x),
             (Opcode::Unary(UnaryOp::LeadingZeros), &[x]) => self.ins().clz(x),

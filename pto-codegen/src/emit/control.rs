@@ -76,10 +76,11 @@ impl<'a> Emitter<'a> {
         self.end_divergence(statement, divergence);
     }
 
-    /// Whether an arm is short, and harmless to run with no lane active.
+    /// Whether an arm is short, and harmless to run with no lane active. Work before a `break` is
+    /// seldom due, so it is better skipped.
     fn is_flat(&self, arm: &Region) -> bool {
         !self.plan.probes.sees_accesses()
-            && arm.0.len() <= FLAT_ARM_LIMIT
+            && arm.0.len() <= if arm.is_terminated() { 1 } else { FLAT_ARM_LIMIT }
             && arm.0.iter().all(|statement| match &statement.kind {
                 StatementKind::Operation(operation) => {
                     let result =

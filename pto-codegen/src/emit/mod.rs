@@ -9,6 +9,7 @@ mod calls;
 mod compare;
 mod control;
 mod convert;
+mod halves;
 mod identity;
 mod intrinsic;
 mod lanes;

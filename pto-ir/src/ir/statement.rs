@@ -173,7 +173,8 @@ impl StatementKind {
         regions_of!(self)
     }
 
-    pub(crate) fn regions_mut(&mut self) -> impl Iterator<Item = &mut Region> {
+    /// The same, to be changed.
+    pub fn regions_mut(&mut self) -> impl Iterator<Item = &mut Region> {
         regions_of!(self)
     }
 

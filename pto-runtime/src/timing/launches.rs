@@ -112,7 +112,14 @@ impl Clock<'_> {
                 end
             }
             None if is_polling && self.task.is_anything_due() => {
-                present.plus(delay.max(LEAST_PAUSE))
+                let kernel = timeline.record.kernels.len() as u32 - 1;
+                timeline.add_on_card(
+                    self,
+                    (pe, kernel),
+                    ("polling", Unit::Host),
+                    present,
+                    present.time + delay.max(LEAST_PAUSE),
+                )
             }
             None => return Ok(()),
         };

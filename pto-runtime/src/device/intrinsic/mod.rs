@@ -7,6 +7,7 @@ mod convert;
 mod movement;
 mod numbers;
 mod operands;
+mod product;
 mod signal;
 mod steps;
 mod team;

@@ -204,7 +204,7 @@ impl Instruction<'_> {
             .filter(|addend| !addend.is(&target))
             .for_each(|addend| sums.copy_from(&addend.valid()));
         if a.ty.element != Scalar::I8 {
-            sums.multiply(&a.valid(), &b.valid(), accumulates);
+            super::product::multiply(&sums, &a.valid(), &b.valid(), accumulates);
             return Ok(());
         }
         let (a, b) = (a.valid().bytes(), b.valid().bytes());

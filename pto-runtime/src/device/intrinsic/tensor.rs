@@ -1,4 +1,4 @@
-//! Strided memory. Views and tiles both become a [`Tensor`], and only this module touches them.
+//! Strided memory. Views and tiles both become a [`Tensor`], and only this module and `product` touch them.
 
 #![expect(
     unsafe_code,
@@ -29,6 +29,10 @@ pub(super) struct Layout {
 impl Layout {
     pub(super) fn matrix(rows: usize, cols: usize, pitch: usize) -> Self {
         Self { shape: [1, 1, 1, rows, cols], strides: [0, 0, 0, pitch, 1] }
+    }
+
+    pub(super) fn pitch(&self) -> usize {
+        self.strides[ROWS]
     }
 
     /// The last two extents.
@@ -424,51 +428,6 @@ impl Tensor {
                 count.wrapping_mul(self.layout.strides[COLS]).wrapping_mul(size_of::<T>()),
             );
         }
-    }
-
-    /// `self = a * b`, or `self += a * b`, for matrices of floats. `self` holds `f32`.
-    pub(super) fn multiply(&self, a: &Self, b: &Self, accumulate: bool) {
-        let ([m, n], k) = (self.layout.flat(), a.layout.flat()[1]);
-        assert!(
-            a.layout.flat() == [m, k] && b.layout.flat() == [k, n] && self.element == Scalar::F32
-        );
-        if self.is_hollow {
-            return;
-        }
-        let widened =
-            [a, b].map(|operand| (operand.element != Scalar::F32).then(|| operand.read::<f32>()));
-        let strided = |tensor: &Self| {
-            (
-                tensor.address as *mut f32,
-                tensor.layout.strides[ROWS] as isize,
-                tensor.layout.strides[COLS] as isize,
-            )
-        };
-        let operand = |tensor: &Self, copy: &Option<Vec<f32>>| {
-            copy.as_ref().map_or(strided(tensor), |copy| {
-                (copy.as_ptr().cast_mut(), tensor.layout.shape[COLS] as isize, 1)
-            })
-        };
-        let (a, b, c) = (operand(a, &widened[0]), operand(b, &widened[1]), strided(self));
-        // SAFETY: the shapes agree, and the three are in different banks, so they do not overlap.
-        unsafe {
-            matrixmultiply::sgemm(
-                m,
-                k,
-                n,
-                1.0,
-                a.0,
-                a.1,
-                a.2,
-                b.0,
-                b.1,
-                b.2,
-                u8::from(accumulate).into(),
-                c.0,
-                c.1,
-                c.2,
-            )
-        };
     }
 
     /// The addresses of the elements, row after row.
