@@ -77,13 +77,13 @@ where
 #[command(about = None, long_about = None)]
 pub struct Shape {
     /// The rows of each PE's A
-    #[arg(long, default_value_t = 300, value_parser = crate::size())]
+    #[arg(long, default_value_t = 300, value_parser = crate::positive_size())]
     pub m: usize,
     /// The columns of A, and the rows of B
-    #[arg(long, default_value_t = 150, value_parser = crate::size())]
+    #[arg(long, default_value_t = 150, value_parser = crate::positive_size())]
     pub k: usize,
     /// The columns of B
-    #[arg(long, default_value_t = 520, value_parser = crate::size())]
+    #[arg(long, default_value_t = 520, value_parser = crate::positive_size())]
     pub n: usize,
 }
 

@@ -23,7 +23,12 @@ pub fn previous_pe() -> u32 {
 
 /// Parses a size on the command line.
 pub fn size() -> clap::builder::RangedU64ValueParser<usize> {
-    clap::builder::RangedU64ValueParser::new().range(1..=1 << 24)
+    clap::builder::RangedU64ValueParser::new().range(..=1 << 24)
+}
+
+/// Parses a size that a kernel cannot do without.
+pub fn positive_size() -> clap::builder::RangedU64ValueParser<usize> {
+    size().range(1..)
 }
 
 /// `len` small whole numbers that differ from PE to PE. Their sums are exact in any order.

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use pto_ir::Location;
 use pto_ir::ir::{Function, Label, Operand, Region, Statement, StatementKind, ValueData, Variable};
 
 use crate::analysis::Liveness;
@@ -58,32 +59,27 @@ fn rewrite(
 ) -> Region {
     let mut rewritten = Region::default();
     for Statement { mut kind, location } in region.0 {
-        let mut assign = |function: &mut Function, targets: &[Variable], sources: &[Variable]| {
-            for (&to, &from) in targets.iter().zip(sources) {
-                let result =
-                    function.values.push(ValueData { ty: function.variables[from].ty, name: None });
-                let kinds = [
-                    StatementKind::Get { result, variable: from, index: None },
-                    StatementKind::Set { variable: to, index: None, value: Operand::Value(result) },
-                ];
-                rewritten
-                    .0
-                    .extend(kinds.map(|kind| Statement { kind, location: location.clone() }));
-            }
-        };
         match (&mut kind, current) {
             (StatementKind::Loop { label, body }, _) if let Some(plan) = plans.get(label) => {
                 let copies =
                     Vec::from_iter(plan.results.iter().map(|&result| {
                         function.variables.push(function.variables[result].clone())
                     }));
-                assign(function, &copies, &plan.results);
+                for (&copy, &result) in copies.iter().zip(&plan.results) {
+                    // A result varies between lanes, but what it was last given may not.
+                    let value = last_assigned(&rewritten, result)
+                        .unwrap_or_else(|| get(function, &mut rewritten, result, &location));
+                    set(&mut rewritten, copy, value, &location);
+                }
                 *body = rewrite(function, std::mem::take(body), plans, Some((plan, &copies)));
             }
             (StatementKind::Break { label }, Some((plan, copies)))
                 if !plan.inner_labels.contains(label) =>
             {
-                assign(function, &plan.results, copies)
+                for (&result, &copy) in plan.results.iter().zip(copies) {
+                    let value = get(function, &mut rewritten, copy, &location);
+                    set(&mut rewritten, result, value, &location);
+                }
             }
             (
                 StatementKind::Get { variable, .. } | StatementKind::Set { variable, .. },
@@ -102,4 +98,27 @@ fn rewrite(
         rewritten.0.push(Statement { kind, location });
     }
     rewritten
+}
+
+/// What `variable` holds at the end of `region`, if the statements since the last branch or loop say so.
+fn last_assigned(region: &Region, variable: Variable) -> Option<Operand> {
+    let mut straight =
+        region.0.iter().rev().take_while(|last| last.kind.regions().next().is_none());
+    straight.find_map(|statement| match statement.kind {
+        StatementKind::Set { variable: assigned, value, .. } if assigned == variable => Some(value),
+        _ => None,
+    })
+}
+
+fn get(function: &mut Function, region: &mut Region, variable: Variable, at: &Location) -> Operand {
+    let result =
+        function.values.push(ValueData { ty: function.variables[variable].ty, name: None });
+    let kind = StatementKind::Get { result, variable, index: None };
+    region.0.push(Statement { kind, location: at.clone() });
+    Operand::Value(result)
+}
+
+fn set(region: &mut Region, variable: Variable, value: Operand, at: &Location) {
+    let kind = StatementKind::Set { variable, index: None, value };
+    region.0.push(Statement { kind, location: at.clone() });
 }

@@ -3,7 +3,7 @@
 #![expect(unsafe_code, reason = "calls generated code")]
 
 use std::fmt::Write;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
@@ -13,9 +13,9 @@ use parking_lot::Mutex;
 use pto_ir::ir::{FunctionId, Table};
 use pto_ir::{Code, Diagnostic, Location, Lowered};
 
-use crate::abi::{Entry, Frame, Geometry, Invocation, Recipe, Site};
+use crate::abi::{Entry, Frame, Geometry, Invocation};
 use crate::device::{Device, Stop};
-use crate::emit;
+use crate::emit::{self, Tables};
 use crate::exits::store_results_at_exits;
 use crate::plan::{Cooperation, Plan, Variant};
 
@@ -26,14 +26,6 @@ pub struct Listings {
     pub clif: Option<String>,
     /// The host's assembly.
     pub asm: Option<String>,
-}
-
-/// Data that generated code refers to.
-#[derive(Default)]
-pub(crate) struct Tables {
-    pub(crate) sites: Vec<Site>,
-    /// Code holds their addresses, so they must not move.
-    pub(crate) recipes: Vec<Arc<Recipe>>,
 }
 
 struct Compiled {

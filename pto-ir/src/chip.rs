@@ -1,7 +1,7 @@
 //! The chips that can be simulated, and the facts about each.
 
+pub use crate::ir::Target;
 use crate::ir::{Bank, Engine, ExecutionMode};
-use crate::keyword::keywords;
 
 /// Threads in a warp.
 pub const WARP_SIZE: u32 = 32;
@@ -13,18 +13,6 @@ pub const MAX_PES: u32 = 16384;
 pub const UB_ALIGNMENT: u64 = 32;
 
 const KIB: u64 = 1024;
-
-keywords! {
-    /// A chip to compile for and to simulate.
-    #[derive(Default)]
-    #[non_exhaustive]
-    pub enum Target {
-        Ascend910B = "ascend910b",
-        Ascend910C = "ascend910c",
-        #[default]
-        Ascend950 = "ascend950",
-    }
-}
 
 /// What the compiler and the simulator know of a chip.
 #[derive(Debug)]

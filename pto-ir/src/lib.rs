@@ -13,6 +13,8 @@ mod location;
 mod passes;
 #[doc(hidden)]
 pub mod stage;
+#[doc(hidden)]
+pub mod syntax;
 mod text;
 mod verify;
 

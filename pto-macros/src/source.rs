@@ -4,7 +4,13 @@ use std::collections::BTreeMap;
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::ItemFn;
+use syn::ext::IdentExt;
+use syn::{Ident, ItemFn};
+
+/// A name without any `r#`.
+pub(crate) fn plain_name(name: &Ident) -> String {
+    name.unraw().to_string()
+}
 
 /// Where a piece of syntax stands. As tokens it is a `pto_ir::stage::Span`.
 #[derive(Clone, Copy)]
@@ -63,7 +69,7 @@ pub(crate) fn embed(function: &ItemFn, name: &syn::Ident) -> TokenStream {
         }
     }
     let lines = lines.iter().map(|(number, text)| quote!((#number, #text)));
-    let (function_name, at) = (crate::body::plain_name(&sig.ident), At::of(&sig.ident));
+    let (function_name, at) = (plain_name(&sig.ident), At::of(&sig.ident));
     quote! {
         static #name: ::pto_runtime::__private::Source = ::pto_runtime::__private::Source {
             file: #file,

@@ -27,6 +27,7 @@ mod coverage;
 mod device;
 mod dump;
 mod error;
+mod facts;
 mod host;
 mod ir;
 mod kernels;
@@ -119,8 +120,9 @@ macro_rules! vf_call {
 #[doc(hidden)]
 pub mod __private {
     pub use pto_ir::ir::Module;
-    pub use pto_ir::lang::{Call, requirement};
+    pub use pto_ir::lang::{Call, operators, requirement};
     pub use pto_ir::stage::*;
+    pub use pto_ir::syntax::*;
 
     pub use crate::host::launch;
     pub use crate::ir::ir;

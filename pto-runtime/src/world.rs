@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use pto_ir::{Code, Diagnostic};
 
 use crate::device::{Log, Machine};
+use crate::host::Collectives;
 use crate::options::{Choices, Settings};
 use crate::ranks::Ranks;
 use crate::scheduler::{Job, Task};
@@ -262,20 +263,22 @@ fn run_hosts(
     program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
 ) -> Result<()> {
     let (pes, workers) = (machine.settings.pes, machine.settings.workers);
+    let collectives = &Collectives::new(pes);
     let host = |id: u32| {
         let body = move |task: Task<'_>| {
-            let error =
-                match catch_unwind(AssertUnwindSafe(|| program(&Pe::new(machine, task, id)))) {
-                    Ok(Ok(())) => return,
-                    Ok(Err(error)) => {
-                        error.report.note(format!("the host code of PE {id} returned this error"))
-                    }
-                    Err(payload) => {
-                        let message =
-                            format!("the host code of PE {id} panicked: {}", panic_text(&*payload));
-                        Diagnostic::new(Code::HostPanic, message)
-                    }
-                };
+            let error = match catch_unwind(AssertUnwindSafe(|| {
+                program(&Pe::new(machine, collectives, task, id))
+            })) {
+                Ok(Ok(())) => return,
+                Ok(Err(error)) => {
+                    error.report.note(format!("the host code of PE {id} returned this error"))
+                }
+                Err(payload) => {
+                    let message =
+                        format!("the host code of PE {id} panicked: {}", panic_text(&*payload));
+                    Diagnostic::new(Code::HostPanic, message)
+                }
+            };
             machine.scheduler.fail(error);
         };
         // Neighbours talk most, so they share a worker.

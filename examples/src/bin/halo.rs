@@ -4,7 +4,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare, next_pe, numbers_of, previous_pe, run, size};
+use examples::{Verdict, compare, next_pe, numbers_of, positive_size, previous_pe, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -76,10 +76,10 @@ fn program(pe: &Pe, cols: usize, iterations: u32, expected: &[f32]) -> Result<Ve
 #[derive(Parser)]
 struct Arguments {
     /// The rows of each PE
-    #[arg(long, value_name = "N", default_value_t = 16, value_parser = size())]
+    #[arg(long, value_name = "N", default_value_t = 16, value_parser = positive_size())]
     rows: usize,
     /// The columns
-    #[arg(long, value_name = "N", default_value_t = 100, value_parser = size())]
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = positive_size())]
     cols: usize,
     /// The number of iterations
     #[arg(long, value_name = "N", default_value_t = 25)]

@@ -78,7 +78,7 @@ fn check(
 }
 
 fn program(pe: &Pe, len: usize) -> Result<Verdict> {
-    let (grid, slots) = ((len.div_ceil(THREADS), THREADS), len + len / 4);
+    let (grid, slots) = ((len.div_ceil(THREADS).max(1), THREADS), len + len / 4);
     let keys = pe.alloc(len)?;
     keys.write(&keys_of(pe.id(), len))?;
 

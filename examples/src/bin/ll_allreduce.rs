@@ -7,7 +7,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare_closely, numbers_of, run, size};
+use examples::{Verdict, compare_closely, numbers_of, positive_size, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -106,7 +106,7 @@ struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
     launches: u16,
     /// The elements of each of the four rows
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = size())]
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = positive_size())]
     hidden: usize,
     #[command(flatten)]
     options: Options,

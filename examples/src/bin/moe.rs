@@ -4,7 +4,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::{Verdict, compare_closely, run, size};
+use examples::{Verdict, compare_closely, positive_size, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
@@ -164,7 +164,7 @@ fn program(pe: &Pe, count: usize) -> Result<Verdict> {
 #[derive(Parser)]
 struct Arguments {
     /// The tokens of each PE
-    #[arg(long, value_name = "N", default_value_t = 50, value_parser = size())]
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = positive_size())]
     tokens: usize,
     #[command(flatten)]
     options: Options,

@@ -31,7 +31,7 @@ fn program(pe: &Pe, len: usize) -> Result<Verdict> {
     let inbox = pe.symmetric_zeroed::<f32>(len)?;
     let outbox = pe.alloc::<f32>(len)?;
     outbox.write(&message_of(pe.id(), len))?;
-    peer_exchange::launch(pe, (len.div_ceil(THREADS), THREADS), &inbox, &outbox)?;
+    peer_exchange::launch(pe, (len.div_ceil(THREADS).max(1), THREADS), &inbox, &outbox)?;
     pe.barrier_all()?;
 
     let prev = (pe.id() + pe.count() - 1) % pe.count();
@@ -42,7 +42,7 @@ fn program(pe: &Pe, len: usize) -> Result<Verdict> {
 #[derive(Parser)]
 struct Arguments {
     /// The number of elements, and so of threads
-    #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = clap::value_parser!(u32).range(1..=1 << 28))]
+    #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = clap::value_parser!(u32).range(..=1 << 28))]
     len: u32,
     #[command(flatten)]
     options: Options,

@@ -4,6 +4,7 @@ mod checked;
 mod command_line;
 #[cfg(feature = "mpi")]
 mod ranks;
+mod soak;
 mod timed;
 
 use std::path::{Path, PathBuf};

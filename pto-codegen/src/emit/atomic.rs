@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value};
-use pto_ir::ir::{AtomicOp, BinaryOp, Constant, Opcode, Operand, Scalar, Space};
+use pto_ir::ir::{AtomicOp, BinaryOp, Opcode, Operand, Scalar, Space};
 
 use super::lanes::{Lanes, scalar_type};
 use super::{CHECKED, Emitter};
@@ -10,14 +10,14 @@ use crate::device::Touch;
 
 impl Emitter<'_> {
     pub(super) fn atomic(&mut self, op: AtomicOp, operands: &[Operand], is_used: bool) -> Lanes {
-        let (buffer, element) = (operands[0], self.scalar_of(operands[0]));
-        let mut inputs = self.all_components(operands);
-        inputs.insert(2, self.lanes(Constant::from_bits(Scalar::Usize, 0).into()));
+        let (element, (buffer, mut inputs)) =
+            (self.scalar_of(operands[0]), self.first_element(operands[0]));
+        inputs.extend(self.all_components(&operands[1..]));
         // A block never leaves its worker thread, so its UB needs no locked instruction.
         let is_shared = self.function.type_of(buffer).space() != Some(Space::Ub);
         let [old] = self.each_lane(&inputs, [element], |this, values| {
             let (address, arguments) =
-                (this.checked_address(buffer, Scalar::Usize, values), &values[3..]);
+                (this.checked_address(buffer, inputs[2].scalar, values), &values[3..]);
             let (old, new) = match (is_shared, native_op(op, element)) {
                 (false, _) => {
                     let old = this.ins().load(scalar_type(element), CHECKED, address, 0);

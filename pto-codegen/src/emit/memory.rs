@@ -6,7 +6,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8X16, I32, I32X4, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
-use pto_ir::ir::{Access, Opcode, Operand, Scalar};
+use pto_ir::ir::{Access, Constant, Opcode, Operand, Operation, Scalar};
 
 use super::lanes::{Form, Lanes, Parts, scalar_type};
 use super::{CHECKED, Components, Emitter};
@@ -21,7 +21,7 @@ struct Run {
     address: Value,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
     /// With probes, tells the device of an access: `address`, and perhaps the old and the new value.
     pub(super) fn observe(&mut self, touch: Touch, element: Scalar, is_run: bool, words: &[Value]) {
         if self.plan.probes.sees_accesses() {
@@ -111,18 +111,14 @@ impl Emitter<'_> {
     /// The buffer's address and length, and the index.
     fn access_inputs(&mut self, buffer: Operand, index: Operand) -> Vec<Lanes> {
         // `b[i as usize]` is `b[i]`, and `i` may be affine where the wider value is not.
-        let narrower = index
-            .value()
-            .filter(|&value| self.carried[value].is_none())
-            .and_then(|value| self.definitions[value])
-            .and_then(|definition| {
-                let (&source, wide) = (definition.operands.first()?, self.scalar_of(index));
-                let is_same_index = definition.opcode == Opcode::Cast
-                    && self.scalar_of(source).is_integer()
-                    && (wide.is_signed() || !self.scalar_of(source).is_signed())
-                    && wide.size() == 8;
-                (is_same_index && self.uniformity.shape(index) == Shape::Varying).then_some(source)
-            });
+        let narrower = self.definition_at_hand(index).and_then(|definition| {
+            let (&source, wide) = (definition.operands.first()?, self.scalar_of(index));
+            let is_same_index = definition.opcode == Opcode::Cast
+                && self.scalar_of(source).is_integer()
+                && (wide.is_signed() || !self.scalar_of(source).is_signed())
+                && wide.size() == 8;
+            (is_same_index && self.uniformity.shape(index) == Shape::Varying).then_some(source)
+        });
         let narrower = narrower.filter(|&source| self.uniformity.shape(source) != Shape::UNIFORM);
         self.all_components(&[buffer, narrower.unwrap_or(index)])
     }
@@ -218,7 +214,7 @@ impl Emitter<'_> {
 
     pub(super) fn slice(&mut self, operands: &[Operand]) -> Components {
         let (inputs, buffer) = (self.all_components(operands), operands[0]);
-        let slice = self.map_lanes(&inputs, [Scalar::Usize; 2], |this, values| {
+        let one_lane = |this: &mut Self, values: &[Value]| {
             let start = this.resize(values[2], I64, inputs[2].scalar.is_signed());
             let rest = this.ins().isub(values[1], start);
             let len = values.get(3).copied().unwrap_or(rest);
@@ -231,8 +227,50 @@ impl Emitter<'_> {
                 values,
             );
             [this.offset_address(values[0], start, this.scalar_of(buffer)), len]
-        });
-        slice.into()
+        };
+        let [address, len, start] = &inputs[..] else {
+            return self.map_lanes(&inputs, [Scalar::Usize; 2], one_lane).into();
+        };
+        if start.as_uniform().is_some() {
+            return self.map_lanes(&inputs, [Scalar::Usize; 2], one_lane).into();
+        }
+        // The results do not come from the loop over lanes, so they cost nothing if unused.
+        let starts = self.cast_vectors(start, Scalar::Usize).expect("an index is an integer");
+        let (addresses, lens) = (self.vectors(address), self.vectors(len));
+        let rests: Parts =
+            lens.iter().zip(&starts).map(|(&len, &start)| self.ins().isub(len, start)).collect();
+        let signs =
+            starts.iter().chain(&rests).fold(starts[0], |signs, &part| self.ins().bor(signs, part));
+        let misfits = self.ins().vhigh_bits(I32, signs);
+        let find_misfit = |this: &mut Self| {
+            this.each_lane(&inputs, [Scalar::Usize; 2], one_lane);
+            []
+        };
+        self.either(misfits, find_misfit, |_| []);
+        let shift = i64::from(self.scalar_of(buffer).size().ilog2());
+        let advance = |(&address, &start): (&Value, &Value)| {
+            let offset = self.ins().ishl_imm_u(start, shift);
+            self.ins().iadd(address, offset)
+        };
+        let addresses = addresses.iter().zip(&starts).map(advance).collect();
+        [addresses, rests].map(|parts| Lanes::vectors(Scalar::Usize, parts)).into()
+    }
+
+    /// The first element of `buffer`, as a buffer and its [`access_inputs`](Self::access_inputs). That
+    /// of `b.at(i)` is `b[i]`, which needs no address and length for each lane.
+    pub(super) fn first_element(&mut self, buffer: Operand) -> (Operand, Vec<Lanes>) {
+        let (buffer, index) = match self.definition_at_hand(buffer) {
+            Some(Operation { opcode: Opcode::Slice, operands, .. }) if operands.len() == 2 => {
+                (operands[0], operands[1])
+            }
+            _ => (buffer, Constant::from_bits(Scalar::Usize, 0).into()),
+        };
+        (buffer, self.access_inputs(buffer, index))
+    }
+
+    /// The operation that gave a value, unless a barrier since may have ended its operands' lives.
+    fn definition_at_hand(&self, operand: Operand) -> Option<&'a Operation> {
+        self.definitions[operand.value().filter(|&value| self.carried[value].is_none())?]
     }
 
     pub(super) fn reinterpret(&mut self, buffer: Operand, to: Scalar) -> Components {

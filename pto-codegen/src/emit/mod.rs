@@ -25,6 +25,7 @@ mod warp;
 
 use std::collections::HashMap;
 use std::mem::offset_of;
+use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
@@ -46,11 +47,18 @@ use self::lanes::Lanes;
 use self::phases::Phases;
 use self::unwritten::Unwritten;
 use self::variables::Storage;
-use crate::abi::Frame;
+use crate::abi::{Frame, Recipe, Site};
 use crate::analysis::{self, Barrier, Liveness, Uniformity};
 use crate::device::{ElementOp, Touch};
 use crate::plan::{Plan, Probes};
-use crate::program::Tables;
+
+/// Data that generated code refers to.
+#[derive(Default)]
+pub(crate) struct Tables {
+    pub(crate) sites: Vec<Site>,
+    /// Code holds their addresses, so they must not move.
+    pub(crate) recipes: Vec<Arc<Recipe>>,
+}
 
 /// A scalar or a handle has one component. A buffer has two, its address and its length.
 type Components = SmallVec<[Lanes; 2]>;

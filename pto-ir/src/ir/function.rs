@@ -1,8 +1,20 @@
 //! Functions and modules.
 
 use super::{Entity, FunctionId, Label, Operand, Region, Table, Type, Value, Variable};
-use crate::chip::Target;
+use crate::keyword::keywords;
 use crate::location::Location;
+
+keywords! {
+    /// A chip to compile for and to simulate.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Target {
+        Ascend910B = "ascend910b",
+        Ascend910C = "ascend910c",
+        #[default]
+        Ascend950 = "ascend950",
+    }
+}
 
 /// How a function runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -15,7 +15,7 @@ mod tile;
 mod types;
 
 pub use entity::{Entity, FunctionId, Label, Table, Value, Variable};
-pub use function::{ExecutionMode, Function, Module, ValueData, VariableData};
+pub use function::{ExecutionMode, Function, Module, Target, ValueData, VariableData};
 pub use intrinsic::{
     Collective, CommOp, Intrinsic, Line, ReduceOp, RoundMode, Spread, TileBinary, TileOp,
     TileUnary, Update, ViewOp,

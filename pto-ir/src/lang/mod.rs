@@ -13,6 +13,8 @@ mod float_methods;
 mod identity;
 mod integer_methods;
 mod number_methods;
+#[doc(hidden)]
+pub mod operators;
 mod ordering;
 pub(crate) mod packed;
 pub mod requirement;

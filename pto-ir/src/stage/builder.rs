@@ -1,7 +1,6 @@
 //! Appends statements to a function.
 
-use super::place::Storage;
-use super::{Source, Tree};
+use super::{Source, Storage, Tree};
 use crate::eval;
 use crate::ir::{
     BinaryOp, CompareOp, Constant, Entity, Function, FunctionId, Message, Opcode, Operand,
@@ -12,15 +11,15 @@ use crate::location::Location;
 
 /// A function under construction.
 pub struct Builder {
-    pub(super) function: Function,
-    pub(super) callees: Vec<Function>,
+    pub(crate) function: Function,
+    pub(crate) callees: Vec<Function>,
     /// The helpers that are being inlined, outermost first.
-    pub(super) helpers: Vec<&'static Source>,
+    pub(crate) helpers: Vec<&'static Source>,
     /// The constant arrays that are in variables, and the statements that put them there.
-    pub(super) tables: Vec<(Tree<Type>, Vec<Operand>, Storage)>,
-    pub(super) prologue: Vec<Statement>,
+    pub(crate) tables: Vec<(Tree<Type>, Vec<Operand>, Storage)>,
+    pub(crate) prologue: Vec<Statement>,
     /// The location that new statements get.
-    pub(super) location: Location,
+    pub(crate) location: Location,
     open: Vec<Construct>,
 }
 
@@ -34,7 +33,7 @@ struct Construct {
 }
 
 impl Builder {
-    pub(super) fn new(function: Function) -> Self {
+    pub(crate) fn new(function: Function) -> Self {
         let location = function.location.clone();
         Self {
             function,
@@ -52,13 +51,13 @@ impl Builder {
     }
 
     /// Starts the first region of an `if`, `loop` or `block`.
-    pub(super) fn open(&mut self, kind: StatementKind) {
+    pub(crate) fn open(&mut self, kind: StatementKind) {
         let outer = std::mem::take(&mut self.function.body);
         let statement = Statement { kind, location: self.location.clone() };
         self.open.push(Construct { statement, outer, stored: 0 });
     }
 
-    pub(super) fn open_if(&mut self, condition: Operand) {
+    pub(crate) fn open_if(&mut self, condition: Operand) {
         self.open(StatementKind::If {
             condition,
             then: Region::default(),
@@ -66,11 +65,11 @@ impl Builder {
         });
     }
 
-    pub(super) fn open_else(&mut self) {
+    pub(crate) fn open_else(&mut self) {
         self.store_region();
     }
 
-    pub(super) fn close(&mut self) {
+    pub(crate) fn close(&mut self) {
         self.store_region();
         let Construct { statement, outer, .. } =
             self.open.pop().expect("the macro closes only what it opened");
@@ -89,21 +88,21 @@ impl Builder {
         self.function.values.push(ValueData { ty, name: None })
     }
 
-    pub(super) fn variable(&mut self, ty: Type, len: Option<u32>, name: Option<&str>) -> Variable {
+    pub(crate) fn variable(&mut self, ty: Type, len: Option<u32>, name: Option<&str>) -> Variable {
         self.function.variables.push(VariableData { ty, len, name: name.map(str::to_owned) })
     }
 
-    pub(super) fn get(&mut self, variable: Variable, index: Option<Operand>) -> Operand {
+    pub(crate) fn get(&mut self, variable: Variable, index: Option<Operand>) -> Operand {
         let result = self.value(self.function.variables[variable].ty);
         self.push(StatementKind::Get { result, variable, index });
         Operand::Value(result)
     }
 
-    pub(super) fn set(&mut self, variable: Variable, index: Option<Operand>, value: Operand) {
+    pub(crate) fn set(&mut self, variable: Variable, index: Option<Operand>, value: Operand) {
         self.push(StatementKind::Set { variable, index, value });
     }
 
-    pub(super) fn callee(&mut self, function: Function) -> FunctionId {
+    pub(crate) fn callee(&mut self, function: Function) -> FunctionId {
         let position =
             self.callees.iter().position(|known| *known == function).unwrap_or_else(|| {
                 self.callees.push(function);

@@ -34,14 +34,14 @@ impl Parts {
         }
     }
 
-    pub(super) fn children(&self) -> &[Self] {
+    pub(crate) fn children(&self) -> &[Self] {
         match self {
             Self::One(_) => &[],
             Self::Many(parts) => parts,
         }
     }
 
-    pub(super) fn operand(&self) -> Operand {
+    pub(crate) fn operand(&self) -> Operand {
         match self {
             Self::One(operand) => *operand,
             Self::Many(_) => unreachable!("only scalars and buffers reach operations"),
@@ -86,7 +86,7 @@ pub trait Literal: KernelType {
 /// Kernel code never names this type: it writes `T`. The methods listed here are the ones that
 /// kernels may call on a `T`.
 pub struct Val<T> {
-    pub(super) parts: Parts,
+    pub(crate) parts: Parts,
     ty: PhantomData<fn() -> T>,
 }
 
@@ -163,7 +163,7 @@ macro_rules! for_each_tuple {
     };
 }
 
-pub(super) use for_each_tuple;
+pub(crate) use for_each_tuple;
 
 macro_rules! tuple_impls {
     ($($name:ident $index:tt)*) => {

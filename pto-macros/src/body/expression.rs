@@ -34,7 +34,7 @@ fn is_literal(expression: &Expr) -> bool {
     }
 }
 
-/// Applies the function `name` of `pto_ir::stage::operators`.
+/// Applies the function `name` of `pto_ir::lang::operators`.
 pub(super) fn operator(at: At, name: &str, operands: &[TokenStream]) -> TokenStream {
     let name = Ident::new(name, at.span);
     staged!(at, cx, rt => #cx.call(#at, #rt::operators::#name(#(#operands),*)))

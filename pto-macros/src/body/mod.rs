@@ -8,20 +8,14 @@ mod pattern;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::ext::IdentExt;
 use syn::{Block, Error, Ident, Item, Local, Pat, Result, Stmt};
 
 use self::control::Scope;
-use crate::source::At;
+use crate::source::{At, plain_name};
 
 /// The name of the `Context` in generated code.
 pub(crate) fn context() -> Ident {
     Ident::new("__cx", Span::mixed_site())
-}
-
-/// A name without any `r#`.
-pub(crate) fn plain_name(name: &Ident) -> String {
-    name.unraw().to_string()
 }
 
 pub(crate) fn unsupported(syntax: &impl ToTokens, what: &str, advice: &str) -> Error {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::knowledge::{ALL, Agent, Knowledge, Plane};
 use super::shadow::Record;
-use crate::device::Facts;
+use crate::facts::Facts;
 use crate::site::{CallSite, Site};
 
 /// Threads of one block.

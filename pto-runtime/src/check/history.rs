@@ -56,7 +56,7 @@ impl std::fmt::Display for Condition {
             CompareOp::Lt => "below ",
             CompareOp::Le => "at most ",
         };
-        write!(f, "{relation}{}", crate::device::number(self.value))
+        write!(f, "{relation}{}", crate::facts::number(self.value))
     }
 }
 

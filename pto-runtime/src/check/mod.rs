@@ -39,7 +39,7 @@ use self::knowledge::{ALL, Plane};
 use self::party::Party;
 use self::shadow::Shadow;
 pub(crate) use self::signals::{Signal, Ticket};
-use crate::device::Facts;
+use crate::facts::Facts;
 use crate::{Coverage, Model};
 
 /// A fault that the checker has found.

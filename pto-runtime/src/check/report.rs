@@ -11,7 +11,7 @@ use super::event::{Event, Kind, Landing, Origin, Proof, Threads};
 use super::history::Miss;
 use super::knowledge::{ALL, Plane};
 use super::shadow::{Access, Race, Shadow};
-use crate::device::number;
+use crate::facts::number;
 use crate::site::Site;
 
 const INITIALISE: &str = "write it first, or allocate it with `alloc_zeroed` or `symmetric_zeroed`";
@@ -88,7 +88,7 @@ pub(super) fn race(
             .filter_map(|event| event.origin.run.facts.as_ref()?.place(address, ub));
         named.into_iter().next()
     });
-    let describe = |place: &Option<crate::device::Place>, bytes| {
+    let describe = |place: &Option<crate::facts::Place>, bytes| {
         place.as_ref().map_or("memory".into(), |place| place.describe(bytes))
     };
     let extent = shadow.extent(earlier, address);

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use pto_codegen::{Geometry, Invocation, Stop};
-use pto_ir::chip::UB_ALIGNMENT;
 use pto_ir::ir::{Bank, Entity, ExecutionMode, FunctionId};
 
 use super::in_flight::InFlight;
@@ -26,11 +25,10 @@ const BANK_FILL: u8 = 0xCD;
 const STEPS_PER_SLOW_STEP: u64 = 100;
 const MIN_SLOW_STEP_LIMIT: u64 = 10_000_000;
 
+/// Aligned like a line of the checker's shadow, so that a report does not depend on the host's allocator.
 #[derive(Clone)]
-#[repr(align(32))]
-struct Line(
-    #[expect(dead_code, reason = "generated code reads it")] Cell<[u8; UB_ALIGNMENT as usize]>,
-);
+#[repr(align(128))]
+struct Line(#[expect(dead_code, reason = "generated code reads it")] Cell<[u8; 128]>);
 
 pub(super) struct Core {
     pub(super) launch: Arc<Launch>,
@@ -56,7 +54,7 @@ impl Core {
         let bank = |n: usize| {
             vec![
                 Line(Cell::new([BANK_FILL; _]));
-                (module.bytes_in(Bank::ALL[n]) / UB_ALIGNMENT) as usize
+                (module.bytes_in(Bank::ALL[n]) as usize).div_ceil(size_of::<Line>())
             ]
         };
         let tile_numbers =

@@ -7,11 +7,11 @@ use pto_ir::ir::{BinaryOp, Constant, Function, Intrinsic, Opcode, Scalar, Value}
 use pto_ir::{Code, Diagnostic, Location};
 
 use super::block::Meeting;
-use super::facts::position;
 use super::hang::Watched;
 use super::warp::Warp;
-use super::{Awaited, Wait, number, words};
+use super::{Awaited, Wait, words};
 use crate::check::Condition;
+use crate::facts::{number, position};
 
 const SAME_ARGUMENTS: &str = "every thread of the group must pass the same buffers, count and PE";
 

@@ -7,7 +7,6 @@ mod block;
 mod card;
 mod core;
 mod fabric;
-mod facts;
 mod faults;
 mod hang;
 mod in_flight;
@@ -32,7 +31,6 @@ use pto_ir::{Code, Diagnostic};
 
 use self::card::Card;
 use self::fabric::Fabric;
-pub(crate) use self::facts::{Facts, Place, number};
 use self::hang::Waits;
 pub(crate) use self::hang::{Awaited, Wait, name_pes};
 pub(crate) use self::launch::{Launch, check_block, volume};
@@ -42,7 +40,6 @@ pub(crate) use self::team::{member, pe_of, roster};
 use self::trail::Trails;
 use crate::check::{Checker, Finding};
 use crate::dump::Dumper;
-use crate::host::Collectives;
 use crate::memory::{Memory, Windows};
 use crate::options::Settings;
 use crate::ranks::Ranks;
@@ -63,7 +60,6 @@ pub(crate) struct Machine {
     pub(crate) settings: Settings,
     pub(crate) scheduler: Scheduler,
     pub(crate) memory: Arc<Memory>,
-    pub(crate) collectives: Collectives,
     pub(crate) log: Arc<Log>,
     /// `None` unless the other PEs are other processes.
     pub(crate) ranks: Option<(Arc<Ranks>, Windows)>,
@@ -98,7 +94,6 @@ impl Machine {
                 .then(|| Mutex::new(Timeline::new(pes, settings.profile.clone()))),
             skipped: settings.skips_data.then(Skipped::default),
             memory: Memory::new(pes, settings.card_memory, is_checked),
-            collectives: Collectives::new(pes),
             log,
             ccus: intrinsic::Ccus::default(),
             checker: is_checked.then(|| Mutex::new(Checker::new(pes, settings.model))),

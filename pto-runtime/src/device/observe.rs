@@ -9,13 +9,13 @@ use pto_ir::ir::{
 };
 
 use super::fabric::{Copy, Delivery, Remote};
-use super::facts::ub_allocations;
 use super::in_flight::InFlight;
 use super::warp::Warp;
 use super::words::{self, Atomic};
 use crate::check::{
     Actor, Area, Change, Checker, Effect, Finding, Flow, Home, Signal, Threads, Timing,
 };
+use crate::facts::ub_allocations;
 use crate::site::Site;
 
 /// An update that publishes all that its thread knows, and that no one waits for the old value of.

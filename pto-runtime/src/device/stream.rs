@@ -6,8 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pto_codegen::Stop;
 
-use super::{Facts, Launch};
+use super::Launch;
 use crate::check::{Checker, Ending, LaunchId};
+use crate::facts::Facts;
 use crate::scheduler::{Task, Waker};
 use crate::timing::Moment;
 

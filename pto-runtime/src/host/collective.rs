@@ -99,7 +99,7 @@ impl Host<'_> {
         };
         let outcome = Arc::new(OnceLock::new());
         let arrival = Arrival { pe: self.pe, request, site, outcome: outcome.clone() };
-        let passed = self.machine.collectives.rooms.meet(self.task, member, arrival, decide);
+        let passed = self.collectives.rooms.meet(self.task, member, arrival, decide);
         passed
             .expect("a PE has one host")
             .map_err(|Stop| self.abandon(site, Awaited::Hosts(member), how))?;
@@ -116,7 +116,7 @@ impl Host<'_> {
         site: CallSite,
     ) -> Result<Outcome, Stop> {
         let (serials, is_allocation) =
-            (&self.machine.collectives.teams, matches!(request, Request::Allocate(_)));
+            (&self.collectives.teams, matches!(request, Request::Allocate(_)));
         let numbers = if is_allocation { windows.dropped() } else { vec![serials.load(Relaxed)] };
         let own = Call {
             what: request.to_string(),
@@ -178,7 +178,7 @@ fn grant(host: Host<'_>, request: Request, site: CallSite) -> Outcome {
             Err(located(error.help("simulate one that has: `--target ascend950`"), site))
         }
         Request::SplitStrided { .. } | Request::Split2d { .. } => {
-            Ok(Grant::Teams(machine.collectives.teams.fetch_add(2, Relaxed)))
+            Ok(Grant::Teams(host.collectives.teams.fetch_add(2, Relaxed)))
         }
     }
 }

@@ -13,7 +13,8 @@ use pto_ir::{Code, Diagnostic};
 
 use super::pe::located;
 use super::{CcuHandle, DeviceBuffer, Pe, Stream};
-use crate::device::{Facts, Launch, check_block, volume};
+use crate::device::{Launch, check_block, volume};
+use crate::facts::Facts;
 use crate::kernels::{self, Definition, KernelId};
 use crate::memory::Allocation;
 use crate::site::CallSite;

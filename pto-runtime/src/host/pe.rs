@@ -10,7 +10,7 @@ use pto_ir::lang::scalar::Element;
 use pto_ir::lang::{Collective, Gm, Sym, Team};
 use pto_ir::{Diagnostic, Location};
 
-use super::collective::{Grant, Request};
+use super::collective::{Collectives, Grant, Request};
 use super::{DeviceBuffer, Stream};
 use crate::check::{Checker, Finding};
 use crate::device::{Awaited, Machine, Wait};
@@ -38,6 +38,7 @@ pub struct CcuHandle<'w> {
 #[derive(Clone, Copy)]
 pub(super) struct Host<'w> {
     pub(super) machine: &'w Arc<Machine>,
+    pub(super) collectives: &'w Collectives,
     pub(super) task: Task<'w>,
     pub(super) pe: u32,
 }
@@ -111,9 +112,14 @@ pub(crate) fn located(error: Diagnostic, site: CallSite) -> Error {
 }
 
 impl<'w> Pe<'w> {
-    pub(crate) fn new(machine: &'w Arc<Machine>, task: Task<'w>, pe: u32) -> Self {
+    pub(crate) fn new(
+        machine: &'w Arc<Machine>,
+        collectives: &'w Collectives,
+        task: Task<'w>,
+        pe: u32,
+    ) -> Self {
         Self {
-            default_stream: Host { machine, task, pe }.new_stream(),
+            default_stream: Host { machine, collectives, task, pe }.new_stream(),
             last_query: Cell::new(None),
         }
     }

@@ -8,7 +8,8 @@ use std::panic::Location as Caller;
 
 use pto_ir::lang::scalar::{Element, Integer, Number, RmaElement, SignalWord};
 use pto_ir::lang::{self, Cmp, Gm, Sym, Team, TeamRank, Update};
-use pto_ir::stage::{HostCall, Val, constant};
+use pto_ir::stage::{Val, constant};
+use pto_ir::syntax::HostCall;
 use pto_ir::{Code, Diagnostic, Location};
 
 use super::launch::{Contents, submit};

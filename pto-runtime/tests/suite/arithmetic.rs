@@ -127,3 +127,38 @@ fn overflow_wraps() {
         Vec::from_iter(input.iter().map(|x| x.wrapping_mul(3).wrapping_add(200)))
     );
 }
+
+macro_rules! every_half {
+    ($($name:ident: $t:ident)*) => {$(
+        /// Every value widens, and the floats at and around each tie narrow, as in the `half` crate.
+        #[test]
+        fn $name() {
+            #[simt_vf]
+            fn convert(halves: Gm<$t>, floats: Gm<f32>) {
+                let i = block_idx().x * block_dim().x + thread_idx().x;
+                (halves[i], floats[i]) = ($t::from_f32(floats[i]), halves[i].to_f32());
+            }
+
+            let halves = Vec::from_iter((0..3 << 16).map(|i: u32| $t::from_bits((i / 3) as u16)));
+            let near_tie = |(i, half): (usize, &$t)| {
+                let next = $t::from_bits(half.to_bits().wrapping_add(1));
+                let tie = half.to_f32() / 2.0 + next.to_f32() / 2.0;
+                [tie.next_down(), tie, tie.next_up()][i % 3]
+            };
+            let floats = Vec::from_iter(halves.iter().enumerate().map(near_tie));
+            let (narrowed, widened) = crate::oracle::on_one_pe(|pe| {
+                let buffers = (crate::oracle::upload(pe, &halves)?, crate::oracle::upload(pe, &floats)?);
+                convert::launch(pe, (halves.len() / 256, 256), &buffers.0, &buffers.1)?;
+                Ok((buffers.0.read()?, buffers.1.read()?))
+            })
+            .unwrap();
+            let is_same = |x: f32, y: f32| x.to_bits() == y.to_bits() || x.is_nan() && y.is_nan();
+            for i in 0..halves.len() {
+                assert!(is_same(widened[i], halves[i].to_f32()), "{}", halves[i]);
+                assert!(is_same(narrowed[i].to_f32(), $t::from_f32(floats[i]).to_f32()), "{}", floats[i]);
+            }
+        }
+    )*};
+}
+
+every_half!(every_f16_converts: f16 every_bf16_converts: bf16);

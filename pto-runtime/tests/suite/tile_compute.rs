@@ -214,6 +214,37 @@ fn products() {
     [check::<f32>, check::<f16>, check::<bf16>, check::<i8>].iter().for_each(|check| check());
 }
 
+/// `c = 2 a b`.
+#[cube]
+fn twice_the_product(c: Gm<f32>, a: Gm<f32>, b: Gm<f32>, m: usize, k: usize, n: usize) {
+    let staged = (tile!(f32, 16, 16, Mat), tile!(f32, 16, 32, Mat));
+    let (left, right) = (tile!(f32, 16, 16, Left), tile!(f32, 16, 32, Right));
+    let sum = tile!(f32, 16, 32, Acc);
+    tload(staged.0, a.matrix(m, k));
+    tload(staged.1, b.matrix(k, n));
+    tmov(left, staged.0);
+    tmov(right, staged.1);
+    tmatmul(sum, left, right);
+    tmatmul_acc(sum, sum, left, right);
+    tstore(c.matrix(m, n), sum);
+}
+
+#[test]
+fn products_of_every_shape() {
+    let shapes = (1..=16).flat_map(|m| [[m, 1, 16], [m, 7, 32], [m, 16, 16], [m, 4, 17]]);
+    for [m, k, n] in shapes {
+        let (a_at, b_at) = (|i, j| ((i * 5 + j) % 7) as f32, |i, j| ((i + j * 3) % 11) as f32);
+        let found = on_one_pe(|pe| {
+            let (a, b) = (upload(pe, &matrix([m, k], a_at))?, upload(pe, &matrix([k, n], b_at))?);
+            let c = pe.alloc(m * n)?;
+            twice_the_product::launch(pe, 1, &c, &a, &b, m, k, n)?;
+            c.read()
+        });
+        let exact = |i, j| (0..k).map(|depth| 2.0 * a_at(i, depth) * b_at(depth, j)).sum::<f32>();
+        assert_eq!(found.unwrap(), matrix([m, n], exact), "{m} x {k} x {n}");
+    }
+}
+
 /// Four tiles of 80 KiB fit 192 KiB only because at most two are needed at once.
 #[vector]
 fn relay_through_tiles(data: Gm<u8>) {

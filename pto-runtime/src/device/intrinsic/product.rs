@@ -88,6 +88,7 @@ mod avx2 {
     use super::{PANEL, Rows};
 
     const LINE_BYTES: usize = 64;
+    const UNROLL: usize = 4;
 
     /// # Safety
     /// The matrices have these extents, and `n` is a multiple of [`PANEL`].
@@ -139,7 +140,8 @@ mod avx2 {
             for col in (0..n).step_by(PANEL) {
                 let (mut sums, panel) = ([[_mm256_setzero_ps(); 2]; ROWS], panels.add(col * k));
                 let place = |row: usize, half: usize| c.start.add(row * c.pitch + col + 8 * half);
-                for depth in 0..k {
+                (0..ROWS).for_each(|row| _mm_prefetch::<_MM_HINT_T0>(place(row, 0).cast()));
+                let mut add_products = |depth: usize| {
                     let factors = [
                         _mm256_load_ps(panel.add(depth * PANEL)),
                         _mm256_load_ps(panel.add(depth * PANEL + 8)),
@@ -151,7 +153,11 @@ mod avx2 {
                             _mm256_fmadd_ps(factor, factors[1], sums[1]),
                         ];
                     }
+                };
+                for depth in (0..k / UNROLL).map(|turn| turn * UNROLL) {
+                    (0..UNROLL).for_each(|step| add_products(depth + step));
                 }
+                (k - k % UNROLL..k).for_each(add_products);
                 for (row, sums) in sums.into_iter().enumerate() {
                     for (half, sum) in sums.into_iter().enumerate() {
                         _mm256_storeu_ps(

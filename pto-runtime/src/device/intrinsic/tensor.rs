@@ -276,9 +276,16 @@ impl Tensor {
         if !self.rows().is_empty() && self.layout.is_contiguous() && source.layout.is_contiguous() {
             return copy(self.address, source.address, self.layout.len() * size);
         }
+        let is_strided = !source.layout.is_contiguous();
         for row in self.rows() {
             let (to, from) = (self.row_address(row), source.row_address(row));
             if self.has_dense_rows() && source.has_dense_rows() {
+                if is_strided {
+                    prefetch(
+                        from.wrapping_add(source.layout.pitch().wrapping_mul(ROWS_AHEAD * size)),
+                        cols * size,
+                    );
+                }
                 copy(to, from, cols * size);
                 continue;
             }
@@ -436,5 +443,19 @@ impl Tensor {
         self.rows().flat_map(move |row| {
             (0..self.layout.shape[COLS]).map(move |col| self.row_address(row) + col * step)
         })
+    }
+}
+
+/// How far ahead of a strided copy its rows are prefetched.
+const ROWS_AHEAD: usize = 6;
+
+/// Asks for the start of a row. The host's own prefetcher does not cross pages.
+#[inline]
+fn prefetch(address: usize, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..bytes.min(1024)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch of any address is harmless.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.wrapping_add(offset) as _) };
     }
 }

@@ -2,12 +2,12 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Neg, Not};
 
-use super::{Parts, Val};
+use super::requirement::ChipRequirement;
+use super::scalar::{Element, Integer, Number, Scalar};
+use super::{Call, Dim3, Team, TeamRank, Tile, TileBank, Ub};
 use crate::chip::Target;
 use crate::ir::{BinaryOp, CompareOp, Opcode, Operand, Space, StatementKind, Type, UnaryOp};
-use crate::lang::requirement::ChipRequirement;
-use crate::lang::scalar::{Element, Integer, Number, Scalar};
-use crate::lang::{Call, Dim3, Team, TeamRank, Tile, TileBank, Ub};
+use crate::stage::{Parts, Val, constant, tuple};
 
 macro_rules! binary_operators {
     ($($name:ident: $op:ident for [$($bound:tt)*];)*) => {$(
@@ -103,7 +103,7 @@ impl Threads for Dim3 {
 
 impl Threads for u32 {
     fn dimensions(count: Val<Self>) -> Val<Dim3> {
-        Val::from_parts(super::tuple((count, super::constant(1u32), super::constant(1u32))).parts)
+        Val::from_parts(tuple((count, constant(1u32), constant(1u32))).parts)
     }
 }
 

@@ -1,12 +1,13 @@
 //! Kernels, helpers, and calls between them.
 
-use super::{Builder, Context, KernelType, Parts, Source, Span, Tree, Val};
+use super::Context;
 use crate::ir::{ExecutionMode, Function, Module, Operand, StatementKind, Type};
 use crate::lang::requirement::{Ascend950, ChipRequirement, Cube, Simt, Vector};
 use crate::lang::scalar::Element;
 use crate::lang::{Call, Dim3, Gm, Sym};
 use crate::location::InlinedCall;
 use crate::passes::tidy;
+use crate::stage::{Builder, KernelType, Parts, Source, Span, Tree, Val};
 
 /// Whether a block may have this many threads.
 pub const fn is_launch_bounds(threads: i128) -> bool {

@@ -5,9 +5,10 @@
 
 use std::marker::PhantomData;
 
-use super::{Builder, Context, Exit, Span, Val};
+use super::{Context, Exit};
 use crate::ir::{BinaryOp, CompareOp, Constant, Operand, Scalar, StatementKind, Variable};
 use crate::lang::scalar::Integer;
+use crate::stage::{Builder, Span, Val};
 
 /// A range of `T`, after any `rev` and `step_by`.
 pub struct Range<T>(Steps, PhantomData<T>);

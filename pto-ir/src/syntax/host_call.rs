@@ -1,9 +1,9 @@
 //! The kernels behind the host's puts, signals and barriers.
 
-use super::{Builder, KernelType, Tree, Val};
 use crate::ir::{ExecutionMode, Function, Module, Operand};
 use crate::lang::Call;
 use crate::location::Location;
+use crate::stage::{Builder, KernelType, Tree, Val};
 
 /// A vector kernel under construction, all of whose statements stand at one line of host code.
 pub struct HostCall(Builder);

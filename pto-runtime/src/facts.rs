@@ -58,7 +58,7 @@ pub(crate) fn number(value: Constant) -> String {
 }
 
 /// One number if only x is in use, or else all three.
-pub(super) fn position(extents: [u32; 3], index: u32) -> String {
+pub(crate) fn position(extents: [u32; 3], index: u32) -> String {
     let [x, y, z] = Geometry::position(extents, index);
     if extents[1..] == [1, 1] { x.to_string() } else { format!("({x}, {y}, {z})") }
 }
@@ -80,7 +80,7 @@ impl Facts {
     }
 
     /// The allocation that has `address` in some PE's copy.
-    pub(super) fn window_at(&self, address: usize) -> Option<Window> {
+    pub(crate) fn window_at(&self, address: usize) -> Option<Window> {
         let has_it = |window: &Window| {
             address.wrapping_sub(window.start)
                 < self.geometry.pe_count as usize * window.bytes_per_pe
@@ -113,7 +113,7 @@ impl Facts {
     }
 
     /// The parameters that are buffers, with the host's bytes of their arguments.
-    pub(super) fn buffers(&self) -> impl Iterator<Item = (Value, Range<usize>)> {
+    pub(crate) fn buffers(&self) -> impl Iterator<Item = (Value, Range<usize>)> {
         let (kernel, mut words) = (self.kernel.module.kernel(), &self.arguments[..]);
         kernel.parameters.iter().filter_map(move |&parameter| {
             let ty = kernel.values[parameter].ty;
@@ -146,7 +146,7 @@ impl Facts {
 }
 
 /// The buffers and tiles that a function has in a UB that starts at `base`.
-pub(super) fn ub_allocations(function: &Function, base: usize) -> Vec<(Value, Range<usize>)> {
+pub(crate) fn ub_allocations(function: &Function, base: usize) -> Vec<(Value, Range<usize>)> {
     let mut found = Vec::new();
     function.body.walk(&mut |statement| {
         let StatementKind::Allocate { result, len, offset: Some(offset) } = statement.kind else {

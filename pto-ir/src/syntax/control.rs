@@ -1,7 +1,8 @@
 //! Branches, loops and labelled blocks. The macro pairs each `begin_*` with an `end`.
 
-use super::{Context, KernelType, Mutable, Place, Span, Val};
+use super::{Context, Mutable, Place};
 use crate::ir::{Label, Region, StatementKind};
+use crate::stage::{KernelType, Span, Val};
 
 /// A loop or block that can be left with a value of type `T`.
 pub struct Exit<T> {
