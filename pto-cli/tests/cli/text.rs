@@ -52,10 +52,11 @@ fn lower_shows_each_stage() {
 
 #[test]
 fn each_limit_is_named() {
-    let kernel = |count: usize, line: fn(usize) -> String| {
+    type NthLine = fn(usize) -> String;
+    let kernel = |count: usize, line: NthLine| {
         format!("ptoir 1\nvector @k() {{\n{}}}\n", String::from_iter((0..count).map(line)))
     };
-    let lines: [(usize, fn(usize) -> String); 4] = [
+    let lines: [(usize, NthLine); 4] = [
         (100_000, |_| "pto.shmem.fence\n".into()),
         (16_384, |n| format!("var ${n}: u8\n")),
         (1024, |n| format!("%{n}: ub<u8> = pto.buffer.alloc 1\n")),

@@ -24,6 +24,7 @@ pub(crate) fn launched() -> Option<u32> {
 
 /// Bytes of a window on some rank.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only a transport reads it"))]
 pub(crate) struct Spot {
     pub(crate) window: u32,
     pub(crate) pe: u32,

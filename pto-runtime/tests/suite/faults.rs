@@ -45,7 +45,7 @@ rules! {
         accepts 2, rejects 3: "out-of-bounds", "`shared`";
     atomic(data, n) { atomic_add(data.at(n), 1); }
         accepts 63, rejects 64: "out-of-bounds", "index 64 is out of bounds of `data`";
-    slice_of_each_lane(data, n) { data[0] = data.at(thread_idx().x % 2 * n).len() as u32; }
+    slice_of_each_lane(data, n) { data[0] = data.at(thread_idx().x % 2 * n as u32).len() as u32; }
         accepts 64, rejects 65: "out-of-bounds", "`data`";
     put_source(data, n) { warp::put(data, data.at(60), n as usize, 0); }
         accepts 4, rejects 5: "out-of-bounds", "a put reads elements 0..5";

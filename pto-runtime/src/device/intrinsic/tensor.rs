@@ -451,6 +451,7 @@ const ROWS_AHEAD: usize = 6;
 
 /// Asks for the start of a row. The host's own prefetcher does not cross pages.
 #[inline]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 fn prefetch(address: usize, bytes: usize) {
     #[cfg(target_arch = "x86_64")]
     for offset in (0..bytes.min(1024)).step_by(64) {
