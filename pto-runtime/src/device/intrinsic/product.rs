@@ -48,6 +48,7 @@ pub(super) fn multiply(sums: &Tensor, a: &Tensor, b: &Tensor, accumulates: bool)
     if sums.is_hollow() {
         return;
     }
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     COPIES.with_borrow_mut(|[left, right, panels]| {
         let (c, a, b) = (Rows::of(sums), Rows::widened(a, left), Rows::widened(b, right));
         #[cfg(target_arch = "x86_64")]
