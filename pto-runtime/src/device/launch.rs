@@ -1,9 +1,9 @@
 //! One launch of a kernel: its arguments, and the blocks that are still to run.
 
 use std::ops::{Deref, Range};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -35,8 +35,8 @@ pub(crate) struct Launch {
     pub(super) facts: Facts,
     /// `None` unless it is checked.
     pub(super) id: Option<LaunchId>,
-    /// Gathers the blocks of a vector kernel for a collective.
-    pub(super) all_blocks: Gate<Arrival>,
+    /// Most launches never need it.
+    all_blocks: OnceLock<Box<Gate<Arrival>>>,
     pub(super) blocks: u64,
     /// Cores that are the launch's but run nothing yet. The card's lock guards it.
     pub(super) reserved_cores: AtomicU32,
@@ -109,7 +109,7 @@ impl Launch {
             },
 
             buffers: Mutex::new(buffers),
-            all_blocks: Gate::new(blocks as usize),
+            all_blocks: OnceLock::new(),
             reserved_cores: AtomicU32::new(0),
             claimed: AtomicU64::new(0),
             ended: AtomicU64::new(0),
@@ -119,6 +119,11 @@ impl Launch {
             blocks,
             stream,
         }
+    }
+
+    /// Gathers the blocks of a vector kernel for a collective.
+    pub(super) fn all_blocks(&self) -> &Gate<Arrival> {
+        self.all_blocks.get_or_init(|| Box::new(Gate::new(self.blocks as usize)))
     }
 
     pub(super) fn card(&self) -> &Card {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use pto_codegen::Stop;
 use pto_ir::lang::{Roster, Team};
 
-use crate::scheduler::{Gate, Task, Waker};
+use crate::scheduler::{Gate, Task};
 
 /// A PE in one of its teams.
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ impl<T> Rooms<T> {
         task: Task<'_>,
         member: Member,
         brought: T,
-        finally: impl FnOnce(&[(T, Waker)]) -> Result<(), Stop>,
+        finally: impl FnOnce(&[T]) -> Result<(), Stop>,
     ) -> Option<Result<(), Stop>> {
         self.enter(member, |gate| gate.pass(task, brought, finally))
     }

@@ -14,7 +14,6 @@ use super::warp::Warp;
 use super::{Awaited, Member, name_pes};
 use crate::check::{Actor, Area, Home};
 use crate::ranks::{Call, Ranks};
-use crate::scheduler::Waker;
 use crate::timing::{Clock, Haul, Label, Moment, Proof};
 
 /// A barrier counts as one slow step for each so many PEs.
@@ -133,7 +132,7 @@ impl Warp<'_> {
         self.core.stall(self.task)?;
         let (clock, mut is_last) = (self.clock(caller), false);
         clock.map_or(Ok(()), |clock| collective.arrive(clock))?;
-        let outcome = self.core.launch.all_blocks.pass(self.task, arrival(), |blocks| {
+        let outcome = self.core.launch.all_blocks().pass(self.task, arrival(), |blocks| {
             is_last = true;
             self.check_agreement(blocks, "the blocks of a launch", |block| {
                 (block.collective, block.destination)
@@ -297,9 +296,9 @@ impl Warp<'_> {
     }
 
     #[inline]
-    fn observe_meeting(&self, arrivals: &[(Arrival, Waker)]) -> Result<(), Stop> {
+    fn observe_meeting(&self, arrivals: &[Arrival]) -> Result<(), Stop> {
         self.machine().check(|checker| {
-            checker.meet(&Vec::from_iter(arrivals.iter().map(|(arrival, _)| arrival.actor)));
+            checker.meet(&Vec::from_iter(arrivals.iter().map(|arrival| arrival.actor)));
             Ok(())
         })
     }
@@ -335,14 +334,14 @@ impl Warp<'_> {
 
     fn check_agreement<K: PartialEq>(
         &self,
-        arrivals: &[(Arrival, Waker)],
+        arrivals: &[Arrival],
         who: &str,
         key: fn(&Arrival) -> K,
     ) -> Result<(), Stop> {
-        let arrivals = || arrivals.iter().map(|(arrival, _)| arrival);
-        let first = arrivals().min_by_key(|arrival| arrival.pe).expect("the caller has arrived");
+        let first =
+            arrivals.iter().min_by_key(|arrival| arrival.pe).expect("the caller has arrived");
         let Some(other) =
-            arrivals().filter(|other| key(other) != key(first)).min_by_key(|other| other.pe)
+            arrivals.iter().filter(|other| key(other) != key(first)).min_by_key(|other| other.pe)
         else {
             return Ok(());
         };
@@ -358,8 +357,10 @@ impl Warp<'_> {
         let error = Diagnostic::new(Code::CollectiveMismatch, format!("{who} {difference}"))
             .help(SAME_CALLS);
         Err(self.machine().scheduler.fail([first, other].into_iter().fold(error, |error, side| {
-            let pes =
-                arrivals().filter(|arrival| key(arrival) == key(side)).map(|arrival| arrival.pe);
+            let pes = arrivals
+                .iter()
+                .filter(|arrival| key(arrival) == key(side))
+                .map(|arrival| arrival.pe);
             error.at(
                 &side.actor.site.location(),
                 format!("{}: {}", name_pes(pes.collect()), side.collective),

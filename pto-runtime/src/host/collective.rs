@@ -16,7 +16,6 @@ use crate::check::Actor;
 use crate::device::{Awaited, Member, Rooms, member, name_pes};
 use crate::memory::{Lease, Owner, Shape, Windows};
 use crate::ranks::{Call, Ranks};
-use crate::scheduler::Waker;
 use crate::site::CallSite;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,8 +82,8 @@ impl Host<'_> {
                 .meet_ranks(ranks, windows, member, request, site)
                 .unwrap_or_else(|Stop| Err(self.abandon(site, Awaited::Hosts(member), how)));
         }
-        let decide = |arrivals: &[(Arrival, Waker)]| {
-            let mut arrivals: Vec<_> = arrivals.iter().map(|(arrival, _)| arrival).collect();
+        let decide = |arrivals: &[Arrival]| {
+            let mut arrivals: Vec<_> = arrivals.iter().collect();
             arrivals.sort_by_key(|arrival| arrival.pe);
             check_agreement(&arrivals).map_err(|error| self.machine.scheduler.fail(error))?;
             self.machine.check(|checker| {

@@ -70,6 +70,10 @@ impl<'a> Task<'a> {
         self.worker.index
     }
 
+    pub(super) fn workers(self) -> usize {
+        self.worker.scheduler.mailboxes.len()
+    }
+
     pub(crate) fn waker(self) -> Waker {
         Waker { worker: self.worker.index, id: self.id }
     }
