@@ -23,7 +23,7 @@ pub(super) struct Scope {
 
 /// Sets of lanes.
 #[derive(Clone, Copy)]
-struct Divergence {
+pub(super) struct Divergence {
     entered: Register,
     /// Those that have reached the scope's end.
     finished: Register,
@@ -154,9 +154,11 @@ impl<'a> Emitter<'a> {
             .first_assigned_in(statement)
             .iter()
             .for_each(|&variable| self.zero(variable));
-        let [entered, finished, postponed] = [(); 3].map(|()| self.builder.declare_var(I32));
-        let (divergence, active) =
-            (Divergence { entered, finished, postponed }, self.active_bits());
+        let divergence = self.spare_divergences.pop().unwrap_or_else(|| {
+            let [entered, finished, postponed] = [(); 3].map(|()| self.builder.declare_var(I32));
+            Divergence { entered, finished, postponed }
+        });
+        let active = self.active_bits();
         self.start_together(divergence, active);
         divergence
     }
@@ -179,11 +181,9 @@ impl<'a> Emitter<'a> {
         divergences.into_iter().for_each(|divergence| self.start_together(divergence, whole_warp));
     }
 
-    fn end_divergence(
-        &mut self,
-        statement: &Statement,
-        Divergence { entered, finished, .. }: Divergence,
-    ) {
+    fn end_divergence(&mut self, statement: &Statement, divergence: Divergence) {
+        let Divergence { entered, finished, .. } = divergence;
+        self.spare_divergences.push(divergence);
         let escapes = |kind: &StatementKind| matches!(kind, StatementKind::Break { label } if self.scopes.iter().any(|scope| scope.label == Some(*label)));
         if !statement.kind.regions().any(|region| region.contains(&escapes)) {
             let entered = self.builder.use_var(entered);

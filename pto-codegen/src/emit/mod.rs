@@ -42,7 +42,7 @@ use pto_ir::ir::{
 use smallvec::{SmallVec, smallvec};
 
 pub(crate) use self::calls::{gentle_dispatch, needs_gentle_dispatch};
-use self::control::Scope;
+use self::control::{Divergence, Scope};
 use self::lanes::Lanes;
 use self::phases::Phases;
 use self::unwritten::Unwritten;
@@ -92,6 +92,9 @@ struct Emitter<'a> {
     flags: HashMap<Value, u64>,
     variables: Table<Variable, SmallVec<[Storage; 2]>>,
     scopes: Vec<Scope>,
+    /// Those of scopes that have ended. Cranelift keeps a table of all blocks for each register,
+    /// so new ones for every scope would take quadratic space.
+    spare_divergences: Vec<Divergence>,
     frame: clif::Value,
     /// The linear index of lane 0's thread.
     first_thread: Register,
@@ -147,6 +150,7 @@ pub(crate) fn function(
         },
         variables: Table::default(),
         scopes: Vec::new(),
+        spare_divergences: Vec::new(),
         frame: builder.block_params(entry)[0],
         first_thread: builder.declare_var(I32),
         position: [(); 3].map(|()| builder.declare_var(I32)),
