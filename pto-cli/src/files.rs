@@ -51,31 +51,69 @@ pub(crate) fn print(text: &str) -> Outcome {
     }
 }
 
-/// The file that is to take the place of `path`. A pipe or a device has no such thing, and is written at once.
-fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<NamedTempFile>> {
+/// Where a write to `path` would go. A link stays a link, even if it leads to no file yet.
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+    match path.metadata() {
+        Ok(old) if old.is_file() => path.canonicalize(),
+        Ok(old) if old.is_dir() => Err(ErrorKind::IsADirectory.into()),
+        Ok(_) => Ok(path.into()),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+            Err(ErrorKind::IsADirectory.into())
+        }
+        Err(error) => match (path.read_link(), path.file_name()) {
+            (Ok(link), _) => resolve(&folder_of(path).join(link)),
+            (_, Some(name)) => Ok(folder_of(path).canonicalize()?.join(name)),
+            (_, None) => Err(error),
+        },
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+}
+
+/// The file that is to take the place of `path`. A pipe or a device has no such thing.
+fn replacement(path: &Path) -> io::Result<Option<NamedTempFile>> {
     let old = path.metadata().ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return std::fs::write(path, bytes).map(|()| None);
+        return Ok(None);
     }
-    let permissions = old.map_or(Permissions::from_mode(0o666), |old| old.permissions());
-    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all().map(|()| Some(file))
+    let file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder_of(path))
+        // The whole error would name the temporary file.
+        .map_err(|error| error.kind())?;
+    old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+    Ok(Some(file))
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> String {
+    format!("cannot write {}: {error}", path.display())
+}
+
+/// Finds out, before any work is done, what would keep `path` from being written.
+pub(crate) fn check_writable(path: &Path) -> Result<(), String> {
+    let file = resolve(path).and_then(|path| replacement(&path));
+    file.map(drop).map_err(|error| cannot_write(path, &error))
+}
+
+/// Writes a pipe or a device at once, and otherwise returns the new file and the path that it is for.
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
+    let path = resolve(path)?;
+    let Some(file) = replacement(&path)? else {
+        return std::fs::write(path, bytes).map(|()| None);
+    };
+    file.as_file().write_all(bytes)?;
+    file.as_file().sync_all().map(|()| Some((file, path)))
 }
 
 /// No file is replaced until all have been written.
 pub(crate) fn write_all(files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>) -> Outcome {
-    let failure = |path: &Path, error: io::Error| {
-        Failure::Other(format!("cannot write {}: {error}", path.display()))
-    };
+    let failure = |path: &Path, error| Failure::Other(cannot_write(path, &error));
     let mut staged = Vec::new();
     for (path, bytes) in files {
-        // A link stays a link.
-        let path = path.canonicalize().unwrap_or(path);
-        staged.extend(
-            stage(&path, &bytes).map_err(|error| failure(&path, error))?.map(|file| (file, path)),
-        );
+        staged.extend(stage(&path, &bytes).map_err(|error| failure(&path, error))?);
     }
     staged.into_iter().try_for_each(|(file, path)| {
         file.persist(&path).map(drop).map_err(|error| failure(&path, error.error))

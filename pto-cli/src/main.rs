@@ -154,7 +154,18 @@ fn execute(command: Command) -> Outcome {
     }
 }
 
+/// A kernel prints by `print!`, which panics on a closed pipe. The runtime makes an error of that.
+fn hide_printing_panics() {
+    let show = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.payload_as_str().is_some_and(|text| text.starts_with("failed printing to")) {
+            show(panic);
+        }
+    }));
+}
+
 fn main() -> ExitCode {
+    hide_printing_panics();
     let (report, status) = match execute(Command::parse()) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Usage(message)) => (format!("error: {message}"), 2),

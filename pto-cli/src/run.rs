@@ -1,6 +1,8 @@
 //! `pto run`: one launch on every PE, between two barriers.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use pto_runtime::prelude::*;
 use pto_runtime::{Error, Ir, Options, Parameter, ParameterKind};
@@ -101,7 +103,8 @@ impl Run {
 
     /// The position of each output's parameter.
     fn outputs(&self, parameters: &[Parameter]) -> Outcome<Vec<usize>> {
-        let output = |(n, (name, file)): (usize, &(String, String))| {
+        let mut taken = HashSet::new();
+        let output = |(name, file): &(String, String)| {
             let position = position(parameters, name)?;
             if !matches!(
                 parameters[position].kind(),
@@ -112,12 +115,42 @@ impl Run {
                     parameters[position]
                 )));
             }
-            if self.out[..n].iter().any(|(_, earlier)| earlier == file) {
-                return Err(Failure::Usage(format!("two outputs would go to {file}")));
+            if file == "-" {
+                return Err(Failure::Usage("for standard output, write `/dev/stdout`".into()));
+            }
+            for pe in 0..if file.contains(PE_MARK) { self.options.pes() } else { 1 } {
+                let path = path_for(file, pe);
+                if !taken.insert(files::resolve(&path).unwrap_or(path.clone())) {
+                    return Err(Failure::Usage(format!(
+                        "two outputs would go to {}",
+                        path.display()
+                    )));
+                }
             }
             Ok(position)
         };
-        self.out.iter().enumerate().map(output).collect()
+        self.out.iter().map(output).collect()
+    }
+
+    fn threads(&self, ir: &Ir) -> Outcome<Dim3> {
+        let bound = ir.launch_bounds().unwrap_or(1);
+        let threads = self.threads.unwrap_or(dim3(bound.min(DEFAULT_THREADS), 1, 1));
+        if [threads.y, threads.z].into_iter().fold(threads.x, u32::saturating_mul) > bound {
+            return Err(Failure::Usage(match ir.launch_bounds() {
+                Some(_) => format!("`--threads` exceeds the kernel's bound, `simt({bound})`"),
+                None => "`--threads` is for SIMT kernels only".into(),
+            }));
+        }
+        Ok(threads)
+    }
+
+    /// Each PE asks for itself, since under MPI it may have a machine of its own.
+    fn check_saving(&self, pe: &Pe<'_>) -> Result<(), String> {
+        if !pe.has_data() && !self.out.is_empty() {
+            return Err("`--no-data` computes nothing for `--out` to save".into());
+        }
+        let mut own = self.out.iter().filter(|(_, file)| pe.id() == 0 || file.contains(PE_MARK));
+        own.try_for_each(|(_, file)| files::check_writable(&path_for(file, pe.id())))
     }
 
     /// One PE's program. Returns its number and its outputs.
@@ -125,18 +158,15 @@ impl Run {
         &self,
         pe: &Pe<'_>,
         ir: &Ir,
+        threads: Dim3,
         given: &[Given],
         outputs: &[usize],
     ) -> Result<(u32, Vec<Array>)> {
-        if !pe.has_data() && !outputs.is_empty() {
-            return Err(Error::host("`--no-data` computes nothing for `--out` to save"));
-        }
         let placed =
             given.iter().zip(ir.parameters()).map(|(given, parameter)| given.place(pe, &parameter));
         let (arguments, readers): (Vec<_>, Vec<_>) = placed.collect::<Result<_>>()?;
-        let threads = ir.launch_bounds().map_or(1, |bound| bound.min(DEFAULT_THREADS));
         pe.barrier_all()?;
-        ir.launch(pe, self.blocks, self.threads.unwrap_or(dim3(threads, 1, 1)), &arguments)?;
+        ir.launch(pe, self.blocks, threads, &arguments)?;
         pe.barrier_all()?;
         Ok((
             pe.id(),
@@ -149,11 +179,17 @@ impl Run {
         let parameters = ir.parameters();
         let (given, outputs) = (self.arguments(&parameters)?, self.outputs(&parameters)?);
         let world = ir.target().into_iter().fold(self.options.world(), World::default_target);
-        let (pes, results): (Vec<_>, Vec<_>) = world
-            .run(|pe| self.program(pe, &ir, &given, &outputs))
-            .map_err(Error::without_host_lines)?
-            .into_iter()
-            .unzip();
+        let (threads, refusal) = (self.threads(&ir)?, OnceLock::new());
+        let outcome = world.run(|pe| {
+            self.check_saving(pe)
+                .map_err(|why| Error::host(refusal.get_or_init(|| why).clone()))?;
+            self.program(pe, &ir, threads, &given, &outputs)
+        });
+        if let Some(why) = refusal.into_inner() {
+            return Err(Failure::Usage(why));
+        }
+        let (pes, results): (Vec<_>, Vec<_>) =
+            outcome.map_err(Error::without_host_lines)?.into_iter().unzip();
         let (mut results, mut files) =
             (Vec::from_iter(results.into_iter().map(Vec::into_iter)), Vec::new());
         for ((name, file), &n) in self.out.iter().zip(&outputs) {

@@ -14,7 +14,7 @@ use crate::{Error, Profile, Result, Target, World, ranks};
 const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
 const DEFAULT_CARD_MEMORY: u64 = 64 << 30;
 const DEFAULT_HANG_TIMEOUT: Duration = Duration::from_secs(10);
-/// A shorter one could pass while a message is under way.
+/// With a shorter one, ranks would keep telling each other of ordinary waits.
 const LEAST_HANG_TIMEOUT: Duration = Duration::from_millis(100);
 const MAX_WORKERS: u64 = 1024;
 
@@ -256,7 +256,7 @@ impl Choices {
         Ok(or_variable(self.no_data, "PTO_NO_DATA", switch)?.unwrap_or(false))
     }
 
-    /// An option of time mode selects that mode, unless another is named.
+    /// An option of time mode or check mode selects that mode, unless another is named.
     fn mode(&self) -> Result<Mode> {
         let given = [
             ("`--no-data`", self.no_data == Some(true)),
@@ -276,7 +276,12 @@ impl Choices {
                 let writes = or_path(&self.trace, "PTO_TRACE")
                     .or(or_path(&self.report, "PTO_REPORT"))
                     .is_some();
-                Ok(if writes || self.skips_data()? { Mode::Time } else { Mode::Run })
+                let checks = self.model.is_some() || self.seed.or(self.schedules).is_some();
+                Ok(match (writes || self.skips_data()?, checks) {
+                    (true, _) => Mode::Time,
+                    (false, true) => Mode::Check,
+                    (false, false) => Mode::Run,
+                })
             }
         }
     }

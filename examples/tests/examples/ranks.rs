@@ -49,7 +49,7 @@ fn the_other_modes_need_a_single_process() {
 
 #[test]
 fn programs_end_as_they_should() {
-    let cases: [(&str, &[&str]); 8] = [
+    let cases: [(&str, &[&str]); 10] = [
         ("passes", &[]),
         ("faults", &["error[out-of-bounds]: index 9", "PE 1 has stopped the world"]),
         ("faults_beside_a_busy_host", &["error[out-of-bounds]: index 9"]),
@@ -68,6 +68,8 @@ fn programs_end_as_they_should() {
             ],
         ),
         ("goes_on_after_a_fault", &[]),
+        ("relays_late_signals", &[]),
+        ("fails_at_length", &["error[host]: long long"]),
     ];
     for (path, (case, phrases)) in PATHS.into_iter().flat_map(|path| cases.map(|case| (path, case)))
     {
@@ -134,6 +136,23 @@ fn passes(pe: &Pe) -> Result<()> {
     Ok(())
 }
 
+#[vector]
+fn relay(flag: Sym<u32>) {
+    if my_pe() > 0 {
+        wait_until(flag, Cmp::Eq, 1);
+    }
+    if my_pe() + 1 < n_pes() {
+        signal_op(flag, 1, Update::Set, my_pe() + 1);
+    }
+}
+
+/// PE 0 ends just after it has freed the others, which have long been stuck.
+fn relays_late(pe: &Pe) -> Result<()> {
+    let flag = pe.symmetric_zeroed(1)?;
+    std::thread::sleep(Duration::from_millis(200) * u32::from(pe.id() == 0));
+    relay::launch(pe, 1, &flag)
+}
+
 #[test]
 #[ignore = "`programs_end_as_they_should` starts it as a rank"]
 fn one_rank() -> Result<()> {
@@ -172,6 +191,11 @@ fn one_rank() -> Result<()> {
             assert_eq!(world.run(faults).unwrap_err().code(), "out-of-bounds");
             world.run(passes)
         }
+        "relays_late_signals" => {
+            let world = world.hang_timeout(Duration::from_millis(100));
+            return (0..5).try_for_each(|_| world.run(relays_late).map(drop));
+        }
+        "fails_at_length" => world.run(|_| Err(Error::host("long ".repeat(100_000)))),
         _ => world.run(faults),
     }
     .map(drop)

@@ -114,8 +114,54 @@ fn outputs_are_written_whole_or_not_at_all() {
         )
     };
     run("--arg count=5").fails(1, "error[out-of-bounds]");
-    run("--arg count=4 --out message=no/folder").fails(1, "cannot write no/folder");
-    run("--arg count=4 --no-data").fails(1, "computes nothing");
+    for (rest, phrase) in [
+        ("--out message=no/folder", "cannot write no/folder"),
+        ("--out message=folder/", "cannot write folder/"),
+        ("--out message=./out", "two outputs would go to ./out"),
+        ("--out message=a{pe} --out inbox=a1", "two outputs would go to a1"),
+        ("--out message=-", "/dev/stdout"),
+        ("--no-data", "computes nothing"),
+        ("--threads 2", "for SIMT kernels only"),
+    ] {
+        run(&format!("--arg count=4 {rest}")).fails(2, phrase);
+    }
     assert_eq!(std::fs::read(folder.path().join("out")).unwrap(), b"earlier");
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn an_output_keeps_its_link_and_its_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = tempfile::tempdir().unwrap();
+    let [link, file] = ["link", "file"].map(|name| folder.path().join(name));
+    symlink("file", &link).unwrap();
+    let run = || {
+        pto_in(folder.path(), "run - --arg x=zeros:32 --out x=link", double("u8").as_bytes())
+            .output()
+    };
+    run();
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o666)).unwrap();
+    run();
+    assert!(link.is_symlink());
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o666);
+}
+
+#[test]
+fn an_option_of_check_mode_selects_it() {
+    for option in ["--schedules 2", "--seed 1", "--model openshmem"] {
+        let line = format!("run - --arg x=zeros:32 --blocks 2 {option}");
+        pto(&line, &double("u8")).fails(1, "error[data-race]");
+    }
+}
+
+#[test]
+fn a_kernel_that_prints_to_a_closed_pipe_gets_an_error_and_no_panic() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(b"ptoir 1\nvector @greet() {\nprint stdout \"hello\\n\"\n}").unwrap();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pto"));
+    let output = command.arg("run").arg(file.path()).stdout(writer).output().unwrap();
+    let report = String::from_utf8(output.stderr).unwrap();
+    assert!(report.starts_with("error[io]"), "{report}");
 }

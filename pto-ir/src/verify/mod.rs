@@ -99,7 +99,8 @@ impl Verifier<'_> {
             })?;
             let has_simt = self.module.target.is_some_and(|t| t.chip().simt_ub_bytes.is_some());
             require(has_simt, || {
-                "SIMT code needs a target that has SIMT, such as ascend950".into()
+                "SIMT code needs a target that has SIMT, as the line `target ascend950` declares"
+                    .into()
             })?;
         }
         let mut types = values.iter().map(|(_, v)| v.ty).chain(variables.iter().map(|(_, v)| v.ty));
@@ -130,7 +131,7 @@ impl Verifier<'_> {
             ty == Type::Session(EngineChoice::Urma) && !chip.is_some_and(|chip| chip.has_urma);
         let needs_ccu = ty == Type::Ccu && chip.is_none_or(|chip| chip.ccu_members.is_none());
         require(!needs_urma && !needs_ccu, || {
-            format!("`{ty}` needs a target that has it, such as ascend950")
+            format!("`{ty}` needs a target that has it, as the line `target ascend950` declares")
         })
     }
 

@@ -399,12 +399,9 @@ pub(super) fn tainted(store: &Origin, cause: Option<&(Site, String)>) -> Diagnos
 }
 
 pub(super) fn unwritten_buffer(site: Site) -> Diagnostic {
-    Diagnostic::new(
-        Code::UnwrittenBuffer,
-        "the host reads elements of which nothing has written any",
-    )
-    .at(&site.location(), "")
-    .help(INITIALISE)
+    Diagnostic::new(Code::UnwrittenBuffer, "the host reads memory that nothing has written")
+        .at(&site.location(), "")
+        .help(INITIALISE)
 }
 
 fn missed_signal(miss: &Miss, message: String, labels: [&str; 2]) -> Diagnostic {

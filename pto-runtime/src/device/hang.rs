@@ -143,7 +143,7 @@ fn with_returns(error: Diagnostic, machine: &Machine) -> Diagnostic {
 }
 
 /// Follows each PE to one that it waits for. Who would write a word is a guess: whoever did so last, or
-/// if `all_wait`, another PE that waits before its own signal.
+/// if `all_wait` and each does so before a signal of its own, the PE before.
 fn cycle(machine: &Machine, waits: &[Wait], all_wait: bool) -> Option<String> {
     let mut by_pe = BTreeMap::<_, Vec<_>>::new();
     waits.iter().for_each(|wait| by_pe.entry(wait.pe).or_default().push(wait));
@@ -157,18 +157,17 @@ fn cycle(machine: &Machine, waits: &[Wait], all_wait: bool) -> Option<String> {
     };
     let signals_later =
         |&pe: &u32| by_pe[&pe].iter().any(|wait| wait.word().is_some_and(|word| word.is_mutual));
+    let are_all_alike = all_wait && by_pe.keys().all(signals_later);
     let next = |wait: &&Wait| match &wait.awaited {
         Awaited::Hosts(member) | Awaited::Kernels(member) => {
             member.roster.pes().find(|pe| by_pe.contains_key(pe) && !is_at(*pe, wait))
         }
         Awaited::Word(word) => match last_writer(machine, word) {
             Writer::Known(_, pe) if pe != wait.pe => by_pe.contains_key(&pe).then_some(pe),
-            _ if all_wait && word.is_mutual => by_pe
-                .range(..wait.pe)
-                .rev()
-                .chain(by_pe.range(wait.pe + 1..).rev())
-                .map(|(&pe, _)| pe)
-                .find(signals_later),
+            _ if are_all_alike && word.is_mutual => {
+                let mut others = by_pe.range(wait.pe + 1..).chain(by_pe.range(..wait.pe));
+                others.next_back().map(|(&pe, _)| pe)
+            }
             _ => None,
         },
         Awaited::Other => None,

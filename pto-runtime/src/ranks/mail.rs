@@ -1,6 +1,11 @@
 //! What the ranks of one world tell each other: their meetings, their standstills and their ends.
+//!
+//! A rank that has said it is stuck may since have been freed by the last act of another. So when all
+//! seem stuck or ended, each runs its tasks once more, and if none moves, *confirms* that view of the
+//! ranks. The world has hung when all that have not ended confirm the same view.
 
 use std::collections::{HashMap, VecDeque};
+use std::hash::BuildHasher;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
@@ -19,6 +24,8 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A rank with nothing to do offers its core for so long, and then takes naps.
 const ALERT_TIME: Duration = Duration::from_micros(500);
 const NAP: Duration = Duration::from_micros(50);
+/// Other ranks hear this much of an error. MPI sends a long message only while its receiver listens.
+const MAX_TOLD_CHARS: usize = 200;
 
 /// What a rank brings to a meeting.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -63,6 +70,8 @@ enum News {
     #[default]
     Moves,
     IsStuck,
+    /// The message's key is the view.
+    Confirms,
     /// The message's key is the error's code.
     Fails,
     FindsHang,
@@ -88,14 +97,48 @@ struct History {
 static HISTORY: Mutex<History> = Mutex::new(History { is_broken: false, early: Vec::new() });
 static IS_IN_WORLD: AtomicBool = AtomicBool::new(false);
 
+/// What a rank has last said of itself.
+#[derive(Clone, Default)]
+struct Status {
+    news: News,
+    /// How often that has changed.
+    changes: u64,
+    confirmed_view: Option<u64>,
+    /// What it waited for at its end.
+    waits: String,
+}
+
+impl Status {
+    fn change(&mut self, news: News, waits: String) {
+        *self =
+            Self { news, changes: self.changes + 1, confirmed_view: self.confirmed_view, waits };
+    }
+}
+
 #[derive(Default)]
 struct Inbox {
     calls: HashMap<(String, u32), VecDeque<Call>>,
-    /// By rank: its last news of itself, and what it waited for at its end.
-    states: Vec<(News, String)>,
+    /// By rank.
+    states: Vec<Status>,
+    /// The view before this rank's tasks last ran.
+    polled_view: Option<u64>,
     /// What another rank has found.
     failure: Option<Diagnostic>,
     has_hung: bool,
+}
+
+impl Inbox {
+    /// Names the ranks' present states. `None` if any moves.
+    fn view(&self) -> Option<u64> {
+        let changes = || Vec::from_iter(self.states.iter().map(|state| state.changes));
+        let is_still = self.states.iter().all(|state| state.news != News::Moves);
+        is_still.then(|| rustc_hash::FxBuildHasher.hash_one(changes()))
+    }
+
+    fn is_confirmed(&self, view: u64) -> bool {
+        let mut remaining = self.states.iter().filter(|state| state.news != News::HasEnded);
+        remaining.all(|state| state.confirmed_view == Some(view))
+    }
 }
 
 /// This process's part in one world.
@@ -140,8 +183,25 @@ impl Ranks {
     }
 
     fn announce(&self, news: News, key: &str, what: String) {
-        self.inbox.lock().states[self.transport.rank() as usize].0 = news;
         self.send(0..self.transport.size(), news, key, &Call { what, ..Default::default() });
+    }
+
+    fn change_state(&self, news: News, waits: String) {
+        self.inbox.lock().states[self.transport.rank() as usize].change(news, String::new());
+        self.announce(news, "", waits);
+    }
+
+    /// Called between two runs of the idle tasks.
+    fn is_hang_certain(&self) -> bool {
+        let mut inbox = self.inbox.lock();
+        let view = inbox.view();
+        let earlier = std::mem::replace(&mut inbox.polled_view, view);
+        let Some(view) = view.filter(|_| earlier == view) else { return false };
+        let own = &mut inbox.states[self.transport.rank() as usize];
+        if own.confirmed_view.replace(view) != Some(view) {
+            self.announce(News::Confirms, &view.to_string(), String::new());
+        }
+        inbox.is_confirmed(view)
     }
 
     fn read_mail(&self) {
@@ -154,7 +214,7 @@ impl Ranks {
         let inbox = &mut *self.inbox.lock();
         let state = &mut inbox.states[pe as usize];
         match message {
-            _ if state.0 == News::HasEnded => HISTORY.lock().early.push((pe, message)),
+            _ if state.news == News::HasEnded => HISTORY.lock().early.push((pe, message)),
             Some(Message { news: News::Meets, key, call, .. }) => {
                 inbox.calls.entry((key, pe)).or_default().push_back(call)
             }
@@ -166,9 +226,12 @@ impl Ranks {
                 inbox.failure.get_or_insert(error);
             }
             Some(Message { news: News::FindsHang, .. }) => inbox.has_hung = true,
-            Some(Message { news, call, .. }) => *state = (news, call.what),
+            Some(Message { news: News::Confirms, key, .. }) => {
+                state.confirmed_view = key.parse().ok()
+            }
+            Some(Message { news, call, .. }) => state.change(news, call.what),
             None => {
-                (state.0, HISTORY.lock().is_broken) = (News::HasEnded, true);
+                (state.news, HISTORY.lock().is_broken) = (News::HasEnded, true);
                 inbox.failure.get_or_insert(mpi_error(format!(
                     "PE {pe} has exited without running this world"
                 )));
@@ -216,9 +279,9 @@ impl Ranks {
             .err()
             .filter(|_| waits.is_none() && self.inbox.lock().failure.is_none())
         {
-            self.announce(News::Fails, error.code().name(), error.message().into());
+            self.announce(News::Fails, error.code().name(), abridge(error.message()));
         }
-        self.announce(News::HasEnded, "", waits.unwrap_or_else(|| "has ended".into()));
+        self.change_state(News::HasEnded, waits.unwrap_or_else(|| "has ended".into()));
         let (start, mut trouble) = (Instant::now(), None);
         let inbox = loop {
             self.read_mail();
@@ -226,7 +289,7 @@ impl Ranks {
             if outcome.is_err() || inbox.failure.is_some() || inbox.has_hung {
                 trouble.get_or_insert_with(Instant::now);
             }
-            let have_all_ended = inbox.states.iter().all(|state| state.0 == News::HasEnded);
+            let have_all_ended = inbox.states.iter().all(|state| state.news == News::HasEnded);
             if have_all_ended || trouble.is_some_and(|since| since.elapsed() > GRACE) {
                 let is_broken = &mut HISTORY.lock().is_broken;
                 *is_broken |= !have_all_ended;
@@ -244,9 +307,11 @@ impl Ranks {
                     Diagnostic::new(Code::Deadlock, "this rank has ended, but others cannot go on")
                 });
                 let others =
-                    inbox.states.iter().enumerate().filter(|(_, (_, waits))| !waits.is_empty());
+                    inbox.states.iter().enumerate().filter(|(_, state)| !state.waits.is_empty());
                 Err(others
-                    .fold(error, |error, (pe, (_, waits))| error.note(format!("PE {pe} {waits}")))
+                    .fold(error, |error, (pe, state)| {
+                        error.note(format!("PE {pe} {}", state.waits))
+                    })
                     .note(format!(
                         "no rank has got further for {:?}; `--hang-timeout` sets that",
                         self.timeout
@@ -261,6 +326,13 @@ impl Ranks {
     }
 }
 
+fn abridge(message: &str) -> String {
+    match message.char_indices().nth(MAX_TOLD_CHARS) {
+        Some((end, _)) => format!("{}...", &message[..end]),
+        None => message.into(),
+    }
+}
+
 fn pause(idle_time: Duration) {
     if idle_time < ALERT_TIME { std::thread::yield_now() } else { std::thread::sleep(NAP) }
 }
@@ -272,13 +344,14 @@ impl Outside for Ranks {
             return;
         }
         let news = if idle_time >= self.timeout { News::IsStuck } else { News::Moves };
-        if self.inbox.lock().states[self.transport.rank() as usize].0 != news {
-            self.announce(news, "", String::new());
+        if self.inbox.lock().states[self.transport.rank() as usize].news != news {
+            self.change_state(news, String::new());
         }
+        let is_hang_certain = news == News::IsStuck && self.is_hang_certain();
         let mut inbox = self.inbox.lock();
         if let Some(failure) = inbox.failure.clone() {
             scheduler.fail(failure);
-        } else if inbox.has_hung || inbox.states.iter().all(|state| state.0 != News::Moves) {
+        } else if inbox.has_hung || is_hang_certain {
             inbox.has_hung = true;
             drop(inbox);
             self.announce(News::FindsHang, "", String::new());

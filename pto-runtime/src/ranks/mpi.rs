@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code, reason = "the `mpi` crate has only raw bindings for windows")]
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
@@ -38,6 +38,8 @@ struct State {
     windows: HashMap<u32, Window>,
     /// The windows and ranks that accesses are under way to.
     unflushed: BTreeSet<(u32, u32)>,
+    /// Messages that came during a send, with their senders.
+    unread: VecDeque<(u32, Vec<u8>)>,
     is_orderly: bool,
 }
 
@@ -157,6 +159,11 @@ impl State {
     }
 }
 
+fn take_message(ranks: &SimpleCommunicator) -> Option<(u32, Vec<u8>)> {
+    let (message, status) = ranks.any_process().immediate_matched_probe()?.matched_receive_vec();
+    Some((status.source_rank() as u32, message))
+}
+
 fn destroy(mut handle: ffi::MPI_Win) {
     // SAFETY: `create` made and locked it, and no rank uses it any more.
     unsafe {
@@ -173,8 +180,13 @@ impl Mpi {
         let ranks = SimpleCommunicator::world().duplicate();
         let (rank, size) = (ranks.rank() as u32, ranks.size() as u32);
         let is_one_node = ranks.split_shared(0).size() == ranks.size();
-        let state =
-            State { ranks, windows: HashMap::new(), unflushed: BTreeSet::new(), is_orderly: true };
+        let state = State {
+            ranks,
+            windows: HashMap::new(),
+            unflushed: BTreeSet::new(),
+            unread: VecDeque::new(),
+            is_orderly: true,
+        };
         let probe =
             |is_shared| state.create(ALIGNMENT, is_shared).map(|(handle, _)| destroy(handle));
         let shares_memory = is_one_node && state.all(probe(true).is_ok());
@@ -204,14 +216,20 @@ impl Transport for Mpi {
     }
 
     fn send(&self, pe: u32, message: &[u8]) {
-        self.state.lock().ranks.process_at_rank(pe as c_int).send(message);
+        let State { ranks, unread, .. } = &mut *self.state.lock();
+        // A long message waits for its receiver, which may be sending one to this rank.
+        mpi::request::scope(|scope| {
+            let mut request = ranks.process_at_rank(pe as c_int).immediate_send(scope, message);
+            while let Err(unfinished) = request.test() {
+                request = unfinished;
+                unread.extend(take_message(ranks));
+            }
+        });
     }
 
     fn receive(&self) -> Option<(u32, Vec<u8>)> {
-        let state = self.state.lock();
-        let (message, status) =
-            state.ranks.any_process().immediate_matched_probe()?.matched_receive_vec();
-        Some((status.source_rank() as u32, message))
+        let mut state = self.state.lock();
+        state.unread.pop_front().or_else(|| take_message(&state.ranks))
     }
 
     fn all(&self, holds: bool) -> bool {

@@ -26,6 +26,8 @@ const TURNS_PER_POLL: usize = 64;
 
 /// With other processes about, so long without progress counts as a standstill.
 const STANDSTILL: Duration = Duration::from_millis(200);
+/// Long enough for a nap, and shorter than any time-out.
+const HOPEFUL_IDLE_TIME: Duration = Duration::from_millis(1);
 
 type Body = Coroutine<(), Pause, (), Stack>;
 
@@ -223,12 +225,18 @@ impl<'s> Worker<'s> {
             self.tasks.borrow_mut().wake_idle();
             if self.run_ready() {
                 last_progress = Instant::now();
+                outside.listen(self.scheduler, Duration::ZERO);
                 continue;
             }
-            if last_progress.elapsed() > STANDSTILL {
+            let mut idle_time = last_progress.elapsed();
+            if idle_time > STANDSTILL {
                 self.scheduler.standstills.fetch_add(1, SeqCst);
             }
-            outside.listen(self.scheduler, last_progress.elapsed());
+            // A task that will give up its wait is not stuck.
+            if self.scheduler.hopeful.load(SeqCst) > 0 {
+                idle_time = idle_time.min(HOPEFUL_IDLE_TIME);
+            }
+            outside.listen(self.scheduler, idle_time);
         }
     }
 

@@ -66,3 +66,18 @@ fn a_cycle_of_1024_waits_has_a_short_report() {
         assert!(error.to_string().lines().count() < 20);
     }
 }
+
+#[test]
+fn a_broken_chain_of_waits_is_no_cycle() {
+    #[vector]
+    fn relay(flag: Sym<u32>) {
+        if my_pe() > 0 {
+            wait_until(flag, Cmp::Eq, 1);
+            signal_op(flag, 1, Update::Set, (my_pe() + 1) % n_pes());
+        }
+        barrier_all();
+    }
+    let error = World::new(4).run(|pe| relay::launch(pe, 1, &pe.symmetric_zeroed(1)?)).unwrap_err();
+    assert_says(&error, &["deadlock", "PEs 1-3"]);
+    assert!(!error.to_string().contains("cycle"), "{error}");
+}
