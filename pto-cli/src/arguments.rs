@@ -15,6 +15,11 @@ pub(crate) fn path_for(pattern: &str, pe: u32) -> PathBuf {
     pattern.replace(PE_MARK, &pe.to_string()).into()
 }
 
+/// One for all PEs, or one for each.
+pub(crate) fn paths_for(pattern: &str, pes: u32) -> impl Iterator<Item = PathBuf> {
+    (0..if pattern.contains(PE_MARK) { pes } else { 1 }).map(|pe| path_for(pattern, pe))
+}
+
 /// Evaluates the body with `$T` as the element type of this name.
 macro_rules! with_element {
     ($name:expr, $T:ident => $body:expr) => {
@@ -84,7 +89,7 @@ fn buffer(parameter: &Parameter, text: &str, pes: u32) -> Result<Given, String> 
         });
     }
     let (element, mut arrays) = (parameter.element(), Vec::<Array>::new());
-    for path in (0..if text.contains(PE_MARK) { pes } else { 1 }).map(|pe| path_for(text, pe)) {
+    for path in paths_for(text, pes) {
         let array =
             Array::read(&path, element).map_err(|fault| format!("{} {fault}", path.display()))?;
         if array.bytes.len() % with_element!(element, T => size_of::<T>()) != 0 {

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use pto_runtime::prelude::*;
 use pto_runtime::{Error, Ir, Options, Parameter, ParameterKind};
 
-use crate::arguments::{Given, PE_MARK, path_for};
+use crate::arguments::{Given, PE_MARK, path_for, paths_for};
 use crate::files::{self, Source};
 use crate::npy::Array;
 use crate::{Failure, Outcome};
@@ -118,8 +118,7 @@ impl Run {
             if file == "-" {
                 return Err(Failure::Usage("for standard output, write `/dev/stdout`".into()));
             }
-            for pe in 0..if file.contains(PE_MARK) { self.options.pes() } else { 1 } {
-                let path = path_for(file, pe);
+            for path in paths_for(file, self.options.pes()) {
                 if !taken.insert(files::resolve(&path).unwrap_or(path.clone())) {
                     return Err(Failure::Usage(format!(
                         "two outputs would go to {}",

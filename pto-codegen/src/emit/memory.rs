@@ -228,12 +228,10 @@ impl<'a> Emitter<'a> {
             );
             [this.offset_address(values[0], start, this.scalar_of(buffer)), len]
         };
-        let [address, len, start] = &inputs[..] else {
-            return self.map_lanes(&inputs, [Scalar::Usize; 2], one_lane).into();
+        let (address, len, start) = match &inputs[..] {
+            [address, len, start] if start.as_uniform().is_none() => (address, len, start),
+            _ => return self.map_lanes(&inputs, [Scalar::Usize; 2], one_lane).into(),
         };
-        if start.as_uniform().is_some() {
-            return self.map_lanes(&inputs, [Scalar::Usize; 2], one_lane).into();
-        }
         // The results do not come from the loop over lanes, so they cost nothing if unused.
         let starts = self.cast_vectors(start, Scalar::Usize).expect("an index is an integer");
         let (addresses, lens) = (self.vectors(address), self.vectors(len));

@@ -110,8 +110,8 @@ struct Status {
 
 impl Status {
     fn change(&mut self, news: News, waits: String) {
-        *self =
-            Self { news, changes: self.changes + 1, confirmed_view: self.confirmed_view, waits };
+        (self.news, self.waits) = (news, waits);
+        self.changes += 1;
     }
 }
 

@@ -225,7 +225,6 @@ impl<'s> Worker<'s> {
             self.tasks.borrow_mut().wake_idle();
             if self.run_ready() {
                 last_progress = Instant::now();
-                outside.listen(self.scheduler, Duration::ZERO);
                 continue;
             }
             let mut idle_time = last_progress.elapsed();
@@ -260,12 +259,15 @@ impl<'s> Worker<'s> {
                 self.read_mail();
             }
             let Some(id) = self.tasks.borrow_mut().next(self.scheduler) else { return progressed };
-            if self.give_turn(id) {
+            let has_worked = self.give_turn(id);
+            if has_worked {
                 (progressed, patience) = (true, TURNS_PER_POLL);
             }
             turns += 1;
             // One that only yields may be in a long loop, or polling for what the outside brings.
-            if let Some(outside) = self.scheduler.outside.as_ref().filter(|_| !self.is_idle(id)) {
+            if let Some(outside) = &self.scheduler.outside
+                && (has_worked || !self.is_idle(id))
+            {
                 outside.listen(self.scheduler, Duration::ZERO);
             }
             if turns > patience {
