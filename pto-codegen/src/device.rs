@@ -162,6 +162,8 @@ pub const VIEW_WORDS: usize = 1 + 2 * MAX_RANK;
 pub struct IntrinsicCall {
     /// What is asked.
     pub intrinsic: Intrinsic,
+    /// Whether its row has the effect [`Writes`](pto_ir::ir::Effect::Writes).
+    pub writes: bool,
     /// The type of each operand, and how a message refers to it.
     pub operands: Vec<(Type, String)>,
     /// The engine, for a transfer.

@@ -6,7 +6,7 @@ use pto_ir::Location;
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{
     Access, Direction, Effect, ExecutionMode, Function, FunctionId, Intrinsic, Label, Module,
-    Opcode, Operand, Region, Reply, Scope, Space, StatementKind, SyncOp, Value,
+    Opcode, Operand, Region, Reply, Row, Scope, Space, StatementKind, SyncOp, Value,
 };
 
 /// The numbers of lanes that code can be compiled for.
@@ -114,7 +114,7 @@ impl Plan {
                 cooperation = cooperation.max(cooperation_of(opcode));
                 uses_warp |= involves_warp(opcode);
                 waits_in_transfer |=
-                    matches!(opcode, Opcode::Transfer(_)) && opcode.scope() == Scope::Block;
+                    matches!(opcode, Opcode::Transfer(_)) && opcode.row().scope == Scope::Block;
             }
         });
         if variant.probes.counts_instructions() {
@@ -197,20 +197,18 @@ fn best_width(body: &Region) -> u32 {
 }
 
 fn cooperation_of(opcode: Opcode) -> Cooperation {
-    match opcode {
-        Opcode::Sync(
-            SyncOp::BarrierAll | SyncOp::SyncAll | SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll,
-        ) => Cooperation::World,
-        Opcode::Intrinsic(intrinsic) if intrinsic.waits() => Cooperation::World,
-        _ if opcode.scope() == Scope::Block => Cooperation::Block,
-        _ => Cooperation::None,
+    match opcode.row() {
+        Row { waits: true, .. } => Cooperation::World,
+        Row { scope: Scope::Block, .. } => Cooperation::Block,
+        Row { .. } => Cooperation::None,
     }
 }
 
 fn involves_warp(opcode: Opcode) -> bool {
-    opcode.effect(None) == Effect::CrossLane
+    let row = opcode.row();
+    row.effect == Effect::CrossLane
         || opcode == Opcode::Sync(SyncOp::Warp)
-        || opcode.scope() == Scope::Warp
+        || row.scope == Scope::Warp
 }
 
 fn is_called_regularly(module: &Module, callee: FunctionId) -> bool {
@@ -241,7 +239,9 @@ fn poll_test<'a>(
             (_, Some(Opcode::Load(Access::Plain))) => is_used && kind.operands().any(is_peer),
             (_, Some(Opcode::Amo(amo))) => is_used || amo.reply == Reply::Deferred,
             (_, Some(Opcode::Transfer(transfer))) => transfer.direction == Direction::Get,
-            (_, Some(Opcode::Intrinsic(intrinsic))) => is_used && intrinsic.polls(),
+            (_, Some(Opcode::Intrinsic(intrinsic))) => {
+                is_used && intrinsic.row().effect == Effect::Polls
+            }
             _ => false,
         }
     })

@@ -46,6 +46,9 @@ keywords! {
     }
 }
 
+/// A report shows this many of the errors that one pass has found.
+const MAX_SHOWN: usize = 20;
+
 /// An error with its code, the source lines it concerns, and advice.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Diagnostic(Box<Contents>);
@@ -57,6 +60,8 @@ struct Contents {
     labels: Vec<(Location, String)>,
     notes: Vec<String>,
     help: Option<String>,
+    /// Further errors that the same pass found.
+    others: Vec<Diagnostic>,
 }
 
 impl Diagnostic {
@@ -69,7 +74,16 @@ impl Diagnostic {
             labels: Vec::new(),
             notes: Vec::new(),
             help: None,
+            others: Vec::new(),
         }))
+    }
+
+    /// The first of `errors`, which then shows the others after itself. `None` if there are none.
+    pub fn join(errors: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let mut errors = errors.into_iter();
+        let mut first = errors.next()?;
+        first.0.others.extend(errors);
+        Some(first)
     }
 
     /// Points at a source line. The first one is where the error is said to be.
@@ -148,7 +162,7 @@ fn annotate<'a>(
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Contents { code, message, labels, notes, help } = &*self.0;
+        let Contents { code, message, labels, notes, help, others } = &*self.0;
         let is_warning = matches!(
             code,
             Code::EngineFallback
@@ -169,7 +183,12 @@ impl fmt::Display for Diagnostic {
         }
         group = group.elements(notes.iter().map(|note| Level::NOTE.message(note)));
         group = group.elements(help.iter().map(|help| Level::HELP.message(help)));
-        f.write_str(&Renderer::plain().render(&[group]))
+        f.write_str(&Renderer::plain().render(&[group]))?;
+        others.iter().take(MAX_SHOWN - 1).try_for_each(|other| write!(f, "\n\n{other}"))?;
+        match (1 + others.len()).saturating_sub(MAX_SHOWN) {
+            0 => Ok(()),
+            hidden => write!(f, "\n\n... and {hidden} more"),
+        }
     }
 }
 

@@ -10,12 +10,14 @@ pub mod ir;
 mod keyword;
 pub mod lang;
 mod location;
+mod ops;
 mod passes;
 #[doc(hidden)]
 pub mod stage;
 #[doc(hidden)]
 pub mod syntax;
 mod text;
+mod types;
 mod verify;
 
 pub use diagnostic::{Code, Diagnostic};

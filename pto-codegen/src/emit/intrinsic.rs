@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::types::I64;
 use pto_ir::ir::{
-    Constant, Engine, Entity, Intrinsic, Opcode, Operand, Scalar, Scope, TileOp, Type, Value,
+    Constant, Effect, Engine, Entity, Intrinsic, Operand, Scalar, Scope, TileOp, Type, Value,
 };
 use smallvec::smallvec;
 
@@ -44,7 +44,8 @@ impl Emitter<'_> {
         let described = operands
             .iter()
             .map(|&operand| (self.function.type_of(operand), self.describe(operand)));
-        IntrinsicCall { intrinsic, operands: described.collect(), engine, declares: false }
+        let writes = intrinsic.row().effect == Effect::Writes;
+        IntrinsicCall { intrinsic, writes, operands: described.collect(), engine, declares: false }
     }
 
     pub(super) fn intrinsic(
@@ -55,10 +56,11 @@ impl Emitter<'_> {
         engine: Option<Engine>,
     ) -> Components {
         let call = self.describe_call(intrinsic, operands, engine);
-        if intrinsic.writes() {
+        let row = intrinsic.row();
+        if row.effect == Effect::Writes {
             self.note_effect(None);
         }
-        if Opcode::Intrinsic(intrinsic).scope() != Scope::Thread {
+        if row.scope != Scope::Thread {
             self.request_together(Request::Intrinsic(call), operands);
             return smallvec![];
         }
@@ -77,7 +79,7 @@ impl Emitter<'_> {
         inputs: &[Lanes],
         results: [Scalar; N],
     ) -> Components {
-        let for_each_lane = if call.intrinsic.writes() { Self::each_lane } else { Self::map_lanes };
+        let for_each_lane = if call.writes { Self::each_lane } else { Self::map_lanes };
         let results = for_each_lane(self, inputs, results, |this: &mut Self, values: &[_]| {
             let mut words = values.to_vec();
             words.resize(values.len().max(N), values[0]);

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::types::I64;
-use pto_ir::ir::{Access, Effect, Opcode, Region, Space, Statement, StatementKind};
+use pto_ir::ir::{Access, Opcode, Region, Space, Statement, StatementKind};
 
 use super::{CHECKED, Emitter};
 use crate::abi::{Frame, Request};
@@ -12,7 +12,7 @@ use crate::abi::{Frame, Request};
 /// Whether the device may hear of the statement, or the next may not run.
 fn ends_stretch(statement: &Statement) -> bool {
     match &statement.kind {
-        StatementKind::Operation(operation) => operation.opcode.effect(None) == Effect::Observable,
+        StatementKind::Operation(operation) => !operation.opcode.effect(None).is_pure(),
         StatementKind::Get { .. } | StatementKind::Set { .. } => false,
         _ => true,
     }

@@ -1,6 +1,6 @@
 //! Functions and modules.
 
-use super::{Entity, FunctionId, Label, Operand, Region, Table, Type, Value, Variable};
+use super::{Bank, Entity, FunctionId, Label, Operand, Region, Table, Type, Value, Variable};
 use crate::keyword::keywords;
 use crate::location::Location;
 
@@ -34,6 +34,13 @@ impl ExecutionMode {
     /// Whether a block has many threads.
     pub const fn is_simt(self) -> bool {
         matches!(self, Self::Simt { .. })
+    }
+}
+
+impl Bank {
+    /// The code that runs on the core that has this buffer.
+    pub const fn mode(self) -> ExecutionMode {
+        if matches!(self, Self::Ub) { ExecutionMode::Vector } else { ExecutionMode::Cube }
     }
 }
 

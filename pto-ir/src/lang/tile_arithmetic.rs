@@ -2,9 +2,10 @@
 
 use super::choice::{chosen, intrinsic, plain};
 use super::requirement::Vector;
-use super::scalar::{Element, Float, TileNumber};
+use super::scalar::{Element, Float, Number, TileNumber};
 use super::{Call, Cmp, RoundMode, Tile};
 use crate::ir::{Intrinsic, Line, ReduceOp, Spread, TileBinary, TileOp, TileUnary};
+use crate::ops::{binary_table, unary_table};
 use crate::stage::Val;
 
 /// Each row is `doc, name(operands) [more bounds] = intrinsic;`, over `T`, `R` and `C`.
@@ -18,27 +19,18 @@ macro_rules! instructions {
 }
 
 macro_rules! unary {
-    ($($name:ident $([$bound:ident])?: $op:ident, $formula:literal;)*) => {
+    ($($op:ident $text:literal $name:ident, $bound:ident, $cost:ident, $formula:literal;)*) => {
         instructions! {$(
             concat!("`dst[i, j] = ", $formula, "`, for each `x = src[i, j]`."),
-            $name(dst: Tile<T, R, C>, src: Tile<T, R, C>) $([$bound])? = Intrinsic::Unary(TileUnary::$op);
+            $name(dst: Tile<T, R, C>, src: Tile<T, R, C>) [$bound] = Intrinsic::Unary(TileUnary::$op);
         )*}
     };
 }
 
-unary! {
-    tabs: Abs, "|x|";
-    tneg: Neg, "-x";
-    trelu: Relu, "max(x, 0)";
-    texp [Float]: Exp, "exp(x)";
-    tlog [Float]: Log, "ln(x)";
-    tsqrt [Float]: Sqrt, "sqrt(x)";
-    trsqrt [Float]: Rsqrt, "1 / sqrt(x)";
-    trecip [Float]: Recip, "1 / x";
-}
+unary_table!(unary);
 
 macro_rules! binary {
-    ($($op:ident $symbol:literal: $tiles:ident $scalar:ident $rows:ident $cols:ident;)*) => {
+    ($($op:ident $text:literal $tiles:ident $scalar:ident $rows:ident $cols:ident, $costs:tt, $symbol:literal;)*) => {
         instructions! {$(
             concat!("`dst[i, j] = x[i, j] ", $symbol, " y[i, j]`"),
             $tiles(dst: Tile<T, R, C>, x: Tile<T, R, C>, y: Tile<T, R, C>) = Intrinsic::Binary(TileBinary::$op, Spread::Tile);
@@ -52,14 +44,7 @@ macro_rules! binary {
     };
 }
 
-binary! {
-    Add "+": tadd tadds trowexpandadd tcolexpandadd;
-    Sub "-": tsub tsubs trowexpandsub tcolexpandsub;
-    Mul "*": tmul tmuls trowexpandmul tcolexpandmul;
-    Div "/": tdiv tdivs trowexpanddiv tcolexpanddiv;
-    Min "min": tmin tmins trowexpandmin tcolexpandmin;
-    Max "max": tmax tmaxs trowexpandmax tcolexpandmax;
-}
+binary_table!(binary);
 
 macro_rules! reductions {
     ($($op:ident $what:literal: $rows:ident $cols:ident;)*) => {

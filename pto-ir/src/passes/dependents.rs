@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::ir::{Effect, Function, Intrinsic, Opcode, Operand, Statement, StatementKind, Value};
+use crate::ir::{Function, Intrinsic, Opcode, Operand, Statement, StatementKind, Value};
 
 /// The accesses, transfers and waits that take `source`, or something that is computed from it.
 pub fn dependents(function: &Function, source: Value) -> Vec<&Statement> {
@@ -20,7 +20,7 @@ pub fn dependents(function: &Function, source: Value) -> Vec<&Statement> {
                 }
                 StatementKind::Set { variable, .. } if takes_it => variables.extend([variable]),
                 StatementKind::Operation(ref operation) if takes_it => {
-                    let only_derives = operation.opcode.effect(None) != Effect::Observable
+                    let only_derives = operation.opcode.effect(None).is_pure()
                         || matches!(
                             operation.opcode,
                             Opcode::Slice

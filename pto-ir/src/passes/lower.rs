@@ -7,7 +7,7 @@ use super::engines::select_engines;
 use super::placement::{Usage, place};
 use crate::chip::Target;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::ir::{Bank, Function, Module, Operand, StatementKind, Type};
+use crate::ir::{Bank, Function, Module, Opcode, Operand, Role, StatementKind, Type};
 use crate::verify::Verified;
 
 /// A verified module in which every transfer has an engine, and every allocation an offset.
@@ -70,14 +70,14 @@ pub fn lower(module: &Verified, target: Target, mte_limit: u64) -> Result<Lowere
 fn check_staging(function: &Function) -> Result<(), Diagnostic> {
     let mut outcome = Ok(());
     function.body.walk(&mut |statement| {
-        if !statement.kind.opcode().is_some_and(|opcode| opcode.is_remote()) || outcome.is_err() {
+        let Some(row) = statement.kind.opcode().map(Opcode::row).filter(|_| outcome.is_ok()) else {
             return;
-        }
-        let tiles: Vec<_> = statement
-            .kind
-            .operands()
-            .filter(|&x| matches!(function.type_of(x), Type::Tile(_)))
-            .collect();
+        };
+        let is_scratch = |&(n, x): &(usize, Operand)| {
+            row.role(n) == Role::Scratch && matches!(function.type_of(x), Type::Tile(_))
+        };
+        let tiles: Vec<_> =
+            statement.kind.operands().enumerate().filter(is_scratch).map(|(_, x)| x).collect();
         if (1..tiles.len()).any(|n| tiles[..n].contains(&tiles[n])) {
             outcome = Err(overlapping_staging().at(&statement.location, ""));
         }

@@ -4,8 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::ir::{
-    Effect, Function, Label, Opcode, Operand, Region, StatementKind, Table, Value, Variable,
-    VariableData,
+    Function, Label, Opcode, Operand, Region, StatementKind, Table, Value, Variable, VariableData,
 };
 
 pub(crate) fn tidy(function: &mut Function) {
@@ -106,7 +105,7 @@ fn is_dead(kind: &StatementKind, function: &Function, uses: &Uses) -> bool {
             let is_named =
                 operation.result.is_some_and(|result| function.values[result].name.is_some());
             let may_go = !is_named || matches!(operation.opcode, Opcode::Identity(_));
-            is_unused && may_go && operation.opcode.effect(result) != Effect::Observable
+            is_unused && may_go && operation.opcode.effect(result).is_pure()
         }
         StatementKind::Get { index, .. } => is_unused && index.is_none(),
         StatementKind::Set { variable, index, .. } => {

@@ -1,9 +1,9 @@
 //! The operand and result types of each intrinsic.
 
-use super::signature::{BOOL, U32, USIZE, is_index};
+use super::types::{BOOL, U32, USIZE, is_index};
 use crate::ir::{
     Bank, Collective, CommOp, Intrinsic, Line, MAX_RANK, Scalar, Space, Spread, TileOp, TileType,
-    TileUnary, Type, ViewOp,
+    Type, ViewOp,
 };
 use Type::{Buffer, Scalar as Of, Tile, View};
 
@@ -24,7 +24,7 @@ pub(super) fn accepts(intrinsic: Intrinsic, operands: &[Type], result: Option<Ty
             if space != Space::Ub && is_signal(element, value) && result.is_none()),
         Intrinsic::Wait(_) | Intrinsic::Test(_) => {
             matches!(*operands, [Buffer(space, element) | View(space, element), Of(value)]
-                if is_local(space) && is_signal(element, value) && result == intrinsic.polls().then_some(BOOL))
+                if is_local(space) && is_signal(element, value) && result == matches!(intrinsic, Intrinsic::Test(_)).then_some(BOOL))
         }
         Intrinsic::Collective(op) => collective(op, operands, result),
         Intrinsic::Watch(watch) => super::shmem::watch(watch, operands) == Some(result),
@@ -139,8 +139,7 @@ fn arithmetic(intrinsic: Intrinsic, operands: &[Type]) -> bool {
     let computes =
         |tile: TileType| tile.bank == Bank::Ub && tile.element.supports_tile_arithmetic();
     let fits = match (intrinsic, rest) {
-        (Intrinsic::Unary(TileUnary::Abs | TileUnary::Neg | TileUnary::Relu), []) => to == x,
-        (Intrinsic::Unary(_), []) => to == x && x.element.is_float(),
+        (Intrinsic::Unary(op), []) => to == x && (x.element.is_float() || op.takes_integers()),
         (Intrinsic::Binary(_, Spread::Tile), &[y]) => to == x && y == Tile(x),
         (Intrinsic::Binary(_, Spread::Scalar), &[y]) => to == x && y == Of(x.element),
         (Intrinsic::Binary(_, Spread::Each(line)), &[y]) => to == x && y == Tile(one_each(line, x)),

@@ -1,9 +1,19 @@
 //! The verifier. What it accepts can be compiled and run without harm to the host.
+//!
+//! It enforces these rules, and reports every statement that breaks one:
+//!
+//! - A value is defined once, and is used only inside the region that defines it.
+//! - `break` names an enclosing loop or block. It and `panic` end their region.
+//! - Each operation gets the types of its signature, and a variable the type that it declares.
+//! - A function uses only the types and operations that its kind of core and its chip have.
+//! - Only vector code calls, and only SIMT functions.
+//! - The module stays within the limits on its size.
 
 mod intrinsic;
 mod limits;
 mod shmem;
 mod signature;
+mod types;
 
 use std::ops::Deref;
 
@@ -11,7 +21,7 @@ use crate::chip::MAX_BLOCK_THREADS;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{
     EngineChoice, ExecutionMode, Function, FunctionId, Label, Message, Module, Opcode, Operand,
-    Operation, Region, Scalar, Space, Statement, StatementKind, Table, Template, Type, Value,
+    Operation, Pipe, Region, Scalar, Space, Statement, StatementKind, Table, Template, Type, Value,
     Variable,
 };
 use crate::location::Location;
@@ -38,14 +48,20 @@ pub fn verify(module: Module) -> Result<Verified, Diagnostic> {
     if module.functions.iter().len() == 0 {
         return Err(Diagnostic::new(Code::InvalidIr, "the module has no kernel"));
     }
+    let mut errors = Vec::new();
     for (_, function) in module.functions.iter() {
-        let states = function.values.map(|_| State::Undefined);
-        let used_labels = function.labels.map(|()| false);
-        Verifier { module: &module, function, states, used_labels, open_labels: Vec::new() }
-            .run()?;
+        let verifier = Verifier {
+            module: &module,
+            function,
+            states: function.values.map(|_| State::Undefined),
+            used_labels: function.labels.map(|()| false),
+            open_labels: Vec::new(),
+            errors: &mut errors,
+        };
+        verifier.run();
     }
-    limits::check(&module)?;
-    Ok(Verified(module))
+    errors.extend(limits::check(&module).err());
+    Diagnostic::join(errors).map_or(Ok(Verified(module)), Err)
 }
 
 /// A broken rule. The caller knows the location.
@@ -68,24 +84,33 @@ struct Verifier<'a> {
     states: Table<Value, State>,
     used_labels: Table<Label, bool>,
     open_labels: Vec<Label>,
+    errors: &'a mut Vec<Diagnostic>,
 }
 
 impl Verifier<'_> {
-    fn run(mut self) -> Result<(), Diagnostic> {
-        self.header().map_err(|rule| self.error(rule, &self.function.location))?;
-        self.region(&self.function.body, 0)
+    fn run(mut self) {
+        let outcome = self.header();
+        self.report(outcome, &self.function.location);
+        for &parameter in &self.function.parameters {
+            let outcome = self.define(parameter);
+            self.report(outcome, &self.function.location);
+        }
+        self.region(&self.function.body, 0);
     }
 
-    fn error(&self, rule: String, location: &Location) -> Diagnostic {
-        Diagnostic::new(Code::InvalidIr, rule).at(location, format!("in `{}`", self.function.name))
+    fn report(&mut self, outcome: Rule, location: &Location) {
+        if let Err(rule) = outcome {
+            let label = format!("in `{}`", self.function.name);
+            self.errors.push(Diagnostic::new(Code::InvalidIr, rule).at(location, label));
+        }
     }
 
-    fn header(&mut self) -> Rule {
+    fn header(&self) -> Rule {
         let Function {
             name: _,
             mode,
             location: _,
-            parameters,
+            parameters: _,
             values,
             variables,
             labels: _,
@@ -110,7 +135,7 @@ impl Verifier<'_> {
                 format!("an array has {len} elements, but may have at most {MAX_ARRAY_LEN}")
             })?;
         }
-        parameters.iter().try_for_each(|&parameter| self.define(parameter))
+        Ok(())
     }
 
     /// Whether this function, on this module's chip, can hold a value of the type.
@@ -135,34 +160,40 @@ impl Verifier<'_> {
         })
     }
 
-    fn region(&mut self, region: &Region, depth: usize) -> Result<(), Diagnostic> {
+    fn region(&mut self, region: &Region, depth: usize) {
         for (position, Statement { kind, location }) in region.0.iter().enumerate() {
-            require(depth <= MAX_DEPTH, || {
-                format!("control flow nests more than {MAX_DEPTH} deep")
-            })
-            .and(require(!kind.is_terminator() || position + 1 == region.0.len(), || {
-                "`break` and `panic` must end their region".into()
-            }))
-            .and_then(|()| self.statement(kind))
-            .map_err(|rule| self.error(rule, location))?;
-            kind.regions().try_for_each(|inner| self.region(inner, depth + 1))?;
-            if matches!(kind, StatementKind::Loop { .. } | StatementKind::Block { .. }) {
-                self.open_labels.pop();
+            if depth > MAX_DEPTH {
+                let rule = format!("control flow nests more than {MAX_DEPTH} deep");
+                return self.report(Err(rule), location);
             }
+            let is_in_place = !kind.is_terminator() || position + 1 == region.0.len();
+            let outcome =
+                require(is_in_place, || "`break` and `panic` must end their region".into())
+                    .and(self.uses(kind))
+                    // A faulty statement still defines its result, so that no later use is blamed.
+                    .and(kind.result().map_or(Ok(()), |result| self.define(result)))
+                    .and_then(|()| self.statement(kind));
+            self.report(outcome, location);
+            let enclosing = self.open_labels.len();
+            if let StatementKind::Loop { label, .. } | StatementKind::Block { label, .. } = kind {
+                self.open_labels.push(*label);
+            }
+            kind.regions().for_each(|inner| self.region(inner, depth + 1));
+            self.open_labels.truncate(enclosing);
         }
         for result in region.0.iter().filter_map(|statement| statement.kind.result()) {
             self.states[result] = State::OutOfScope;
         }
-        Ok(())
+    }
+
+    fn uses(&self, kind: &StatementKind) -> Rule {
+        let is_visible = |value| self.states.get(value) == Some(&State::Visible);
+        require(kind.operands().filter_map(Operand::value).all(is_visible), || {
+            "a value is used outside the region that defines it".into()
+        })
     }
 
     fn statement(&mut self, kind: &StatementKind) -> Rule {
-        for value in kind.operands().filter_map(Operand::value) {
-            require(self.states.get(value) == Some(&State::Visible), || {
-                "a value is used outside the region that defines it".into()
-            })?;
-        }
-        kind.result().map_or(Ok(()), |result| self.define(result))?;
         match kind {
             StatementKind::Operation(operation) => self.operation(operation),
             StatementKind::Get { result, variable, index } => {
@@ -183,7 +214,6 @@ impl Verifier<'_> {
                     "a label is defined twice".into()
                 })?;
                 self.used_labels[*label] = true;
-                self.open_labels.push(*label);
                 Ok(())
             }
             StatementKind::Break { label } => require(self.open_labels.contains(label), || {
@@ -223,14 +253,17 @@ impl Verifier<'_> {
             let result = result.map_or("nothing".into(), |ty| format!("`{ty}`"));
             format!("`{opcode}` cannot take ({types}) and yield {result}")
         })?;
-        require(!opcode.needs_simt() || self.function.mode.is_simt(), || {
+        let row = opcode.row();
+        require(!row.needs_simt() || self.function.mode.is_simt(), || {
             format!("`{opcode}` exists only in SIMT code")
         })?;
         require(
             !matches!(opcode, Opcode::Transfer(_)) || self.function.mode != ExecutionMode::Cube,
             || format!("a cube core has no engine for `{opcode}`"),
         )?;
-        require(route.is_none() || opcode.is_remote(), || format!("`{opcode}` uses no engine"))
+        require(route.is_none() || row.pipe == Pipe::Engine, || {
+            format!("`{opcode}` uses no engine")
+        })
     }
 
     fn access(&self, variable: Variable, index: Option<Operand>, value: Operand) -> Rule {
@@ -238,10 +271,9 @@ impl Verifier<'_> {
         require(data.len.is_some() == index.is_some(), || {
             "an array variable takes an index, and no other variable does".into()
         })?;
-        require(
-            index.is_none_or(|index| signature::is_index(self.function.type_of(index))),
-            || "an index must be an integer".into(),
-        )?;
+        require(index.is_none_or(|index| types::is_index(self.function.type_of(index))), || {
+            "an index must be an integer".into()
+        })?;
         self.expect(value, data.ty)
     }
 

@@ -1,7 +1,7 @@
 //! The operand and result types of the SHMEM families. Where a function gives an `Option`, that is
 //! `None` if the operands do not fit, or else the result.
 
-use super::signature::{BOOL, U32, USIZE, is_number};
+use super::types::{BOOL, U32, USIZE, is_number};
 use crate::ir::{
     Amo, Direction, Form, Quantifier, Reply, Scalar, Space, TeamOp, TeamQuery, Transfer, Type,
     Unit, Watch,

@@ -1,10 +1,7 @@
 //! The operand and result types of each opcode.
 
+use super::types::{BOOL, U32, USIZE, is_index, is_number};
 use crate::ir::{AtomicOp, BinaryOp, CompareOp, Opcode, Scalar, Space, Type, UnaryOp, Vote};
-
-pub(super) const BOOL: Type = Type::Scalar(Scalar::Bool);
-pub(super) const U32: Type = Type::Scalar(Scalar::U32);
-pub(super) const USIZE: Type = Type::Scalar(Scalar::Usize);
 
 /// Whether `opcode` takes operands of these types and yields `result`.
 pub(crate) fn accepts(opcode: Opcode, operands: &[Type], result: Option<Type>) -> bool {
@@ -88,16 +85,8 @@ pub(crate) fn accepts(opcode: Opcode, operands: &[Type], result: Option<Type>) -
     }
 }
 
-pub(super) fn is_index(ty: Type) -> bool {
-    matches!(ty, Type::Scalar(scalar) if scalar.is_integer())
-}
-
 fn is_packed(scalar: Scalar) -> bool {
     scalar.packed_half().is_some()
-}
-
-pub(super) fn is_number(scalar: Scalar) -> bool {
-    scalar.is_integer() || scalar.is_float()
 }
 
 fn unary(op: UnaryOp, x: Scalar) -> bool {

@@ -1,9 +1,8 @@
 //! The families of SHMEM operations: transfers, remote atomics, waits, and teams.
 
-use std::fmt;
-
-use super::{BinaryOp, CompareOp, Scalar, Update};
+use super::scalar::{BinaryOp, CompareOp};
 use crate::keyword::keywords;
+use crate::types::Scalar;
 
 keywords! {
     /// Which way a transfer goes.
@@ -57,6 +56,14 @@ keywords! {
     }
 }
 
+keywords! {
+    /// How a signal is changed.
+    pub enum Update {
+        Set = "set",
+        Add = "add",
+    }
+}
+
 /// What a transfer takes after `destination, source, count, pe`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
@@ -103,24 +110,6 @@ impl Transfer {
             }));
         }
         all
-    }
-}
-
-impl Scope {
-    fn suffix(self) -> String {
-        if self == Self::Thread { String::new() } else { format!(".{self}") }
-    }
-}
-
-impl fmt::Display for Transfer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { direction, scope, unit, completion, form } = self;
-        match form {
-            Form::Contiguous => write!(f, "{direction}{unit}{completion}"),
-            Form::Strided => write!(f, "i{direction}{unit}{completion}"),
-            Form::Signalled(update) => write!(f, "{direction}{unit}_signal{completion}.{update}"),
-        }?;
-        f.write_str(&scope.suffix())
     }
 }
 
@@ -193,18 +182,6 @@ impl Amo {
     }
 }
 
-impl fmt::Display for Amo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.op, self.reply) {
-            (AmoOp::Swap, Reply::Discarded) => f.write_str("set"),
-            (op, Reply::Discarded)
-            | (op @ (AmoOp::Fetch | AmoOp::Swap | AmoOp::CompareSwap), _) => write!(f, "{op}"),
-            (op, _) => write!(f, "fetch_{op}"),
-        }?;
-        f.write_str(if self.reply == Reply::Deferred { "_nbi" } else { "" })
-    }
-}
-
 keywords! {
     /// Which signals must meet a condition.
     pub enum Quantifier {
@@ -234,13 +211,6 @@ impl Watch {
     pub(super) fn all() -> impl Iterator<Item = Self> {
         itertools::iproduct!([true, false], Quantifier::ALL, CompareOp::ALL)
             .map(|(blocks, &quantifier, &comparison)| Self { blocks, quantifier, comparison })
-    }
-}
-
-impl fmt::Display for Watch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = if self.blocks { "wait_until" } else { "test" };
-        write!(f, "{verb}{}.{}", self.quantifier, self.comparison)
     }
 }
 
@@ -291,9 +261,5 @@ impl TeamOp {
             (Self::XorReduce, true) => BinaryOp::Xor,
             _ => return None,
         })
-    }
-
-    pub(super) fn spelling(self, scope: Scope) -> String {
-        format!("{self}{}", scope.suffix())
     }
 }

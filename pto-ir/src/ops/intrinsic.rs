@@ -1,8 +1,8 @@
 //! Views, tile instructions, waits and collectives: the operations that a device carries out.
 
-use std::fmt;
-
-use super::{CompareOp, Scope, TeamOp, TeamQuery, Watch};
+use super::elementwise::{TileBinary, TileUnary};
+use super::scalar::CompareOp;
+use super::shmem::{Scope, TeamOp, TeamQuery, Update, Watch};
 use crate::keyword::keywords;
 
 keywords! {
@@ -46,32 +46,6 @@ keywords! {
         ValidRows = "valid_rows",
         ValidCols = "valid_cols",
         Buffer = "buffer",
-    }
-}
-
-keywords! {
-    /// An element-wise function of one tile.
-    pub enum TileUnary {
-        Abs = "abs",
-        Neg = "neg",
-        Relu = "relu",
-        Exp = "exp",
-        Log = "log",
-        Sqrt = "sqrt",
-        Rsqrt = "rsqrt",
-        Recip = "recip",
-    }
-}
-
-keywords! {
-    /// An element-wise function of two operands.
-    pub enum TileBinary {
-        Add = "add",
-        Sub = "sub",
-        Mul = "mul",
-        Div = "div",
-        Min = "min",
-        Max = "max",
     }
 }
 
@@ -120,14 +94,6 @@ keywords! {
         Trunc = "trunc",
         /// To the neighbour whose last bit is set.
         Odd = "odd",
-    }
-}
-
-keywords! {
-    /// How a signal is changed.
-    pub enum Update {
-        Set = "set",
-        Add = "add",
     }
 }
 
@@ -204,42 +170,6 @@ pub enum Intrinsic {
 }
 
 impl Intrinsic {
-    /// Whether it may change memory or a tile.
-    pub fn writes(self) -> bool {
-        !matches!(
-            self,
-            Self::View(_)
-                | Self::Tile(TileOp::ValidRows | TileOp::ValidCols | TileOp::Buffer)
-                | Self::Comm(CommOp::WaitEvent | CommOp::TestEvent)
-                | Self::Wait(_)
-                | Self::Test(_)
-                | Self::Watch(_)
-                | Self::TeamQuery(_)
-        )
-    }
-
-    /// Whether it may wait for another block or PE.
-    pub fn waits(self) -> bool {
-        matches!(
-            self,
-            Self::Wait(_)
-                | Self::Comm(CommOp::WaitEvent)
-                | Self::Collective(_)
-                | Self::Team(..)
-                | Self::Watch(Watch { blocks: true, .. })
-        )
-    }
-
-    /// Whether its result depends on what others have done so far.
-    pub fn polls(self) -> bool {
-        matches!(self, Self::Test(_) | Self::Comm(CommOp::TestEvent) | Self::Watch(_))
-    }
-
-    pub(super) fn is_transfer(self) -> bool {
-        use CommOp::*;
-        matches!(self, Self::Comm(Put | PutAdd | Get | PutAsync | GetAsync) | Self::Collective(_))
-    }
-
     pub(super) fn all() -> Vec<Self> {
         let mut all = Vec::from_iter(ViewOp::ALL.iter().copied().map(Self::View));
         all.extend(TileOp::ALL.iter().copied().map(Self::Tile));
@@ -273,41 +203,5 @@ impl Intrinsic {
             ]);
         }
         all
-    }
-}
-
-impl fmt::Display for Collective {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Broadcast => f.write_str("tbroadcast"),
-            Self::Gather => f.write_str("tgather"),
-            Self::Scatter => f.write_str("tscatter"),
-            Self::Reduce(op) => write!(f, "treduce.{op}"),
-        }
-    }
-}
-
-impl fmt::Display for Intrinsic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::View(op) => write!(f, "pto.view.{op}"),
-            Self::Tile(op) => write!(f, "pto.tile.{op}"),
-            Self::Unary(op) => write!(f, "pto.tile.t{op}"),
-            Self::Binary(op, Spread::Tile) => write!(f, "pto.tile.t{op}"),
-            Self::Binary(op, Spread::Scalar) => write!(f, "pto.tile.t{op}s"),
-            Self::Binary(op, Spread::Each(line)) => write!(f, "pto.tile.t{line}expand{op}"),
-            Self::Compare(op) => write!(f, "pto.tile.tcmp.{op}"),
-            Self::Convert(mode) => write!(f, "pto.tile.tcvt.{mode}"),
-            Self::Reduce(line, op) => write!(f, "pto.tile.t{line}{op}"),
-            Self::Expand(line) => write!(f, "pto.tile.t{line}expand"),
-            Self::Comm(op) => write!(f, "pto.comm.{op}"),
-            Self::Notify(update) => write!(f, "pto.comm.tnotify.{update}"),
-            Self::Wait(op) => write!(f, "pto.comm.twait.{op}"),
-            Self::Test(op) => write!(f, "pto.comm.ttest.{op}"),
-            Self::Collective(collective) => write!(f, "pto.comm.{collective}"),
-            Self::Watch(watch) => write!(f, "pto.shmem.{watch}"),
-            Self::TeamQuery(query) => write!(f, "pto.team.{query}"),
-            Self::Team(op, scope) => write!(f, "pto.team.{}", op.spelling(*scope)),
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{ExecutionMode, Scalar};
+use super::Scalar;
 use crate::keyword::keywords;
 
 keywords! {
@@ -71,11 +71,6 @@ macro_rules! product_predicate {
 product_table!(product_predicate);
 
 impl Bank {
-    /// The code that runs on the core that has this buffer.
-    pub const fn mode(self) -> ExecutionMode {
-        if matches!(self, Self::Ub) { ExecutionMode::Vector } else { ExecutionMode::Cube }
-    }
-
     /// The hardware's name for it.
     pub const fn title(self) -> &'static str {
         match self {

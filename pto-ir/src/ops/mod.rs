@@ -1,0 +1,32 @@
+//! The operations, and the one table that describes them.
+//!
+//! An [`Opcode`] names an operation, and its [`Row`] says how it is spelled, what it does with each
+//! operand, which pipe runs it and what that costs. Everything that needs such a fact reads the
+//! row: the printer and the parser, the verifier, the passes, the code generator, the checker and
+//! the timeline. The table has no catch-all arm, so an operation without a row does not build.
+
+mod elementwise;
+mod intrinsic;
+mod opcode;
+mod row;
+mod scalar;
+mod shmem;
+mod table;
+
+pub use elementwise::{TileBinary, TileUnary};
+pub use intrinsic::{
+    Collective, CommOp, Intrinsic, Line, ReduceOp, RoundMode, Spread, TileOp, ViewOp,
+};
+pub use opcode::Opcode;
+pub use row::{CostClass, Effect, Pipe, Reach, Role, Row};
+pub use scalar::{
+    Access, AtomicOp, Axis, BinaryOp, CompareOp, Identity, Reduction, Shuffle, SyncOp, UnaryOp,
+    Vote,
+};
+pub use shmem::{
+    Amo, AmoOp, Completion, Direction, Form, Quantifier, Reply, Scope, TeamOp, TeamQuery, Transfer,
+    Unit, Update, Watch,
+};
+
+pub(crate) use elementwise::{binary_table, unary_table};
+pub(crate) use scalar::atomic_table;

@@ -1,0 +1,336 @@
+//! The table: a [`Row`] for each operation.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use super::intrinsic::{Collective, CommOp, Intrinsic, Line, Spread, TileOp};
+use super::opcode::Opcode;
+use super::row::CostClass::{self, Arithmetic, Light};
+use super::row::Role::{self, Control, Scratch, Updated, Value, Written};
+use super::row::{Effect, Pipe, Reach, Row};
+use super::scalar::{Access, BinaryOp, Identity, SyncOp};
+use super::shmem::{Amo, AmoOp, Form, Quantifier, Reply, Scope, Transfer, Watch};
+use crate::types::Scalar;
+
+const COPIED: Role = Role::Read(Reach::Copy);
+const EACH: Role = Role::Read(Reach::Element);
+const ROWS: Role = Role::Read(Reach::Row);
+const COLS: Role = Role::Read(Reach::Col);
+
+/// A scalar operation that only computes its result. The methods below state how a row differs.
+fn named(spelling: &[&'static str]) -> Row {
+    Row {
+        spelling: spelling.into(),
+        roles: &[],
+        effect: Effect::None,
+        waits: false,
+        scope: Scope::Thread,
+        pipe: Pipe::Scalar,
+        cost: None,
+    }
+}
+
+impl Row {
+    fn does(self, effect: Effect, roles: &'static [Role]) -> Self {
+        Self { effect, roles, ..self }
+    }
+
+    fn faults(self) -> Self {
+        self.does(Effect::Faults, &[])
+    }
+
+    fn writes(self, roles: &'static [Role]) -> Self {
+        self.does(Effect::Writes, roles)
+    }
+
+    fn waiting(self) -> Self {
+        Self { waits: true, ..self }
+    }
+
+    fn on(self, pipe: Pipe) -> Self {
+        Self { pipe, ..self }
+    }
+
+    fn costs(self, cost: CostClass) -> Self {
+        Self { cost: Some(cost), ..self }
+    }
+
+    fn vector(self, cost: CostClass, roles: &'static [Role]) -> Self {
+        self.writes(roles).on(Pipe::Vector).costs(cost)
+    }
+
+    /// A call of a whole warp or block, whose spelling ends in the group's name.
+    fn shared_by(mut self, scope: Scope) -> Self {
+        if scope != Scope::Thread {
+            self.spelling.extend([".", scope.name()]);
+        }
+        Self { scope, ..self }
+    }
+}
+
+impl Opcode {
+    /// Its row of the table.
+    pub fn row(self) -> Row {
+        let warp = |name| named(&["pto.warp.", name]).does(Effect::CrossLane, &[]).on(Pipe::Simt);
+        match self {
+            Self::Unary(op) => named(&[op.name()]),
+            Self::Binary(op) => named(&[op.name()]),
+            Self::Compare(op) => named(&[op.name()]),
+            Self::MulAdd => named(&["mul_add"]),
+            Self::Select => named(&["select"]),
+            Self::Cast => named(&["cast"]),
+            Self::Bitcast => named(&["bitcast"]),
+            Self::CheckIndex => named(&["check_index"]).faults(),
+            Self::Identity(which) => identity(which),
+            Self::Len => named(&["pto.buffer.len"]),
+            Self::Slice => named(&["pto.buffer.slice"]).faults(),
+            Self::Reinterpret => named(&["pto.buffer.cast"]).faults(),
+            Self::Local => named(&["pto.buffer.local"]),
+            Self::Load(Access::Plain) => named(&["pto.mem.load"]).does(Effect::Reads, &[COPIED]),
+            Self::Load(Access::Volatile) => {
+                named(&["pto.mem.load_volatile"]).does(Effect::Polls, &[COPIED])
+            }
+            Self::Store(Access::Plain) => named(&["pto.mem.store"]).writes(&[Written]),
+            Self::Store(Access::Volatile) => named(&["pto.mem.store_volatile"]).writes(&[Written]),
+            Self::Atomic(op) => named(&["pto.atomic.", op.name()]).writes(&[Updated]),
+            Self::Vote(op) => warp(op.name()),
+            Self::Shuffle(op) => warp(op.name()),
+            Self::Reduce(op) => warp(op.name()),
+            Self::Sync(op) => synchronisation(op),
+            Self::Transfer(which) => transfer(which),
+            Self::PutValue => named(&["pto.shmem.p"]).writes(&[Written]).on(Pipe::Engine),
+            Self::GetValue => {
+                named(&["pto.shmem.g"]).does(Effect::Polls, &[COPIED]).on(Pipe::Engine)
+            }
+            Self::Amo(amo) => remote_atomic(amo),
+            Self::Intrinsic(intrinsic) => intrinsic.row(),
+        }
+    }
+
+    /// The effect, given the type of the result: division can fault only on integers.
+    pub fn effect(self, result: Option<Scalar>) -> Effect {
+        let divides = matches!(self, Self::Binary(BinaryOp::Div | BinaryOp::Rem));
+        if divides && result.is_some_and(Scalar::is_integer) {
+            return Effect::Faults;
+        }
+        self.row().effect
+    }
+
+    /// Whether the operation moves data between PEs, and so needs an engine.
+    pub fn is_remote(self) -> bool {
+        self.row().pipe == Pipe::Engine
+    }
+
+    /// The opcode with this spelling.
+    pub fn from_name(name: &str) -> Option<Self> {
+        static BY_NAME: LazyLock<HashMap<String, Opcode>> =
+            LazyLock::new(|| Opcode::all().into_iter().map(|op| (op.to_string(), op)).collect());
+        BY_NAME.get(name).copied()
+    }
+}
+
+fn identity(identity: Identity) -> Row {
+    match identity {
+        Identity::MyPe => named(&["pto.id.my_pe"]),
+        Identity::PeCount => named(&["pto.id.n_pes"]),
+        Identity::LaneId => named(&["pto.id.lane_id"]).on(Pipe::Simt),
+        Identity::ThreadIdx(axis) => named(&["pto.id.thread_idx.", axis.name()]).on(Pipe::Simt),
+        Identity::BlockIdx(axis) => named(&["pto.id.block_idx.", axis.name()]),
+        Identity::BlockDim(axis) => named(&["pto.id.block_dim.", axis.name()]),
+        Identity::GridDim(axis) => named(&["pto.id.grid_dim.", axis.name()]),
+    }
+}
+
+fn synchronisation(op: SyncOp) -> Row {
+    let row = named(&["pto.", op.name()]).writes(&[]);
+    match op {
+        SyncOp::Threads => Row { scope: Scope::Block, ..row },
+        SyncOp::Warp => row.on(Pipe::Simt),
+        SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => row,
+        SyncOp::BarrierAll | SyncOp::SyncAll => row.waiting(),
+        SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll => {
+            Row { scope: Scope::Block, ..row.waiting() }
+        }
+    }
+}
+
+fn transfer(Transfer { direction, scope, unit, completion, form }: Transfer) -> Row {
+    let (direction, unit, completion) = (direction.name(), unit.name(), completion.name());
+    let row = match form {
+        Form::Contiguous => named(&["pto.shmem.", direction, unit, completion]),
+        Form::Strided => named(&["pto.shmem.i", direction, unit, completion]),
+        Form::Signalled(update) => {
+            named(&["pto.shmem.", direction, unit, "_signal", completion, ".", update.name()])
+        }
+    };
+    row.writes(&[Written, COPIED, Value, Value, Updated]).on(Pipe::Engine).shared_by(scope)
+}
+
+fn remote_atomic(Amo { op, reply }: Amo) -> Row {
+    let name = match (op, reply) {
+        (AmoOp::Swap, Reply::Discarded) => ["", "set"],
+        (AmoOp::Fetch | AmoOp::Swap | AmoOp::CompareSwap, _) | (_, Reply::Discarded) => {
+            ["", op.name()]
+        }
+        (AmoOp::Add | AmoOp::And | AmoOp::Or | AmoOp::Xor, _) => ["fetch_", op.name()],
+    };
+    let suffix = if reply == Reply::Deferred { "_nbi" } else { "" };
+    named(&["pto.amo.", name[0], name[1], suffix]).writes(&[Updated, Written]).on(Pipe::Engine)
+}
+
+impl Intrinsic {
+    /// Its row of the table.
+    pub fn row(self) -> Row {
+        let by_line = |line| -> &'static [Role] {
+            if line == Line::Row { &[Written, ROWS] } else { &[Written, COLS] }
+        };
+        match self {
+            Self::View(op) => named(&["pto.view.", op.name()]).faults(),
+            Self::Tile(op) => tile(op),
+            Self::Unary(op) => {
+                named(&["pto.tile.t", op.name()]).vector(op.cost(), &[Written, EACH])
+            }
+            Self::Binary(op, Spread::Tile) => {
+                named(&["pto.tile.t", op.name()]).vector(op.cost(false), &[Written, EACH])
+            }
+            Self::Binary(op, Spread::Scalar) => {
+                named(&["pto.tile.t", op.name(), "s"]).vector(op.cost(true), &[Written, EACH])
+            }
+            Self::Binary(op, Spread::Each(line)) => {
+                let roles: &[Role] =
+                    if line == Line::Row { &[Written, EACH, ROWS] } else { &[Written, EACH, COLS] };
+                named(&["pto.tile.t", line.name(), "expand", op.name()])
+                    .vector(op.cost(false), roles)
+            }
+            Self::Compare(op) => {
+                named(&["pto.tile.tcmp.", op.name()]).vector(Arithmetic, &[Written, EACH])
+            }
+            Self::Convert(mode) => {
+                named(&["pto.tile.tcvt.", mode.name()]).vector(Arithmetic, &[Written, COPIED])
+            }
+            Self::Reduce(line, op) => named(&["pto.tile.t", line.name(), op.name()])
+                .vector(CostClass::Reduce, by_line(line)),
+            Self::Expand(line) => {
+                named(&["pto.tile.t", line.name(), "expand"]).vector(Light, by_line(line))
+            }
+            Self::Comm(op) => communication(op),
+            Self::Notify(update) => named(&["pto.comm.tnotify.", update.name()]).writes(&[Updated]),
+            Self::Wait(op) => {
+                named(&["pto.comm.twait.", op.name()]).does(Effect::Reads, &[Control]).waiting()
+            }
+            Self::Test(op) => {
+                named(&["pto.comm.ttest.", op.name()]).does(Effect::Polls, &[Control])
+            }
+            Self::Collective(op) => collective(op),
+            Self::Watch(which) => watch(which),
+            Self::TeamQuery(query) => named(&["pto.team.", query.name()]).faults(),
+            Self::Team(op, scope) => {
+                let roles: &[Role] = match op.combination(Scalar::U8) {
+                    Some(_) => &[Value, Written, EACH],
+                    None => &[Value, Written, COPIED],
+                };
+                named(&["pto.team.", op.name()]).writes(roles).waiting().shared_by(scope)
+            }
+        }
+    }
+}
+
+fn tile(op: TileOp) -> Row {
+    const IF_SET: Role = Role::Read(Reach::Selected(true));
+    const IF_CLEAR: Role = Role::Read(Reach::Selected(false));
+    let row = named(&["pto.tile.", op.name()]);
+    match op {
+        TileOp::Load => row.writes(&[Written, COPIED]).on(Pipe::Load),
+        TileOp::Store => row.writes(&[Written, COPIED]).on(Pipe::Store),
+        TileOp::StoreAdd => row.writes(&[Updated, COPIED]).on(Pipe::Store),
+        TileOp::Move | TileOp::Extract | TileOp::Insert | TileOp::Fill => {
+            row.writes(&[Written, COPIED]).on(Pipe::Move).costs(Light)
+        }
+        TileOp::Transpose => row.vector(Arithmetic, &[Written, COPIED]),
+        TileOp::Pad => row.vector(Light, &[Written, COPIED]),
+        TileOp::Select => row.vector(Arithmetic, &[Written, Control, IF_SET, IF_CLEAR]),
+        TileOp::GatherRows => row.writes(&[Written, COPIED, Control]).on(Pipe::Load),
+        TileOp::ScatterRows => row.writes(&[Written, COPIED, Control]).on(Pipe::Store),
+        TileOp::Matmul => row.writes(&[Written, ROWS, COLS]).on(Pipe::Cube),
+        TileOp::MatmulAcc => row.writes(&[Written, EACH, ROWS, COLS]).on(Pipe::Cube),
+        TileOp::SetValid => row.writes(&[]),
+        TileOp::ValidRows | TileOp::ValidCols | TileOp::Buffer => row.does(Effect::Reads, &[]),
+    }
+}
+
+fn communication(op: CommOp) -> Row {
+    let row = named(&["pto.comm.", op.name()]);
+    match op {
+        CommOp::Put | CommOp::Get => row.writes(&[Written, COPIED, Scratch]).on(Pipe::Engine),
+        CommOp::PutAdd => row.writes(&[Updated, COPIED, Scratch]).on(Pipe::Engine),
+        CommOp::Session => row.writes(&[Scratch]),
+        CommOp::PutAsync | CommOp::GetAsync => row.writes(&[Written, COPIED]).on(Pipe::Engine),
+        CommOp::WaitEvent => row.does(Effect::Reads, &[]).waiting(),
+        CommOp::TestEvent => row.does(Effect::Polls, &[]),
+    }
+}
+
+fn collective(op: Collective) -> Row {
+    const TO_MEMBERS: &[Role] = &[Written, Value, Value, Value, COPIED, Scratch];
+    let row = match op {
+        Collective::Broadcast => named(&["pto.comm.", "tbroadcast"]).writes(TO_MEMBERS),
+        Collective::Scatter => named(&["pto.comm.", "tscatter"]).writes(TO_MEMBERS),
+        Collective::Gather => named(&["pto.comm.", "tgather"])
+            .writes(&[COPIED, Value, Value, Value, Written, Scratch]),
+        Collective::Reduce(op) => named(&["pto.comm.", "treduce.", op.name()])
+            .writes(&[EACH, Value, Value, Value, Written, Scratch]),
+    };
+    row.on(Pipe::Engine).waiting()
+}
+
+fn watch(Watch { blocks, quantifier, comparison }: Watch) -> Row {
+    let verb = if blocks { "wait_until" } else { "test" };
+    let roles: &[Role] = match quantifier {
+        Quantifier::First | Quantifier::All | Quantifier::Any => &[Control],
+        Quantifier::Some => &[Control, Control, Written, Control],
+    };
+    let row = named(&["pto.shmem.", verb, quantifier.name(), ".", comparison.name()]);
+    Row { waits: blocks, ..row.does(Effect::Polls, roles) }
+}
+
+impl fmt::Display for Opcode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.row().spelling.concat())
+    }
+}
+
+impl fmt::Display for Collective {
+    /// Writes the name that kernels call it by, without the family's prefix.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&collective(*self).spelling[1..].concat())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_opcode_has_a_name_of_its_own() {
+        for opcode in Opcode::all() {
+            assert_eq!(Opcode::from_name(&opcode.to_string()), Some(opcode));
+        }
+    }
+
+    #[test]
+    fn the_columns_of_each_row_agree() {
+        for opcode in Opcode::all() {
+            let row = opcode.row();
+            let writes = row.roles.iter().any(|role| matches!(role, Written | Updated | Scratch));
+            let reads = row.roles.iter().any(|role| matches!(role, Role::Read(_) | Control));
+            assert!(!writes || matches!(row.effect, Effect::Writes | Effect::Polls), "{opcode}");
+            assert!(!(reads || row.waits) || !row.effect.is_pure(), "{opcode}");
+            assert_eq!(
+                row.cost.is_some(),
+                matches!(row.pipe, Pipe::Vector | Pipe::Move),
+                "{opcode}"
+            );
+        }
+    }
+}

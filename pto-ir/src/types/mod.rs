@@ -1,0 +1,12 @@
+//! The types of the IR's values, and its constants.
+
+mod scalar;
+mod tile;
+mod value;
+
+pub use scalar::Scalar;
+pub use tile::{Bank, TileType};
+pub use value::{Constant, EngineChoice, MAX_RANK, Space, Type};
+
+pub(crate) use scalar::type_lists;
+pub(crate) use tile::{product_table, route_table};
