@@ -60,6 +60,7 @@ struct Contents {
     labels: Vec<(Location, String)>,
     notes: Vec<String>,
     help: Option<String>,
+    seed: Option<u64>,
     /// Further errors that the same pass found.
     others: Vec<Diagnostic>,
 }
@@ -74,6 +75,7 @@ impl Diagnostic {
             labels: Vec::new(),
             notes: Vec::new(),
             help: None,
+            seed: None,
             others: Vec::new(),
         }))
     }
@@ -105,6 +107,18 @@ impl Diagnostic {
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self
+    }
+
+    /// Records the seed of the schedule that found it.
+    #[must_use]
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.0.seed = Some(seed);
+        self
+    }
+
+    /// The seed of the schedule that found it, if it came from one.
+    pub fn seed(&self) -> Option<u64> {
+        self.0.seed
     }
 
     /// Turns what it says at lines of host code into notes.
@@ -162,7 +176,7 @@ fn annotate<'a>(
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Contents { code, message, labels, notes, help, others } = &*self.0;
+        let Contents { code, message, labels, notes, help, seed: _, others } = &*self.0;
         let is_warning = matches!(
             code,
             Code::EngineFallback

@@ -23,11 +23,13 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub(crate) fn add(&mut self, schedule: Self) {
+    /// With one more schedule.
+    pub(crate) fn with(mut self, schedule: Self) -> Self {
         self.schedules += 1;
         self.launches += schedule.launches;
         self.accesses += schedule.accesses;
         self.synchronisations += schedule.synchronisations;
+        self
     }
 }
 

@@ -13,7 +13,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone)]
 pub struct Error {
     pub(crate) report: Diagnostic,
-    pub(crate) seed: Option<u64>,
 }
 
 impl Error {
@@ -39,13 +38,13 @@ impl Error {
 
     /// In check mode, the seed of the schedule that failed. It replays that schedule exactly.
     pub fn seed(&self) -> Option<u64> {
-        self.seed
+        self.report.seed()
     }
 
     /// The same report without the lines of host code, for a tool whose users have not written that.
     #[must_use]
     pub fn without_host_lines(self) -> Self {
-        Self { report: self.report.without_host_lines(), ..self }
+        Self { report: self.report.without_host_lines() }
     }
 
     /// The exit status that suits the error: 2 for bad usage, and 1 for any other.
@@ -57,7 +56,7 @@ impl Error {
 #[doc(hidden)]
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { report: diagnostic, seed: None }
+        Self { report: diagnostic }
     }
 }
 

@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use pto_codegen::{Listings, Probes, Program, Variant};
 use pto_ir::ir::{ExecutionMode, Module, Space, Type};
-use pto_ir::lang::scalar::{self, Element};
+use pto_ir::lang::scalar::Element;
 use pto_ir::lang::{Ccu, Gm, Sym, bf16, bf16x2, f16, half2};
-use pto_ir::{Code, Diagnostic, Locations, Lowered};
+use pto_ir::{Locations, Lowered};
 
-use crate::host::{Contents, Grid, located, submit};
+use crate::host::{Contents, Grid, submit};
 use crate::kernels::{Definition, KernelId};
 use crate::timing::mte_limit;
 use crate::{
@@ -87,23 +87,13 @@ impl fmt::Display for Parameter {
 /// An argument of [`Ir::launch`]. `From` makes one of a value, or of a reference to a buffer or a [`CcuHandle`].
 #[derive(Clone)]
 pub struct IrArgument<'w> {
-    ty: Type,
     contents: Contents,
     world: PhantomData<&'w ()>,
 }
 
 impl IrArgument<'_> {
-    fn new<T>(ty: Type, argument: impl Argument<T>) -> Self {
-        Self { ty, contents: argument.pack().erase(), world: PhantomData }
-    }
-
-    fn of_value<T: scalar::Scalar>(value: T) -> Self {
-        Self::new::<T>(T::SCALAR.into(), value)
-    }
-
-    fn suits(&self, parameter: Type) -> bool {
-        self.ty == parameter
-            || matches!(self.ty, Type::Buffer(Space::Sym, element) if parameter == Type::Buffer(Space::Gm, element))
+    fn new<T>(argument: impl Argument<T>) -> Self {
+        Self { contents: argument.pack().erase(), world: PhantomData }
     }
 }
 
@@ -111,7 +101,7 @@ macro_rules! values {
     ($($ty:ty)*) => {$(
         impl From<$ty> for IrArgument<'_> {
             fn from(value: $ty) -> Self {
-                Self::of_value(value)
+                Self::new::<$ty>(value)
             }
         }
     )*};
@@ -121,25 +111,25 @@ values!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64 half2 bf
 
 impl<'w, T: Element> From<&DeviceBuffer<'w, Gm<T>>> for IrArgument<'w> {
     fn from(buffer: &DeviceBuffer<'w, Gm<T>>) -> Self {
-        Self::new::<Gm<T>>(Type::Buffer(Space::Gm, T::SCALAR), buffer)
+        Self::new::<Gm<T>>(buffer)
     }
 }
 
 impl<'w, T: Element> From<&DeviceBuffer<'w, Sym<T>>> for IrArgument<'w> {
     fn from(buffer: &DeviceBuffer<'w, Sym<T>>) -> Self {
-        Self::new::<Sym<T>>(Type::Buffer(Space::Sym, T::SCALAR), buffer)
+        Self::new::<Sym<T>>(buffer)
     }
 }
 
 impl<'w> From<&CcuHandle<'w>> for IrArgument<'w> {
     fn from(handle: &CcuHandle<'w>) -> Self {
-        Self::new::<Ccu>(Type::Ccu, handle)
+        Self::new::<Ccu>(handle)
     }
 }
 
 impl fmt::Debug for IrArgument<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "an argument of type `{}`", self.ty)
+        write!(f, "an argument of type `{}`", self.contents.0[0].ty)
     }
 }
 
@@ -234,44 +224,11 @@ impl Ir {
         threads: impl Extent,
         arguments: &[IrArgument<'_>],
     ) -> Result<()> {
-        let (site, grid, kernel) =
-            (std::panic::Location::caller(), Grid::new(blocks, threads), self.module.kernel());
-        let refuse = |why: String| {
-            Err(located(
-                Diagnostic::new(Code::InvalidLaunch, format!("`{}` {why}", kernel.name)),
-                site,
-            ))
-        };
-        if grid.has_threads() && !kernel.mode.is_simt() {
-            return refuse("is not SIMT code, so a block has one thread".into());
-        }
-        if arguments.len() != kernel.parameters.len() {
-            return refuse(format!(
-                "takes {} arguments, not {}",
-                kernel.parameters.len(),
-                arguments.len()
-            ));
-        }
-        if let Some(n) = arguments
-            .iter()
-            .zip(&kernel.parameters)
-            .position(|(argument, &value)| !argument.suits(kernel.values[value].ty))
-        {
-            return refuse(format!(
-                "cannot take a `{}` for `{}`",
-                arguments[n].ty,
-                self.parameters()[n]
-            ));
-        }
+        let (site, grid) = (std::panic::Location::caller(), Grid::new(blocks, threads));
         let id = self.id.get_or_init(|| KernelId::Text(self.to_string().into()));
         let definition = Definition { id, host_call: None, build: &|| Module::clone(&self.module) };
-        submit(
-            on.queue(),
-            definition,
-            &grid,
-            arguments.iter().map(|argument| argument.contents.clone()).collect(),
-            site,
-        )
+        let arguments = arguments.iter().map(|argument| argument.contents.clone()).collect();
+        submit(on.queue(), definition, &grid, arguments, site)
     }
 }
 

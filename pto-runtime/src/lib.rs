@@ -22,16 +22,19 @@
 //!
 //! Host code starts at [`World`]. What kernels can call is in [`kernel`].
 
+mod action;
 mod check;
 mod coverage;
 mod device;
 mod dump;
 mod error;
-mod facts;
+mod fabric;
 mod host;
 mod ir;
 mod kernels;
+mod launch_info;
 mod memory;
+mod modes;
 mod options;
 mod profile;
 mod ranks;

@@ -9,7 +9,7 @@ use pto_ir::chip::MAX_PES;
 use pto_ir::{Code, Diagnostic};
 
 use crate::timing::mte_limit;
-use crate::{Error, Profile, Result, Target, World, ranks};
+use crate::{Error, Profile, Result, Target, ranks};
 
 const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
 const DEFAULT_CARD_MEMORY: u64 = 64 << 30;
@@ -69,9 +69,9 @@ pub enum Dump {
 pub struct Options {
     /// The number of PEs (simulated cards)
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = pes, allow_negative_numbers = true)]
-    pes: u32,
+    pub(crate) pes: u32,
     #[command(flatten)]
-    choices: Choices,
+    pub(crate) choices: Choices,
 }
 
 impl Options {
@@ -83,11 +83,6 @@ impl Options {
     /// The mode, if the flag was given.
     pub fn mode(&self) -> Option<Mode> {
         self.choices.mode
-    }
-
-    /// A world with these options.
-    pub fn world(&self) -> World {
-        World::with_choices(self.pes, self.choices.clone())
     }
 }
 
@@ -175,6 +170,7 @@ pub(crate) struct Settings {
     pub(crate) dump: Vec<Dump>,
     pub(crate) dump_dir: Option<PathBuf>,
     pub(crate) card_memory: u64,
+    pub(crate) is_quiet: bool,
     pub(crate) lanes: Option<u32>,
 }
 
@@ -224,6 +220,7 @@ impl Choices {
             dump: or_variable(self.dump.clone(), "PTO_DUMP", stages)?.unwrap_or_default(),
             dump_dir: or_path(&self.dump_dir, "PTO_DUMP_DIR"),
             card_memory: self.card_memory.unwrap_or(DEFAULT_CARD_MEMORY),
+            is_quiet: self.is_quiet,
             lanes: self.lanes,
         };
         match settings.mode {

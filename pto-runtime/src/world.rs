@@ -1,8 +1,8 @@
 //! Configures and runs a group of PEs.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::fmt::Display;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,13 +11,12 @@ use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use pto_ir::{Code, Diagnostic};
 
-use crate::device::{Log, Machine};
-use crate::host::Collectives;
-use crate::options::{Choices, Settings};
-use crate::ranks::Ranks;
+use crate::device::{self, Executor, Log, Machine};
+use crate::host::{Collectives, Host};
+use crate::modes::{self, Findings};
+use crate::options::{Choices, Options, Settings};
 use crate::scheduler::{Job, Task};
-use crate::timing::Timeline;
-use crate::{Coverage, Dump, Error, Mode, Model, Pe, Prediction, Profile, Result, Target, Warning};
+use crate::{Coverage, Dump, Mode, Model, Pe, Prediction, Profile, Result, Target, Warning};
 
 /// As much as a main thread gets. Only what is touched costs memory.
 const HOST_STACK_BYTES: usize = 8 << 20;
@@ -31,14 +30,20 @@ pub struct World {
     /// As text, so that an error can show any integer that was passed.
     pes: String,
     choices: Choices,
-    last_run: Arc<Mutex<Aftermath>>,
+    last_run: Arc<Mutex<RunOutcome>>,
 }
 
 #[derive(Debug, Default)]
-struct Aftermath {
+struct RunOutcome {
     warnings: Vec<Warning>,
-    coverage: Option<Coverage>,
-    prediction: Option<Prediction>,
+    findings: Findings,
+}
+
+impl Options {
+    /// A world with these options.
+    pub fn world(&self) -> World {
+        World::with_choices(self.pes, self.choices.clone())
+    }
 }
 
 impl World {
@@ -47,7 +52,7 @@ impl World {
         Self::with_choices(pes, Choices::default())
     }
 
-    pub(crate) fn with_choices(pes: impl Display, choices: Choices) -> Self {
+    fn with_choices(pes: impl Display, choices: Choices) -> Self {
         Self { pes: pes.to_string(), choices, last_run: Arc::default() }
     }
 
@@ -183,55 +188,21 @@ impl World {
         settings: &Settings,
         program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
     ) -> Result<()> {
-        let (log, mut outcome, mut prediction) = (Arc::<Log>::default(), Ok(()), None);
-        let mut coverage =
-            Coverage { model: settings.model, first_seed: settings.seed, ..Coverage::default() };
-        let bar = if settings.schedules > 1 {
-            ProgressBar::new(settings.schedules)
-        } else {
-            ProgressBar::hidden()
-        };
-        while outcome.is_ok() && coverage.schedules < settings.schedules {
-            let seed = settings.seed.wrapping_add(coverage.schedules);
-            let ranks = settings.hang_timeout.map(Ranks::join).transpose()?.map(Arc::new);
-            let machine =
-                Arc::new(Machine::new(Settings { seed, ..settings.clone() }, log.clone(), ranks));
-            outcome =
-                run_hosts(&machine, program).map_err(|error| replayable(error, &machine.settings));
-            if let Some(timeline) = machine.timeline.as_ref().filter(|_| outcome.is_ok()) {
-                let timeline = timeline.lock();
-                outcome = self.present(settings, &timeline, prediction.insert(timeline.predict()));
-            }
-            coverage.add(machine.coverage());
-            bar.inc(1);
-        }
+        let (log, mut findings) = (Arc::<Log>::default(), Findings::default());
+        let count = settings.schedules;
+        let bar = if count > 1 { ProgressBar::new(count) } else { ProgressBar::hidden() };
+        let outcome = (0..count).try_for_each(|n| {
+            let settings = Settings { seed: settings.seed.wrapping_add(n), ..settings.clone() };
+            let run = |machine: &_, executor: &dyn Executor| run_hosts(machine, executor, program);
+            modes::simulate(settings, &log, &mut findings, run).map(|()| bar.inc(1))
+        });
         bar.finish_and_clear();
-        let coverage = (settings.mode == Mode::Check && outcome.is_ok()).then_some(coverage);
-        coverage
-            .filter(|_| !self.choices.is_quiet)
-            .inspect(|coverage| eprintln!("check: {coverage}"));
-        *self.last_run.lock() = Aftermath {
-            warnings: log.warnings.lock().drain(..).map(Warning).collect(),
-            coverage,
-            prediction,
-        };
-        outcome
-    }
-
-    fn present(
-        &self,
-        settings: &Settings,
-        timeline: &Timeline,
-        prediction: &Prediction,
-    ) -> Result<()> {
-        if !self.choices.is_quiet {
-            // A reader that has gone, such as `head`, is no error.
-            let _ = write!(std::io::stdout(), "{prediction}");
+        if let Some(coverage) = findings.coverage.filter(|_| !settings.is_quiet) {
+            eprintln!("check: {coverage}");
         }
-        let traced = settings.trace.as_ref().map_or(Ok(()), |path| timeline.write_trace(path));
-        Ok(traced.and(
-            settings.report.as_ref().map_or(Ok(()), |path| timeline.write_report(path, prediction)),
-        )?)
+        let warnings = log.warnings.lock().drain(..).map(Warning).collect();
+        *self.last_run.lock() = RunOutcome { warnings, findings };
+        Ok(outcome?)
     }
 
     /// The warnings of the last run of this world, or of a clone of it.
@@ -241,51 +212,46 @@ impl World {
 
     /// What that run covered, if it was in [`Mode::Check`] and passed. It is also written to standard error.
     pub fn coverage(&self) -> Option<Coverage> {
-        self.last_run.lock().coverage
+        self.last_run.lock().findings.coverage
     }
 
     /// How long that run would take, if it was in [`Mode::Time`] and had no fault. It is also written to standard output.
     pub fn prediction(&self) -> Option<Prediction> {
-        self.last_run.lock().prediction.clone()
+        self.last_run.lock().findings.prediction.clone()
     }
-}
-
-fn replayable(error: Error, settings: &Settings) -> Error {
-    let Settings { mode: Mode::Check, model, seed, .. } = *settings else { return error };
-    let report = error
-        .report
-        .note(format!("to replay this schedule: `--mode check --model {model} --seed {seed}`"));
-    Error { report, seed: Some(seed) }
 }
 
 fn run_hosts(
     machine: &Arc<Machine>,
+    executor: &dyn Executor,
     program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
-) -> Result<()> {
+) -> Result<(), Diagnostic> {
     let (pes, workers) = (machine.settings.pes, machine.settings.workers);
     let collectives = &Collectives::new(pes);
     let host = |id: u32| {
+        let executor = executor.fork();
         let body = move |task: Task<'_>| {
-            let error = match catch_unwind(AssertUnwindSafe(|| {
-                program(&Pe::new(machine, collectives, task, id))
-            })) {
-                Ok(Ok(())) => return,
-                Ok(Err(error)) => {
-                    error.report.note(format!("the host code of PE {id} returned this error"))
-                }
-                Err(payload) => {
-                    let message =
-                        format!("the host code of PE {id} panicked: {}", panic_text(&*payload));
-                    Diagnostic::new(Code::HostPanic, message)
-                }
-            };
+            let host =
+                Host { machine, executor: &*executor, task, pe: id, futile_time: &Cell::default() };
+            let error =
+                match catch_unwind(AssertUnwindSafe(|| program(&Pe::new(host, collectives)))) {
+                    Ok(Ok(())) => return,
+                    Ok(Err(error)) => {
+                        error.report.note(format!("the host code of PE {id} returned this error"))
+                    }
+                    Err(payload) => {
+                        let message =
+                            format!("the host code of PE {id} panicked: {}", panic_text(&*payload));
+                        Diagnostic::new(Code::HostPanic, message)
+                    }
+                };
             machine.scheduler.fail(error);
         };
         // Neighbours talk most, so they share a worker.
         (id as usize * workers / pes as usize, Job::new(HOST_STACK_BYTES, body))
     };
     machine.scheduler.run(machine.own_pes().map(host));
-    machine.finish()
+    device::outcome(machine)
 }
 
 fn panic_text(payload: &(dyn Any + Send)) -> &str {

@@ -77,6 +77,16 @@ keywords! {
     }
 }
 
+impl From<ReduceOp> for TileBinary {
+    fn from(op: ReduceOp) -> Self {
+        match op {
+            ReduceOp::Sum => Self::Add,
+            ReduceOp::Max => Self::Max,
+            ReduceOp::Min => Self::Min,
+        }
+    }
+}
+
 keywords! {
     /// How a conversion rounds a value that the new type cannot hold.
     pub enum RoundMode {

@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use pto_ir::chip::WARP_SIZE;
 
+use super::contents::State;
 use super::event::{Event, Kind, Landing, Viewer};
 use super::shadow::{Access, Who};
-use super::{Actor, Checker, Finding, Knowledge, State, Threads, report};
+use super::vector_clock::VectorClock;
+use super::{Checker, Finding, report};
+use crate::action::{Actor, Threads};
 
 /// The runs of consecutive bits.
 fn stretches(mut mask: u32) -> impl Iterator<Item = Range<usize>> {
@@ -44,7 +47,7 @@ impl Checker {
         &mut self,
         actor: Actor,
         event: &Arc<Event>,
-        knows: &Knowledge,
+        knows: &VectorClock,
         delivers_to: Option<u32>,
         bytes: Range<usize>,
     ) -> Finding {
@@ -203,16 +206,6 @@ impl Checker {
             )
         };
         self.suspicion.get_or_insert_with(describe);
-    }
-
-    /// An operand that an operation reads for itself.
-    pub(crate) fn read(&mut self, actor: Actor, bytes: Range<usize>) -> Finding {
-        self.require_written(actor, bytes.clone());
-        self.touch_in_sets(actor, Kind::Read, bytes)
-    }
-
-    pub(crate) fn host_write(&mut self, actor: Actor, bytes: Range<usize>) -> Finding {
-        self.store(actor, bytes.start, bytes.len(), false, 0)
     }
 
     pub(crate) fn host_read(&mut self, actor: Actor, bytes: Range<usize>) -> Finding {

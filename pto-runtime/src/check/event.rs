@@ -2,74 +2,13 @@
 
 use std::sync::Arc;
 
-use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::Scalar;
 use smallvec::SmallVec;
 
-use super::knowledge::{ALL, Agent, Knowledge, Plane};
 use super::shadow::Record;
-use crate::facts::Facts;
-use crate::site::{CallSite, Site};
-
-/// Threads of one block.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Threads {
-    /// Also the one flow of a vector core or a host.
-    All,
-    Lanes {
-        warp: u32,
-        mask: u32,
-    },
-}
-
-impl Threads {
-    pub(super) fn one(thread: u32) -> Self {
-        match thread {
-            ALL => Self::All,
-            _ => Self::Lanes { warp: thread / WARP_SIZE, mask: 1 << (thread % WARP_SIZE) },
-        }
-    }
-
-    pub(super) fn each(self) -> impl Iterator<Item = u32> {
-        let (first, mut mask) = match self {
-            Self::All => (ALL, 1),
-            Self::Lanes { warp, mask } => (warp * WARP_SIZE, mask),
-        };
-        std::iter::from_fn(move || {
-            let lane = (mask != 0).then(|| mask.trailing_zeros())?;
-            mask &= mask - 1;
-            Some(first + lane)
-        })
-    }
-
-    pub(super) fn first(self) -> u32 {
-        self.each().next().expect("some lane is active")
-    }
-
-    pub(crate) fn mask(self) -> u32 {
-        if let Self::Lanes { mask, .. } = self { mask } else { 1 }
-    }
-}
-
-/// Threads of a running block, or a host, at a line.
-#[derive(Clone, Copy)]
-pub(crate) struct Actor {
-    /// A host's is the number of its PE.
-    pub(crate) party: usize,
-    pub(crate) threads: Threads,
-    pub(crate) site: Site,
-}
-
-impl Actor {
-    pub(crate) fn host(pe: u32, site: CallSite) -> Self {
-        Self { party: pe as usize, threads: Threads::All, site: Site::Host(site) }
-    }
-
-    /// The thread that stands for a group, between the group's barriers.
-    pub(crate) fn leader(self) -> Self {
-        Self { threads: Threads::one(self.threads.first()), ..self }
-    }
-}
+use super::vector_clock::{Agent, Plane, VectorClock};
+use crate::launch_info::LaunchInfo;
+use crate::site::Site;
 
 /// A launch, or a host program.
 pub(super) struct Run {
@@ -78,7 +17,7 @@ pub(super) struct Run {
     /// The number of the launch among its PE's, from 1.
     pub(super) ordinal: u64,
     /// `None` for a host.
-    pub(super) facts: Option<Facts>,
+    pub(super) info: Option<LaunchInfo>,
 }
 
 #[derive(Clone)]
@@ -185,7 +124,7 @@ pub(super) struct Event {
 /// One who is about to act.
 #[derive(Clone, Copy)]
 pub(super) struct Viewer<'a> {
-    pub(super) knows: &'a Knowledge,
+    pub(super) knows: &'a VectorClock,
     pub(super) origin: &'a Origin,
     /// The target, if the act is a put or a remote atomic, and so is ordered by `fence`.
     pub(super) delivers_to: Option<u32>,

@@ -3,89 +3,20 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use pto_ir::ir::Scalar;
-
+use super::area::{Area, Dependence, Effect, Flow};
+use super::contents::State;
 use super::event::{Kind, Landing};
-use super::knowledge::Plane;
 use super::party::session_slot;
-use super::{Actor, Checker, Finding, Knowledge, State, Threads, report};
-use crate::Model;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Home {
-    Tile,
-    /// Any other memory of the actor's PE.
-    Local,
-    Peer(u32),
-}
-
-impl Home {
-    pub(super) fn peer(self) -> Option<u32> {
-        if let Self::Peer(pe) = self { Some(pe) } else { None }
-    }
-}
-
-/// Elements in rows and columns.
-pub(crate) struct Area {
-    /// Their bytes, row after row.
-    pub(crate) runs: Vec<Range<usize>>,
-    pub(crate) shape: [usize; 2],
-    pub(crate) element: Scalar,
-    pub(crate) home: Home,
-}
-
-impl Area {
-    pub(crate) fn of_bytes(runs: Vec<Range<usize>>, home: Home) -> Self {
-        Self { shape: [1, runs.iter().map(Range::len).sum()], runs, element: Scalar::U8, home }
-    }
-}
-
-/// Which elements of a source the result's element in row `r` and column `c` depends on.
-pub(crate) enum Reach {
-    /// The one in the same place.
-    Same,
-    /// That one, where this says so.
-    Where(Vec<bool>),
-    /// All of row `r`.
-    Row,
-    /// All of column `c`.
-    Col,
-    /// The one in row `c` and column `r`.
-    Transposed,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Effect {
-    Copy,
-    Compute,
-    /// The source is added to the target atomically.
-    Add,
-}
-
-pub(crate) struct Flow {
-    pub(crate) to: Area,
-    pub(crate) from: Vec<(Area, Reach)>,
-    pub(crate) effect: Effect,
-}
-
-impl Flow {
-    pub(crate) fn copy(to: Area, from: Area) -> Self {
-        Self { to, from: vec![(from, Reach::Same)], effect: Effect::Copy }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Timing {
-    Blocking,
-    NonBlocking,
-    /// The next transfer of the block's session with this number.
-    Queued(usize),
-}
+use super::vector_clock::{Plane, VectorClock};
+use super::{Checker, Finding, report};
+use crate::action::{Actor, Completion, Event, Threads};
+use crate::memory::Home;
+use crate::options::Model;
 
 /// How the accesses of one operation end.
 #[derive(Clone, Copy)]
 pub(super) struct Course<'a> {
-    pub(super) knows: &'a Knowledge,
+    pub(super) knows: &'a VectorClock,
     pub(super) reading: Landing,
     pub(super) writing: Landing,
     pub(super) slot: Option<u32>,
@@ -93,16 +24,21 @@ pub(super) struct Course<'a> {
 
 impl Checker {
     /// How the reads and the write of an operation on `target` end.
-    pub(super) fn landings(&mut self, actor: Actor, timing: Timing, target: Home) -> [Landing; 2] {
+    pub(super) fn landings(
+        &mut self,
+        actor: Actor,
+        completion: Completion,
+        target: Home,
+    ) -> [Landing; 2] {
         let pe = self.parties[actor.party].run.pe;
-        let (landings, late_target) = match (timing, target) {
-            (Timing::Queued(_), _) => return [Landing::Queued; 2],
-            (Timing::NonBlocking, Home::Peer(target)) => ([Landing::Put { target }; 2], target),
-            (Timing::NonBlocking, _) => ([Landing::Get; 2], pe),
-            (Timing::Blocking, Home::Peer(target)) if self.model == Model::OpenShmem => {
+        let (landings, late_target) = match (completion, target) {
+            (Completion::Event(_), _) => return [Landing::Queued; 2],
+            (Completion::Quiet, Home::Peer(target)) => ([Landing::Put { target }; 2], target),
+            (Completion::Quiet, _) => ([Landing::Get; 2], pe),
+            (Completion::Return, Home::Peer(target)) if self.model == Model::OpenShmem => {
                 ([Landing::AtOnce, Landing::Put { target }], target)
             }
-            (Timing::Blocking, _) => return [Landing::AtOnce; 2],
+            (Completion::Return, _) => return [Landing::AtOnce; 2],
         };
         self.pes[pe as usize].late_targets.insert(late_target);
         landings
@@ -113,21 +49,25 @@ impl Checker {
         &mut self,
         actor: Actor,
         flows: &[Flow],
-        timing: Timing,
-        knowledge: Option<&Knowledge>,
+        completion: Completion,
+        knowledge: Option<&VectorClock>,
     ) -> Finding {
         let own = self.parties[actor.party].view(actor.threads.first()).knows;
-        let slot =
-            if let Timing::Queued(session) = timing { Some(session_slot(session)) } else { None };
+        let session = if let Completion::Event(event) = completion {
+            Some(event.session as usize)
+        } else {
+            None
+        };
+        let slot = session.map(session_slot);
         for flow in flows {
-            let [reading, writing] = self.landings(actor, timing, flow.to.home);
+            let [reading, writing] = self.landings(actor, completion, flow.to.home);
             self.flow(
                 actor,
                 flow,
                 Course { knows: knowledge.unwrap_or(&own), reading, writing, slot },
             )?;
         }
-        if let Timing::Queued(session) = timing {
+        if let Some(session) = session {
             let party = &mut self.parties[actor.party];
             party.queues.resize_with(party.queues.len().max(session + 1), Vec::new);
             party.queues[session].push(party.now);
@@ -141,9 +81,10 @@ impl Checker {
         self.shadow.set_in_flight(bytes, false);
     }
 
-    /// That the first `count` transfers of one of the actor's sessions are over.
-    pub(crate) fn queue_end(&self, actor: Actor, session: usize, count: usize) -> Knowledge {
-        let (party, mut end) = (&self.parties[actor.party], Knowledge::default());
+    /// That the transfers of one of the actor's sessions are over, up to that of `event`.
+    pub(crate) fn queue_end(&self, actor: Actor, event: Event) -> VectorClock {
+        let (session, count) = (event.session as usize, event.count as usize);
+        let (party, mut end) = (&self.parties[actor.party], VectorClock::default());
         if let Some(&time) =
             party.queues.get(session).and_then(|times| times.get(count.checked_sub(1)?))
         {
@@ -183,7 +124,7 @@ impl Checker {
     ) -> Finding {
         let party = &mut self.parties[actor.party];
         // Tile instructions take effect in order, so only a transfer in flight can race with one.
-        if area.home == Home::Tile && party.ub_transfers.is_empty() {
+        if area.home.is_tile() && party.ub_transfers.is_empty() {
             return Ok(());
         }
         let event = party.event(actor.site, actor.threads, kind, landing, course.slot);
@@ -229,8 +170,14 @@ impl Checker {
         Ok(())
     }
 
-    /// The actor's instruction depends on every element of a tile.
-    pub(crate) fn depend_on(&mut self, actor: Actor, area: &Area) {
+    /// An operand whose every element decides what an operation does.
+    pub(crate) fn read(&mut self, actor: Actor, area: &Area) -> Finding {
+        self.depend_on(actor, area);
+        let mut shared = area.runs.iter().filter(|_| !area.home.is_tile());
+        shared.try_for_each(|run| self.touch_in_sets(actor, Kind::Read, run.clone()))
+    }
+
+    fn depend_on(&mut self, actor: Actor, area: &Area) {
         area.runs.iter().for_each(|run| self.require_written(actor, run.clone()));
     }
 
@@ -288,7 +235,7 @@ impl Checker {
                 });
             }
         }
-        if to.home != Home::Tile
+        if !to.home.is_tile()
             && result.as_ref().is_some_and(|states| states.contains(&State::Tainted))
         {
             let party = &self.parties[actor.party];
@@ -308,26 +255,26 @@ impl Checker {
 fn spread(
     states: &[State],
     [_, width]: [usize; 2],
-    reach: &Reach,
+    reach: &Dependence,
     [rows, cols]: [usize; 2],
 ) -> Vec<State> {
     let worst =
         |line: &mut dyn Iterator<Item = &State>| line.copied().max().unwrap_or(State::Written);
     match reach {
-        Reach::Same => states.to_vec(),
-        Reach::Where(chosen) => states
+        Dependence::Same => states.to_vec(),
+        Dependence::Where(chosen) => states
             .iter()
             .zip(chosen)
             .map(|(&state, &is)| if is { state } else { State::Written })
             .collect(),
-        Reach::Row => {
+        Dependence::Row => {
             states.chunks(width).flat_map(|row| repeat_n(worst(&mut row.iter()), cols)).collect()
         }
-        Reach::Col => {
+        Dependence::Col => {
             Vec::from_iter((0..cols).map(|col| worst(&mut states[col..].iter().step_by(width))))
                 .repeat(rows)
         }
-        Reach::Transposed => {
+        Dependence::Transposed => {
             (0..rows * cols).map(|n| states[n % cols * width + n / cols]).collect()
         }
     }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use pto_ir::eval::compare;
-use pto_ir::ir::{CompareOp, Constant, Scalar};
+use pto_ir::ir::Scalar;
 use smallvec::SmallVec;
 
-use super::event::{Event, Landing, Origin, Proof, Threads, Viewer};
-use super::knowledge::{Knowledge, Plane};
+use super::event::{Event, Kind, Landing, Origin, Proof, Viewer};
+use super::vector_clock::{Plane, VectorClock};
+use crate::action::{Condition, Threads};
 
 /// A wait weighs at least this many of the latest updates. It is ordered after all older ones.
 const WINDOW: usize = 128;
@@ -15,50 +15,6 @@ const WINDOW: usize = 128;
 const WAITS: usize = 64;
 /// A report picks the signal that it shows from so many.
 const SIGNALS_SHOWN: usize = 16;
-
-/// `word comparison value`.
-#[derive(Clone, Copy)]
-pub(crate) struct Condition {
-    pub(crate) comparison: CompareOp,
-    pub(crate) value: Constant,
-}
-
-impl Condition {
-    pub(crate) fn holds(self, bits: u64) -> bool {
-        compare(self.comparison, self.typed(bits), self.value)
-    }
-
-    pub(super) fn typed(self, bits: u64) -> Constant {
-        Constant::from_bits(self.value.scalar(), bits)
-    }
-
-    /// How much must be added to `start` before the condition holds, and in which direction.
-    fn distance(self, start: u64, first_step: i128) -> (i128, i128) {
-        let gap = self.value.as_integer() - self.typed(start).as_integer();
-        match self.comparison {
-            CompareOp::Eq => (gap.abs(), gap.signum()),
-            CompareOp::Ne => (1, first_step.signum()),
-            CompareOp::Ge => (gap, 1),
-            CompareOp::Gt => (gap + 1, 1),
-            CompareOp::Le => (-gap, -1),
-            CompareOp::Lt => (1 - gap, -1),
-        }
-    }
-}
-
-impl std::fmt::Display for Condition {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let relation = match self.comparison {
-            CompareOp::Eq => "",
-            CompareOp::Ne => "other than ",
-            CompareOp::Gt => "above ",
-            CompareOp::Ge => "at least ",
-            CompareOp::Lt => "below ",
-            CompareOp::Le => "at most ",
-        };
-        write!(f, "{relation}{}", crate::facts::number(self.value))
-    }
-}
 
 /// How an update depends on the value before it.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,8 +32,8 @@ pub(crate) enum Change {
 pub(super) struct Update {
     pub(super) event: Arc<Event>,
     /// What its thread knew, and what of that it publishes if that is not all.
-    pub(super) knows: Knowledge,
-    pub(super) fenced: Option<Knowledge>,
+    pub(super) knows: VectorClock,
+    pub(super) fenced: Option<VectorClock>,
     /// The bits before and after.
     pub(super) values: [u64; 2],
     pub(super) thread: u32,
@@ -89,7 +45,7 @@ pub(super) struct Update {
 
 impl Update {
     /// What one who has seen it knows.
-    fn news(&self) -> Knowledge {
+    fn news(&self) -> VectorClock {
         let (agent, time) = (self.event.origin.agent(self.thread), self.event.time);
         let mut news = self.fenced.clone().unwrap_or_else(|| {
             let mut all = self.knows.clone();
@@ -166,10 +122,10 @@ pub(super) struct Word {
 #[derive(Default)]
 struct Past {
     /// What the updates that have left the window published.
-    settled: Knowledge,
+    settled: VectorClock,
     /// What reading the value after the first `gathered` updates would tell.
     gathered: usize,
-    news: Knowledge,
+    news: VectorClock,
     /// So many updates had landed when a wait last ended.
     consumed: usize,
     waiters: Vec<Waiter>,
@@ -211,10 +167,8 @@ impl Word {
     }
 
     pub(super) fn append(&mut self, update: Update) -> Result<(), Box<Miss>> {
-        let is_blind = matches!(
-            update.event.kind,
-            super::Kind::WordWrite | super::Kind::Atomic { fetches: false, .. }
-        );
+        let is_blind =
+            matches!(update.event.kind, Kind::WordWrite | Kind::Atomic { fetches: false, .. });
         for waiter in self.past.iter_mut().filter(|_| is_blind).flat_map(|past| &mut past.waiters) {
             let Some(thread) =
                 waiter.threads.each().find(|&thread| !update.follows(&waiter.event, thread))
@@ -247,11 +201,11 @@ impl Word {
     }
 
     /// What reading the present value tells: the news of the last `Set` and of every update since.
-    pub(super) fn read(&mut self) -> Knowledge {
+    pub(super) fn read(&mut self) -> VectorClock {
         let past = self.past.get_or_insert_default();
         for update in &self.updates[std::mem::replace(&mut past.gathered, self.updates.len())..] {
             if update.change == Change::Set {
-                past.news = Knowledge::default();
+                past.news = VectorClock::default();
             }
             past.news.absorb(&update.news());
         }
@@ -273,7 +227,7 @@ impl Word {
         viewer: Viewer<'_>,
         thread: u32,
         condition: Condition,
-    ) -> (Knowledge, Proof) {
+    ) -> (VectorClock, Proof) {
         let is_known = |update: &Update| viewer.follows(thread, &update.event, update.thread);
         let known_set =
             self.updates.iter().rposition(|update| update.replaces() && is_known(update));
@@ -342,7 +296,7 @@ impl Word {
     fn way<'a>(
         &'a self,
         stretch: &Stretch<'a>,
-        before: &Knowledge,
+        before: &VectorClock,
         condition: Condition,
     ) -> Option<Way<'a>> {
         let (open, element) = (&stretch.open, condition.value.scalar());
@@ -483,7 +437,7 @@ struct Stretch<'a> {
 }
 
 struct Way<'a> {
-    knows: Knowledge,
+    knows: VectorClock,
     /// The update that made the condition true, and one that could have done so in another's place.
     last: &'a Update,
     rival: Option<&'a Update>,

@@ -8,7 +8,9 @@ use pto_ir::{Code, Diagnostic};
 use rustc_hash::FxHashMap;
 
 use super::event::{Event, Kind, Landing, Origin, Run, Viewer};
-use super::{Actor, Checker, report};
+use super::{Checker, report};
+use crate::action::Actor;
+use crate::memory::Home;
 
 /// An Ascend core writes memory back in lines of this size.
 const CACHE_LINE_BYTES: usize = 64;
@@ -39,12 +41,14 @@ impl Lints {
     }
 
     pub(super) fn begin_launch(&mut self, run: &Arc<Run>) {
-        let Some(facts) =
-            run.facts.as_ref().filter(|facts| !facts.is_host_call && !facts.windows.is_empty())
+        let Some(info) = run
+            .info
+            .as_ref()
+            .filter(|info| !info.is_host_call && info.symmetric().next().is_some())
         else {
             return;
         };
-        let kernel = std::ptr::from_ref(facts.kernel) as usize;
+        let kernel = std::ptr::from_ref(info.kernel) as usize;
         let count = self.counts.entry((kernel, run.pe)).or_default();
         *count += 1;
         self.rounds.entry((kernel, *count)).or_default().launches.insert(run.pe, run.clone());
@@ -60,11 +64,11 @@ impl Lints {
         }
         let Round { launches, puts, .. } = self.rounds.remove(&key)?;
         puts.into_iter().find_map(|((_, target, window), (put, address))| {
-            let theirs = launches.get(&target)?.facts.as_ref()?;
-            if theirs.windows.iter().any(|given| given.start == window) {
+            let theirs = launches.get(&target)?.info.as_ref()?;
+            if theirs.symmetric().any(|given| given.host_bytes().start == window) {
                 return None;
             }
-            let (name, kernel) = (put.run.facts.as_ref()?.place(address, &(0..0))?.name, &theirs.kernel.module.kernel().name);
+            let (name, kernel) = (put.run.info.as_ref()?.place(address, &(0..0))?.name, &theirs.kernel.module.kernel().name);
             let message = format!("data lands in a buffer that `{kernel}` was not given on PE {target}");
             let warning = Diagnostic::new(Code::UnexpectedBuffer, message)
                 .at(&put.site.location(), format!("PE {} writes to its own `{name}`, on PE {target}", put.run.pe))
@@ -75,19 +79,16 @@ impl Lints {
 }
 
 impl Checker {
-    /// The actor writes at `address`, on `target`, in the symmetric allocation that starts at `window`.
-    pub(crate) fn note_put(&mut self, actor: Actor, target: u32, window: usize, address: usize) {
+    /// The actor writes at `address`, which matters if that is on a peer.
+    pub(crate) fn note_put(&mut self, actor: Actor, home: Home, address: usize) {
         let party = &self.parties[actor.party];
-        if let Some(round) = self
-            .lints
-            .running
-            .get(&(party.run.pe, party.run.ordinal))
-            .and_then(|key| self.lints.rounds.get_mut(key))
+        if let (Some(target), Some(info)) = (home.peer(), &party.run.info)
+            && let Some((mapping, _)) = info.symmetric_at(address)
+            && let Some(key) = self.lints.running.get(&(party.run.pe, party.run.ordinal))
+            && let Some(round) = self.lints.rounds.get_mut(key)
         {
-            round
-                .puts
-                .entry((party.run.pe, target, window))
-                .or_insert_with(|| (party.origin(actor.site), address));
+            let put = round.puts.entry((party.run.pe, target, mapping.host_bytes().start));
+            put.or_insert_with(|| (party.origin(actor.site), address));
         }
     }
 

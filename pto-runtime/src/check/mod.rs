@@ -1,16 +1,16 @@
 //! The checker: finds races, missed signals, and uses of what nothing wrote.
 //!
 //! The device tells it of every access and every synchronisation, on one thread. Each thread of the
-//! program has a [`Knowledge`] of what has happened before it, and the [`Shadow`] holds the earlier
+//! program has a [`VectorClock`] of what has happened before it, and the [`Shadow`] holds the earlier
 //! accesses to each byte. Two accesses race if they conflict and the later does not know that the
 //! earlier is over. That does not depend on which came first, or on what they read.
 
 mod access;
+mod area;
 mod contents;
 mod event;
 mod flow;
 mod history;
-mod knowledge;
 mod lints;
 mod packets;
 mod pages;
@@ -19,6 +19,7 @@ mod report;
 mod shadow;
 mod signals;
 mod trie;
+mod vector_clock;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -28,25 +29,24 @@ use pto_ir::ir::SyncOp;
 use pto_ir::lang::Team;
 use rustc_hash::FxHashMap;
 
-use self::contents::Contents;
-pub(crate) use self::contents::State;
-pub(crate) use self::event::{Actor, Threads};
+pub(crate) use self::area::{Area, Flow};
+use self::contents::{Contents, State};
 use self::event::{Event, Kind, Landing, Run, Viewer};
-pub(crate) use self::flow::{Area, Effect, Flow, Home, Reach, Timing};
-pub(crate) use self::history::{Change, Condition};
-pub(crate) use self::knowledge::Knowledge;
-use self::knowledge::{ALL, Plane};
 use self::party::Party;
 use self::shadow::Shadow;
 pub(crate) use self::signals::{Signal, Ticket};
-use crate::facts::Facts;
-use crate::{Coverage, Model};
+pub(crate) use self::vector_clock::VectorClock;
+use self::vector_clock::{ALL, Plane};
+use crate::action::{Actor, Threads};
+use crate::coverage::Coverage;
+use crate::launch_info::LaunchInfo;
+use crate::options::Model;
 
 /// A fault that the checker has found.
 pub(crate) type Finding<T = ()> = Result<T, Diagnostic>;
 
 /// What is known at the end of a launch, once it has ended.
-pub(crate) type Ending = Arc<OnceLock<Knowledge>>;
+pub(crate) type Ending = Arc<OnceLock<VectorClock>>;
 
 /// A launch between its submission and its end.
 #[derive(Clone, Copy)]
@@ -54,11 +54,11 @@ pub(crate) struct LaunchId(u64);
 
 struct Launch {
     /// Until its first block starts: what it is, and the launches that it follows.
-    queued: Option<(Facts, Vec<Ending>)>,
+    queued: Option<(LaunchInfo, Vec<Ending>)>,
     run: Option<Arc<Run>>,
     /// What is known at its start, and what its ended blocks knew.
-    start: Knowledge,
-    end: Knowledge,
+    start: VectorClock,
+    end: VectorClock,
     /// The time at its start, and the latest time of any block.
     times: Range<u64>,
     ending: Ending,
@@ -97,10 +97,10 @@ impl Checker {
     pub(crate) fn new(pes: u32, model: Model) -> Self {
         let host = |pe| {
             Party::new(
-                Arc::new(Run { pe, chain: 0, ordinal: 0, facts: None }),
+                Arc::new(Run { pe, chain: 0, ordinal: 0, info: None }),
                 0,
                 1,
-                Knowledge::default(),
+                VectorClock::default(),
                 0..0,
             )
         };
@@ -145,11 +145,11 @@ impl Checker {
     }
 
     /// The host submits a launch, which will start when those with the endings `after` have ended.
-    pub(crate) fn submit(&mut self, facts: Facts, after: Vec<Ending>) -> (LaunchId, Ending) {
+    pub(crate) fn submit(&mut self, info: LaunchInfo, after: Vec<Ending>) -> (LaunchId, Ending) {
         let (start, ending) =
-            (self.parties[facts.geometry.pe as usize].synchronise(Threads::All), Ending::default());
+            (self.parties[info.geometry.pe as usize].synchronise(Threads::All), Ending::default());
         let launch = Launch {
-            queued: Some((facts, after)),
+            queued: Some((info, after)),
             run: None,
             end: start.clone(),
             start,
@@ -171,16 +171,16 @@ impl Checker {
         self.forget(ub.clone());
         self.declare(ub.clone());
         let launch = self.launches.get_mut(&id).expect("it was submitted");
-        if let Some((facts, after)) = launch.queued.take() {
+        if let Some((info, after)) = launch.queued.take() {
             after.iter().filter_map(|ending| ending.get()).for_each(|end| launch.start.absorb(end));
             let (number, host) =
-                (facts.geometry.pe, self.parties[facts.geometry.pe as usize].agent(ALL));
+                (info.geometry.pe, self.parties[info.geometry.pe as usize].agent(ALL));
             let pe = &mut self.pes[number as usize];
             let follows = |&(chain, end): &(u32, Option<u64>)| {
                 end.is_some_and(|end| {
                     launch.start.reaches(
                         Plane::Issued,
-                        knowledge::Agent { chain, ..host }.whole_chain(),
+                        vector_clock::Agent { chain, ..host }.whole_chain(),
                         end,
                     )
                 })
@@ -192,7 +192,7 @@ impl Checker {
             pe.chains.resize(pe.chains.len().max(chain as usize + 1), None);
             (pe.chains[chain as usize], pe.launches) = (None, pe.launches + 1);
             let first = end.unwrap_or(0) + 1;
-            let run = Arc::new(Run { pe: number, chain, ordinal: pe.launches, facts: Some(facts) });
+            let run = Arc::new(Run { pe: number, chain, ordinal: pe.launches, info: Some(info) });
             self.lints.begin_launch(&run);
             (launch.run, launch.times, launch.end) =
                 (Some(run), first..first, launch.start.clone());
@@ -244,7 +244,7 @@ impl Checker {
             self.launches.remove(&id).expect("it was submitted");
         let run = run.expect("a launch has a block");
         let chain =
-            knowledge::Agent { pe: run.pe, chain: run.chain, block: 0, part: ALL }.whole_chain();
+            vector_clock::Agent { pe: run.pe, chain: run.chain, block: 0, part: ALL }.whole_chain();
         end.learn(Plane::Issued, chain, times.end);
         self.pes[run.pe as usize].chains[run.chain as usize] = Some(times.end);
         self.warnings.extend(self.lints.end_launch(&run, self.pes.len()));
@@ -252,18 +252,18 @@ impl Checker {
     }
 
     /// What the actor knows, for another to [`acquire`](Self::acquire).
-    pub(crate) fn release(&mut self, actor: Actor) -> Knowledge {
+    pub(crate) fn release(&mut self, actor: Actor) -> VectorClock {
         self.coverage.synchronisations += 1;
         self.parties[actor.party].synchronise(actor.threads)
     }
 
-    pub(crate) fn acquire(&mut self, actor: Actor, knowledge: &Knowledge) {
+    pub(crate) fn acquire(&mut self, actor: Actor, knowledge: &VectorClock) {
         self.parties[actor.party].learn(actor.threads, knowledge);
     }
 
     /// Each comes to know what any of them knows.
     pub(crate) fn meet(&mut self, actors: &[Actor]) {
-        let mut joined = Knowledge::default();
+        let mut joined = VectorClock::default();
         actors.iter().for_each(|&actor| joined.absorb(&self.release(actor)));
         actors.iter().for_each(|&actor| self.acquire(actor, &joined));
     }

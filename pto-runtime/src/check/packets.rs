@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::event::{Event, Origin, Viewer};
 use super::shadow::Access;
-use super::{Finding, Knowledge, report};
+use super::{Finding, VectorClock, report};
 
 #[derive(Default)]
 pub(super) struct Packets {
@@ -47,7 +47,7 @@ impl Packets {
         &mut self,
         address: usize,
         poll: (Arc<Event>, u32),
-        knows: &Knowledge,
+        knows: &VectorClock,
         flag: u64,
     ) -> Finding {
         let first = || Packet {

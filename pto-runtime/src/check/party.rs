@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::event::{Event, Kind, Landing, Origin, Run, Sighting, Threads, Viewer};
-use super::knowledge::{ALL, Agent, FIRST_SLOT, Knowledge, Plane};
+use super::event::{Event, Kind, Landing, Origin, Run, Sighting, Viewer};
+use super::vector_clock::{ALL, Agent, FIRST_SLOT, Plane, VectorClock};
+use crate::action::Threads;
 use crate::site::Site;
 
 /// So many events are kept for other threads of the block to share.
@@ -16,9 +17,9 @@ const SHARED_EVENTS: usize = 16;
 #[derive(Clone, Default)]
 pub(super) struct View {
     /// It leaves out the thread's own past, unless another thread has had to hear of that.
-    pub(super) knows: Knowledge,
+    pub(super) knows: VectorClock,
     /// What a `thread_fence` has made fit for local atomics and volatile stores to publish.
-    pub(super) fenced: Knowledge,
+    pub(super) fenced: VectorClock,
 }
 
 impl View {
@@ -65,7 +66,7 @@ impl Party {
         run: Arc<Run>,
         block: u32,
         now: u64,
-        knows: Knowledge,
+        knows: VectorClock,
         ub: Range<usize>,
     ) -> Self {
         Self {
@@ -73,7 +74,7 @@ impl Party {
             block,
             now,
             spent: None,
-            common: View { knows, fenced: Knowledge::default() },
+            common: View { knows, fenced: VectorClock::default() },
             warps: Vec::new(),
             has_learnt: false,
             sighting: None,
@@ -171,7 +172,7 @@ impl Party {
         &mut self,
         viewer: Viewer<'_>,
         thread: u32,
-        fenced: Option<&Knowledge>,
+        fenced: Option<&VectorClock>,
         address: usize,
     ) -> u32 {
         let is_free = |&n: &usize| {
@@ -239,7 +240,7 @@ impl Party {
         }
     }
 
-    pub(super) fn learn(&mut self, threads: Threads, news: &Knowledge) {
+    pub(super) fn learn(&mut self, threads: Threads, news: &VectorClock) {
         if news.is_empty() {
             return;
         }
@@ -251,7 +252,7 @@ impl Party {
     }
 
     /// A barrier of these threads. Returns what they then know.
-    pub(super) fn synchronise(&mut self, threads: Threads) -> Knowledge {
+    pub(super) fn synchronise(&mut self, threads: Threads) -> VectorClock {
         let mut joined = self.common.clone();
         let agents: SmallVec<[_; 1]> = match threads {
             Threads::All => {

@@ -7,35 +7,36 @@ use pto_ir::chip::WARP_SIZE;
 use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic};
 
-use super::event::{Event, Kind, Landing, Origin, Proof, Threads};
+use super::event::{Event, Kind, Landing, Origin, Proof};
 use super::history::Miss;
-use super::knowledge::{ALL, Plane};
 use super::shadow::{Access, Race, Shadow};
-use crate::facts::number;
+use super::vector_clock::{ALL, Plane};
+use crate::action::Threads;
+use crate::launch_info::number;
 use crate::site::Site;
 
 const INITIALISE: &str = "write it first, or allocate it with `alloc_zeroed` or `symmetric_zeroed`";
 
 /// "PE 1 (block 0, thread 3)".
 pub(super) fn who(origin: &Origin, thread: u32) -> String {
-    match &origin.run.facts {
+    match &origin.run.info {
         None => format!("the host of PE {}", origin.run.pe),
-        Some(facts) => format!(
+        Some(info) => format!(
             "PE {} ({})",
             origin.run.pe,
-            facts.whereabouts(origin.block, (thread != ALL).then_some(thread))
+            info.whereabouts(origin.block, (thread != ALL).then_some(thread))
         ),
     }
 }
 
 /// "launch 2 (`send`) of PE 0".
 fn launch(origin: &Origin) -> String {
-    match &origin.run.facts {
+    match &origin.run.info {
         None => format!("the host of PE {}", origin.run.pe),
-        Some(facts) => format!(
+        Some(info) => format!(
             "launch {} (`{}`) of PE {}",
             origin.run.ordinal,
-            facts.kernel.module.kernel().name,
+            info.kernel.module.kernel().name,
             origin.run.pe
         ),
     }
@@ -43,7 +44,7 @@ fn launch(origin: &Origin) -> String {
 
 /// "`inbox[0..32]` on PE 1", in the words of the origin's kernel.
 pub(super) fn bytes(origin: &Origin, bytes: Range<usize>, ub: &Range<usize>) -> String {
-    let place = origin.run.facts.as_ref().and_then(|facts| facts.place(bytes.start, ub));
+    let place = origin.run.info.as_ref().and_then(|info| info.place(bytes.start, ub));
     place.map_or("these elements".into(), |place| place.describe(bytes))
 }
 
@@ -85,10 +86,10 @@ pub(super) fn race(
     let [own_words, other_words] = [[later, earlier], [earlier, later]].map(|sides| {
         let named = sides
             .into_iter()
-            .filter_map(|event| event.origin.run.facts.as_ref()?.place(address, ub));
+            .filter_map(|event| event.origin.run.info.as_ref()?.place(address, ub));
         named.into_iter().next()
     });
-    let describe = |place: &Option<crate::facts::Place>, bytes| {
+    let describe = |place: &Option<crate::launch_info::Place>, bytes| {
         place.as_ref().map_or("memory".into(), |place| place.describe(bytes))
     };
     let extent = shadow.extent(earlier, address);
@@ -286,7 +287,7 @@ fn unordered(
         ),
     };
     error = error.note(note);
-    if a.run.pe != b.run.pe && (a.run.facts.is_none() || b.run.facts.is_none()) {
+    if a.run.pe != b.run.pe && (a.run.info.is_none() || b.run.info.is_none()) {
         error = error.note("a host's barrier waits for its default stream, and for no other");
     }
     let siblings_signal = match proof {
@@ -374,7 +375,7 @@ pub(super) fn unwritten(
     ub: &Range<usize>,
     label: &str,
 ) -> Diagnostic {
-    let place = origin.run.facts.as_ref().and_then(|facts| facts.place(read.start, ub));
+    let place = origin.run.info.as_ref().and_then(|info| info.place(read.start, ub));
     let place = place.map_or("a tile".into(), |place| place.describe(read));
     Diagnostic::new(
         Code::UninitializedRead,

@@ -11,9 +11,10 @@ use pto_ir::chip::WARP_SIZE;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::event::{Event, Kind, Landing, Threads, Viewer};
-use super::knowledge::ALL;
+use super::event::{Event, Kind, Landing, Viewer};
 use super::pages::{PAGE_BYTES, pieces, remove_pages};
+use super::vector_clock::ALL;
+use crate::action::Threads;
 
 const LINE_BYTES: usize = 128;
 const _: () = assert!(PAGE_BYTES / LINE_BYTES == u32::BITS as usize);

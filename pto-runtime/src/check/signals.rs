@@ -3,13 +3,17 @@
 use std::ops::Range;
 
 use pto_ir::Diagnostic;
-use pto_ir::ir::{Constant, Scalar};
+use pto_ir::ir::{AmoOp, AtomicOp, Constant, Scalar};
 
+use super::area::Flow;
+use super::contents::State;
 use super::event::{Kind, Landing, Proof, Sighting, Viewer};
 use super::flow::Course;
-use super::history::{Update, Word};
+use super::history::{Change, Update, Word};
 use super::shadow::{Access, Who};
-use super::{Actor, Change, Checker, Condition, Finding, Flow, Home, State, Timing, report};
+use super::{Checker, Finding, report};
+use crate::action::{Actor, Atomic, Completion, Condition};
+use crate::memory::{Home, Span};
 
 /// An update of one word.
 #[derive(Clone, Copy)]
@@ -27,6 +31,47 @@ pub(crate) struct Signal {
 }
 
 impl Signal {
+    /// An update that publishes all that its thread knows, and whose old value no one gets.
+    fn new(address: usize, home: Home, element: Scalar, op: AmoOp, operand: u64) -> Self {
+        let change = match op {
+            AmoOp::Swap => Change::Set,
+            AmoOp::Add if element.is_integer() => Change::Add,
+            AmoOp::And => Change::Bits { kept: operand, flipped: 0 },
+            AmoOp::Or => Change::Bits { kept: !operand, flipped: operand },
+            AmoOp::Xor => Change::Bits { kept: u64::MAX, flipped: operand },
+            AmoOp::Add | AmoOp::CompareSwap | AmoOp::Fetch => Change::Exchange,
+        };
+        Self { address, element, home, change, is_put: false, fetches: false, needs_fence: false }
+    }
+
+    pub(crate) fn of(&Atomic { target, element, op, values, .. }: &Atomic) -> Self {
+        Self::new(target.address(), target.home(), element, op, values[0])
+    }
+
+    /// A put of one integer.
+    pub(crate) fn put(word: Span, element: Scalar) -> Self {
+        Self { is_put: true, ..Self::new(word.address(), word.home(), element, AmoOp::Swap, 0) }
+    }
+
+    /// A local atomic. A volatile store is an exchange whose old value no one gets.
+    pub(crate) fn local(address: usize, element: Scalar, op: AtomicOp, operand: u64) -> Self {
+        let op = match op {
+            AtomicOp::Exch => AmoOp::Swap,
+            AtomicOp::Add | AtomicOp::Sub | AtomicOp::Inc | AtomicOp::Dec => AmoOp::Add,
+            AtomicOp::And => AmoOp::And,
+            AtomicOp::Or => AmoOp::Or,
+            AtomicOp::Xor => AmoOp::Xor,
+            AtomicOp::Min | AtomicOp::Max | AtomicOp::Cas => AmoOp::CompareSwap,
+        };
+        Self { needs_fence: true, ..Self::new(address, Home::Local, element, op, operand) }
+    }
+
+    pub(crate) fn fetching(self, fetches: bool) -> Self {
+        let change =
+            if fetches && self.change == Change::Set { Change::Exchange } else { self.change };
+        Self { change, fetches, ..self }
+    }
+
     fn bytes(&self) -> Range<usize> {
         word_bytes(self.address, self.element)
     }
@@ -38,7 +83,7 @@ fn word_bytes(address: usize, element: Scalar) -> Range<usize> {
 
 /// An update that has been issued, and has yet to land.
 pub(crate) struct Ticket {
-    pub(crate) signal: Signal,
+    signal: Signal,
     actor: Actor,
     was_written: bool,
     /// `None` if no one can learn anything from it.
@@ -55,7 +100,7 @@ impl Checker {
         &mut self,
         actor: Actor,
         signal: Signal,
-        timing: Timing,
+        completion: Completion,
         payload: Option<&Flow>,
     ) -> Finding<Ticket> {
         let Signal { address, element, home, change, is_put, fetches, needs_fence } = signal;
@@ -63,14 +108,14 @@ impl Checker {
             (actor.threads.first(), self.contents.is_written(signal.bytes()));
         let kind =
             if is_put { Kind::WordWrite } else { Kind::Atomic { element, writes: true, fetches } };
-        if fetches && timing == Timing::Blocking {
+        if fetches && completion == Completion::Return {
             self.acquire_atomically(actor, kind, address, element, home)?;
         } else if change != Change::Set {
             self.require_written(actor, signal.bytes());
         }
-        let [reading, writing] = match (fetches, timing) {
-            (true, Timing::Blocking) => [Landing::AtOnce; 2],
-            _ => self.landings(actor, timing, home),
+        let [reading, writing] = match (fetches, completion) {
+            (true, Completion::Return) => [Landing::AtOnce; 2],
+            _ => self.landings(actor, completion, home),
         };
         let party = &mut self.parties[actor.party];
         let (view, origin) = (party.view(thread), party.origin(actor.site));
@@ -94,7 +139,7 @@ impl Checker {
         }
         self.shadow.advance(!is_tracked);
         self.touch_together(actor, &event, &view.knows, delivers_to, signal.bytes())?;
-        if timing != Timing::Blocking {
+        if completion != Completion::Return {
             self.shadow.set_in_flight(signal.bytes(), true);
         }
         self.contents.set(signal.bytes(), State::Written);
@@ -218,13 +263,13 @@ impl Checker {
         address: usize,
         element: Scalar,
         home: Home,
-        timing: Timing,
+        completion: Completion,
     ) -> Finding {
         let kind = Kind::Atomic { element, writes: false, fetches: true };
-        if timing == Timing::Blocking {
+        if completion == Completion::Return {
             self.acquire_atomically(actor, kind, address, element, home)?;
         }
-        let landing = self.landings(actor, timing, Home::Local)[0];
+        let landing = self.landings(actor, completion, Home::Local)[0];
         let party = &mut self.parties[actor.party];
         let (event, view) = (
             party.event(actor.site, actor.threads, kind, landing, None),

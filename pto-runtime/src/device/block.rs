@@ -1,163 +1,258 @@
-//! A block: starts its warps, and is their barrier.
+//! Runs one block: starts its warps, and serves the calls of their generated code.
 
 #![expect(unsafe_code, reason = "runs generated code")]
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
 
-use pto_codegen::{Cooperation, Invocation, Stop};
-
+use pto_codegen::{
+    Caller, Cooperation, Device, ElementCall, ElementReply, Fault, IntrinsicCall, Invocation,
+    Observation, Stop, TransferCall,
+};
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::FunctionId;
+use pto_ir::ir::{FunctionId, OutputStream, Scalar, Scope, SyncOp, TeamOp};
+use pto_ir::lang::Team;
+use pto_ir::{Code, Diagnostic};
 
+use super::blocked::Awaited;
 use super::core::Core;
-use super::warp::Warp;
-use crate::scheduler::{Task, TaskId};
-use crate::site::Site;
-use crate::timing::Clock;
+use super::executor::{Executor, Idle, Milestone};
+use super::launch::check_block;
+use super::siblings::Siblings;
+use super::team_call::TeamCall;
+use super::warp::{Call, Warp};
+use super::{decode, faults, group, team};
+use crate::scheduler::Task;
 
-/// Runs every thread of one block of `function`.
-#[inline]
-pub(super) fn run(
-    task: Task<'_>,
-    core: &Rc<Core>,
-    function: FunctionId,
-    block: &Invocation,
-) -> Result<(), Stop> {
-    let code = &core.launch.kernel.module.functions[function];
-    let Some(clock) = clock(task, core, function).filter(|_| code.mode.is_simt()) else {
-        return run_warps(task, core, function, block);
-    };
-    clock.set_simt(true);
-    clock.sync()?;
-    run_warps(task, core, function, block)?;
-    clock.set_simt(false);
-    Ok(())
+/// Tile instructions between two turns for other tasks.
+const INSTRUCTIONS_PER_TURN: u64 = 64;
+
+/// One block of a function, on a core.
+#[derive(Clone, Copy)]
+pub(super) struct Block<'a> {
+    pub(super) core: &'a Rc<Core>,
+    pub(super) executor: &'a Rc<dyn Executor>,
+    pub(super) function: FunctionId,
 }
 
-#[inline]
-fn clock<'a>(task: Task<'a>, core: &'a Core, function: FunctionId) -> Option<Clock<'a>> {
-    core.launch
-        .machine
-        .clock(task, Site::Kernel(&core.launch.kernel.module.functions[function].location))
+impl Block<'_> {
+    /// Runs every thread.
+    #[inline]
+    pub(super) fn run(self, task: Task<'_>, all: &Invocation) -> Result<(), Stop> {
+        let Self { core, executor, function } = self;
+        if core.launch.kernel.program.cooperation(function) == Cooperation::None
+            || all.end_thread <= WARP_SIZE
+        {
+            return self.run_threads(task, None, all);
+        }
+        let siblings = Rc::new(Siblings::new(all.end_thread.div_ceil(WARP_SIZE)));
+        let (leader, mut started) = (task.id(), 0);
+        let warp = |index: u32| Invocation {
+            first_thread: index * WARP_SIZE,
+            end_thread: all.end_thread.min((index + 1) * WARP_SIZE),
+            ..*all
+        };
+        let outcome = (1..siblings.count).try_for_each(|index| {
+            let (core, executor, siblings, threads) =
+                (core.clone(), executor.clone(), siblings.clone(), warp(index));
+            let follow = move |task: Task<'_>| {
+                let block = Block { core: &core, executor: &executor, function };
+                let start = Milestone::WarpStarts { function: core.function(function), leader };
+                let outcome = executor
+                    .reach(task, &core, start)
+                    .and_then(|()| block.run_threads(task, Some(&siblings), &threads));
+                siblings.followers_ended.update(|ended| ended + 1);
+                // A fault has stopped the world, and the leader will see that.
+                let is_stopping = outcome.and(core.machine.scheduler.ensure_running()).is_err();
+                if siblings.followers_ended.get() + 1 == siblings.count || is_stopping {
+                    task.wake_local([leader]);
+                }
+            };
+            task.start_local(self.core.launch.stack_bytes(), follow).map(|()| started += 1)
+        });
+        let outcome = outcome.and_then(|()| self.run_threads(task, Some(&siblings), &warp(0)));
+        // The others point into this task's memory for their arguments.
+        task.join(|| siblings.followers_ended.get() == started);
+        outcome.and(core.machine.scheduler.ensure_running())
+    }
+
+    #[inline]
+    fn run_threads(
+        self,
+        task: Task<'_>,
+        siblings: Option<&Siblings>,
+        threads: &Invocation,
+    ) -> Result<(), Stop> {
+        let (core, function) = (&**self.core, self.core.function(self.function));
+        core.machine.scheduler.ensure_running()?;
+        let (slow_steps, has_ticked, polled) = (Cell::new(0), Cell::new(false), Cell::new(None));
+        let warp =
+            &Warp { task, core, function, threads, siblings, slow_steps, has_ticked, polled };
+        let (program, mut server) = (&core.launch.kernel.program, Server { warp, block: self });
+        // SAFETY: the kernel was compiled for this launch's variant, and its arguments were matched
+        // to its parameters. The launch and the core keep their memory until it ends.
+        let returns = unsafe { program.run(self.function, threads, &mut server) }?;
+        for n in (0..u64::BITS - returns.leading_zeros()).filter(|n| returns >> n & 1 == 1) {
+            core.trail.note_return(&program.returns(self.function)[n as usize], &function.name);
+        }
+        self.executor.reach(task, core, Milestone::WarpEnds(function))?;
+        let Some(siblings) = siblings else { return Ok(()) };
+        // The threads have returned, so a barrier that is open will stay so.
+        siblings.ended.set(Some(threads.first_thread));
+        siblings.open.get().map_or(Ok(()), |(barrier, thread)| {
+            Err(faults::never_reached(
+                warp,
+                program.location(barrier.site),
+                thread,
+                threads.first_thread,
+            ))
+        })
+    }
 }
 
-#[inline]
-fn run_warps(
-    task: Task<'_>,
-    core: &Rc<Core>,
-    function: FunctionId,
-    block: &Invocation,
-) -> Result<(), Stop> {
-    if core.launch.kernel.program.cooperation(function) == Cooperation::None
-        || block.end_thread <= WARP_SIZE
+/// The device, as one warp's generated code sees it.
+struct Server<'a> {
+    warp: &'a Warp<'a>,
+    block: Block<'a>,
+}
+
+impl<'a> Server<'a> {
+    #[inline]
+    fn serve<'c>(&self, caller: Caller<'c>) -> (Call<'c>, &'a dyn Executor)
+    where
+        'a: 'c,
     {
-        return run_threads(task, core, None, function, block);
+        (Call { warp: self.warp, caller }, &**self.block.executor)
     }
-    let warps = block.end_thread.div_ceil(WARP_SIZE);
-    let siblings = Rc::new(Warps::new(warps));
-    let (leader, started) = (task.id(), Cell::new(0));
-    let warp = |index: u32| {
-        let first_thread = index * WARP_SIZE;
-        Invocation {
-            first_thread,
-            end_thread: block.end_thread.min(first_thread + WARP_SIZE),
-            ..*block
+}
+
+impl Device for Server<'_> {
+    #[cold]
+    fn fault(&mut self, caller: Caller<'_>, fault: Fault<'_>) -> Stop {
+        faults::report(self.serve(caller).0, fault)
+    }
+
+    fn synchronize(&mut self, caller: Caller<'_>, op: SyncOp) -> Result<(), Stop> {
+        let (call, executor) = self.serve(caller);
+        let barrier = |scope| {
+            executor.barrier(call, scope);
+            Ok(())
+        };
+        let world =
+            |op, scope| team::join(call, executor, scope, TeamCall::plain(Team::WORLD, op), None);
+        match op {
+            SyncOp::Threads => group::gather_block(call, executor, 0, || barrier(Scope::Block)),
+            // The lanes of a warp advance together.
+            SyncOp::Warp => barrier(Scope::Warp),
+            SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => executor.fence(call, op),
+            SyncOp::BarrierAll => world(TeamOp::Barrier, Scope::Thread),
+            SyncOp::SyncAll => world(TeamOp::Sync, Scope::Thread),
+            SyncOp::BlockBarrierAll => world(TeamOp::Barrier, Scope::Block),
+            SyncOp::BlockSyncAll => world(TeamOp::Sync, Scope::Block),
         }
-    };
-    let outcome = (1..warps).try_for_each(|index| {
-        let (core, siblings, threads) = (core.clone(), siblings.clone(), warp(index));
-        task.start_local(core.launch.stack_bytes(), move |task| {
-            clock(task, &core, function).inspect(|clock| clock.follow(leader));
-            // A fault has stopped the world, and the leader will see that.
-            let _ = run_threads(task, &core, Some(&siblings), function, &threads);
-            siblings.followers_ended.set(siblings.followers_ended.get() + 1);
-            if siblings.followers_ended.get() + 1 == siblings.count
-                || core.launch.machine.scheduler.check().is_err()
-            {
-                task.wake_local([leader]);
+    }
+
+    fn transfer(&mut self, caller: Caller<'_>, operands: &TransferCall<'_>) -> Result<bool, Stop> {
+        let (call, executor) = self.serve(caller);
+        decode::transfer(call, executor, operands)
+    }
+
+    fn remote_element(
+        &mut self,
+        caller: Caller<'_>,
+        operands: &ElementCall<'_>,
+    ) -> Result<ElementReply, Stop> {
+        let (call, executor) = self.serve(caller);
+        decode::element(call, executor, operands)
+    }
+
+    fn observe(&mut self, caller: Caller<'_>, access: &Observation) -> Result<u32, Stop> {
+        self.block.executor.observe(self.serve(caller).0, access)
+    }
+
+    fn use_unwritten(&mut self, caller: Caller<'_>) -> Result<(), Stop> {
+        self.block.executor.use_marked(self.serve(caller).0)
+    }
+
+    fn spend(&mut self, instructions: u64) {
+        self.block.executor.spend(self.warp, instructions);
+    }
+
+    fn approach(&mut self, caller: Caller<'_>, writes: bool, is_global: bool) -> Result<(), Stop> {
+        self.block.executor.approach(self.serve(caller).0, writes, is_global)
+    }
+
+    fn intrinsic(
+        &mut self,
+        caller: Caller<'_>,
+        what: &IntrinsicCall,
+        words: &mut [u64],
+    ) -> Result<(), Stop> {
+        let (call, executor) = self.serve(caller);
+        if what.writes && !call.function.mode.is_simt() {
+            call.count_slow_steps(1)?;
+            if call.slow_steps.get().is_multiple_of(INSTRUCTIONS_PER_TURN) {
+                call.task.yield_after_work()?;
             }
-        })?;
-        started.set(started.get() + 1);
-        Ok(())
-    });
-    let outcome =
-        outcome.and_then(|()| run_threads(task, core, Some(&siblings), function, &warp(0)));
-    // The others point into this task's memory for their arguments.
-    task.join(|| siblings.followers_ended.get() == started.get());
-    outcome.and(core.launch.machine.scheduler.check())
-}
-
-#[inline]
-fn run_threads(
-    task: Task<'_>,
-    core: &Rc<Core>,
-    siblings: Option<&Warps>,
-    function: FunctionId,
-    threads: &Invocation,
-) -> Result<(), Stop> {
-    core.launch.machine.scheduler.check()?;
-    let mut warp = Warp::new(task, core, siblings, function, threads);
-    // SAFETY: the kernel was compiled for this launch's variant. rustc and the verifier matched the
-    // arguments to its parameters, and the launch and the core keep their memory until it ends.
-    let returns = unsafe { core.launch.kernel.program.run(function, threads, &mut warp) }?;
-    if returns != 0 {
-        warp.note_returns(returns);
-    }
-    clock(task, core, function).map_or(Ok(()), Clock::sync)?;
-    warp.end()
-}
-
-/// What the warps of a block must agree on at a barrier.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Meeting {
-    pub(super) site: u32,
-    /// A hash of them.
-    pub(super) arguments: u64,
-}
-
-/// The warps of a block, each a task on the same worker.
-pub(super) struct Warps {
-    count: u32,
-    waiting: RefCell<Vec<TaskId>>,
-    /// The open barrier, and the first thread of the warp that reached it first.
-    pub(super) meeting: Cell<Option<(Meeting, u32)>>,
-    /// The first thread of some warp that has ended.
-    pub(super) ended: Cell<Option<u32>>,
-    openings: Cell<u32>,
-    followers_ended: Cell<u32>,
-}
-
-impl Warps {
-    fn new(warps: u32) -> Self {
-        let waiting = RefCell::new(Vec::with_capacity(warps as usize));
-        Self {
-            count: warps,
-            waiting,
-            meeting: Cell::new(None),
-            ended: Cell::new(None),
-            openings: Cell::new(0),
-            followers_ended: Cell::new(0),
         }
+        decode::intrinsic(call, executor, what, words)
     }
 
-    /// Whether every other warp is waiting.
-    #[inline]
-    pub(super) fn is_last(&self) -> bool {
-        self.waiting.borrow().len() as u32 + 1 == self.count
+    fn print(&mut self, stream: OutputStream, text: &str) -> Result<(), Stop> {
+        // The macros, unlike `io::stdout()`, let the test harness capture the text. They can only
+        // panic if it cannot be written.
+        let printed = std::panic::catch_unwind(|| match stream {
+            OutputStream::Stdout => print!("{text}"),
+            OutputStream::Stderr => eprint!("{text}"),
+        });
+        let error = || Diagnostic::new(Code::Io, format!("a kernel cannot write to {stream}"));
+        printed.map_err(|_| self.warp.task.fail(error()))
     }
 
-    #[inline]
-    pub(super) fn wait(&self, task: Task<'_>) -> Result<(), Stop> {
-        self.waiting.borrow_mut().push(task.id());
-        let opening = self.openings.get();
-        task.block_until(|| self.openings.get() != opening)
+    fn call(
+        &mut self,
+        caller: Caller<'_>,
+        id: FunctionId,
+        threads: [u32; 3],
+        arguments: &[u64],
+    ) -> Result<(), Stop> {
+        let ((call, executor), function) = (self.serve(caller), self.warp.core.function(id));
+        check_block(function, threads.map(i128::from))
+            .map_err(|error| call.fail(error, "called here"))?;
+        let mut all = Invocation {
+            end_thread: threads.iter().product(),
+            arguments: arguments.as_ptr(),
+            ..*call.threads
+        };
+        all.geometry.threads = threads;
+        executor.barrier(call, Scope::Block);
+        executor.reach(call.task, call.core, Milestone::CallStarts(function))?;
+        Block { function: id, ..self.block }.run(call.task, &all)?;
+        executor.barrier(call, Scope::Block);
+        executor.reach(call.task, call.core, Milestone::CallEnds(function, call.site()))
     }
 
-    #[inline]
-    pub(super) fn release(&self, task: Task<'_>) {
-        self.meeting.set(None);
-        self.openings.set(self.openings.get().wrapping_add(1));
-        task.wake_local(self.waiting.borrow_mut().drain(..));
+    fn tick(&mut self, caller: Caller<'_>, polls: bool) -> Result<(), Stop> {
+        self.block.executor.tick(self.serve(caller).0, polls)
+    }
+
+    fn idle(
+        &mut self,
+        caller: Caller<'_>,
+        again: bool,
+        polled: Option<(usize, Scalar)>,
+    ) -> Result<(), Stop> {
+        let ((call, executor), remote) = (self.serve(caller), self.warp.polled.take());
+        executor.idle(call.task, call.core, call.site(), Idle::Loop, again).map_err(|Stop| {
+            let span = |address, element: Scalar| {
+                call.core.memory.span(address, element.size() as usize, None)
+            };
+            match polled.map(|(address, element)| (span(address, element), element)).or(remote) {
+                Some((word, element)) => faults::abandon_word(call, executor, word, element, None),
+                None => {
+                    call.abandon("in this loop, for a write that no task will make", Awaited::Other)
+                }
+            }
+        })
     }
 }

@@ -1,23 +1,21 @@
 //! One card's cores and streams.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use pto_ir::chip::Chip;
 use pto_ir::ir::ExecutionMode;
-use pto_ir::{Code, Diagnostic, Location};
 
-use super::{Launch, StreamState};
-use crate::site::CallSite;
+use super::launch::Launch;
+use super::stream::StreamState;
 
 pub(super) struct Card {
     /// The vector cores, and the cube cores.
     cores: [Mutex<Cores>; 2],
+    /// In the order of their numbers.
     streams: Mutex<Vec<Arc<StreamState>>>,
-    /// Where the host has read skipped data.
-    skipped_read: OnceLock<CallSite>,
 }
 
 struct Cores {
@@ -30,7 +28,7 @@ impl Card {
     pub(super) fn new(chip: &Chip) -> Self {
         let cores = [chip.vector_cores, chip.cube_cores]
             .map(|free| Mutex::new(Cores { free, starved: VecDeque::new() }));
-        Self { cores, streams: Mutex::default(), skipped_read: OnceLock::new() }
+        Self { cores, streams: Mutex::default() }
     }
 
     fn cores_for(&self, launch: &Launch) -> MutexGuard<'_, Cores> {
@@ -68,43 +66,26 @@ impl Card {
         self.cores.iter().flat_map(|cores| cores.lock().starved.clone()).collect()
     }
 
-    /// Queued launches refer back to the machine, and would keep it alive after a failure.
-    pub(super) fn abandon_launches(&self) {
-        self.cores.iter().for_each(|cores| cores.lock().starved.clear());
-        self.streams.lock().drain(..).for_each(|stream| stream.clear());
-    }
-}
-
-impl super::Machine {
-    pub(crate) fn new_stream(&self, pe: u32) -> Arc<StreamState> {
-        let (mut streams, stream) =
-            (self.cards[pe as usize].streams.lock(), Arc::<StreamState>::default());
-        // Neither the host nor any launch refers to the others.
-        streams.retain(|stream| Arc::strong_count(stream) > 1);
+    pub(super) fn add_stream(&self, id: u64) -> Arc<StreamState> {
+        let (mut streams, stream) = (self.streams.lock(), Arc::new(StreamState::new(id)));
+        // No host can use the others again.
+        streams.retain(|stream| Arc::strong_count(stream) > 1 || !stream.is_empty());
         streams.push(stream.clone());
         stream
     }
 
-    pub(crate) fn note_skipped_read(&self, pe: u32, site: CallSite) {
-        self.cards[pe as usize].skipped_read.get_or_init(|| site);
+    /// The stream of a launch that has not ended.
+    pub(super) fn stream(&self, id: u64) -> Arc<StreamState> {
+        let streams = self.streams.lock();
+        streams[streams.partition_point(|stream| stream.id < id)].clone()
     }
 
-    /// At a launch. What a host does with the values that it reads cannot be followed.
-    pub(crate) fn warn_of_skipped_read(&self, pe: u32) {
-        if let Some(site) = self.cards[pe as usize].skipped_read.get() {
-            let warning = Diagnostic::new(
-                Code::SkippedRead,
-                "the host reads data that was skipped, and then launches a kernel",
-            );
-            self.warn(
-                warning
-                    .at(&Location::of_host(site), "")
-                    .help("if the launch depends on these values, predict without `--no-data`"),
-            );
-        }
+    pub(super) fn streams(&self) -> Vec<Arc<StreamState>> {
+        self.streams.lock().clone()
     }
 
-    pub(crate) fn streams(&self, pe: u32) -> Vec<Arc<StreamState>> {
-        self.cards[pe as usize].streams.lock().clone()
+    /// Streams that wait for each other would keep their launches alive after a failure.
+    pub(super) fn clear(&self) {
+        self.streams.lock().drain(..).for_each(|stream| stream.clear());
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use pto_ir::ir::{AmoOp, Direction};
 
-use super::Rooms;
+use super::Rendezvous;
 use super::team::Arrival;
 use super::words::{self, Atomic};
 use crate::memory::Window;
@@ -66,7 +66,7 @@ impl Delivery {
 
 pub(super) struct Fabric {
     /// Where kernels meet.
-    pub(super) rooms: Rooms<Arrival>,
+    pub(super) rooms: Rendezvous<Arrival>,
     /// `None` if this process can address every PE's memory.
     distant: Option<&'static dyn Transport>,
 }
@@ -74,7 +74,7 @@ pub(super) struct Fabric {
 impl Fabric {
     pub(super) fn new(pes: u32, transport: Option<&'static dyn Transport>) -> Self {
         Self {
-            rooms: Rooms::new(pes),
+            rooms: Rendezvous::new(pes),
             distant: transport.filter(|transport| !transport.shares_memory()),
         }
     }

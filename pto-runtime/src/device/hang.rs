@@ -1,124 +1,78 @@
-//! The report of a deadlock: who waits where.
+//! How a world has ended, and the report of a deadlock: who waits where.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use parking_lot::Mutex;
-use pto_ir::{Code, Diagnostic, Location};
+use pto_ir::{Code, Diagnostic};
 
+use super::blocked::{Awaited, AwaitedWord, Blocked, MAX_STRETCHES, name_pes};
+use super::card::Card;
+use super::machine::Machine;
 use super::trail::Writer;
-use super::{Machine, Member};
+use crate::scheduler::Failure;
 
-/// A report shows this many places, and this many stretches of PE numbers in each.
+/// A report shows this many places.
 const MAX_PLACES: usize = 8;
-const MAX_STRETCHES: usize = 6;
 
-/// One task's last wait.
-pub(crate) struct Wait {
-    pub(crate) pe: u32,
-    /// `None` for the host.
-    pub(crate) thread: Option<String>,
-    pub(crate) location: Location,
-    /// Completes "waits ...".
-    pub(crate) how: String,
-    pub(crate) note: Option<String>,
-    pub(crate) awaited: Awaited,
-}
-
-pub(crate) enum Awaited {
-    Hosts(Member),
-    Kernels(Member),
-    Word(Watched),
-    Other,
-}
-
-pub(crate) struct Watched {
-    pub(super) address: usize,
-    pub(super) present: u64,
-    /// As a report names it.
-    pub(super) name: String,
-    /// Whether it is symmetric, and the waiting kernel also writes to peers.
-    pub(super) is_mutual: bool,
-    /// The better report, if the word has had the value and lost it.
-    pub(super) missed: Option<Diagnostic>,
-}
-
-impl Wait {
-    /// Kernels come first: hosts mostly wait for them.
-    fn place(&self) -> impl Ord + use<> {
-        (
-            self.thread.is_none(),
-            self.location.file.clone(),
-            self.location.line,
-            self.location.column,
-        )
-    }
-
-    fn word(&self) -> Option<&Watched> {
-        if let Awaited::Word(word) = &self.awaited { Some(word) } else { None }
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Waits(Mutex<Vec<Wait>>);
-
-impl Waits {
-    pub(super) fn record(&self, wait: Wait) {
-        self.0.lock().push(wait);
-    }
-
-    /// After a [`report`](Self::report): its first wait, for other ranks' reports.
-    pub(super) fn summary(&self) -> Option<String> {
-        self.0.lock().first().map(|wait| format!("waits at {}, {}", wait.location, wait.how))
-    }
-
-    pub(super) fn report(&self, machine: &Machine, mut notes: BTreeSet<String>) -> Diagnostic {
-        let mut waits = self.0.lock();
-        waits.sort_by_cached_key(|wait| (wait.place(), wait.pe, wait.thread.clone()));
-        if let Some(missed) = waits.iter().find_map(|wait| wait.word()?.missed.clone()) {
-            return missed;
-        }
-        let places: Vec<_> = waits.chunk_by(|a, b| a.place() == b.place()).collect();
-        let mut error =
-            Diagnostic::new(Code::Deadlock, "every task is waiting, and none can go on");
-        for group in places.iter().take(MAX_PLACES) {
-            error = error.at(&group[0].location, label(group));
-            error = group[0]
-                .word()
-                .into_iter()
-                .fold(error, |error, word| with_writer(error, machine, word));
-        }
-        if places.len() > MAX_PLACES {
-            error = error.note(format!("tasks wait in {} more places", places.len() - MAX_PLACES));
-        }
-        error = with_returns(error, machine);
-        let waiting: BTreeSet<_> = waits.iter().map(|wait| wait.pe).collect();
-        let ended: BTreeSet<_> = machine.own_pes().filter(|pe| !waiting.contains(pe)).collect();
-        notes.extend(cycle(machine, &waits, ended.is_empty()));
-        if !ended.is_empty() {
-            error = error.note(format!("{} ended without waiting", name_pes(ended)));
-        }
-        notes.extend(waits.iter().filter_map(|wait| wait.note.clone()));
-        let error = notes.into_iter().take(MAX_PLACES).fold(error, Diagnostic::note);
-        let error =
-            if machine.ranks.is_none() { error.note("every other task has ended") } else { error };
-        error.help("every PE must reach each barrier, and every flag that is waited for needs a writer that can run")
-    }
-}
-
-fn last_writer(machine: &Machine, word: &Watched) -> Writer {
-    if machine.ranks.is_some() {
-        return Writer::Unknown;
-    }
-    let Some(checker) = &machine.checker else {
-        return machine.trails.last_writer(word.address, word.present);
+/// The outcome, once every task has ended.
+pub(crate) fn outcome(machine: &Machine) -> Result<(), Diagnostic> {
+    let mut waits = std::mem::take(&mut *machine.blocked.lock());
+    let outcome = match machine.scheduler.failure() {
+        None => Ok(()),
+        Some(Failure::Error(error)) => Err(error.clone()),
+        Some(Failure::Hang) => Err(report(machine, &mut waits)),
     };
-    checker
-        .lock()
-        .last_writer(word.address)
-        .map_or(Writer::Nobody, |(location, pe)| Writer::Known(location, pe))
+    machine.cards.iter().for_each(Card::clear);
+    let Some((ranks, windows)) = &machine.ranks else { return outcome };
+    let summary = waits.first().map(|wait| format!("waits at {}, {}", wait.location, wait.how));
+    let outcome = ranks.finish(outcome, summary);
+    windows.free(|_| ranks.is_whole());
+    outcome
 }
 
-fn with_writer(error: Diagnostic, machine: &Machine, word: &Watched) -> Diagnostic {
+fn report(machine: &Machine, waits: &mut [Blocked]) -> Diagnostic {
+    let starved = machine.cards.iter().flat_map(Card::starved);
+    let mut notes = BTreeSet::from_iter(
+        starved.filter_map(|launch| launch.starvation(machine.settings.target.chip())),
+    );
+    waits.sort_by_cached_key(|wait| (wait.place(), wait.pe, wait.thread.clone()));
+    if let Some(missed) = waits.iter().find_map(|wait| wait.word()?.missed.clone()) {
+        return missed;
+    }
+    let places: Vec<_> = waits.chunk_by(|a, b| a.place() == b.place()).collect();
+    let mut error = Diagnostic::new(Code::Deadlock, "every task is waiting, and none can go on");
+    for group in places.iter().take(MAX_PLACES) {
+        error = error.at(&group[0].location, label(group));
+        error = group[0]
+            .word()
+            .into_iter()
+            .fold(error, |error, word| with_writer(error, machine, word));
+    }
+    if places.len() > MAX_PLACES {
+        error = error.note(format!("tasks wait in {} more places", places.len() - MAX_PLACES));
+    }
+    error = with_returns(error, machine);
+    let waiting: BTreeSet<_> = waits.iter().map(|wait| wait.pe).collect();
+    let ended: BTreeSet<_> = machine.own_pes().filter(|pe| !waiting.contains(pe)).collect();
+    notes.extend(cycle(machine, waits, ended.is_empty()));
+    if !ended.is_empty() {
+        error = error.note(format!("{} ended without waiting", name_pes(ended)));
+    }
+    notes.extend(waits.iter().filter_map(|wait| wait.note.clone()));
+    let error = notes.into_iter().take(MAX_PLACES).fold(error, Diagnostic::note);
+    let error =
+        if machine.ranks.is_none() { error.note("every other task has ended") } else { error };
+    error.help("every PE must reach each barrier, and every flag that is waited for needs a writer that can run")
+}
+
+fn last_writer(machine: &Machine, word: &AwaitedWord) -> Writer {
+    match &word.writer {
+        Some(writer) => writer.clone(),
+        None if machine.ranks.is_some() => Writer::Unknown,
+        None => machine.trails.last_writer(word.address, word.present),
+    }
+}
+
+fn with_writer(error: Diagnostic, machine: &Machine, word: &AwaitedWord) -> Diagnostic {
     let name = &word.name;
     match last_writer(machine, word) {
         Writer::Known(location, pe) => error.at(&location, format!("{name} was last written here, by PE {pe}")),
@@ -144,10 +98,10 @@ fn with_returns(error: Diagnostic, machine: &Machine) -> Diagnostic {
 
 /// Follows each PE to one that it waits for. Who would write a word is a guess: whoever did so last, or
 /// if `all_wait` and each does so before a signal of its own, the PE before.
-fn cycle(machine: &Machine, waits: &[Wait], all_wait: bool) -> Option<String> {
+fn cycle(machine: &Machine, waits: &[Blocked], all_wait: bool) -> Option<String> {
     let mut by_pe = BTreeMap::<_, Vec<_>>::new();
     waits.iter().for_each(|wait| by_pe.entry(wait.pe).or_default().push(wait));
-    let is_at = |pe, own: &Wait| {
+    let is_at = |pe, own: &Blocked| {
         by_pe[&pe].iter().any(|other| match (&own.awaited, &other.awaited) {
             (Awaited::Hosts(a), Awaited::Hosts(b)) | (Awaited::Kernels(a), Awaited::Kernels(b)) => {
                 a.team == b.team
@@ -158,7 +112,7 @@ fn cycle(machine: &Machine, waits: &[Wait], all_wait: bool) -> Option<String> {
     let signals_later =
         |&pe: &u32| by_pe[&pe].iter().any(|wait| wait.word().is_some_and(|word| word.is_mutual));
     let are_all_alike = all_wait && by_pe.keys().all(signals_later);
-    let next = |wait: &&Wait| match &wait.awaited {
+    let next = |wait: &&Blocked| match &wait.awaited {
         Awaited::Hosts(member) | Awaited::Kernels(member) => {
             member.roster.pes().find(|pe| by_pe.contains_key(pe) && !is_at(*pe, wait))
         }
@@ -188,7 +142,7 @@ fn cycle(machine: &Machine, waits: &[Wait], all_wait: bool) -> Option<String> {
     Some(format!("the waits seem to form a cycle, each for the next: {}", steps.join(" -> ")))
 }
 
-fn label(group: &[Wait]) -> String {
+fn label(group: &[Blocked]) -> String {
     let (pes, first): (BTreeSet<_>, _) = (group.iter().map(|wait| wait.pe).collect(), &group[0]);
     let (verb, more) = (if pes.len() == 1 { "waits" } else { "wait" }, group.len() - pes.len());
     let who = match &first.thread {
@@ -200,19 +154,4 @@ fn label(group: &[Wait]) -> String {
     let example =
         if differ { format!("here; the first, on PE {}, ", first.pe) } else { String::new() };
     format!("{} ({who}) {verb} {example}{}", name_pes(pes), first.how)
-}
-
-/// "PE 3" or "PEs 0-2, 5".
-pub(crate) fn name_pes(pes: BTreeSet<u32>) -> String {
-    let pes = Vec::from_iter(pes);
-    let stretch = |run: &[u32]| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    };
-    let mut stretches: Vec<_> = pes.chunk_by(|a, b| a + 1 == *b).map(stretch).collect();
-    if stretches.len() > MAX_STRETCHES {
-        stretches.truncate(MAX_STRETCHES);
-        stretches.push(format!("... ({} in all)", pes.len()));
-    }
-    format!("{} {}", if pes.len() == 1 { "PE" } else { "PEs" }, stretches.join(", "))
 }

@@ -6,41 +6,33 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-
-use pto_ir::chip::MAX_BLOCK_THREADS;
+use pto_ir::chip::{Chip, MAX_BLOCK_THREADS};
 use pto_ir::ir::{ExecutionMode, Function};
 use pto_ir::{Code, Diagnostic};
 
-use super::card::Card;
-use super::core::Core;
-use super::team::Arrival;
-use super::{Machine, StreamState};
-use crate::Mode;
-use crate::check::LaunchId;
-use crate::facts::Facts;
+use super::team_call::Arrival;
+use crate::action::Token;
+use crate::launch_info::LaunchInfo;
 use crate::memory::Allocation;
-use crate::scheduler::{Gate, Job, Task};
-use crate::site::Site;
+use crate::scheduler::Gate;
 
 /// For the device's own calls, which format messages and may print a panic's backtrace.
 const STACK_RESERVE_BYTES: usize = 192 << 10;
 /// A core claims up to this many blocks at once, if they cannot wait for each other.
 const MAX_CLAIM: u64 = 256;
 const CLAIMS_PER_WORKER: u64 = 32;
-/// In check mode so many blocks run side by side from the start, for the seed to interleave.
-const CHECKED_CORES: usize = 4;
 
 pub(crate) struct Launch {
-    pub(super) machine: Arc<Machine>,
-    pub(super) facts: Facts,
-    /// `None` unless it is checked.
-    pub(super) id: Option<LaunchId>,
+    info: LaunchInfo,
+    /// The number of its stream.
+    pub(crate) stream: u64,
+    /// What the mode made of it when it was submitted.
+    pub(crate) token: Option<Token>,
     /// Most launches never need it.
     all_blocks: OnceLock<Box<Gate<Arrival>>>,
-    pub(super) blocks: u64,
+    pub(crate) blocks: u64,
     /// Cores that are the launch's but run nothing yet. The card's lock guards it.
     pub(super) reserved_cores: AtomicU32,
-    stream: Arc<StreamState>,
     /// Keeps the arguments' memory alive until the last block has ended.
     buffers: Mutex<Vec<Arc<Allocation>>>,
     claim_size: u64,
@@ -79,45 +71,37 @@ pub(crate) fn check_block(function: &Function, threads: [i128; 3]) -> Result<(),
 }
 
 impl Deref for Launch {
-    type Target = Facts;
+    type Target = LaunchInfo;
 
-    fn deref(&self) -> &Facts {
-        &self.facts
+    fn deref(&self) -> &LaunchInfo {
+        &self.info
     }
 }
 
 impl Launch {
-    pub(crate) fn new(
-        machine: Arc<Machine>,
-        stream: Arc<StreamState>,
-        facts: Facts,
+    /// If `workers` are given, their cores may claim several blocks at once.
+    pub(super) fn new(
+        info: LaunchInfo,
         buffers: Vec<Arc<Allocation>>,
+        stream: u64,
+        token: Option<Token>,
+        workers: Option<usize>,
     ) -> Self {
-        let id = machine
-            .checker
-            .as_ref()
-            .map(|checker| stream.announce(&mut checker.lock(), facts.clone()));
-        let blocks = facts.geometry.grid.iter().map(|&extent| u64::from(extent)).product::<u64>();
-        let share = blocks / (machine.settings.workers as u64 * CLAIMS_PER_WORKER);
+        let blocks = info.geometry.grid.iter().map(|&extent| u64::from(extent)).product::<u64>();
+        let share = |workers| (blocks / (workers as u64 * CLAIMS_PER_WORKER)).clamp(1, MAX_CLAIM);
         Self {
-            claim_size: if facts.kernel.program.waits_for_others()
-                || machine.settings.mode != Mode::Run
-            {
-                1
-            } else {
-                share.clamp(1, MAX_CLAIM)
-            },
-
+            claim_size: workers
+                .filter(|_| !info.kernel.program.waits_for_others())
+                .map_or(1, share),
             buffers: Mutex::new(buffers),
             all_blocks: OnceLock::new(),
             reserved_cores: AtomicU32::new(0),
             claimed: AtomicU64::new(0),
             ended: AtomicU64::new(0),
-            machine,
-            facts,
-            id,
-            blocks,
+            info,
             stream,
+            token,
+            blocks,
         }
     }
 
@@ -126,59 +110,15 @@ impl Launch {
         self.all_blocks.get_or_init(|| Box::new(Gate::new(self.blocks as usize)))
     }
 
-    pub(super) fn card(&self) -> &Card {
-        &self.machine.cards[self.geometry.pe as usize]
-    }
-
-    /// The timeline knows it by this.
-    pub(super) fn address(&self) -> usize {
-        std::ptr::from_ref(self) as usize
-    }
-
     pub(super) fn stack_bytes(&self) -> usize {
         // A vector kernel and the SIMT function that it calls share a stack.
         2 * self.kernel.program.frame_bytes() + STACK_RESERVE_BYTES
     }
 
-    /// One core for each worker keeps the host busy. More join only when a block waits.
-    pub(super) fn start(self: &Arc<Self>, task: Task<'_>) {
-        let workers = self.machine.settings.workers;
-        let mut cores = if self.id.is_some() { CHECKED_CORES } else { workers };
-        if let Some(clock) =
-            self.machine.clock(task, Site::Host(self.site)).filter(|_| self.unclaimed() > 0)
-        {
-            let kernel = self.kernel.module.kernel();
-            clock.begin_launch(
-                self.address(),
-                self.geometry.pe,
-                self.name(),
-                self.facts.buffers().map(|(_, bytes)| bytes),
-            );
-            cores = self.machine.settings.target.chip().cores(kernel.mode) as usize;
-        }
-        for offset in (0..cores.min(self.unclaimed() as usize)).rev() {
-            self.recruit(task, (task.worker() + offset) % workers);
-        }
-    }
-
-    pub(super) fn recruit(self: &Arc<Self>, task: Task<'_>, worker: usize) {
-        if self.unclaimed() == 0 || !self.card().take_core(self) {
-            return;
-        }
-        let launch = self.clone();
-        let body = move |task: Task<'_>| {
-            // A stopping world has no use for the core.
-            if Core::run(task, &launch).is_ok() {
-                launch.card().release_core(&launch).iter().for_each(|starved| starved.start(task));
-            }
-        };
-        task.start_on(worker, Job::new(self.stack_bytes(), body));
-    }
-
     /// For the report of a deadlock, if blocks are still waiting for cores.
-    pub(super) fn starvation(&self) -> Option<String> {
+    pub(super) fn starvation(&self, chip: &Chip) -> Option<String> {
         let (kernel, unclaimed) = (self.kernel.module.kernel(), self.unclaimed());
-        let cores = self.machine.settings.target.chip().cores(kernel.mode);
+        let cores = chip.cores(kernel.mode);
         let kind = if kernel.mode == ExecutionMode::Cube { "cube" } else { "vector" };
         let why = format!("the card has {cores} {kind} cores, and a block holds one until it ends");
         (unclaimed > 0).then(|| {
@@ -199,18 +139,9 @@ impl Launch {
         (first < self.blocks).then(|| first..self.blocks.min(first + self.claim_size))
     }
 
-    pub(super) fn end_blocks(&self, task: Task<'_>, count: u64) {
-        if self.ended.fetch_add(count, AcqRel) + count == self.blocks {
-            self.machine
-                .checker
-                .iter()
-                .zip(self.id)
-                .for_each(|(checker, id)| checker.lock().end_launch(id));
-            if let Some(clock) = self.machine.clock(task, Site::Host(self.site)) {
-                self.stream.note_end(clock.end_launch(self.address()));
-            }
-            self.buffers.lock().clear();
-            self.stream.advance(task);
-        }
+    /// Says whether these were the last. The launch then lets go of its buffers.
+    pub(super) fn end_blocks(&self, count: u64) -> bool {
+        let are_last = self.ended.fetch_add(count, AcqRel) + count == self.blocks;
+        are_last.then(|| self.buffers.lock().clear()).is_some()
     }
 }

@@ -6,14 +6,18 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pto_codegen::Stop;
 
-use super::Launch;
-use crate::check::{Checker, Ending, LaunchId};
-use crate::facts::Facts;
+use super::launch::Launch;
+use crate::action::Token;
 use crate::scheduler::{Task, Waker};
-use crate::timing::Moment;
 
-#[derive(Default)]
-pub(crate) struct StreamState(Mutex<Queue>);
+/// Starts a launch whose turn has come.
+type Start<'a> = &'a dyn Fn(&Arc<Launch>);
+
+pub(crate) struct StreamState {
+    /// No other stream of the world has the same.
+    pub(crate) id: u64,
+    queue: Mutex<Queue>,
+}
 
 #[derive(Default)]
 struct Queue {
@@ -22,10 +26,8 @@ struct Queue {
     ended: u64,
     /// Who waits until `ended` has reached which count.
     waiters: Vec<(u64, Waiter)>,
-    /// In check mode: the ends of the launches that the next entry follows.
-    frontier: Vec<Ending>,
-    /// In time mode: when the last launch ended.
-    last_end: Moment,
+    /// The tokens of the launches that the next entry follows.
+    frontier: Vec<Token>,
 }
 
 #[derive(Clone)]
@@ -44,7 +46,8 @@ enum Waiter {
 pub(crate) struct Mark {
     stream: Arc<StreamState>,
     count: u64,
-    pub(crate) endings: Vec<Ending>,
+    /// The tokens of the last launches before it.
+    pub(crate) frontier: Vec<Token>,
 }
 
 impl Mark {
@@ -53,12 +56,12 @@ impl Mark {
     }
 
     pub(crate) fn is_reached(&self) -> bool {
-        self.stream.0.lock().ended >= self.count
+        self.stream.queue.lock().ended >= self.count
     }
 
     /// Says whether it has been reached. If not, the waiter will be told when it is.
     fn is_reached_or_tell(&self, waiter: Waiter) -> bool {
-        let mut queue = self.stream.0.lock();
+        let mut queue = self.stream.queue.lock();
         let is_reached = queue.ended >= self.count;
         queue.waiters.extend((!is_reached).then_some((self.count, waiter)));
         is_reached
@@ -76,74 +79,75 @@ impl Mark {
 }
 
 impl StreamState {
+    pub(super) fn new(id: u64) -> Self {
+        Self { id, queue: Mutex::default() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue.lock().entries.is_empty()
+    }
+
     pub(crate) fn mark(self: &Arc<Self>) -> Mark {
-        let queue = self.0.lock();
+        let queue = self.queue.lock();
         Mark {
             stream: self.clone(),
             count: queue.ended + queue.entries.len() as u64,
-            endings: queue.frontier.clone(),
+            frontier: queue.frontier.clone(),
         }
     }
 
+    /// For a launch that is about to be submitted, and will stand for these from then on.
+    pub(super) fn take_frontier(&self) -> Vec<Token> {
+        std::mem::take(&mut self.queue.lock().frontier)
+    }
+
     /// Returns the length of the queue.
-    pub(crate) fn submit(self: &Arc<Self>, task: Task<'_>, launch: Arc<Launch>) -> usize {
-        self.push(task, Entry::Launch(launch))
+    pub(super) fn submit(
+        self: &Arc<Self>,
+        task: Task<'_>,
+        launch: Arc<Launch>,
+        start: Start<'_>,
+    ) -> usize {
+        self.queue.lock().frontier.extend(launch.token.clone());
+        self.push(task, Entry::Launch(launch), start)
     }
 
     /// Holds back what is submitted from now on, until `mark` is reached.
-    pub(crate) fn wait_for(self: &Arc<Self>, task: Task<'_>, mark: Mark) {
-        let mut queue = self.0.lock();
-        queue
-            .frontier
-            .retain(|known| !mark.endings.iter().any(|ending| Arc::ptr_eq(known, ending)));
-        queue.frontier.extend(mark.endings.iter().cloned());
+    pub(super) fn wait_for(self: &Arc<Self>, task: Task<'_>, mark: Mark, start: Start<'_>) {
+        let mut queue = self.queue.lock();
+        queue.frontier.retain(|known| !mark.frontier.iter().any(|token| token.is(known)));
+        queue.frontier.extend(mark.frontier.iter().cloned());
         drop(queue);
-        self.push(task, Entry::Wait(mark));
+        self.push(task, Entry::Wait(mark), start);
     }
 
-    /// Tells the checker of a launch that is about to be submitted.
-    pub(super) fn announce(&self, checker: &mut Checker, facts: Facts) -> LaunchId {
-        let frontier = &mut self.0.lock().frontier;
-        let (id, ending) = checker.submit(facts, std::mem::take(frontier));
-        frontier.push(ending);
-        id
-    }
-
-    fn push(self: &Arc<Self>, task: Task<'_>, entry: Entry) -> usize {
-        let mut queue = self.0.lock();
+    fn push(self: &Arc<Self>, task: Task<'_>, entry: Entry, start: Start<'_>) -> usize {
+        let mut queue = self.queue.lock();
         queue.entries.push_back(entry.clone());
         let len = queue.entries.len();
         drop(queue);
-        if len == 1 && self.begin(task, entry) {
-            self.advance(task);
+        if len == 1 && self.begin(entry, start) {
+            self.advance(task, start);
         }
         len
     }
 
     /// Says whether the entry is already over.
-    fn begin(self: &Arc<Self>, task: Task<'_>, entry: Entry) -> bool {
+    fn begin(self: &Arc<Self>, entry: Entry, start: Start<'_>) -> bool {
         match entry {
             Entry::Launch(launch) => {
-                launch.start(task);
+                start(&launch);
                 false
             }
             Entry::Wait(mark) => mark.is_reached_or_tell(Waiter::Stream(self.clone())),
         }
     }
 
-    pub(super) fn note_end(&self, moment: Moment) {
-        self.0.lock().last_end = moment;
-    }
-
-    pub(crate) fn last_end(&self) -> Moment {
-        self.0.lock().last_end
-    }
-
     /// The first entry has ended.
-    pub(super) fn advance(self: &Arc<Self>, task: Task<'_>) {
+    pub(super) fn advance(self: &Arc<Self>, task: Task<'_>, start: Start<'_>) {
         let mut advancing = vec![self.clone()];
         while let Some(stream) = advancing.pop() {
-            let mut queue = stream.0.lock();
+            let mut queue = stream.queue.lock();
             queue.entries.pop_front();
             queue.ended += 1;
             let (ended, next) = (queue.ended, queue.entries.front().cloned());
@@ -154,7 +158,7 @@ impl StreamState {
                 }
             }
             drop(queue);
-            if next.is_some_and(|next| stream.begin(task, next)) {
+            if next.is_some_and(|next| stream.begin(next, start)) {
                 advancing.push(stream);
             }
         }
@@ -162,16 +166,16 @@ impl StreamState {
 
     /// The name of the kernel that the stream is held up by.
     pub(crate) fn running(&self) -> Option<String> {
-        let mut first = self.0.lock().entries.front().cloned()?;
+        let mut first = self.queue.lock().entries.front().cloned()?;
         loop {
             first = match first {
                 Entry::Launch(launch) => return Some(launch.kernel.module.kernel().name.clone()),
-                Entry::Wait(mark) => mark.stream.0.lock().entries.front().cloned()?,
+                Entry::Wait(mark) => mark.stream.queue.lock().entries.front().cloned()?,
             };
         }
     }
 
     pub(super) fn clear(&self) {
-        *self.0.lock() = Queue::default();
+        *self.queue.lock() = Queue::default();
     }
 }

@@ -1,4 +1,4 @@
-//! What run mode remembers in case of a hang: who has signalled where, and who has returned early.
+//! What the device remembers in case of a hang: who has signalled where, and who has returned early.
 //!
 //! Each core keeps its own notes, which costs a few stores, and hands them in when it stops.
 
@@ -48,7 +48,7 @@ impl Trail {
 }
 
 #[derive(Default)]
-pub(super) struct Trails(Mutex<Merged>);
+pub(crate) struct Trails(Mutex<Merged>);
 
 #[derive(Default)]
 struct Merged {
@@ -60,7 +60,8 @@ struct Merged {
 }
 
 /// Who last wrote a word.
-pub(super) enum Writer {
+#[derive(Clone)]
+pub(crate) enum Writer {
     Known(Location, u32),
     Nobody,
     /// No signal, but perhaps a plain store or a local atomic.
@@ -90,7 +91,7 @@ impl Trails {
         );
     }
 
-    pub(super) fn forget(&self, bytes: Range<usize>) {
+    pub(crate) fn forget(&self, bytes: Range<usize>) {
         self.0.lock().writes.extract_if(bytes, |_, _| true).for_each(drop);
     }
 

@@ -9,12 +9,11 @@ use std::sync::Arc;
 use pto_ir::lang::Buffer;
 use pto_ir::{Code, Diagnostic};
 
-use super::Stream;
-use super::pe::located;
-use crate::Result;
-use crate::check::{Actor, Checker, Finding};
+use super::context::located;
+use super::stream::Stream;
+use crate::action::Actor;
+use crate::error::Result;
 use crate::memory::{Allocation, Lease};
-use crate::site::Site;
 
 /// A buffer on this PE's card. `B` is the type that kernels see: `Gm<T>` or `Sym<T>`.
 ///
@@ -38,11 +37,12 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
         &self.lease.0
     }
 
-    pub(super) fn host_address(&self) -> usize {
-        self.allocation().host_address(self.pe()) + self.offset
+    pub(super) fn host_bytes(&self) -> Range<usize> {
+        let start = self.allocation().mapping.copy_of(self.pe()).start + self.offset;
+        start..start + self.len * size_of::<B::Element>()
     }
 
-    fn pe(&self) -> u32 {
+    pub(super) fn pe(&self) -> u32 {
         self.default_stream.host.pe
     }
 
@@ -58,7 +58,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
 
     /// The simulated address. A symmetric buffer has the same on every PE.
     pub fn address(&self) -> u64 {
-        self.allocation().address() + self.offset as u64
+        self.allocation().mapping.simulated_address() + self.offset as u64
     }
 
     /// A handle to the elements from `start` on. It keeps the whole buffer alive.
@@ -83,16 +83,10 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     /// Waits for the default stream, and then copies `data` to the elements from `start` on.
     #[track_caller]
     pub fn write_at(&self, start: usize, data: &[B::Element]) -> Result<()> {
-        let offset = self.prepare(start, data.len())?;
-        let (host, bytes) = (
-            self.default_stream.host,
-            self.observe(offset, size_of_val(data), Checker::host_write)?,
-        );
-        host.machine.set_skipped(bytes.clone(), false);
-        host.machine
-            .clock(host.task, Site::Host(Caller::caller()))
-            .inspect(|clock| clock.wrote(bytes));
-        self.allocation().write(self.pe(), offset, bytemuck::cast_slice(data));
+        let (host, part) = (self.default_stream.host, self.prepare(start, data.len())?);
+        let actor = Actor::host(host.pe, Caller::caller());
+        host.or_error(host.executor.write(host.task, actor, part.host_bytes()))?;
+        self.allocation().write(host.pe, part.offset, bytemuck::cast_slice(data));
         Ok(())
     }
 
@@ -105,45 +99,28 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     /// Waits for the default stream, and then copies out `len` elements from `start` on.
     #[track_caller]
     pub fn read_at(&self, start: usize, len: usize) -> Result<Vec<B::Element>> {
-        let (offset, site) = (self.prepare(start, len)?, Caller::caller());
-        let (host, bytes) = (
-            self.default_stream.host,
-            self.observe(offset, len * size_of::<B::Element>(), Checker::host_read)?,
-        );
-        if host.machine.is_skipped(bytes) {
-            host.machine.note_skipped_read(host.pe, site);
-        }
-        self.allocation().read(self.pe(), offset, len).ok_or_else(|| {
-            let error = Diagnostic::new(
-                Code::OutOfMemory,
-                format!("the host has no room for {len} elements"),
-            );
-            located(error.help("read a part with `read_at`"), site)
+        let (host, part, site) =
+            (self.default_stream.host, self.prepare(start, len)?, Caller::caller());
+        host.or_error(host.executor.host_read(
+            host.task,
+            Actor::host(host.pe, site),
+            part.host_bytes(),
+        ))?;
+        let bytes = part.offset..part.offset + part.host_bytes().len();
+        self.allocation().read(host.pe, bytes).ok_or_else(|| {
+            let message = format!("the host has no room for {len} elements");
+            located(
+                Diagnostic::new(Code::OutOfMemory, message).help("read a part with `read_at`"),
+                site,
+            )
         })
     }
 
-    /// Returns the host's bytes.
+    /// Checks a range, and waits for the default stream.
     #[track_caller]
-    fn observe(
-        &self,
-        offset: usize,
-        bytes: usize,
-        access: fn(&mut Checker, Actor, Range<usize>) -> Finding,
-    ) -> Result<Range<usize>> {
-        let (actor, start) = (
-            Actor::host(self.pe(), Caller::caller()),
-            self.allocation().host_address(self.pe()) + offset,
-        );
-        self.default_stream.host.tell(|checker| access(checker, actor, start..start + bytes))?;
-        Ok(start..start + bytes)
-    }
-
-    /// Checks a range, waits for the default stream, and returns the range's offset in bytes.
-    #[track_caller]
-    fn prepare(&self, start: usize, len: usize) -> Result<usize> {
-        let offset = self.offset_of(start, len)?;
-        self.default_stream.synchronize()?;
-        Ok(offset)
+    fn prepare(&self, start: usize, len: usize) -> Result<Self> {
+        let part = self.slice(start, len)?;
+        self.default_stream.synchronize().map(|()| part)
     }
 
     #[track_caller]

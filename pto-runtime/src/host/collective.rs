@@ -10,12 +10,12 @@ use pto_ir::ir::Collective;
 use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic, Location};
 
-use super::pe::{Host, located};
-use crate::Result;
-use crate::check::Actor;
-use crate::device::{Awaited, Member, Rooms, member, name_pes};
-use crate::memory::{Lease, Owner, Shape, Windows};
-use crate::ranks::{Call, Ranks};
+use super::context::{Host, located};
+use crate::action::Actor;
+use crate::device::{Awaited, Member, Rendezvous, member, name_pes};
+use crate::error::Result;
+use crate::memory::{Lease, Owner, Shape};
+use crate::ranks::{Announcement, Ranks, Windows};
 use crate::site::CallSite;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,13 +46,13 @@ struct Arrival {
 }
 
 pub(crate) struct Collectives {
-    rooms: Rooms<Arrival>,
+    rendezvous: Rendezvous<Arrival>,
     teams: AtomicU32,
 }
 
 impl Collectives {
     pub(crate) fn new(pes: u32) -> Self {
-        Self { rooms: Rooms::new(pes), teams: AtomicU32::new(0) }
+        Self { rendezvous: Rendezvous::new(pes), teams: AtomicU32::new(0) }
     }
 }
 
@@ -70,80 +70,104 @@ impl fmt::Display for Request {
     }
 }
 
-impl Host<'_> {
+impl Collectives {
     /// Waits until the host of every member has made a request.
-    pub(super) fn meet(self, team: Team, request: Request, site: CallSite) -> Result<Grant> {
-        self.check()?;
-        let member = member(team, self.pe, self.machine.settings.pes)
+    pub(super) fn meet(
+        &self,
+        host: Host<'_>,
+        team: Team,
+        request: Request,
+        site: CallSite,
+    ) -> Result<Grant> {
+        host.ensure_running()?;
+        let member = member(team, host.pe, host.machine.settings.pes)
             .map_err(|error| located(error, site))?;
         let how = || format!("for the hosts of {team:?} at {request}");
-        if let Some((ranks, windows)) = &self.machine.ranks {
+        if let Some((ranks, windows)) = &host.machine.ranks {
             return self
-                .meet_ranks(ranks, windows, member, request, site)
-                .unwrap_or_else(|Stop| Err(self.abandon(site, Awaited::Hosts(member), how)));
+                .meet_ranks(host, ranks, windows, member, request, site)
+                .unwrap_or_else(|Stop| Err(host.abandon(site, Awaited::Hosts(member), how)));
         }
         let decide = |arrivals: &[Arrival]| {
             let mut arrivals: Vec<_> = arrivals.iter().collect();
             arrivals.sort_by_key(|arrival| arrival.pe);
-            check_agreement(&arrivals).map_err(|error| self.machine.scheduler.fail(error))?;
-            self.machine.check(|checker| {
-                checker.meet(&Vec::from_iter(
-                    arrivals.iter().map(|arrival| Actor::host(arrival.pe, arrival.site)),
-                ));
-                Ok(())
-            })?;
-            let outcome = grant(self, request, site);
+            check_agreement(&arrivals).map_err(|error| host.machine.scheduler.fail(error))?;
+            host.executor
+                .met(&mut arrivals.iter().map(|arrival| Actor::host(arrival.pe, arrival.site)));
+            let outcome = self.grant(host, request, site);
             arrivals.iter().for_each(|arrival| _ = arrival.outcome.set(outcome.clone()));
             Ok(())
         };
         let outcome = Arc::new(OnceLock::new());
-        let arrival = Arrival { pe: self.pe, request, site, outcome: outcome.clone() };
-        let passed = self.collectives.rooms.meet(self.task, member, arrival, decide);
+        let arrival = Arrival { pe: host.pe, request, site, outcome: outcome.clone() };
+        let passed = self.rendezvous.enter(member, |gate| gate.pass(host.task, arrival, decide));
         passed
             .expect("a PE has one host")
-            .map_err(|Stop| self.abandon(site, Awaited::Hosts(member), how))?;
+            .map_err(|Stop| host.abandon(site, Awaited::Hosts(member), how))?;
         outcome.get().expect("the last to arrive has decided").clone()
     }
 
     /// Each rank decides for itself, from what all have brought.
     fn meet_ranks(
-        self,
+        &self,
+        host: Host<'_>,
         ranks: &Ranks,
         windows: &Windows,
         member: Member,
         request: Request,
         site: CallSite,
     ) -> Result<Outcome, Stop> {
-        let (serials, is_allocation) =
-            (&self.collectives.teams, matches!(request, Request::Allocate(_)));
+        let (serials, is_allocation) = (&self.teams, matches!(request, Request::Allocate(_)));
         let numbers = if is_allocation { windows.dropped() } else { vec![serials.load(Relaxed)] };
-        let own = Call {
+        let own = Announcement {
             what: request.to_string(),
             operands: is_allocation.to_string(),
             place: site.to_string(),
             numbers,
         };
         let calls =
-            ranks.meet(self.task, member.roster, &format!("hosts {}", member.key()), own)?;
-        if let Some((other, [own, theirs])) = Call::disagreement(&calls, member.roster, member.rank)
+            ranks.meet(host.task, member.roster, &format!("hosts {}", member.key()), own)?;
+        if let Some((other, [own, theirs])) =
+            Announcement::disagreement(&calls, member.roster, member.rank)
         {
             let error = mismatch(is_allocation && other.operands == "true")
                 .at(&Location::of_host(site), own)
                 .note(theirs);
-            return Err(self.machine.scheduler.fail(error));
+            return Err(host.machine.scheduler.fail(error));
         }
         let Request::Allocate(shape) = request else {
             calls
                 .iter()
                 .flat_map(|call| &call.numbers)
                 .for_each(|&serial| _ = serials.fetch_max(serial, Relaxed));
-            return Ok(grant(self, request, site));
+            return Ok(self.grant(host, request, site));
         };
         windows.free(|window| calls.iter().all(|call| call.numbers.contains(&window)));
         Ok(windows
-            .allocate(&self.machine.memory, shape)
+            .allocate(&host.machine.heap, shape)
             .map(Grant::Memory)
             .map_err(|error| located(error, site)))
+    }
+
+    fn grant(&self, host: Host<'_>, request: Request, site: CallSite) -> Outcome {
+        let (machine, target) = (host.machine, host.machine.settings.target);
+        match request {
+            Request::Barrier => Ok(Grant::Nothing),
+            Request::Allocate(shape) => {
+                host.allocate(Owner::EveryPe, shape, site).map(Grant::Memory)
+            }
+            Request::Ccu(collective) if target.chip().ccu_members.is_some() => {
+                Ok(Grant::Ccu(machine.ccus.register(collective)))
+            }
+            Request::Ccu(_) => {
+                let error =
+                    Diagnostic::new(Code::InvalidLaunch, format!("the {target} has no CCU"));
+                Err(located(error.help("simulate one that has: `--target ascend950`"), site))
+            }
+            Request::SplitStrided { .. } | Request::Split2d { .. } => {
+                Ok(Grant::Teams(self.teams.fetch_add(2, Relaxed)))
+            }
+        }
     }
 }
 
@@ -161,24 +185,6 @@ fn mismatch(are_allocations: bool) -> Diagnostic {
         .help(
             "every PE must make its symmetric allocations, splits and barriers in the same order",
         ),
-    }
-}
-
-fn grant(host: Host<'_>, request: Request, site: CallSite) -> Outcome {
-    let (machine, target) = (host.machine, host.machine.settings.target);
-    match request {
-        Request::Barrier => Ok(Grant::Nothing),
-        Request::Allocate(shape) => host.allocate(Owner::EveryPe, shape, site).map(Grant::Memory),
-        Request::Ccu(collective) if target.chip().ccu_members.is_some() => {
-            Ok(Grant::Ccu(machine.ccus.register(collective)))
-        }
-        Request::Ccu(_) => {
-            let error = Diagnostic::new(Code::InvalidLaunch, format!("the {target} has no CCU"));
-            Err(located(error.help("simulate one that has: `--target ascend950`"), site))
-        }
-        Request::SplitStrided { .. } | Request::Split2d { .. } => {
-            Ok(Grant::Teams(host.collectives.teams.fetch_add(2, Relaxed)))
-        }
     }
 }
 

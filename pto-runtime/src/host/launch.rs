@@ -2,23 +2,21 @@
 
 use std::any::TypeId;
 use std::panic::Location as Caller;
-use std::sync::Arc;
 
-use pto_codegen::{Geometry, Probes, Variant};
-use pto_ir::ir::{Module, Operand};
-use pto_ir::lang::scalar::Element;
-use pto_ir::lang::{Buffer, Ccu, Dim3, Gm, Sym};
-use pto_ir::stage::Literal;
+use pto_codegen::{Geometry, Variant};
+use pto_ir::ir::Module;
+use pto_ir::lang::Dim3;
 use pto_ir::{Code, Diagnostic};
 
-use super::pe::located;
-use super::{CcuHandle, DeviceBuffer, Pe, Stream};
-use crate::device::{Launch, check_block, volume};
-use crate::facts::Facts;
+use super::argument::{self, Contents, Part};
+use super::context::{Host, located};
+use super::pe::Pe;
+use super::stream::Stream;
+use crate::device::{check_block, volume};
+use crate::error::Result;
 use crate::kernels::{self, Definition, KernelId};
-use crate::memory::Allocation;
+use crate::launch_info::LaunchInfo;
 use crate::site::CallSite;
-use crate::{Mode, Result};
 
 const MAX_BLOCKS: i128 = i32::MAX as i128;
 /// A host that is more launches than this ahead of its stream lets other tasks run.
@@ -102,83 +100,6 @@ impl Grid {
     pub(crate) fn new(blocks: impl Extent, threads: impl Extent) -> Self {
         (blocks, threads).into_grid()
     }
-
-    pub(crate) fn has_threads(&self) -> bool {
-        self.threads != [1; 3]
-    }
-}
-
-/// An argument in the form that generated code reads. Only this module can make one, which is
-/// what keeps a kernel inside its buffers.
-pub struct Packed<T> {
-    contents: Contents,
-    parameter: std::marker::PhantomData<T>,
-}
-
-#[derive(Clone)]
-pub struct Contents {
-    words: Vec<u64>,
-    buffer: Option<Arc<Allocation>>,
-}
-
-impl<T> Packed<T> {
-    fn new(words: Vec<u64>, buffer: Option<Arc<Allocation>>) -> Self {
-        Self { contents: Contents { words, buffer }, parameter: std::marker::PhantomData }
-    }
-
-    fn buffer<B: Buffer>(buffer: &DeviceBuffer<'_, B>) -> Self {
-        let address = buffer.host_address();
-        Self::new(vec![address as u64, buffer.len() as u64], Some(buffer.allocation().clone()))
-    }
-
-    pub fn erase(self) -> Contents {
-        self.contents
-    }
-}
-
-/// What the host can pass for a kernel's parameter of type `T`: a `T` itself if it is a scalar, or
-/// a reference to a [`DeviceBuffer`].
-#[diagnostic::on_unimplemented(
-    message = "cannot pass a `{Self}` for a parameter of type `{T}`",
-    note = "pass a buffer as `&buffer`; a `Sym` parameter needs one from `pe.symmetric`, and only `vf_call!` can pass a `Ub`"
-)]
-pub trait Argument<T> {
-    #[doc(hidden)]
-    fn pack(self) -> Packed<T>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Literal> Argument<T> for T {
-    fn pack(self) -> Packed<T> {
-        let constants = self.parts().leaves().into_iter().filter_map(Operand::constant);
-        Packed::new(constants.map(|constant| constant.bits()).collect(), None)
-    }
-}
-
-macro_rules! buffer_arguments {
-    ($($given:ident for $parameter:ident),*) => {$(
-        #[diagnostic::do_not_recommend]
-        impl<T: Element> Argument<$parameter<T>> for &DeviceBuffer<'_, $given<T>> {
-            fn pack(self) -> Packed<$parameter<T>> {
-                Packed::buffer(self)
-            }
-        }
-
-        #[diagnostic::do_not_recommend]
-        impl<T: Element> Argument<$parameter<T>> for &&DeviceBuffer<'_, $given<T>> {
-            fn pack(self) -> Packed<$parameter<T>> {
-                Packed::buffer(self)
-            }
-        }
-    )*};
-}
-
-buffer_arguments!(Gm for Gm, Sym for Gm, Sym for Sym);
-
-impl Argument<Ccu> for &CcuHandle<'_> {
-    fn pack(self) -> Packed<Ccu> {
-        Packed::new(vec![self.word], None)
-    }
 }
 
 /// `build` is a function item, so its type identifies the kernel's instantiation.
@@ -201,26 +122,29 @@ pub(crate) fn submit(
     arguments: Vec<Contents>,
     site: CallSite,
 ) -> Result<()> {
-    stream.host.check()?;
-    let launch =
-        prepare(stream, definition, grid, arguments, site).map_err(|error| located(error, site))?;
-    stream.host.machine.warn_of_skipped_read(stream.host.pe);
-    stream.host.time(site, |clock| clock.submit(stream.host.pe, launch.name()))?;
-    if stream.state.submit(stream.host.task, Arc::new(launch)) > LONG_QUEUE {
+    let (host, parts) =
+        (stream.host, Vec::from_iter(arguments.into_iter().flat_map(|argument| argument.0)));
+    host.ensure_running()?;
+    host.futile_time.take();
+    let info =
+        prepare(host, definition, grid, &parts, site).map_err(|error| located(error, site))?;
+    let buffers = parts.into_iter().filter_map(|part| part.buffer).collect();
+    if host.or_error(host.dispatcher().submit(&stream.state, info, buffers))? > LONG_QUEUE {
         // Waiting could hang: the first launch may need something that this host has yet to do.
-        stream.host.task.yield_after_work().map_err(|_| stream.host.machine.stop_error())?;
+        host.or_error(host.task.yield_after_work())?;
     }
     Ok(())
 }
 
+/// Compiles the kernel, and checks all that the host has given it.
 fn prepare(
-    stream: &Stream<'_>,
+    host: Host<'_>,
     definition: Definition<'_>,
     grid: &Grid,
-    arguments: Vec<Contents>,
+    parts: &[Part],
     site: CallSite,
-) -> Result<Launch, Diagnostic> {
-    let (machine, settings) = (stream.host.machine, &stream.host.machine.settings);
+) -> Result<LaunchInfo, Diagnostic> {
+    let (machine, settings) = (host.machine, &host.machine.settings);
     let block_count = volume(grid.blocks);
     if !(1..=MAX_BLOCKS).contains(&block_count) {
         let asked = if let [x, 1, 1] = grid.blocks { x } else { block_count };
@@ -231,35 +155,29 @@ fn prepare(
     }
     let [blocks, threads] =
         [grid.blocks, grid.threads].map(|extents| extents.map(|extent| extent as u32));
-    let probes = match settings.mode {
-        Mode::Run => Probes::None,
-        Mode::Check => Probes::Check,
-        Mode::Time if settings.skips_data => Probes::TimeWithoutData,
-        Mode::Time => Probes::Time,
-    };
-    let variant = Variant::of_launch(blocks, threads, settings.lanes, probes);
+    let variant = Variant::of_launch(blocks, threads, settings.lanes, host.executor.probes());
     machine.log.dumper.dump(settings, definition, variant)?;
     let kernel = kernels::compile(definition, settings, variant)?;
-    check_block(kernel.module.kernel(), grid.threads)?;
-    kernel.module.warnings().iter().for_each(|warning| machine.warn(warning.clone()));
-
-    let geometry = Geometry {
-        pe: stream.host.pe,
-        pe_count: settings.pes,
-        grid: blocks,
-        block: [0; 3],
-        threads,
+    let function = kernel.module.kernel();
+    let fit = match grid.threads == [1; 3] || function.mode.is_simt() {
+        true => argument::check(host, &kernel.module, parts),
+        false => Err("is not SIMT code, so a block has one thread".into()),
     };
-    let words = arguments.iter().flat_map(|argument| &argument.words).copied().collect();
-    let buffers: Vec<_> = arguments.into_iter().filter_map(|argument| argument.buffer).collect();
-    let windows = buffers.iter().filter_map(|buffer| buffer.window()).collect();
-    let facts = Facts {
+    fit.map_err(|why| Diagnostic::new(Code::InvalidLaunch, format!("`{}` {why}", function.name)))?;
+    check_block(function, grid.threads)?;
+    kernel.module.warnings().iter().for_each(|warning| machine.warn(warning.clone()));
+    Ok(LaunchInfo {
         kernel,
-        geometry,
-        arguments: words,
-        windows,
+        geometry: Geometry {
+            pe: host.pe,
+            pe_count: settings.pes,
+            grid: blocks,
+            block: [0; 3],
+            threads,
+        },
+        arguments: parts.iter().flat_map(|part| &part.words).copied().collect(),
+        mappings: parts.iter().filter_map(|part| Some(part.buffer.as_ref()?.mapping)).collect(),
         site,
         is_host_call: definition.host_call.is_some(),
-    };
-    Ok(Launch::new(machine.clone(), stream.state.clone(), facts, buffers))
+    })
 }

@@ -1,17 +1,21 @@
 //! The API of a PE's host program.
 
+mod argument;
 mod buffer;
 mod collective;
+mod context;
 mod launch;
 mod pe;
 mod rma;
 mod stream;
 mod team;
 
+pub use self::argument::Argument;
+pub(crate) use self::argument::Contents;
 pub use self::buffer::DeviceBuffer;
 pub(crate) use self::collective::Collectives;
-pub use self::launch::{Argument, Extent, Queue, SimtGrid, launch};
-pub(crate) use self::launch::{Contents, Grid, submit};
-pub(crate) use self::pe::located;
+pub(crate) use self::context::Host;
+pub use self::launch::{Extent, Queue, SimtGrid, launch};
+pub(crate) use self::launch::{Grid, submit};
 pub use self::pe::{CcuHandle, Pe};
 pub use self::stream::{Stream, StreamEvent};

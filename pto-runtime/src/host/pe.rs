@@ -3,26 +3,22 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::Location as Caller;
-use std::sync::Arc;
 
-use pto_codegen::Stop;
 use pto_ir::lang::scalar::Element;
 use pto_ir::lang::{Collective, Gm, Sym, Team};
-use pto_ir::{Diagnostic, Location};
 
+use super::buffer::DeviceBuffer;
 use super::collective::{Collectives, Grant, Request};
-use super::{DeviceBuffer, Stream};
-use crate::check::{Checker, Finding};
-use crate::device::{Awaited, Machine, Wait};
-use crate::memory::{Lease, Owner, Shape};
-use crate::scheduler::Task;
-use crate::site::{CallSite, Site};
-use crate::timing::Clock;
-use crate::{Error, Result};
+use super::context::Host;
+use super::stream::{Stream, wait_for};
+use crate::error::Result;
+use crate::memory::{Owner, Shape, WorldId};
+use crate::site::CallSite;
 
 /// One processing element: a card, as its host program sees it.
 pub struct Pe<'w> {
     pub(super) default_stream: Stream<'w>,
+    collectives: &'w Collectives,
     /// Where the last query of the device stood, its answer, and how often in a row that was given.
     pub(super) last_query: Cell<Option<((CallSite, u64), u64)>>,
 }
@@ -31,97 +27,19 @@ pub struct Pe<'w> {
 #[derive(Debug)]
 pub struct CcuHandle<'w> {
     pub(super) word: u64,
-    world: PhantomData<&'w Pe<'w>>,
-}
-
-/// The task of one PE's host program.
-#[derive(Clone, Copy)]
-pub(super) struct Host<'w> {
-    pub(super) machine: &'w Arc<Machine>,
-    pub(super) collectives: &'w Collectives,
-    pub(super) task: Task<'w>,
-    pub(super) pe: u32,
-}
-
-impl<'w> Host<'w> {
-    fn new_stream(self) -> Stream<'w> {
-        Stream { host: self, state: self.machine.new_stream(self.pe) }
-    }
-
-    /// Waits if only launches stand in the way, as long as they may yet end.
-    pub(super) fn allocate(self, owner: Owner, shape: Shape, site: CallSite) -> Result<Arc<Lease>> {
-        let memory = &self.machine.memory;
-        self.task
-            .hope_for(|| !memory.will_have_room(owner, shape))
-            .map_err(|Stop| self.machine.stop_error())?;
-        let lease = memory.allocate(owner, shape).map_err(|error| located(error, site))?;
-        self.machine.forget(lease.0.host_bytes());
-        self.tell(|checker| {
-            checker.allocate(lease.0.host_bytes(), shape.is_zeroed);
-            Ok(())
-        })?;
-        Ok(lease)
-    }
-
-    /// In time mode, lets the call take its time.
-    pub(super) fn time(
-        self,
-        site: CallSite,
-        spend: impl FnOnce(Clock<'_>) -> Result<(), Stop>,
-    ) -> Result<()> {
-        self.machine
-            .clock(self.task, Site::Host(site))
-            .map_or(Ok(()), spend)
-            .map_err(|Stop| self.machine.stop_error())
-    }
-
-    /// [`Machine::check`], for a host call.
-    pub(super) fn tell<T: Default>(
-        self,
-        news: impl FnOnce(&mut Checker) -> Finding<T>,
-    ) -> Result<T> {
-        self.machine.check(news).map_err(|Stop| self.machine.stop_error())
-    }
-
-    /// Fails once the world is stopping.
-    pub(super) fn check(self) -> Result<()> {
-        self.machine.scheduler.check().map_err(|Stop| self.machine.stop_error())
-    }
-
-    /// The world stopped while the host waited `how`.
-    pub(super) fn abandon(
-        self,
-        site: CallSite,
-        awaited: Awaited,
-        how: impl FnOnce() -> String,
-    ) -> Error {
-        self.machine.abandon(|| Wait {
-            pe: self.pe,
-            thread: None,
-            location: Location::of_host(site),
-            how: how(),
-            note: None,
-            awaited,
-        });
-        self.machine.stop_error()
-    }
-}
-
-pub(crate) fn located(error: Diagnostic, site: CallSite) -> Error {
-    error.at(&Location::of_host(site), "").into()
+    pub(super) world: WorldId,
+    lifetime: PhantomData<&'w Pe<'w>>,
 }
 
 impl<'w> Pe<'w> {
-    pub(crate) fn new(
-        machine: &'w Arc<Machine>,
-        collectives: &'w Collectives,
-        task: Task<'w>,
-        pe: u32,
-    ) -> Self {
-        Self {
-            default_stream: Host { machine, collectives, task, pe }.new_stream(),
-            last_query: Cell::new(None),
-        }
+    pub(crate) fn new(host: Host<'w>, collectives: &'w Collectives) -> Self {
+        Self { default_stream: Stream::new(host), collectives, last_query: Cell::new(None) }
+    }
+
+    /// Waits until the host of every member has made the same request.
+    #[track_caller]
+    pub(super) fn meet(&self, team: Team, request: Request) -> Result<Grant> {
+        self.collectives.meet(self.host(), team, request, Caller::caller())
     }
 
     pub(super) fn host(&self) -> Host<'w> {
@@ -178,8 +96,7 @@ impl<'w> Pe<'w> {
     #[track_caller]
     fn private<T: Element>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Gm<T>>> {
         let (host, site) = (self.host(), Caller::caller());
-        host.check()?;
-
+        host.ensure_running()?;
         Ok(DeviceBuffer::new(
             self.default_stream.clone(),
             host.allocate(Owner::Pe(host.pe), shape, site)?,
@@ -213,9 +130,7 @@ impl<'w> Pe<'w> {
 
     #[track_caller]
     fn shared<T: Element>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Sym<T>>> {
-        let Grant::Memory(allocation) =
-            self.host().meet(Team::WORLD, Request::Allocate(shape), Caller::caller())?
-        else {
+        let Grant::Memory(allocation) = self.meet(Team::WORLD, Request::Allocate(shape))? else {
             unreachable!("it was asked for")
         };
         Ok(DeviceBuffer::new(self.default_stream.clone(), allocation, shape.len))
@@ -227,12 +142,10 @@ impl<'w> Pe<'w> {
     /// Every PE must make the same call. It waits for their hosts, but for no kernel.
     #[track_caller]
     pub fn ccu(&self, collective: Collective) -> Result<CcuHandle<'w>> {
-        let Grant::Ccu(word) =
-            self.host().meet(Team::WORLD, Request::Ccu(collective), Caller::caller())?
-        else {
+        let Grant::Ccu(word) = self.meet(Team::WORLD, Request::Ccu(collective))? else {
             unreachable!("it was asked for")
         };
-        Ok(CcuHandle { word, world: PhantomData })
+        Ok(CcuHandle { word, world: self.host().machine.heap.world, lifetime: PhantomData })
     }
 
     /// The stream that launches on the PE itself go to.
@@ -242,7 +155,7 @@ impl<'w> Pe<'w> {
 
     /// A new stream.
     pub fn stream(&self) -> Stream<'w> {
-        self.host().new_stream()
+        Stream::new(self.host())
     }
 
     /// Waits for this PE's launches, on all its streams.
@@ -252,13 +165,21 @@ impl<'w> Pe<'w> {
         host.machine
             .streams(host.pe)
             .iter()
-            .try_for_each(|stream| host.wait_for(&stream.mark(), site))
+            .try_for_each(|stream| wait_for(host, &stream.mark(), site))
     }
 
     /// Waits for the launches on the default stream, and then for every PE's host to call this.
     #[track_caller]
     pub fn barrier_all(&self) -> Result<()> {
         self.barrier(Team::WORLD)
+    }
+
+    /// Waits for the launches on the default stream, and then for every member's host to call this.
+    #[track_caller]
+    pub fn barrier(&self, team: Team) -> Result<()> {
+        self.default_stream.synchronize()?;
+        self.meet(team, Request::Barrier)?;
+        Ok(())
     }
 }
 

@@ -12,10 +12,12 @@ use pto_ir::stage::{Val, constant};
 use pto_ir::syntax::HostCall;
 use pto_ir::{Code, Diagnostic, Location};
 
-use super::launch::{Contents, submit};
-use super::pe::located;
-use super::{Argument, Extent, Pe, Stream};
-use crate::Result;
+use super::argument::{Argument, Contents};
+use super::context::located;
+use super::launch::{Extent, Queue, submit};
+use super::pe::Pe;
+use super::stream::Stream;
+use crate::error::Result;
 use crate::kernels::{Definition, KernelId};
 
 /// A query from the host counts as this many loop iterations.
@@ -63,7 +65,7 @@ macro_rules! host_calls {
             pub fn $name<$($generics)*>(&self, $($parameter: host_calls!(@type $kind $ty)),*) -> Result<()> {
                 let choice = 0 $(| host_calls!(@choice $kind $parameter))*;
                 let arguments = std::iter::empty()$(.chain(host_calls!(@pack $kind $parameter $ty)))*.collect();
-                super::Queue::queue(self).enqueue(stringify!($name), choice, arguments, move |kernel| {
+                Queue::queue(self).enqueue(stringify!($name), choice, arguments, move |kernel| {
                     $(let $parameter: Val<$ty> = host_calls!(@declare $kind $parameter kernel);)*
                     kernel.call(lang::$name($($parameter),*));
                 })

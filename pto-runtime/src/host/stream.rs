@@ -3,15 +3,22 @@
 use std::fmt;
 use std::panic::Location as Caller;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pto_codegen::Stop;
 
-use super::pe::Host;
-use crate::check::Actor;
+use super::context::Host;
+use crate::action::Actor;
 use crate::device::{Awaited, Mark, StreamState};
+use crate::error::{Error, Result};
 use crate::site::CallSite;
-use crate::{Error, Mode, Result};
+
+/// While no task can go on, one call of `synchronize_for` lasts at most this long, and counts for at
+/// least this long.
+const LONGEST_STANDSTILL: Duration = Duration::from_secs(1);
+const SHORTEST_STANDSTILL: Duration = Duration::from_millis(1);
+/// A host that spends so long in such calls, with no launch between them, is waiting for good.
+const MAX_FUTILE_TIME: Duration = Duration::from_secs(5);
 
 /// A queue of launches and transfers. They run in order, and alongside those of other streams.
 #[derive(Clone)]
@@ -27,28 +34,22 @@ pub struct StreamEvent<'w> {
     mark: Mark,
 }
 
-impl Host<'_> {
-    pub(super) fn wait_for(self, mark: &Mark, site: CallSite) -> Result<()> {
-        self.check()?;
-        mark.wait(self.task).map_err(|Stop| self.give_up(mark, site))?;
-        self.time(site, |clock| clock.synchronize(self.pe, mark.stream().last_end()))?;
-        self.tell(|checker| {
-            mark.endings
-                .iter()
-                .filter_map(|ending| ending.get())
-                .for_each(|end| checker.acquire(Actor::host(self.pe, site), end));
-            Ok(())
-        })
-    }
+pub(super) fn wait_for(host: Host<'_>, mark: &Mark, site: CallSite) -> Result<()> {
+    host.ensure_running()?;
+    mark.wait(host.task).map_err(|Stop| give_up(host, mark, site))?;
+    host.or_error(host.executor.synchronize(host.task, Actor::host(host.pe, site), mark))
+}
 
-    fn give_up(self, mark: &Mark, site: CallSite) -> Error {
-        self.abandon(site, Awaited::Other, || {
-            format!("for `{}` to end", mark.stream().running().unwrap_or_default())
-        })
-    }
+fn give_up(host: Host<'_>, mark: &Mark, site: CallSite) -> Error {
+    let how = || format!("for `{}` to end", mark.stream().running().unwrap_or_default());
+    host.abandon(site, Awaited::Other, how)
 }
 
 impl<'w> Stream<'w> {
+    pub(super) fn new(host: Host<'w>) -> Self {
+        Self { host, state: host.machine.new_stream(host.pe) }
+    }
+
     /// Waits for the launches on this stream.
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
@@ -57,24 +58,29 @@ impl<'w> Stream<'w> {
 
     /// Waits for the launches on this stream for about `timeout`. Says whether they have ended.
     ///
-    /// Outside [`Mode::Run`] it waits only while other tasks can run, whatever the `timeout`.
+    /// Outside [`Mode::Run`](crate::Mode::Run) it waits as long as other tasks can run, whatever
+    /// the `timeout`.
     #[track_caller]
     pub fn synchronize_for(&self, timeout: Duration) -> Result<bool> {
-        let (start, site, mark, mut again) =
-            (Instant::now(), Caller::caller(), self.state.mark(), false);
-        if self.host.machine.settings.mode == Mode::Time {
-            mark.wake_when_reached(self.host.task);
+        let (host, site, mark) = (self.host, Caller::caller(), self.state.mark());
+        mark.wake_when_reached(host.task);
+        // Only a wait for memory may have no deadline at all.
+        let waited = host.task.idle_for(timeout.min(Duration::MAX / 2), || mark.is_reached());
+        let left_at_standstill = waited.map_err(|Stop| give_up(host, &mark, site))?;
+        if let Some(left) = left_at_standstill.filter(|_| !mark.is_reached()) {
+            let pause = if host.machine.scheduler.is_free() {
+                left.min(LONGEST_STANDSTILL)
+            } else {
+                Duration::ZERO
+            };
+            std::thread::sleep(pause);
+            host.futile_time.update(|time| time + pause.max(SHORTEST_STANDSTILL));
         }
-        while !mark.is_reached() {
-            // A seed must replay exactly, whatever the clock says.
-            if again && (start.elapsed() >= timeout || self.host.machine.settings.mode != Mode::Run)
-            {
-                return Ok(false);
-            }
-            let outcome = self.host.task.idle(std::mem::replace(&mut again, true));
-            outcome.map_err(|Stop| self.host.give_up(&mark, site))?;
+        if !mark.is_reached() && host.futile_time.get() <= MAX_FUTILE_TIME {
+            return Ok(false);
         }
-        self.host.wait_for(&mark, site).map(|()| true)
+        host.futile_time.take();
+        wait_for(host, &mark, site).map(|()| true)
     }
 
     /// An event that occurs when all that is now on this stream has ended.
@@ -84,8 +90,8 @@ impl<'w> Stream<'w> {
 
     /// Holds back what is put on this stream from now on, until `event` has occurred.
     pub fn wait_for(&self, event: &StreamEvent<'w>) -> Result<()> {
-        self.host.check()?;
-        self.state.wait_for(self.host.task, event.mark.clone());
+        self.host.ensure_running()?;
+        self.host.dispatcher().hold_back(&self.state, event.mark.clone());
         Ok(())
     }
 }
@@ -94,7 +100,7 @@ impl StreamEvent<'_> {
     /// Waits until the event has occurred.
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
-        self.host.wait_for(&self.mark, Caller::caller())
+        wait_for(self.host, &self.mark, Caller::caller())
     }
 }
 

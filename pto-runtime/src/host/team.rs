@@ -5,9 +5,9 @@ use std::panic::Location as Caller;
 use pto_ir::lang::{Roster, Team, TeamRank};
 use pto_ir::{Code, Diagnostic};
 
-use super::Pe;
 use super::collective::{Grant, Request};
-use super::pe::located;
+use super::context::located;
+use super::pe::Pe;
 use crate::Result;
 use crate::device::{member, pe_of, roster};
 
@@ -72,7 +72,7 @@ impl Pe<'_> {
 
     #[track_caller]
     fn split(&self, parent: Team, request: Request) -> Result<(u32, Roster)> {
-        let Grant::Teams(serial) = self.host().meet(parent, request, Caller::caller())? else {
+        let Grant::Teams(serial) = self.meet(parent, request)? else {
             unreachable!("it was asked for")
         };
         Ok((serial, at_caller(roster(parent, self.count()))?))
@@ -104,13 +104,5 @@ impl Pe<'_> {
         }
         let found = at_caller(roster(other, self.count()))?.rank_of(self.team_pe(team, rank)?);
         Ok(found.map_or(TeamRank::NONE, TeamRank::new))
-    }
-
-    /// Waits for the launches on the default stream, and then for every member's host to call this.
-    #[track_caller]
-    pub fn barrier(&self, team: Team) -> Result<()> {
-        self.default_stream.synchronize()?;
-        self.host().meet(team, Request::Barrier, Caller::caller())?;
-        Ok(())
     }
 }

@@ -8,12 +8,12 @@ pub(super) struct Arena {
     end: u64,
     used: u64,
     /// The part of `used` that will be given back when some launches end.
-    doomed: u64,
+    retired: u64,
 }
 
 impl Arena {
     pub(super) fn new(base: u64) -> Self {
-        Self { holes: BTreeMap::new(), end: base, used: 0, doomed: 0 }
+        Self { holes: BTreeMap::new(), end: base, used: 0, retired: 0 }
     }
 
     pub(super) fn used(&self) -> u64 {
@@ -22,11 +22,11 @@ impl Arena {
 
     /// The bytes that hosts still hold.
     pub(super) fn leased(&self) -> u64 {
-        self.used - self.doomed
+        self.used - self.retired
     }
 
-    pub(super) fn doom(&mut self, bytes: u64) {
-        self.doomed += bytes;
+    pub(super) fn retire(&mut self, bytes: u64) {
+        self.retired += bytes;
     }
 
     pub(super) fn take(&mut self, bytes: u64, alignment: u64) -> u64 {
@@ -49,9 +49,9 @@ impl Arena {
         start
     }
 
-    /// The stretch must be doomed.
+    /// The stretch must be retired.
     pub(super) fn give_back(&mut self, mut start: u64, bytes: u64) {
-        (self.used, self.doomed) = (self.used - bytes, self.doomed - bytes);
+        (self.used, self.retired) = (self.used - bytes, self.retired - bytes);
         let end = start + bytes + self.holes.remove(&(start + bytes)).unwrap_or(0);
         if let Some((&before, _)) =
             self.holes.range(..start).next_back().filter(|&(before, len)| before + len == start)
@@ -78,7 +78,7 @@ mod tests {
         for _ in 0..2000 {
             if random.bool() && !live.is_empty() {
                 let (start, bytes) = live.swap_remove(random.usize(..live.len()));
-                arena.doom(bytes);
+                arena.retire(bytes);
                 arena.give_back(start, bytes);
                 continue;
             }
@@ -91,7 +91,7 @@ mod tests {
             );
             live.push((start, bytes));
         }
-        arena.doom(arena.used);
+        arena.retire(arena.used);
         live.into_iter().for_each(|(start, bytes)| arena.give_back(start, bytes));
         assert_eq!((arena.end, arena.used, arena.holes.len()), (100, 0, 0));
     }

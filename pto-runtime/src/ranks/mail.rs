@@ -16,7 +16,8 @@ use pto_codegen::Stop;
 use pto_ir::lang::Roster;
 use pto_ir::{Code, Diagnostic, Location};
 
-use super::{Transport, connect, mpi_error};
+use super::launcher::connect;
+use super::transport::{Transport, mpi_error};
 use crate::scheduler::{Outside, Scheduler, Task};
 
 /// After a failure, a rank waits so long for the others to end. One may be busy in its host's own code.
@@ -29,7 +30,7 @@ const MAX_TOLD_CHARS: usize = 200;
 
 /// What a rank brings to a meeting.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Call {
+pub(crate) struct Announcement {
     /// As a report names it, and what else the members must agree on.
     pub(crate) what: String,
     pub(crate) operands: String,
@@ -38,7 +39,7 @@ pub(crate) struct Call {
     pub(crate) numbers: Vec<u32>,
 }
 
-impl Call {
+impl Announcement {
     pub(crate) fn new(what: String, operands: String, location: &Location) -> Self {
         Self { what, operands, place: location.to_string(), numbers: Vec::new() }
     }
@@ -83,7 +84,7 @@ enum News {
 struct Message {
     news: News,
     key: String,
-    call: Call,
+    call: Announcement,
 }
 
 /// The process's earlier worlds.
@@ -117,7 +118,7 @@ impl Status {
 
 #[derive(Default)]
 struct Inbox {
-    calls: HashMap<(String, u32), VecDeque<Call>>,
+    calls: HashMap<(String, u32), VecDeque<Announcement>>,
     /// By rank.
     states: Vec<Status>,
     /// The view before this rank's tasks last ran.
@@ -157,6 +158,7 @@ impl Drop for Ranks {
 impl Ranks {
     pub(crate) fn join(timeout: Duration) -> Result<Self, Diagnostic> {
         let (transport, mut history) = (connect()?, HISTORY.lock());
+        transport.check_thread()?;
         if history.is_broken {
             return Err(mpi_error("an earlier world has lost some of the ranks"));
         }
@@ -176,14 +178,19 @@ impl Ranks {
         Ok(ranks)
     }
 
-    fn send(&self, pes: impl Iterator<Item = u32>, news: News, key: &str, call: &Call) {
+    fn send(&self, pes: impl Iterator<Item = u32>, news: News, key: &str, call: &Announcement) {
         let text = json::to_string(&Message { news, key: key.into(), call: call.clone() });
         pes.filter(|&pe| pe != self.transport.rank())
             .for_each(|pe| self.transport.send(pe, text.as_bytes()));
     }
 
     fn announce(&self, news: News, key: &str, what: String) {
-        self.send(0..self.transport.size(), news, key, &Call { what, ..Default::default() });
+        self.send(
+            0..self.transport.size(),
+            news,
+            key,
+            &Announcement { what, ..Default::default() },
+        );
     }
 
     fn change_state(&self, news: News, waits: String) {
@@ -245,8 +252,8 @@ impl Ranks {
         task: Task<'_>,
         roster: Roster,
         key: &str,
-        own: Call,
-    ) -> Result<Vec<Call>, Stop> {
+        own: Announcement,
+    ) -> Result<Vec<Announcement>, Stop> {
         self.send(roster.pes(), News::Meets, key, &own);
         let (mut calls, mut again) = (Vec::new(), false);
         for pe in roster.pes() {
@@ -340,7 +347,7 @@ fn pause(idle_time: Duration) {
 impl Outside for Ranks {
     fn listen(&self, scheduler: &Scheduler, idle_time: Duration) {
         self.read_mail();
-        if scheduler.check().is_err() {
+        if scheduler.ensure_running().is_err() {
             return;
         }
         let news = if idle_time >= self.timeout { News::IsStuck } else { News::Moves };

@@ -15,9 +15,10 @@ use mpi::traits::{
 use mpi::{Threading, ffi};
 use parking_lot::Mutex;
 use pto_ir::Diagnostic;
-use pto_ir::ir::{Direction, Scalar};
+use pto_ir::ir::Scalar;
 
-use super::{Spot, Transport, mpi_error};
+use super::transport::{Transport, mpi_error};
+use crate::memory::{Backing, Span};
 
 /// MPI counts in an `int`.
 const MAX_COPY_BYTES: usize = 1 << 30;
@@ -27,6 +28,7 @@ const ALIGNMENT: usize = 512;
 struct Mpi {
     rank: u32,
     size: u32,
+    /// Whether all ranks' parts of a window lie side by side in each one's memory.
     shares_memory: bool,
     /// Whether MPI was started here, and not by the program.
     is_ours: bool,
@@ -48,8 +50,15 @@ unsafe impl Send for State {}
 
 struct Window {
     handle: ffi::MPI_Win,
-    /// By rank: the bytes before its aligned start.
-    padding: Vec<u64>,
+    /// By rank: the address by which spans name the first byte of its part, padding included.
+    starts: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+enum Access {
+    Put,
+    Get,
+    Add(Scalar),
 }
 
 static MPI: OnceLock<Result<Mpi, Diagnostic>> = OnceLock::new();
@@ -135,20 +144,64 @@ impl State {
             if is_shared {
                 ffi::MPI_Win_shared_query(handle, 0, &mut 0, &mut 0, base);
             }
+            let (mut model, mut is_known) = (null_mut::<c_int>(), 0);
+            ffi::MPI_Win_get_attr(
+                handle,
+                ffi::MPI_WIN_MODEL as c_int,
+                (&raw mut model).cast(),
+                &mut is_known,
+            );
+            // In the separate model, a kernel's own loads and stores would not meet its peers' puts.
+            if is_known == 0 || *model != ffi::MPI_WIN_UNIFIED as c_int {
+                ffi::MPI_Win_free(&mut handle);
+                return Err("its windows lack the unified memory model".into());
+            }
             ffi::MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, handle);
             Ok((handle, start as usize))
         }
     }
 
-    /// The rank, the displacement and the window that reach `spot`.
-    fn aim(&mut self, spot: Spot) -> (c_int, ffi::MPI_Aint, ffi::MPI_Win) {
-        self.unflushed.insert((spot.window, spot.pe));
-        let window = &self.windows[&spot.window];
-        (
-            spot.pe as c_int,
-            (window.padding[spot.pe as usize] as usize + spot.offset) as ffi::MPI_Aint,
-            window.handle,
-        )
+    /// The rank, the displacement and the window that reach `span`.
+    fn aim(&mut self, span: Span) -> (c_int, ffi::MPI_Aint, ffi::MPI_Win) {
+        let (number, pe) = span.window().zip(span.home().peer()).expect("it is in a window");
+        self.unflushed.insert((number, pe));
+        let Window { handle, starts } = &self.windows[&number];
+        (pe as c_int, span.address().wrapping_sub(starts[pe as usize]) as ffi::MPI_Aint, *handle)
+    }
+
+    /// Starts to move the bytes of `far` to or from those at `near`.
+    ///
+    /// # Safety
+    /// As many bytes as `far` has must stay valid at `near` until the next flush.
+    unsafe fn start(&mut self, access: Access, far: Span, near: *mut u8) {
+        let element = if let Access::Add(element) = access { element } else { Scalar::U8 };
+        for done in (0..far.len()).step_by(MAX_COPY_BYTES) {
+            let part = far.slice(done, MAX_COPY_BYTES.min(far.len() - done));
+            let ((rank, at, window), ty) = (self.aim(part), datatype(element));
+            let (near, n) =
+                (near.wrapping_add(done).cast(), (part.len() / element.size() as usize) as c_int);
+            // SAFETY: the span lies in the window, and the caller vouches for the other side.
+            unsafe {
+                match access {
+                    Access::Put => ffi::MPI_Put(near, n, ty, rank, at, n, ty, window),
+                    Access::Get => ffi::MPI_Get(near, n, ty, rank, at, n, ty, window),
+                    Access::Add(_) => {
+                        ffi::MPI_Accumulate(near, n, ty, rank, at, n, ty, ffi::RSMPI_SUM, window)
+                    }
+                }
+            };
+        }
+    }
+
+    /// The same with bytes of the host, until it is over. Only a get writes them.
+    ///
+    /// # Safety
+    /// The bytes must be valid, and for a get writable.
+    unsafe fn complete(&mut self, access: Access, far: Span, near: *const [u8]) {
+        assert_eq!(far.len(), near.len());
+        // SAFETY: the caller vouches for the bytes, and the flush follows.
+        unsafe { self.start(access, far, near.cast_mut().cast()) };
+        self.flush();
     }
 
     fn flush(&mut self) {
@@ -211,8 +264,16 @@ impl Transport for Mpi {
         self.size
     }
 
-    fn shares_memory(&self) -> bool {
-        self.shares_memory
+    fn check_thread(&self) -> Result<(), Diagnostic> {
+        let mut is_main = 0;
+        // SAFETY: MPI has been started, and any thread may ask this.
+        unsafe { ffi::MPI_Is_thread_main(&mut is_main) };
+        let level = mpi::environment::threading_support();
+        if is_main != 0 || level >= Threading::Serialized {
+            return Ok(());
+        }
+        Err(mpi_error(format!("MPI provides the thread level `{level:?}`, so only the thread that started it may run a world"))
+            .help("run the world on that thread, or start MPI with `Threading::Serialized`"))
     }
 
     fn send(&self, pe: u32, message: &[u8]) {
@@ -236,7 +297,7 @@ impl Transport for Mpi {
         self.state.lock().all(holds)
     }
 
-    fn allocate(&self, window: u32, bytes: usize, is_zeroed: bool) -> Result<usize, String> {
+    fn allocate(&self, window: u32, bytes: usize, is_zeroed: bool) -> Result<Backing, String> {
         let (mut state, rank) = (self.state.lock(), self.rank as usize);
         let (held, before) = match self.shares_memory {
             true => {
@@ -247,14 +308,21 @@ impl Transport for Mpi {
         let (handle, start) = state.create(held.saturating_add(ALIGNMENT), self.shares_memory)?;
         let (aligned, mut padding) =
             (start.next_multiple_of(ALIGNMENT), vec![0; self.size as usize]);
-        // Shared memory is a new mapping, so it holds zeros and costs nothing until it is touched.
-        if is_zeroed && !self.shares_memory {
-            // SAFETY: the bytes are this rank's part, which no other knows of yet.
-            unsafe { (aligned as *mut u8).write_bytes(0, bytes) };
+        let own = aligned + before;
+        // MPI promises nothing of what new memory holds.
+        if is_zeroed {
+            // SAFETY: the bytes are this rank's part, which no other uses until all have gathered.
+            unsafe { (own as *mut u8).write_bytes(0, bytes) };
         }
-        state.ranks.all_gather_into(&((aligned - start) as u64), &mut padding[..]);
-        state.windows.insert(window, Window { handle, padding });
-        Ok(aligned + before)
+        state.ranks.all_gather_into(&(aligned - start), &mut padding[..]);
+        let first = own.wrapping_sub(rank * bytes);
+        let starts = padding
+            .iter()
+            .zip(0..)
+            .map(|(padding, pe)| first.wrapping_add(pe * bytes).wrapping_sub(*padding));
+        state.windows.insert(window, Window { handle, starts: starts.collect() });
+        // SAFETY: the window is freed only when every rank has dropped it, or has ended its world.
+        Ok(unsafe { Backing::of_mpi(first, (!self.shares_memory).then_some((window, self.rank))) })
     }
 
     fn free(&self, window: u32) {
@@ -266,59 +334,38 @@ impl Transport for Mpi {
             .for_each(|window| destroy(window.handle));
     }
 
-    fn copy(&self, direction: Direction, local: usize, spot: Spot) {
-        let (mut state, byte) = (self.state.lock(), word_type(1));
-        for done in (0..spot.bytes).step_by(MAX_COPY_BYTES) {
-            let (rank, displacement, window) =
-                state.aim(Spot { offset: spot.offset + done, ..spot });
-            let (local, count) =
-                ((local + done) as *mut c_void, MAX_COPY_BYTES.min(spot.bytes - done) as c_int);
-            // SAFETY: the caller has checked both ranges, and keeps the local one until a flush.
-            unsafe {
-                match direction {
-                    Direction::Put => {
-                        ffi::MPI_Put(local, count, byte, rank, displacement, count, byte, window)
-                    }
-                    Direction::Get => {
-                        ffi::MPI_Get(local, count, byte, rank, displacement, count, byte, window)
-                    }
-                }
-            };
-        }
+    fn copy(&self, to: Span, from: Span) {
+        assert_eq!(to.len(), from.len());
+        let (access, far, near) =
+            if from.is_mapped() { (Access::Put, to, from) } else { (Access::Get, from, to) };
+        // SAFETY: the fabric flushes before the memory of a span can go.
+        unsafe { self.state.lock().start(access, far, near.pointer()) };
     }
 
-    fn add(&self, local: usize, spot: Spot, element: Scalar) {
-        let (mut state, ty) = (self.state.lock(), datatype(element));
-        for done in (0..spot.bytes).step_by(MAX_COPY_BYTES) {
-            let (rank, displacement, window) =
-                state.aim(Spot { offset: spot.offset + done, ..spot });
-            let count = (MAX_COPY_BYTES.min(spot.bytes - done) / element.size() as usize) as c_int;
-            // SAFETY: as in `copy`.
-            unsafe {
-                ffi::MPI_Accumulate(
-                    (local + done) as *const c_void,
-                    count,
-                    ty,
-                    rank,
-                    displacement,
-                    count,
-                    ty,
-                    ffi::RSMPI_SUM,
-                    window,
-                )
-            };
-        }
+    fn read(&self, from: Span, into: &mut [u8]) {
+        // SAFETY: the bytes are borrowed, and writable.
+        unsafe { self.state.lock().complete(Access::Get, from, std::ptr::from_mut(into)) };
     }
 
-    fn fetch_add(&self, spot: Spot, addend: u64) -> u64 {
+    fn write(&self, to: Span, bytes: &[u8]) {
+        // SAFETY: the bytes are borrowed.
+        unsafe { self.state.lock().complete(Access::Put, to, bytes) };
+    }
+
+    fn add(&self, to: Span, element: Scalar, addends: &[u8]) {
+        // SAFETY: the bytes are borrowed.
+        unsafe { self.state.lock().complete(Access::Add(element), to, addends) };
+    }
+
+    fn fetch_add(&self, word: Span, addend: u64) -> u64 {
         let (mut state, mut old) = (self.state.lock(), 0u64);
-        let (rank, displacement, window) = state.aim(spot);
+        let (rank, displacement, window) = state.aim(word);
         // SAFETY: both words outlast the flush. On a little-endian host their low bytes come first.
         unsafe {
             ffi::MPI_Fetch_and_op(
                 (&raw const addend).cast(),
                 (&raw mut old).cast(),
-                word_type(spot.bytes),
+                word_type(word.len()),
                 rank,
                 displacement,
                 ffi::RSMPI_SUM,
@@ -329,12 +376,12 @@ impl Transport for Mpi {
         old
     }
 
-    fn compare_swap(&self, attempts: &[(Spot, [u64; 2])]) -> Vec<u64> {
+    fn compare_swap(&self, attempts: &[(Span, [u64; 2])]) -> Vec<u64> {
         let (mut state, mut found) = (self.state.lock(), vec![0u64; attempts.len()]);
-        for ((spot, [expected, new]), old) in attempts.iter().zip(&mut found) {
-            let (rank, displacement, window) = state.aim(*spot);
+        for ((word, [expected, new]), old) in attempts.iter().zip(&mut found) {
+            let (rank, displacement, window) = state.aim(*word);
             let ([expected, new], old) = (
-                [expected, new].map(|word| std::ptr::from_ref(word).cast()),
+                [expected, new].map(|bits| std::ptr::from_ref(bits).cast()),
                 std::ptr::from_mut(old).cast(),
             );
             // SAFETY: as in `fetch_add`.
@@ -343,7 +390,7 @@ impl Transport for Mpi {
                     new,
                     expected,
                     old,
-                    word_type(spot.bytes),
+                    word_type(word.len()),
                     rank,
                     displacement,
                     window,

@@ -13,10 +13,11 @@ mod stack;
 mod task;
 mod worker;
 
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use pto_codegen::Stop;
@@ -98,9 +99,10 @@ pub(crate) struct Scheduler {
     sleepers: Mutex<Sleepers>,
     /// A worker that made progress advances this before it sleeps.
     epoch: AtomicU64,
-    /// The tasks that will stop waiting if nothing else can go on, and how often that has happened.
-    hopeful: AtomicU64,
-    standstills: AtomicU64,
+    /// The waits that give up if nothing else can go on, by their deadlines and then their tasks.
+    /// A standstill ends the first.
+    timeouts: Mutex<BTreeSet<(Duration, Waker)>>,
+    start: Instant,
     is_stopping: AtomicBool,
     failure: OnceLock<Failure>,
 }
@@ -113,8 +115,8 @@ impl Scheduler {
             mailboxes: (0..workers).map(|_| Mailbox::default()).collect(),
             sleepers: Mutex::new(Sleepers { resting: vec![None; workers], is_over: false }),
             epoch: AtomicU64::new(0),
-            hopeful: AtomicU64::new(0),
-            standstills: AtomicU64::new(0),
+            timeouts: Mutex::default(),
+            start: Instant::now(),
             is_stopping: AtomicBool::new(false),
             failure: OnceLock::new(),
         }
@@ -144,6 +146,11 @@ impl Scheduler {
         });
     }
 
+    /// Whether tasks run in whatever order is fastest, which no other run repeats.
+    pub(crate) fn is_free(&self) -> bool {
+        self.order == Order::Free
+    }
+
     /// Stops every task. Only the first failure is kept.
     pub(crate) fn fail(&self, error: Diagnostic) -> Stop {
         self.stop(Failure::Error(error))
@@ -166,7 +173,7 @@ impl Scheduler {
     }
 
     #[inline]
-    pub(crate) fn check(&self) -> Result<(), Stop> {
+    pub(crate) fn ensure_running(&self) -> Result<(), Stop> {
         if self.is_stopping.load(Relaxed) { Err(Stop) } else { Ok(()) }
     }
 
@@ -195,8 +202,7 @@ impl Scheduler {
             if sleepers.resting.iter().all(is_spent) {
                 has_hung = sleepers.resting.iter().flatten().any(|rest| rest.has_tasks);
                 sleepers.is_over = !has_hung;
-                if has_hung && self.hopeful.load(SeqCst) > 0 {
-                    self.standstills.fetch_add(1, SeqCst);
+                if has_hung && self.timeouts.lock().pop_first().is_some() {
                     self.epoch.fetch_add(1, SeqCst);
                     has_hung = false;
                 }

@@ -1,6 +1,6 @@
 //! What a running task can do.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
 
 use corosensei::Yielder;
 use pto_codegen::Stop;
@@ -8,11 +8,14 @@ use pto_codegen::Stop;
 use super::agenda::Due;
 use super::explorer::Explorer;
 use super::worker::{Favourite, Worker};
-use super::{Job, Mail, Scheduler};
+use super::{Job, Mail};
 
 /// The longest turns of a favourite. A poller's stay short: it may be waiting for the others.
 const COMPUTING_TICKS_PER_TURN: u32 = 4096;
 const POLLING_TICKS_PER_TURN: u32 = 64;
+
+/// A task with a time-out is run again at least this often, however busy its worker is.
+const TIMEOUT_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 /// A task among those of one worker.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +31,7 @@ impl TaskId {
 }
 
 /// Names a task to tasks on any worker.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Waker {
     worker: usize,
     id: TaskId,
@@ -110,9 +113,9 @@ impl<'a> Task<'a> {
 
     #[inline]
     fn pause(self, pause: Pause) -> Result<(), Stop> {
-        self.worker.scheduler.check()?;
+        self.worker.scheduler.ensure_running()?;
         self.yielder.suspend(pause);
-        self.worker.scheduler.check()
+        self.worker.scheduler.ensure_running()
     }
 
     pub(crate) fn yield_now(self) -> Result<(), Stop> {
@@ -167,13 +170,13 @@ impl<'a> Task<'a> {
 
     /// In time mode, lets all happen that is due by `time`.
     pub(crate) fn sleep_until(self, time: u64) -> Result<(), Stop> {
-        self.worker.scheduler.check()?;
+        self.worker.scheduler.ensure_running()?;
         if self.worker.is_quiet_until(time) {
             return Ok(());
         }
         self.worker.schedule(time, Due::Task(self.id));
         self.yielder.suspend(Pause::Sleep);
-        self.worker.scheduler.check()
+        self.worker.scheduler.ensure_running()
     }
 
     /// In time mode, whether any task sleeps or any alarm is set.
@@ -194,16 +197,26 @@ impl<'a> Task<'a> {
         self.pause(Pause::Idle { again })
     }
 
-    /// Idles until `is_done`, or until no other task can go on.
-    pub(crate) fn hope_for(self, is_done: impl Fn() -> bool) -> Result<(), Stop> {
-        let Scheduler { hopeful, standstills, .. } = self.worker.scheduler;
-        let (before, mut again) = (standstills.load(SeqCst), false);
-        hopeful.fetch_add(1, SeqCst);
-        while !is_done() && standstills.load(SeqCst) == before {
+    /// Idles until `is_done`, or until the time is up, or until no other task can go on and no other
+    /// time-out is shorter. In the last case it returns the time that was left. Only a free order looks at the clock,
+    /// because the others must repeat exactly.
+    pub(crate) fn idle_for(
+        self,
+        timeout: Duration,
+        is_done: impl Fn() -> bool,
+    ) -> Result<Option<Duration>, Stop> {
+        let scheduler = self.worker.scheduler;
+        let now = || if scheduler.is_free() { scheduler.start.elapsed() } else { Duration::ZERO };
+        let (entry, mut again) = ((now().saturating_add(timeout), self.waker()), false);
+        scheduler.timeouts.lock().insert(entry);
+        let is_late = || scheduler.is_free() && now() >= entry.0;
+        while !is_done() && scheduler.timeouts.lock().contains(&entry) && !(again && is_late()) {
+            let next_poll = scheduler.is_free().then(|| Instant::now() + TIMEOUT_POLL_INTERVAL);
+            self.worker.next_poll.update(|earlier| earlier.or(next_poll));
             self.idle(std::mem::replace(&mut again, true))?;
         }
-        hopeful.fetch_sub(1, SeqCst);
-        Ok(())
+        let has_stood_still = !scheduler.timeouts.lock().remove(&entry);
+        Ok(has_stood_still.then(|| entry.0.saturating_sub(now())))
     }
 
     /// Sleeps until `is_done`. Whoever makes that true must wake the task.
@@ -233,12 +246,12 @@ impl<'a> Task<'a> {
         let longest = if polls { POLLING_TICKS_PER_TURN } else { COMPUTING_TICKS_PER_TURN };
         let own = Favourite { id: self.id, ticks_per_turn: 1, ticks_left: 0 };
         let favourite = self.worker.favourite.get().unwrap_or(own);
-        if favourite.id != self.id {
+        if favourite.id != self.id || self.worker.is_poll_due() {
             return self.yield_now();
         }
         if let Some(ticks_left) = favourite.ticks_left.min(longest).checked_sub(1) {
             self.worker.favourite.set(Some(Favourite { ticks_left, ..favourite }));
-            return self.worker.scheduler.check();
+            return self.worker.scheduler.ensure_running();
         }
         let ticks_per_turn = (favourite.ticks_per_turn * 2).min(longest);
         self.worker.favourite.set(Some(Favourite {

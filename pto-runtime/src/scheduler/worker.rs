@@ -27,7 +27,7 @@ const TURNS_PER_POLL: usize = 64;
 /// With other processes about, so long without progress counts as a standstill.
 const STANDSTILL: Duration = Duration::from_millis(200);
 /// Long enough for a nap, and shorter than any time-out.
-const HOPEFUL_IDLE_TIME: Duration = Duration::from_millis(1);
+const TIMEOUT_IDLE_TIME: Duration = Duration::from_millis(1);
 
 type Body = Coroutine<(), Pause, (), Stack>;
 
@@ -79,7 +79,7 @@ impl Tasks {
             match self.agenda.pop()? {
                 Due::Task(id) => return Some(id),
                 // The memory that it would touch may be gone.
-                Due::Alarm(_) if scheduler.check().is_err() => {}
+                Due::Alarm(_) if scheduler.ensure_running().is_err() => {}
                 Due::Alarm(ring) => ring().into_iter().for_each(|id| self.wake(id)),
             }
         }
@@ -92,6 +92,8 @@ pub(super) struct Worker<'s> {
     pub(super) index: usize,
     /// The one task whose turns grow longer; see [`Task::share`].
     pub(super) favourite: Cell<Option<Favourite>>,
+    /// Set while a task waits with a time-out: when the idle tasks must be run again.
+    pub(super) next_poll: Cell<Option<Instant>>,
     tasks: RefCell<Tasks>,
 }
 
@@ -108,8 +110,13 @@ impl<'s> Worker<'s> {
         if let Order::Seeded(seed) = scheduler.order {
             tasks.explorer = Some(Box::new(Explorer::new(seed)));
         }
-        let worker =
-            Self { scheduler, index, favourite: Cell::new(None), tasks: RefCell::new(tasks) };
+        let worker = Self {
+            scheduler,
+            index,
+            favourite: Cell::new(None),
+            next_poll: Cell::new(None),
+            tasks: RefCell::new(tasks),
+        };
         for job in jobs {
             // SAFETY: serving ends only when every task has ended.
             let _ = unsafe { worker.start_borrowing(job.stack_bytes, job.body) };
@@ -228,15 +235,21 @@ impl<'s> Worker<'s> {
                 continue;
             }
             let mut idle_time = last_progress.elapsed();
-            if idle_time > STANDSTILL {
-                self.scheduler.standstills.fetch_add(1, SeqCst);
-            }
+            let mut timeouts = self.scheduler.timeouts.lock();
+            // Another process may yet end a wait that has a deadline.
+            timeouts.retain(|&(deadline, _)| deadline < Duration::MAX || idle_time <= STANDSTILL);
             // A task that will give up its wait is not stuck.
-            if self.scheduler.hopeful.load(SeqCst) > 0 {
-                idle_time = idle_time.min(HOPEFUL_IDLE_TIME);
+            if !timeouts.is_empty() {
+                idle_time = idle_time.min(TIMEOUT_IDLE_TIME);
             }
+            drop(timeouts);
             outside.listen(self.scheduler, idle_time);
         }
+    }
+
+    #[inline]
+    pub(super) fn is_poll_due(&self) -> bool {
+        self.next_poll.get().is_some_and(|time| Instant::now() >= time)
     }
 
     fn is_idle(&self, id: TaskId) -> bool {
@@ -257,6 +270,10 @@ impl<'s> Worker<'s> {
         loop {
             if self.scheduler.mailboxes[self.index].has_mail.load(Relaxed) {
                 self.read_mail();
+            }
+            if self.is_poll_due() {
+                self.next_poll.set(None);
+                self.tasks.borrow_mut().wake_idle();
             }
             let Some(id) = self.tasks.borrow_mut().next(self.scheduler) else { return progressed };
             let has_worked = self.give_turn(id);

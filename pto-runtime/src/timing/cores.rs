@@ -8,15 +8,16 @@ use rustc_hash::FxHashMap;
 use super::calendar::Calendar;
 use super::record::Unit;
 use super::{Moment, Time};
+use crate::memory::Tensor;
 
 /// Rows of the host's bytes.
 #[derive(Clone, Copy)]
-pub(crate) struct Region {
-    pub(crate) start: usize,
-    pub(crate) end: usize,
+pub(super) struct Region {
+    pub(super) start: usize,
+    pub(super) end: usize,
     /// The bytes of a row, and from one row to the next. They are equal if the rows are not known.
-    pub(crate) width: usize,
-    pub(crate) pitch: usize,
+    pub(super) width: usize,
+    pub(super) pitch: usize,
 }
 
 impl From<Range<usize>> for Region {
@@ -25,8 +26,22 @@ impl From<Range<usize>> for Region {
     }
 }
 
+impl From<&Tensor> for Region {
+    fn from(tensor: &Tensor) -> Self {
+        let (layout, size, bounds) =
+            (tensor.layout, tensor.element.size() as usize, tensor.bounds());
+        let [rows, cols] = layout.face();
+        match layout.is_matrix() && layout.has_dense_rows() && rows > 1 && layout.pitch() > 0 {
+            true => {
+                Self { width: cols * size, pitch: layout.pitch() * size, ..bounds.bytes().into() }
+            }
+            false => bounds.bytes().into(),
+        }
+    }
+}
+
 impl Region {
-    pub(crate) fn bounds(&self) -> Range<usize> {
+    pub(super) fn bounds(&self) -> Range<usize> {
         self.start..self.end
     }
 

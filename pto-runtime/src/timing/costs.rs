@@ -1,11 +1,12 @@
 //! How long things take when nothing is in their way.
 
-use pto_ir::ir::{Bank, Engine, Intrinsic, Scalar, Spread, TileBinary, TileOp, TileUnary};
+use pto_ir::ir::{Bank, CostClass, Engine, Pipe, Scalar};
 
 use super::Time;
 use super::record::Unit;
-use crate::Profile;
-use crate::profile::Constant;
+use crate::action::Step;
+use crate::memory::{Home, Tensor};
+use crate::profile::{Constant, Profile};
 
 /// The vector unit takes this many bytes at a time.
 const REPEAT_BYTES: u64 = 256;
@@ -17,19 +18,43 @@ const LONGEST: f64 = (1u64 << 56) as f64;
 
 /// What a tile instruction asks of its core.
 #[derive(Clone, Copy)]
-pub(crate) enum Work {
+pub(super) enum Work {
     /// From the memory of this PE.
     Load(u32),
     Store(u32),
     /// To this bank of a cube core.
     Move(Bank),
-    Vector(Intrinsic),
+    Vector(CostClass),
     Product {
         m: usize,
         k: usize,
         n: usize,
         factors: Scalar,
     },
+}
+
+impl Work {
+    /// What a step of a core of `pe` asks, by its instruction's row, and of how many bytes.
+    pub(super) fn of(step: &Step<'_>, pe: u32) -> (Self, u64) {
+        let (row, bytes) = (step.instruction.row(), step.to.byte_count());
+        let owner = |tensor: &Tensor| tensor.home().peer().unwrap_or(pe);
+        match (row.pipe, step.to.home()) {
+            (Pipe::Load, _) => (Self::Load(owner(&step.from[0])), bytes),
+            (Pipe::Store, _) => (Self::Store(owner(step.to)), bytes),
+            (Pipe::Cube, _) => {
+                let [a, b] = step.from.last_chunk().expect("a product has two factors");
+                let ([m, k], [_, n]) = (a.layout.flat(), b.layout.flat());
+                (Self::Product { m, k, n, factors: a.element }, a.byte_count() + b.byte_count())
+            }
+            (Pipe::Move, Home::Tile(bank)) if bank != Bank::Ub => (Self::Move(bank), bytes),
+            (Pipe::Move | Pipe::Vector, _) => {
+                let widest =
+                    step.sources().map(|(source, _)| source.byte_count()).fold(bytes, u64::max);
+                (Self::Vector(row.cost.expect("the table's tests demand it")), widest)
+            }
+            (Pipe::Scalar | Pipe::Simt | Pipe::Engine, _) => unreachable!("it takes no steps"),
+        }
+    }
 }
 
 /// What copies from one card's memory to another's.
@@ -100,9 +125,9 @@ impl Profile {
             Work::Move(Bank::Left) => (Unit::Move, self.carrying(ToLeft, bytes), 0),
             Work::Move(Bank::Right) => (Unit::Move, self.carrying(ToRight, bytes), 0),
             Work::Move(_) => (Unit::Store, self.carrying(ToMat, bytes), 0),
-            Work::Vector(intrinsic) => (
+            Work::Vector(class) => (
                 Unit::Vector,
-                self.cycles(vector_cycles(intrinsic), bytes.div_ceil(REPEAT_BYTES)),
+                self.cycles(vector_cycles(class), bytes.div_ceil(REPEAT_BYTES)),
                 self.cycles(VectorLatency, 1),
             ),
             Work::Product { m, k, n, factors } => {
@@ -145,18 +170,12 @@ impl Profile {
     }
 }
 
-fn vector_cycles(intrinsic: Intrinsic) -> Constant {
-    match intrinsic {
-        Intrinsic::Binary(TileBinary::Div, _) | Intrinsic::Unary(TileUnary::Recip) => {
-            Constant::DivideCycles
-        }
-        Intrinsic::Reduce(..) => Constant::ReduceCycles,
-        Intrinsic::Tile(TileOp::Select | TileOp::Transpose) => Constant::ArithmeticCycles,
-        Intrinsic::Unary(TileUnary::Abs | TileUnary::Neg | TileUnary::Relu)
-        | Intrinsic::Binary(_, Spread::Scalar)
-        | Intrinsic::Expand(_)
-        | Intrinsic::Tile(_) => Constant::LightCycles,
-        _ => Constant::ArithmeticCycles,
+fn vector_cycles(class: CostClass) -> Constant {
+    match class {
+        CostClass::Light => Constant::LightCycles,
+        CostClass::Arithmetic => Constant::ArithmeticCycles,
+        CostClass::Divide => Constant::DivideCycles,
+        CostClass::Reduce => Constant::ReduceCycles,
     }
 }
 

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use pto_codegen::Stop;
+use pto_ir::ir::ExecutionMode;
 
 use super::clock::{Flow, LINE_BYTES};
 use super::cores::Core;
 use super::record::{Activity, Seat, Unit};
 use super::{Clock, Label, Moment, Time, Timeline};
+use crate::launch_info::LaunchInfo;
 use crate::profile::Constant;
 use crate::scheduler::TaskId;
 
@@ -89,9 +91,10 @@ impl Clock<'_> {
         self.sleep_until(end)
     }
 
-    /// The host has waited for a stream, whose last launch had this `ending`.
-    pub(crate) fn synchronize(self, pe: u32, ending: Moment) -> Result<(), Stop> {
+    /// The host has waited for the stream with this number.
+    pub(crate) fn synchronize(self, pe: u32, stream: u64) -> Result<(), Stop> {
         let mut timeline = self.lock();
+        let ending = timeline.stream_ends.get(&stream).copied().unwrap_or_default();
         let (present, delay) =
             (timeline.present, timeline.profile.delay(Constant::HostSynchronize));
         let (time, count) = &mut timeline.hosts[pe as usize].calls;
@@ -128,14 +131,8 @@ impl Clock<'_> {
     }
 
     /// The launch has its turn on its stream, unless it has had that before.
-    pub(crate) fn begin_launch(
-        self,
-        id: LaunchId,
-        pe: u32,
-        kernel: &'static str,
-        buffers: impl Iterator<Item = Range<usize>>,
-    ) {
-        let mut timeline = self.lock();
+    pub(crate) fn begin_launch(self, id: LaunchId, info: &LaunchInfo) {
+        let (mut timeline, pe, kernel) = (self.lock(), info.geometry.pe, info.name());
         if timeline.launches.contains_key(&id) {
             return;
         }
@@ -144,7 +141,9 @@ impl Clock<'_> {
         let started =
             timeline.add_on_card(self, (pe, kernel), ("kernel start", Unit::Start), began, started);
         let capacity = timeline.profile.value(Constant::Cache) * f64::from(1 << 20);
-        let cached = buffers
+        let cached = info
+            .buffers()
+            .map(|(_, bytes)| bytes)
             .filter(|buffer| buffer.len() as f64 <= capacity)
             .map(|buffer| (buffer, Vec::new()));
         timeline
@@ -152,23 +151,24 @@ impl Clock<'_> {
             .insert(id, Launch { pe, kernel, began, started, cached: cached.collect() });
     }
 
-    /// Its last block has just ended. Returns that moment.
-    pub(crate) fn end_launch(self, id: LaunchId) -> Moment {
+    /// Its last block has just ended.
+    pub(crate) fn end_launch(self, id: LaunchId, stream: u64) {
         let mut timeline = self.lock();
         let (Launch { pe, kernel, began, .. }, end) =
             (timeline.launches.remove(&id).expect("it has begun"), timeline.present);
         let name = timeline.record.kernels[kernel as usize];
         timeline.add_on_card(self, (pe, kernel), (name, Unit::Kernel), began, end.time);
         timeline.record.end = timeline.record.end.max(end);
-        end
+        timeline.stream_ends.insert(stream, end);
     }
 
     /// The task is a core of the launch, from the launch's start on.
-    pub(crate) fn take_core(self, id: LaunchId, is_cube: bool) -> Result<(), Stop> {
+    pub(crate) fn take_core(self, id: LaunchId, mode: ExecutionMode) -> Result<(), Stop> {
         let mut timeline = self.lock();
         let &Launch { pe, kernel, started, .. } = &timeline.launches[&id];
-        let mut seats = if is_cube { Seat::CUBE_CORES } else { Seat::VECTOR_CORES }
-            .map(|number| Seat { number, ..Seat::card(pe) });
+        let mut seats =
+            if mode == ExecutionMode::Cube { Seat::CUBE_CORES } else { Seat::VECTOR_CORES }
+                .map(|number| Seat { number, ..Seat::card(pe) });
         let seat = seats
             .find(|seat| !timeline.cores.contains_key(seat))
             .expect("a card has fewer cores than seats");

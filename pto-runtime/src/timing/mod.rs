@@ -29,16 +29,15 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::clock::Clock;
 use self::clock::Flow;
 use self::cores::Core;
-pub(crate) use self::cores::Region;
-pub(crate) use self::costs::{Mover, Work, mte_limit};
-pub(crate) use self::launches::LaunchId;
+pub(crate) use self::costs::{Mover, mte_limit};
+use self::launches::LaunchId;
 use self::launches::{Host, Launch};
 use self::network::Network;
 pub use self::prediction::{EngineUse, KernelTime, LineTime, Prediction, Traffic, WaitTime};
 pub(crate) use self::record::{Label, Moment};
 use self::record::{Record, Seat};
 pub(crate) use self::skipped::Skipped;
-pub(crate) use self::transfers::{Haul, Proof};
+pub(crate) use self::transfers::RemoteCopy;
 use self::watch::Watchers;
 use crate::Profile;
 
@@ -60,6 +59,8 @@ pub(crate) struct Timeline {
     cores: FxHashMap<Seat, Core>,
     hosts: Vec<Host>,
     launches: FxHashMap<LaunchId, Launch>,
+    /// By the number of a stream: when its last launch ended.
+    stream_ends: FxHashMap<u64, Moment>,
     network: Network,
     watchers: Watchers,
     record: Record,
@@ -74,6 +75,7 @@ impl Timeline {
             cores: Default::default(),
             hosts: (0..pes).map(|_| Host::default()).collect(),
             launches: Default::default(),
+            stream_ends: Default::default(),
             network: Network::new(pes),
             watchers: Watchers::new(pes),
             record: Record::default(),

@@ -1,17 +1,21 @@
 //! Books tile instructions, copies and signals, and waits for them.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use pto_codegen::Stop;
 use pto_ir::ir::Engine;
+use pto_ir::lang::Roster;
+use smallvec::SmallVec;
 
-use super::costs::Cost;
+use super::cores::Region;
+use super::costs::{Cost, Mover, Work};
 use super::record::{Activity, Span, Unit};
-use super::{Clock, Label, Moment, Mover, Region, Time, Timeline, Work};
+use super::{Clock, Label, Moment, Time, Timeline};
+use crate::action::{Completion, Event, Step};
 use crate::profile::Constant;
 
 /// A copy between this card's memory and a peer's, that passes through no tile.
-pub(crate) struct Haul {
+pub(crate) struct RemoteCopy {
     pub(crate) label: Label,
     pub(crate) mover: Mover,
     pub(crate) peer: u32,
@@ -19,17 +23,17 @@ pub(crate) struct Haul {
     pub(crate) bytes: u64,
     /// What it reads or writes on this card.
     pub(crate) local: Range<usize>,
-    pub(crate) proof: Proof,
+    pub(crate) completion: Completion,
     /// Whether an earlier lane of the same call has gone before.
     pub(crate) follows: bool,
 }
 
-/// How a kernel learns that a [`Haul`] is over.
-#[derive(Clone, Copy)]
-pub(crate) enum Proof {
-    Return,
-    Quiet,
-    Event { session: u32, event: u64 },
+impl RemoteCopy {
+    /// One that no tile instruction has to wait for, and that its caller waits for.
+    pub(crate) fn new(label: Label, mover: Mover, peer: u32, reads: bool, bytes: u64) -> Self {
+        let (local, completion) = (0..0, Completion::Return);
+        Self { label, mover, peer, reads, bytes, local, completion, follows: false }
+    }
 }
 
 impl Timeline {
@@ -42,16 +46,12 @@ impl Timeline {
 }
 
 impl Clock<'_> {
-    /// Issues a tile instruction. A load reads the first of `read`.
-    pub(crate) fn instruct(
-        self,
-        label: Label,
-        work: Work,
-        bytes: u64,
-        written: Region,
-        read: &[Region],
-    ) -> Result<(), Stop> {
-        let mut timeline = self.lock();
+    /// Issues a step of a tile instruction.
+    pub(crate) fn instruct(self, label: Label, step: &Step<'_>) -> Result<(), Stop> {
+        let read =
+            SmallVec::<[Region; 3]>::from_iter(step.sources().map(|(source, _)| source.into()));
+        let (read, written, mut timeline) = (&read[..], Region::from(step.to), self.lock());
+        let (work, bytes) = Work::of(step, timeline.flow(self).pe());
         timeline.settle(self);
         let depth = timeline.profile.value(Constant::QueuedInstructions) as usize;
         let room = timeline.core(self).make_room(depth);
@@ -95,25 +95,26 @@ impl Clock<'_> {
     }
 
     /// Starts a copy, and returns when it has arrived.
-    pub(crate) fn haul(self, haul: Haul) -> Result<Moment, Stop> {
-        let Haul { label, mover, peer, reads, bytes, local, proof, follows } = haul;
+    pub(crate) fn start_copy(self, copy: RemoteCopy) -> Result<Moment, Stop> {
+        let RemoteCopy { label, mover, peer, reads, bytes, local, completion, follows } = copy;
         self.sync()?;
         let mut timeline = self.lock();
         let (now, seat, pe) =
             (timeline.flow(self).now, timeline.flow(self).seat, timeline.flow(self).pe());
         let Cost { unit, busy, latency } = timeline.profile.copy(mover, bytes, pe, peer, reads);
         let (core, region) = (timeline.core(self), local.into());
-        let queue = match (mover, proof) {
+        let queue = match (mover, completion) {
             (Mover::Threads(_), _) => None,
-            (Mover::Engine(Engine::Sdma | Engine::Urma), Proof::Event { session, .. }) => {
-                Some((unit, session))
-            }
+            (
+                Mover::Engine(Engine::Sdma | Engine::Urma),
+                Completion::Event(Event { session, .. }),
+            ) => Some((unit, session)),
             (Mover::Engine(_), _) => Some((unit, 0)),
         };
         let turn = queue.and_then(|queue| core.pipes.get(&queue).copied()).unwrap_or_default();
         let start = core.ready(&[region], reads.then_some(&region)).max(now).max(turn);
         // The lanes of a call work side by side.
-        let head_start = if matches!(proof, Proof::Return) {
+        let head_start = if completion == Completion::Return {
             start.time - timeline.call_start(self, start.time, follows)
         } else {
             0
@@ -136,16 +137,23 @@ impl Clock<'_> {
         let (core, free) =
             (timeline.core(self), if unit == Unit::Ccu { start.time + busy } else { end });
         core.pipes.extend(queue.map(|queue| (queue, Moment { time: free, ..done })));
-        match proof {
-            Proof::Return => {}
-            Proof::Quiet => core.quiet = core.quiet.max(done),
-            Proof::Event { session, event } => {
-                let events = core.events.entry(session).or_default();
+        match completion {
+            Completion::Return => {}
+            Completion::Quiet => core.quiet = core.quiet.max(done),
+            Completion::Event(event) => {
+                let events = core.events.entry(event.session).or_default();
                 while events.pop_front_if(|(_, done)| done.time <= now.time).is_some() {}
-                events.push_back((event, done));
+                events.push_back((event.word(), done));
             }
         }
         Ok(done)
+    }
+
+    /// Starts copies side by side, and waits until all have arrived.
+    pub(crate) fn copy_all(self, mut copies: impl Iterator<Item = RemoteCopy>) -> Result<(), Stop> {
+        self.reach(
+            copies.try_fold(Moment::default(), |end, copy| Ok(end.max(self.start_copy(copy)?)))?,
+        )
     }
 
     /// Sends one word to `peer`, and returns when it has arrived, and when the answer is back if it `fetches`.
@@ -214,10 +222,10 @@ impl Clock<'_> {
         self.wait_until(quiet, label)
     }
 
-    /// When those transfers of a session are over that have these events.
-    pub(crate) fn end_of(self, session: u32, events: RangeInclusive<u64>) -> Moment {
-        let mut timeline = self.lock();
-        let all = timeline.core(self).events.get(&session).into_iter().flatten();
+    /// When the transfers of a session are over, up to the one that came `back` before `event`.
+    pub(crate) fn end_of(self, event: Event, back: u64) -> Moment {
+        let (mut timeline, events) = (self.lock(), event.up_to(back));
+        let all = timeline.core(self).events.get(&event.session).into_iter().flatten();
         all.filter(|(event, _)| events.contains(event))
             .map(|&(_, done)| done)
             .max()
@@ -245,17 +253,13 @@ impl Clock<'_> {
         self.wait_until(background, Label::Text("the block's end"))
     }
 
-    /// The last of `members` has come to a barrier. Its news spreads to twice as many in each round.
-    pub(crate) fn disseminate(
-        self,
-        label: Label,
-        members: u32,
-        [first, last]: [u32; 2],
-    ) -> Result<(), Stop> {
-        let mut timeline = self.lock();
+    /// The last member has come to a barrier. Its news spreads to twice as many in each round.
+    pub(crate) fn disseminate(self, label: Label, roster: Roster) -> Result<(), Stop> {
+        let (Roster { first, stride, size }, mut timeline) = (roster, self.lock());
         let (now, seat) = (timeline.settle(self), timeline.flow(self).seat);
-        let rounds = u64::from(members.next_power_of_two().ilog2()).max(1);
-        let end = now.time + rounds * timeline.profile.access(first, last, false);
+        let rounds = u64::from(size.next_power_of_two().ilog2()).max(1);
+        let end =
+            now.time + rounds * timeline.profile.access(first, first + (size - 1) * stride, false);
         let activity = timeline.activity(self, label, Unit::Scalar);
         let end = timeline.record.add(activity, seat, now, end, 0);
         drop(timeline);

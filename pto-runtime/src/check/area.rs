@@ -1,0 +1,101 @@
+//! The bytes that a transfer or a tile instruction reads and writes, as the checker needs them.
+
+use std::ops::Range;
+
+use pto_ir::ir::{Reach, Scalar};
+
+use crate::action::{Computation, Step, Transfer};
+use crate::fabric;
+use crate::memory::{Home, Span, Tensor};
+
+/// Elements in rows and columns.
+pub(crate) struct Area {
+    /// Their bytes, row after row.
+    pub(crate) runs: Vec<Range<usize>>,
+    pub(crate) shape: [usize; 2],
+    pub(crate) element: Scalar,
+    pub(crate) home: Home,
+}
+
+impl Area {
+    pub(crate) fn of_spans(spans: impl IntoIterator<Item = Span>, home: Home) -> Self {
+        let runs = Vec::from_iter(spans.into_iter().map(Span::bytes));
+        Self { shape: [1, runs.iter().map(Range::len).sum()], runs, element: Scalar::U8, home }
+    }
+
+    pub(crate) fn of(tensor: &Tensor) -> Self {
+        let mut runs = Vec::<Range<usize>>::new();
+        tensor.for_each_run(|run| match runs.last_mut() {
+            Some(last) if last.end == run.address() => last.end += run.len(),
+            _ => runs.push(run.bytes()),
+        });
+        Self { runs, shape: tensor.layout.flat(), element: tensor.element, home: tensor.home() }
+    }
+}
+
+/// Which elements of a source the result's element in row `r` and column `c` depends on.
+pub(crate) enum Dependence {
+    /// The one in the same place.
+    Same,
+    /// That one, where this says so.
+    Where(Vec<bool>),
+    /// All of row `r`.
+    Row,
+    /// All of column `c`.
+    Col,
+    /// The one in row `c` and column `r`.
+    Transposed,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect {
+    Copy,
+    Compute,
+    /// The source is added to the target atomically.
+    Add,
+}
+
+pub(crate) struct Flow {
+    pub(crate) to: Area,
+    pub(crate) from: Vec<(Area, Dependence)>,
+    pub(crate) effect: Effect,
+}
+
+impl Flow {
+    /// A write of what depends on no memory.
+    pub(crate) fn fill(to: Span) -> Self {
+        Self { to: Area::of_spans([to], to.home()), from: Vec::new(), effect: Effect::Copy }
+    }
+
+    pub(crate) fn of_transfer(transfer: &Transfer) -> Self {
+        let side = |n: usize, home| Area::of_spans(transfer.pieces().map(|sides| sides[n]), home);
+        let from = vec![(side(1, transfer.from.home()), Dependence::Same)];
+        Self { to: side(0, transfer.to.home()), from, effect: Effect::Copy }
+    }
+
+    /// What each source means for the result is in the instruction's row.
+    pub(crate) fn of_step(step: &Step<'_>) -> Self {
+        let mut effect =
+            if step.computation == Computation::Add { Effect::Add } else { Effect::Copy };
+        let source = |(tensor, reach): (&Tensor, Reach)| {
+            let dependence = match reach {
+                // The columns of a column-major matrix are runs, so it is described by those.
+                Reach::Copy if tensor.layout.is_column_major() => {
+                    return (Area::of(&tensor.transposed()), Dependence::Transposed);
+                }
+                Reach::Copy | Reach::Element => Dependence::Same,
+                Reach::Selected(wanted) => {
+                    let mask = fabric::read::<i64>(step.mask().expect("it selects"));
+                    Dependence::Where(mask.into_iter().map(|bit| (bit != 0) == wanted).collect())
+                }
+                Reach::Row => Dependence::Row,
+                Reach::Col => Dependence::Col,
+            };
+            if let Reach::Element | Reach::Row | Reach::Col = reach {
+                effect = Effect::Compute;
+            }
+            (Area::of(tensor), dependence)
+        };
+        Self { to: Area::of(step.to), from: step.sources().map(source).collect(), effect }
+    }
+}

@@ -1,0 +1,70 @@
+//! Checks the operands of a kernel's call, states the call as actions, and hands those to the mode.
+//!
+//! The verifier has checked the operands' types. Their values are checked here, once for every mode.
+
+mod exchange;
+mod operands;
+mod rma;
+mod session;
+mod signal;
+mod team;
+mod tile;
+mod view;
+
+use pto_codegen::{IntrinsicCall, Stop};
+use pto_ir::ir::{CommOp, Intrinsic, Quantifier, Type, Watch};
+
+use self::operands::{Operands, Outcome, Words, locate};
+pub(super) use self::rma::{element, transfer};
+pub(super) use self::session::close_sessions;
+use super::executor::Executor;
+use super::warp::Call;
+
+/// Serves an intrinsic. Its result replaces the first words.
+pub(super) fn intrinsic(
+    call: Call<'_>,
+    executor: &dyn Executor,
+    what: &IntrinsicCall,
+    words: &mut [u64],
+) -> Result<(), Stop> {
+    let result = locate(call, serve(&mut Operands::new(call, executor, what, words)))?;
+    words[..result.len()].copy_from_slice(&result);
+    Ok(())
+}
+
+fn serve(operands: &mut Operands<'_>) -> Outcome<Words> {
+    let (one, none) = (|word: u64| Words::from_slice(&[word]), |()| Words::new());
+    match operands.what.intrinsic {
+        Intrinsic::View(op) => view::view(operands, op),
+        Intrinsic::Tile(op) => tile::instruction(operands, op),
+        Intrinsic::Unary(op) => tile::unary(operands, op).map(none),
+        Intrinsic::Binary(op, spread) => tile::binary(operands, op, spread).map(none),
+        Intrinsic::Compare(op) => tile::compare(operands, op).map(none),
+        Intrinsic::Convert(mode) => tile::convert(operands, mode).map(none),
+        Intrinsic::Reduce(line, op) => tile::reduce(operands, line, op).map(none),
+        Intrinsic::Expand(line) => tile::expand(operands, line).map(none),
+        Intrinsic::Comm(CommOp::Put | CommOp::Get) => exchange::transfer(operands, false).map(none),
+        Intrinsic::Comm(CommOp::PutAdd) => exchange::transfer(operands, true).map(none),
+        Intrinsic::Collective(op) => exchange::collective(operands, op),
+        Intrinsic::Comm(CommOp::Session) => session::open(operands).map(one),
+        Intrinsic::Comm(CommOp::PutAsync | CommOp::GetAsync) => {
+            session::transfer(operands).map(one)
+        }
+        Intrinsic::Comm(CommOp::WaitEvent) => {
+            session::await_event(operands, true).map(|_| Words::new())
+        }
+        Intrinsic::Comm(CommOp::TestEvent) => {
+            session::await_event(operands, false).map(u64::from).map(one)
+        }
+        Intrinsic::Notify(update) => signal::notify(operands, update).map(none),
+        op @ (Intrinsic::Test(comparison) | Intrinsic::Wait(comparison)) => {
+            let is_view = matches!(operands.peek(), Some(Type::View(..)));
+            let quantifier = if is_view { Quantifier::All } else { Quantifier::First };
+            let blocks = op == Intrinsic::Wait(comparison);
+            signal::watch(operands, Watch { blocks, quantifier, comparison }).map(one)
+        }
+        Intrinsic::Watch(watch) => signal::watch(operands, watch).map(one),
+        Intrinsic::TeamQuery(query) => team::query(operands, query).map(u64::from).map(one),
+        Intrinsic::Team(op, scope) => team::collective(operands, op, scope).map(none),
+    }
+}

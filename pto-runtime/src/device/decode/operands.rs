@@ -1,0 +1,259 @@
+//! Reads an intrinsic's operands, one after another.
+
+use std::cell::Cell;
+
+use pto_codegen::{IntrinsicCall, PE_SHIFT, Stop};
+use pto_ir::ir::{Constant, MAX_RANK, Opcode, Scalar, Type};
+use pto_ir::{Code, Diagnostic};
+use smallvec::SmallVec;
+
+use crate::device::executor::Executor;
+use crate::device::warp::Call;
+use crate::memory::{Layout, Span, Tensor};
+
+/// The words of a result.
+pub(super) type Words = SmallVec<[u64; pto_codegen::VIEW_WORDS]>;
+pub(super) type Outcome<T = ()> = Result<T, Interruption>;
+
+pub(super) enum Interruption {
+    /// It has no location yet.
+    Fault(Diagnostic),
+    Stop,
+}
+
+impl From<Diagnostic> for Interruption {
+    fn from(fault: Diagnostic) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+impl From<Stop> for Interruption {
+    fn from(Stop: Stop) -> Self {
+        Self::Stop
+    }
+}
+
+#[cold]
+pub(super) fn fault<T>(code: Code, message: String, help: &str) -> Outcome<T> {
+    Err(Diagnostic::new(code, message).help(help).into())
+}
+
+/// Stops the world at the caller's line, if there is a fault.
+#[inline]
+pub(super) fn locate<T>(call: Call<'_>, outcome: Outcome<T>) -> Result<T, Stop> {
+    outcome.map_err(|interruption| match interruption {
+        Interruption::Fault(fault) => call.fail(fault, ""),
+        Interruption::Stop => Stop,
+    })
+}
+
+#[inline]
+pub(super) fn check_pe(call: Call<'_>, pe: u32) -> Result<(), Stop> {
+    let count = call.threads.geometry.pe_count;
+    if pe < count {
+        return Ok(());
+    }
+    let signed =
+        if (pe as i32) < 0 { format!(" (as an `i32`, {})", pe as i32) } else { String::new() };
+    let error = Diagnostic::new(
+        Code::InvalidPe,
+        format!("there is no PE {pe}{signed} in a world of {count}"),
+    );
+    let label = format!("PE numbers run from 0 to {}", count - 1);
+    Err(call.fail(error.help("wrap round with `% n_pes()`"), label))
+}
+
+/// A view, or a buffer as a single row. Its layout was checked when it was made.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub(super) name: &'a str,
+    /// Its address on the caller's PE, and the peer whose copy is meant.
+    pub(super) address: usize,
+    pub(super) peer: Option<u32>,
+    pub(super) element: Scalar,
+    pub(super) layout: Layout,
+}
+
+impl View<'_> {
+    /// The first `len` elements of a buffer. `purpose` says what needs them.
+    pub(super) fn first(self, len: u128, purpose: impl std::fmt::Display) -> Outcome<Self> {
+        let (name, available) = (self.name, self.layout.len());
+        if len > available as u128 {
+            let message =
+                format!("{purpose} needs elements 0..{len} of {name}, whose length is {available}");
+            let help = "check the buffer's length, and any index that it was cut at";
+            return fault(Code::OutOfBounds, message, help);
+        }
+        Ok(Self { layout: Layout::matrix(1, len as usize, 0), ..self })
+    }
+
+    pub(super) fn on(self, pe: u32) -> Self {
+        Self { peer: Some(pe), ..self }
+    }
+
+    /// Its address, as generated code holds it.
+    pub(super) fn word(&self) -> u64 {
+        self.address as u64 | self.peer.map_or(0, |pe| u64::from(pe + 1) << PE_SHIFT)
+    }
+}
+
+pub(super) fn unequal_shapes<T>(target: &View<'_>, source: &View<'_>) -> Outcome<T> {
+    let message =
+        format!("{} is {}, but {} is {}", target.name, target.layout, source.name, source.layout);
+    fault(Code::ShapeMismatch, message, "the two sides of a transfer must have the same extents")
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Tile<'a> {
+    pub(super) name: &'a str,
+    pub(super) whole: Tensor,
+    valid: &'a Cell<[u32; 2]>,
+}
+
+impl Tile<'_> {
+    pub(super) fn capacity(&self) -> [usize; 2] {
+        self.whole.layout.face()
+    }
+
+    pub(super) fn shape(&self) -> [usize; 2] {
+        self.valid.get().map(|extent| extent as usize)
+    }
+
+    pub(super) fn valid(&self) -> Tensor {
+        self.whole.window([0; 2], self.shape()).expect("`resize` checked it")
+    }
+
+    /// Sets the valid region, and returns it.
+    pub(super) fn resize(&self, shape: [usize; 2]) -> Outcome<Tensor> {
+        let Some(region) = self.whole.window([0; 2], shape) else {
+            let ([rows, cols], name, whole) = (shape, self.name, self.whole.layout);
+            let message =
+                format!("{rows} x {cols} elements do not fit {name}, which holds {whole}");
+            let help = "take a smaller window, or declare a larger tile";
+            return fault(Code::ShapeMismatch, message, help);
+        };
+        self.valid.set(shape.map(|extent| extent as u32));
+        Ok(region)
+    }
+}
+
+/// The operands that have not been read yet, and the call that they belong to.
+pub(super) struct Operands<'a> {
+    pub(super) call: Call<'a>,
+    pub(super) executor: &'a dyn Executor,
+    pub(super) what: &'a IntrinsicCall,
+    rest: &'a [(Type, String)],
+    words: &'a [u64],
+}
+
+impl<'a> Operands<'a> {
+    pub(super) fn new(
+        call: Call<'a>,
+        executor: &'a dyn Executor,
+        what: &'a IntrinsicCall,
+        words: &'a [u64],
+    ) -> Self {
+        Self { call, executor, what, rest: &what.operands, words }
+    }
+
+    pub(super) fn opcode(&self) -> Opcode {
+        Opcode::Intrinsic(self.what.intrinsic)
+    }
+
+    pub(super) fn peek(&self) -> Option<Type> {
+        self.rest.first().map(|operand| operand.0)
+    }
+
+    fn next(&mut self) -> &'a (Type, String) {
+        self.rest.split_off_first().expect("the verifier counted the operands")
+    }
+
+    fn take<const N: usize>(&mut self) -> [u64; N] {
+        let (taken, rest) = self.words.split_first_chunk().expect("each operand has its words");
+        self.words = rest;
+        *taken
+    }
+
+    pub(super) fn word(&mut self) -> u64 {
+        self.next();
+        self.take::<1>()[0]
+    }
+
+    pub(super) fn scalar(&mut self) -> Constant {
+        Constant::from_bits(self.rest[0].0.element(), self.word())
+    }
+
+    /// The next operand, if it is a scalar.
+    pub(super) fn number(&mut self) -> Option<Constant> {
+        matches!(self.peek(), Some(Type::Scalar(_))).then(|| self.scalar())
+    }
+
+    /// Two sizes or positions. A negative one becomes too large to fit anything.
+    pub(super) fn pair(&mut self) -> [usize; 2] {
+        [(); 2].map(|()| self.scalar().as_integer() as usize)
+    }
+
+    pub(super) fn view(&mut self) -> View<'a> {
+        let ((ty, name), [word]) = (self.next(), self.take());
+        let layout = if let Type::Buffer(..) = ty {
+            Layout::matrix(1, self.take::<1>()[0] as usize, 0)
+        } else {
+            let [shape, strides] =
+                [(); 2].map(|()| self.take::<MAX_RANK>().map(|word| word as usize));
+            Layout { shape, strides }
+        };
+        let (address, peer) = (word % (1 << PE_SHIFT), ((word >> PE_SHIFT) as u32).checked_sub(1));
+        View { name, address: address as usize, peer, element: ty.element(), layout }
+    }
+
+    pub(super) fn tile(&mut self) -> Outcome<Tile<'a>> {
+        let ((Type::Tile(ty), name), [handle]) = (self.next(), self.take()) else {
+            unreachable!("the verifier checked the types")
+        };
+        let core = self.call.warp.core;
+        let Some(valid) = core.valid_regions.get(((handle >> 32) as usize).wrapping_sub(1)) else {
+            return never_set(format!("{name} was never allocated"));
+        };
+        let layout = Layout::matrix(ty.rows as usize, ty.cols as usize, ty.cols as usize);
+        let bytes = layout.len() * ty.element.size() as usize;
+        let span = core.memory.tile(ty.bank, handle as u32 as usize, bytes);
+        Ok(Tile { name, whole: Tensor::new(span, ty.element, layout), valid })
+    }
+
+    /// The tiles that come next. They must all be different.
+    pub(super) fn staging(&mut self) -> Outcome<SmallVec<[Tile<'a>; 2]>> {
+        let mut tiles = SmallVec::<[Tile<'a>; 2]>::new();
+        while let Some(Type::Tile(_)) = self.peek() {
+            let tile = self.tile()?;
+            if tiles.iter().any(|other| std::ptr::eq(tile.valid, other.valid)) {
+                return Err(pto_ir::overlapping_staging().into());
+            }
+            tiles.push(tile);
+        }
+        Ok(tiles)
+    }
+
+    /// The bytes of a view, from its first element to its last.
+    #[inline]
+    pub(super) fn span(&self, view: &View<'_>) -> Span {
+        let bytes = view.layout.reach() * view.element.size() as usize;
+        self.call.core.memory.span(view.address, bytes, view.peer)
+    }
+
+    /// An empty view is on no peer.
+    pub(super) fn tensor(&self, view: &View<'_>) -> Tensor {
+        let peer = view.peer.filter(|_| view.layout.len() > 0);
+        Tensor::new(self.span(&View { peer, ..*view }), view.element, view.layout)
+    }
+
+    /// The address that a symmetric view has on every PE, unless it is empty.
+    pub(super) fn simulated_address(&self, view: &View<'_>) -> Option<u64> {
+        let found = (view.layout.len() > 0).then(|| self.call.core.memory.find(view.address));
+        found.map(|(mapping, offset)| mapping.simulated_address() + offset as u64)
+    }
+}
+
+/// Hand-written IR can read a handle from a variable that nothing has set.
+pub(super) fn never_set<T>(message: String) -> Outcome<T> {
+    fault(Code::InvalidIr, message, "set the variable before reading it")
+}

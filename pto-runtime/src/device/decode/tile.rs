@@ -1,0 +1,241 @@
+//! Tile instructions. Each checks its operands' shapes, sets its destination's valid region, and
+//! becomes one step or several.
+
+use pto_ir::Code;
+use pto_ir::ir::{
+    CompareOp, Constant, Line, ReduceOp, RoundMode, Spread, TileBinary, TileOp, TileUnary,
+};
+
+use super::operands::{Operands, Outcome, Tile, View, Words, fault};
+use crate::action::{Computation, Step};
+use crate::fabric;
+use crate::memory::Tensor;
+
+fn step(
+    operands: &Operands<'_>,
+    computation: Computation,
+    to: &Tensor,
+    from: &[Tensor],
+) -> Outcome {
+    let step = Step { instruction: operands.what.intrinsic, computation, to, from };
+    Ok(operands.executor.compute(operands.call, &step)?)
+}
+
+/// A step whose result has the shape of its first source.
+fn step_into(
+    operands: &Operands<'_>,
+    computation: Computation,
+    to: Tile<'_>,
+    from: &[Tensor],
+) -> Outcome {
+    step(operands, computation, &to.resize(from[0].layout.flat())?, from)
+}
+
+/// Faults unless an operand has the shape that another demands.
+fn expect_shape(name: &str, found: [usize; 2], because: &str, expected: [usize; 2]) -> Outcome {
+    if found == expected {
+        return Ok(());
+    }
+    let [found, expected] = [found, expected].map(|[rows, cols]| format!("{rows} x {cols}"));
+    let help = "a tile's shape is its valid region: that of whatever was last written to it";
+    fault(
+        Code::ShapeMismatch,
+        format!("{name} is {found}, but {because} makes that {expected}"),
+        help,
+    )
+}
+
+/// The shape that has one element for each line of another.
+fn one_each(line: Line, [rows, cols]: [usize; 2]) -> [usize; 2] {
+    if line == Line::Row { [rows, 1] } else { [1, cols] }
+}
+
+pub(super) fn unary(operands: &mut Operands<'_>, op: TileUnary) -> Outcome {
+    let (to, x) = (operands.tile()?, operands.tile()?);
+    step_into(operands, Computation::Unary(op), to, &[x.valid()])
+}
+
+pub(super) fn convert(operands: &mut Operands<'_>, mode: RoundMode) -> Outcome {
+    let (to, x) = (operands.tile()?, operands.tile()?);
+    step_into(operands, Computation::Convert(mode), to, &[x.valid()])
+}
+
+pub(super) fn binary(operands: &mut Operands<'_>, op: TileBinary, spread: Spread) -> Outcome {
+    let line = if let Spread::Each(line) = spread { Some(line) } else { None };
+    of_two(operands, line, |number| Computation::Binary(op, spread, number))
+}
+
+pub(super) fn compare(operands: &mut Operands<'_>, op: CompareOp) -> Outcome {
+    of_two(operands, None, |number| Computation::Compare(op, number))
+}
+
+/// The second operand is a number, a tile like the first, or with a `line` has one element for each.
+fn of_two(
+    operands: &mut Operands<'_>,
+    line: Option<Line>,
+    computation: impl FnOnce(Option<Constant>) -> Computation,
+) -> Outcome {
+    let (to, x) = (operands.tile()?, operands.tile()?);
+    if let Some(number) = operands.number() {
+        return step_into(operands, computation(Some(number)), to, &[x.valid()]);
+    }
+    let y = operands.tile()?;
+    expect_shape(
+        y.name,
+        y.shape(),
+        x.name,
+        line.map_or(x.shape(), |line| one_each(line, x.shape())),
+    )?;
+    step_into(operands, computation(None), to, &[x.valid(), y.valid()])
+}
+
+pub(super) fn reduce(operands: &mut Operands<'_>, line: Line, op: ReduceOp) -> Outcome {
+    let (to, x) = (operands.tile()?, operands.tile()?);
+    let (source, shape) = (x.valid(), one_each(line, x.shape()));
+    if source.layout.len() == 0 && !shape.contains(&0) && op != ReduceOp::Sum {
+        let message = format!("{} is empty, so it has no {op}", x.name);
+        return fault(Code::ShapeMismatch, message, "skip empty tiles");
+    }
+    step(operands, Computation::Reduce(line, op), &to.resize(shape)?, &[source])
+}
+
+pub(super) fn expand(operands: &mut Operands<'_>, line: Line) -> Outcome {
+    let (to, x) = (operands.tile()?, operands.tile()?);
+    let (source, [rows, cols]) = (x.valid(), x.shape());
+    let shape = if line == Line::Row { [rows, to.shape()[1]] } else { [to.shape()[0], cols] };
+    expect_shape(x.name, x.shape(), to.name, one_each(line, shape))?;
+    step(operands, Computation::Expand(line), &to.resize(shape)?, &[source])
+}
+
+pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Words> {
+    let words = |words: &[usize]| Ok(words.iter().map(|&word| word as u64).collect());
+    match op {
+        TileOp::ValidRows => return words(&operands.tile()?.shape()[..1]),
+        TileOp::ValidCols => return words(&operands.tile()?.shape()[1..]),
+        TileOp::Buffer => {
+            let whole = operands.tile()?.whole;
+            return words(&[whole.bounds().address(), whole.layout.len()]);
+        }
+        TileOp::SetValid => {
+            let region = operands.tile()?.resize(operands.pair())?;
+            operands.what.declares.then(|| operands.executor.declare(region.bounds()));
+        }
+        TileOp::Load => {
+            let (tile, source) = (operands.tile()?, operands.view());
+            step_into(operands, Computation::Copy, tile, &[operands.tensor(&source)])?;
+        }
+        TileOp::Store | TileOp::StoreAdd => {
+            let (target, tile) = (operands.view(), operands.tile()?);
+            expect_shape(target.name, target.layout.flat(), tile.name, tile.shape())?;
+            let computation =
+                if op == TileOp::Store { Computation::Copy } else { Computation::Add };
+            step(operands, computation, &operands.tensor(&target), &[tile.valid()])?;
+        }
+        TileOp::Move => {
+            let (to, source) = (operands.tile()?, operands.tile()?.valid());
+            step_into(operands, Computation::Copy, to, &[source])?;
+        }
+        TileOp::Transpose => {
+            let (to, source) = (operands.tile()?, operands.tile()?.valid());
+            step_into(operands, Computation::Rearrange, to, &[source.transposed()])?;
+        }
+        TileOp::Fill => {
+            let (region, value) = (operands.tile()?.valid(), operands.scalar());
+            step(operands, Computation::Fill(value), &region, &[])?;
+        }
+        TileOp::Extract | TileOp::Insert => move_part(operands, op == TileOp::Extract)?,
+        TileOp::Pad => pad(operands)?,
+        TileOp::Select => {
+            let (to, mask, x, y) =
+                (operands.tile()?, operands.tile()?, operands.tile()?, operands.tile()?);
+            expect_shape(mask.name, mask.shape(), x.name, x.shape())?;
+            expect_shape(y.name, y.shape(), x.name, x.shape())?;
+            step_into(operands, Computation::Select, to, &[mask.valid(), x.valid(), y.valid()])?;
+        }
+        TileOp::GatherRows => {
+            let (tile, source, indices) = (operands.tile()?, operands.view(), operands.tile()?);
+            let rows = indexed_rows(operands, &source, &indices)?;
+            let target = tile.resize([rows.len(), source.layout.flat()[1]])?;
+            for (n, row) in rows.into_iter().enumerate() {
+                step(operands, Computation::Copy, &target.row(n), &[row])?;
+            }
+        }
+        TileOp::ScatterRows => {
+            let (target, tile, indices) = (operands.view(), operands.tile()?, operands.tile()?);
+            let rows = indexed_rows(operands, &target, &indices)?;
+            let expected = [rows.len(), target.layout.flat()[1]];
+            expect_shape(tile.name, tile.shape(), "the indices and the view", expected)?;
+            for (n, row) in rows.iter().enumerate() {
+                step(operands, Computation::Copy, row, &[tile.valid().row(n)])?;
+            }
+        }
+        TileOp::Matmul | TileOp::MatmulAcc => multiply(operands, op == TileOp::MatmulAcc)?,
+    }
+    Ok(Words::new())
+}
+
+fn move_part(operands: &mut Operands<'_>, extracts: bool) -> Outcome {
+    let (target, source, corner) = (operands.tile()?, operands.tile()?, operands.pair());
+    let clipped = |side: usize| {
+        target.capacity()[side].min(source.shape()[side].saturating_sub(corner[side]))
+    };
+    let (outer, size) =
+        if extracts { (source, [0, 1].map(clipped)) } else { (target, source.shape()) };
+    let Some(part) = outer.valid().window(corner, size) else {
+        let ([rows, cols], [row, col]) = (size, corner.map(|position| position as isize));
+        let (name, valid) = (outer.name, outer.valid().layout);
+        let message = format!(
+            "{rows} x {cols} elements at ({row}, {col}) are out of bounds of {name}, whose valid region is {valid}"
+        );
+        let help = "check the position against `valid_rows()` and `valid_cols()`";
+        return fault(Code::OutOfBounds, message, help);
+    };
+    match extracts {
+        true => step_into(operands, Computation::Copy, target, &[part]),
+        false => step(operands, Computation::Copy, &part, &[source.valid()]),
+    }
+}
+
+fn pad(operands: &mut Operands<'_>) -> Outcome {
+    let (target, source) = (operands.tile()?, operands.tile()?.valid());
+    let (fill, whole) = (Computation::Fill(operands.scalar()), target.resize(target.capacity())?);
+    let ([rows, cols], [all_rows, all_cols]) = (source.layout.flat(), target.capacity());
+    let part = |corner, size| whole.window(corner, size).expect("the two tiles are alike");
+    step(operands, Computation::Copy, &part([0; 2], [rows, cols]), &[source])?;
+    step(operands, fill, &part([0, cols], [rows, all_cols - cols]), &[])?;
+    step(operands, fill, &part([rows, 0], [all_rows - rows, all_cols]), &[])
+}
+
+fn indexed_rows(
+    operands: &Operands<'_>,
+    view: &View<'_>,
+    indices: &Tile<'_>,
+) -> Outcome<Vec<Tensor>> {
+    let (tensor, rows, name) = (operands.tensor(view), view.layout.flat()[0], view.name);
+    let row = |index: i64| match usize::try_from(index) {
+        Ok(row) if row < rows => Ok(tensor.row(row)),
+        _ => {
+            let message = format!("row {index} is out of bounds of {name}, which has {rows}");
+            fault(Code::OutOfBounds, message, "check the indices")
+        }
+    };
+    operands.executor.depend_on(operands.call, &indices.valid())?;
+    fabric::read(&indices.valid()).into_iter().map(row).collect()
+}
+
+fn multiply(operands: &mut Operands<'_>, accumulates: bool) -> Outcome {
+    let (target, addend) = (operands.tile()?, accumulates.then(|| operands.tile()).transpose()?);
+    let (a, b) = (operands.tile()?, operands.tile()?);
+    let ([m, k], n) = (a.shape(), b.shape()[1]);
+    expect_shape(b.name, b.shape(), a.name, [k, n])?;
+    addend
+        .iter()
+        .try_for_each(|addend| expect_shape(addend.name, addend.shape(), "the product", [m, n]))?;
+    let from = [addend.unwrap_or(a), a, b].map(|tile| tile.valid());
+    step(
+        operands,
+        Computation::Multiply,
+        &target.resize([m, n])?,
+        &from[usize::from(!accumulates)..],
+    )
+}

@@ -1,0 +1,132 @@
+//! Takes launches from their streams to the cores of their card, and runs their blocks there.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use pto_codegen::{Geometry, Invocation, Stop};
+use pto_ir::ir::{Entity, FunctionId};
+
+use super::block::Block;
+use super::core::Core;
+use super::decode::close_sessions;
+use super::executor::{Executor, Milestone};
+use super::launch::Launch;
+use super::machine::Machine;
+use super::stream::{Mark, StreamState};
+use crate::launch_info::LaunchInfo;
+use crate::memory::Allocation;
+use crate::scheduler::{Job, Task};
+
+/// A barrier or a tile instruction takes as long as hundreds of iterations, so an endless loop of
+/// them needs a lower limit to be reported soon: this share of the step limit, but at least this
+/// many.
+const STEPS_PER_SLOW_STEP: u64 = 100;
+const MIN_SLOW_STEP_LIMIT: u64 = 10_000_000;
+
+/// A task that may start launches: a host, or a core at the end of one.
+#[derive(Clone, Copy)]
+pub(crate) struct Dispatcher<'a> {
+    pub(crate) machine: &'a Arc<Machine>,
+    pub(crate) executor: &'a dyn Executor,
+    pub(crate) task: Task<'a>,
+}
+
+impl Dispatcher<'_> {
+    /// Queues a launch, which holds `buffers` until it ends. Returns the length of the queue.
+    pub(crate) fn submit(
+        self,
+        stream: &Arc<StreamState>,
+        info: LaunchInfo,
+        buffers: Vec<Arc<Allocation>>,
+    ) -> Result<usize, Stop> {
+        let token = self.executor.submit(self.task, &info, stream.take_frontier())?;
+        // Where the order of tasks matters, any block may come between two others.
+        let workers = self.machine.scheduler.is_free().then_some(self.machine.settings.workers);
+        let launch = Arc::new(Launch::new(info, buffers, stream.id, token, workers));
+        Ok(stream.submit(self.task, launch, &|launch| self.start(launch)))
+    }
+
+    /// Holds back what is submitted to `stream` from now on, until `mark` is reached.
+    pub(crate) fn hold_back(self, stream: &Arc<StreamState>, mark: Mark) {
+        stream.wait_for(self.task, mark, &|launch| self.start(launch));
+    }
+
+    fn start(self, launch: &Arc<Launch>) {
+        if launch.unclaimed() > 0 {
+            let workers = self.machine.settings.workers;
+            let cores = self.executor.start_launch(self.task, launch, workers);
+            for offset in (0..cores.min(launch.unclaimed() as usize)).rev() {
+                self.recruit(launch, (self.task.worker() + offset) % workers);
+            }
+        }
+    }
+
+    /// Puts one more core to work on the launch, if the card has one.
+    fn recruit(self, launch: &Arc<Launch>, worker: usize) {
+        if launch.unclaimed() == 0
+            || !self.machine.cards[launch.geometry.pe as usize].take_core(launch)
+        {
+            return;
+        }
+        let (machine, executor, own) = (self.machine.clone(), self.executor.fork(), launch.clone());
+        let body = move |task: Task<'_>| {
+            let executor = Rc::from(executor);
+            let this = Dispatcher { machine: &machine, executor: &*executor, task };
+            // A stopping world has no use for the core.
+            if this.run_core(&executor, &own).is_ok() {
+                let starved = machine.cards[own.geometry.pe as usize].release_core(&own);
+                starved.iter().for_each(|launch| this.start(launch));
+            }
+        };
+        self.task.start_on(worker, Job::new(launch.stack_bytes(), body));
+    }
+
+    fn run_core(self, executor: &Rc<dyn Executor>, launch: &Arc<Launch>) -> Result<(), Stop> {
+        if launch.unclaimed() == 0 {
+            return Ok(());
+        }
+        let (machine, own_executor, own) = (self.machine.clone(), executor.clone(), launch.clone());
+        let recruit = move |task: Task<'_>| {
+            Dispatcher { machine: &machine, executor: &*own_executor, task }
+                .recruit(&own, task.worker())
+        };
+        let core = Rc::new(Core::new(self.machine.clone(), launch.clone(), Box::new(recruit)));
+        let outcome =
+            self.run_blocks(Block { core: &core, executor, function: FunctionId::new(0) });
+        self.machine.trails.hand_in(&core.trail, launch.geometry.pe);
+        outcome
+    }
+
+    fn run_blocks(self, block: Block<'_>) -> Result<(), Stop> {
+        let (Self { machine, executor, task }, core) = (self, &**block.core);
+        let (launch, step_limit) = (&core.launch, machine.settings.step_limit);
+        let mut invocation = Invocation {
+            geometry: launch.geometry,
+            first_thread: 0,
+            end_thread: launch.geometry.threads.iter().product(),
+            step_limit,
+            slow_step_limit: MIN_SLOW_STEP_LIMIT.max(step_limit / STEPS_PER_SLOW_STEP),
+            arguments: launch.arguments.as_ptr(),
+            ub: core.memory.ub().start as *mut u8,
+        };
+        executor.reach(task, core, Milestone::CoreStarts)?;
+        while let Some(indices) = launch.claim() {
+            for index in indices.clone().map(|index| index as u32) {
+                invocation.geometry.block = Geometry::position(launch.geometry.grid, index);
+                executor.reach(task, core, Milestone::BlockStarts(index))?;
+                block.run(task, &invocation)?;
+                close_sessions(task, core, executor)?;
+                executor.reach(task, core, Milestone::BlockEnds)?;
+            }
+            if launch.end_blocks(indices.end - indices.start) {
+                executor.end_launch(task, launch);
+                let stream = machine.cards[launch.geometry.pe as usize].stream(launch.stream);
+                stream.advance(task, &|next| self.start(next));
+            }
+            if launch.unclaimed() > 0 {
+                task.yield_now()?;
+            }
+        }
+        executor.reach(task, core, Milestone::CoreEnds)
+    }
+}

@@ -1,0 +1,215 @@
+//! What a mode must do for the device.
+
+use std::ops::Range;
+
+use pto_codegen::{Observation, Probes, Stop};
+use pto_ir::Diagnostic;
+use pto_ir::ir::{Function, Scope, SyncOp};
+
+use super::ccu::CcuJob;
+use super::core::Core;
+use super::launch::Launch;
+use super::sessions::CcuEnd;
+use super::stream::Mark;
+use super::trail::Writer;
+use super::warp::{Call, Warp};
+use crate::action::{
+    Actor, Collect, Condition, Event, Exchange, Meeting, Met, Step, Token, Transfer, Wait,
+    WordAccess,
+};
+use crate::launch_info::LaunchInfo;
+use crate::memory::{Span, Tensor};
+use crate::scheduler::{Task, TaskId};
+use crate::site::Site;
+
+/// A point in the life of a core.
+#[derive(Clone, Copy)]
+pub(crate) enum Milestone {
+    CoreStarts,
+    /// The block with this linear index.
+    BlockStarts(u32),
+    /// A `vf_call!` of this function.
+    CallStarts(&'static Function),
+    /// The task is a further warp of the block that `leader` has begun.
+    WarpStarts {
+        function: &'static Function,
+        leader: TaskId,
+    },
+    WarpEnds(&'static Function),
+    /// The next function may be given the same part of UB. The site is the call's.
+    CallEnds(&'static Function, Site),
+    /// Every transfer of the block must land now.
+    BlockEnds,
+    CoreEnds,
+}
+
+/// What a task has nothing to do but wait for.
+#[derive(Clone, Copy)]
+pub(crate) enum Idle<'a> {
+    /// A change to whatever its polling loop reads.
+    Loop,
+    Signals(&'a Wait<'a>),
+    Ccu(&'a CcuEnd),
+}
+
+/// Returns when all have come to a meeting.
+pub(crate) type Gather<'a> = &'a dyn Fn() -> Result<(), Stop>;
+
+/// The outcome of a [`WordAccess`].
+pub(crate) struct Reply {
+    pub(crate) old: u64,
+    /// The lanes that have loaded a value that the probes are to follow.
+    pub(crate) marked: u32,
+}
+
+/// A mode: it decides when each action lands, and who hears of it. The fabric does the landing.
+///
+/// Every host and every core has an executor of its own, and all of one world share its findings.
+/// The methods that have a body only give news, so a mode that needs none leaves them out. Any
+/// method that takes a task may suspend it.
+pub(crate) trait Executor: Send {
+    /// An executor for another core of the same world.
+    fn fork(&self) -> Box<dyn Executor>;
+
+    /// What generated code is to tell the device.
+    fn probes(&self) -> Probes;
+
+    /// The launch has its turn on its stream. Returns how many cores are to start on it.
+    fn start_launch(&self, task: Task<'_>, launch: &Launch, workers: usize) -> usize;
+
+    fn reach(&self, task: Task<'_>, core: &Core, milestone: Milestone) -> Result<(), Stop>;
+
+    /// Returns whether memory may change.
+    fn transfer(&self, call: Call<'_>, transfer: &Transfer) -> Result<bool, Stop>;
+
+    fn access_word(&self, call: Call<'_>, access: &WordAccess) -> Result<Reply, Stop>;
+
+    /// A `thread_fence`, a `fence` or a `quiet`.
+    fn fence(&self, call: Call<'_>, op: SyncOp) -> Result<(), Stop>;
+
+    fn compute(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop>;
+
+    fn exchange(&self, call: Call<'_>, exchange: &Exchange) -> Result<(), Stop>;
+
+    /// Looks at the signals once.
+    fn look(&self, call: Call<'_>, wait: &Wait<'_>) -> Result<Met, Stop>;
+
+    /// Returns whether the event's transfers are over. If it `blocks`, `ccu` has ended, and they
+    /// must be over on return.
+    fn await_event(
+        &self,
+        call: Call<'_>,
+        event: Event,
+        ccu: Option<&CcuEnd>,
+        blocks: bool,
+    ) -> Result<bool, Stop>;
+
+    fn meet(&self, call: Call<'_>, meeting: Meeting, gather: Gather<'_>) -> Result<(), Stop>;
+
+    /// Reads the parts, meets the others at the `exit`, and then writes the destination.
+    fn collect(&self, call: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop>;
+
+    /// The task is the CCU, and carries out the job.
+    fn run_ccu(&self, task: Task<'_>, job: &CcuJob, end: &CcuEnd) -> Result<(), Stop>;
+
+    /// Suspends the task until what it waits for may have happened. `again` says that it has done
+    /// nothing since it last idled.
+    fn idle(
+        &self,
+        task: Task<'_>,
+        core: &Core,
+        site: Site,
+        idle: Idle<'_>,
+        again: bool,
+    ) -> Result<(), Stop>;
+
+    /// A loop has run for a while, and others may want a turn.
+    fn tick(&self, call: Call<'_>, polls: bool) -> Result<(), Stop>;
+
+    /// A host has allocated `bytes`. The host's memory in `freed` has been unmapped.
+    fn allocated(&self, _bytes: Range<usize>, _is_zeroed: bool, _freed: Vec<Range<usize>>) {}
+
+    /// A host submits a launch, which follows those with the tokens `after`. Returns its own.
+    fn submit(
+        &self,
+        _task: Task<'_>,
+        _info: &LaunchInfo,
+        _after: Vec<Token>,
+    ) -> Result<Option<Token>, Stop> {
+        Ok(None)
+    }
+
+    fn end_launch(&self, _task: Task<'_>, _launch: &Launch) {}
+
+    /// A host has waited until a stream reached the mark.
+    fn synchronize(&self, _task: Task<'_>, _host: Actor, _mark: &Mark) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    fn host_read(&self, _task: Task<'_>, _host: Actor, _bytes: Range<usize>) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// A host, or the device for a kernel, writes bytes that depend on no memory.
+    fn write(&self, _task: Task<'_>, _actor: Actor, _bytes: Range<usize>) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// The device is about to read these elements, to decide what a call means.
+    fn depend_on(&self, _call: Call<'_>, _tensor: &Tensor) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// A tile has been declared here, and holds nothing yet.
+    fn declare(&self, _tile: Span) {}
+
+    /// The threads of `scope` pass a barrier.
+    fn barrier(&self, _call: Call<'_>, _scope: Scope) {}
+
+    /// All of these have come to one meeting.
+    fn met(&self, _actors: &mut dyn Iterator<Item = Actor>) {}
+
+    /// The caller is about to tell the CCU that its part is ready. Returns a token for the job.
+    fn release(&self, _call: Call<'_>) -> Result<Option<Token>, Stop> {
+        Ok(None)
+    }
+
+    /// Every member is ready, and has given its token. Returns one for the job's end.
+    fn start_ccu(
+        &self,
+        _task: Task<'_>,
+        _job: &CcuJob,
+        _ready: &[Token],
+    ) -> Result<Option<Token>, Stop> {
+        Ok(None)
+    }
+
+    /// The caller is about to do what other tasks can see, in global memory if `is_global`.
+    fn approach(&self, _call: Call<'_>, _writes: bool, _is_global: bool) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// A probe reports an access. Returns the lanes that have loaded a value that is to be followed.
+    fn observe(&self, _call: Call<'_>, _access: &Observation) -> Result<u32, Stop> {
+        Ok(0)
+    }
+
+    /// A probe reports that the caller is about to depend on such a value.
+    fn use_marked(&self, _call: Call<'_>) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// A probe reports that the warp has run so many more instructions.
+    fn spend(&self, _warp: &Warp<'_>, _instructions: u64) {}
+
+    /// For the report of a hang: who last wrote a word, and the better report if the word has met
+    /// the condition and lost it again.
+    fn explain(
+        &self,
+        _actor: Actor,
+        _word: Span,
+        _condition: Option<Condition>,
+    ) -> (Option<Writer>, Option<Diagnostic>) {
+        (None, None)
+    }
+}

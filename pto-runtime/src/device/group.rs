@@ -1,0 +1,80 @@
+//! Calls that a whole warp or block makes together.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+use pto_codegen::{Fault, Stop};
+use pto_ir::chip::WARP_SIZE;
+use pto_ir::ir::Scope;
+
+use super::blocked::Awaited;
+use super::executor::Executor;
+use super::faults;
+use super::siblings::Barrier;
+use super::warp::Call;
+
+/// Runs `work` once for the group that makes the call, when all of it has come. The group passes a
+/// barrier before that and after it.
+#[inline]
+pub(super) fn together(
+    call: Call<'_>,
+    executor: &dyn Executor,
+    scope: Scope,
+    arguments: &impl Hash,
+    work: impl FnOnce() -> Result<(), Stop>,
+) -> Result<(), Stop> {
+    if scope == Scope::Thread {
+        return work();
+    }
+    let work = || {
+        executor.barrier(call, scope);
+        work().map(|()| executor.barrier(call, scope))
+    };
+    if scope == Scope::Warp {
+        return gather_warp(call).and_then(|()| work());
+    }
+    gather_block(
+        call,
+        executor,
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(arguments),
+        work,
+    )
+}
+
+/// Checks that every lane of the caller's warp makes the call.
+#[inline]
+fn gather_warp(call: Call<'_>) -> Result<(), Stop> {
+    let (first, absent) =
+        (call.caller.thread / WARP_SIZE * WARP_SIZE, call.caller.lanes.trailing_ones());
+    if absent == WARP_SIZE || first + absent == call.threads.end_thread {
+        return Ok(());
+    }
+    Err(faults::report(call, Fault::AbsentLane))
+}
+
+/// Waits for the whole block to make the same call. The last warp runs `finally`.
+#[inline]
+pub(super) fn gather_block(
+    call: Call<'_>,
+    executor: &dyn Executor,
+    arguments: u64,
+    finally: impl FnOnce() -> Result<(), Stop>,
+) -> Result<(), Stop> {
+    gather_warp(call)?;
+    call.count_slow_steps(1)?;
+    let Some(siblings) = call.siblings else { return finally() };
+    executor.approach(call, false, false)?;
+    let (own, caller) = (Barrier { site: call.caller.site, arguments }, call.caller);
+    match (siblings.open.get(), siblings.ended.get()) {
+        (Some((first, _)), _) if first == own => {}
+        (Some((first, thread)), _) => return Err(faults::mismatch(call, first.site, thread)),
+        (None, Some(ended)) => {
+            return Err(faults::never_reached(&call, caller.location, caller.thread, ended));
+        }
+        (None, None) => siblings.open.set(Some((own, caller.thread))),
+    }
+    if !siblings.is_last() {
+        let outcome = siblings.wait(call.task);
+        return outcome.map_err(|Stop| call.abandon("for the rest of the block", Awaited::Other));
+    }
+    finally().map(|()| siblings.release(call.task))
+}

@@ -1,0 +1,119 @@
+//! The state that all tasks of a world share.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+use pto_codegen::Stop;
+use pto_ir::{Code, Diagnostic};
+
+use super::blocked::Blocked;
+use super::card::Card;
+use super::ccu::Ccus;
+use super::rendezvous::Rendezvous;
+use super::stream::StreamState;
+use super::team_call::Arrival;
+use super::trail::Trails;
+use crate::Error;
+use crate::dump::Dumper;
+use crate::memory::Heap;
+use crate::options::Settings;
+use crate::ranks::{Ranks, Windows};
+use crate::scheduler::{Failure, Order, Scheduler};
+
+/// What the schedules of one run share, so that each thing is said once.
+#[derive(Default)]
+pub(crate) struct Log {
+    pub(crate) dumper: Dumper,
+    pub(crate) warnings: Mutex<Vec<Diagnostic>>,
+}
+
+/// The state of one schedule of a world.
+pub(crate) struct Machine {
+    pub(crate) settings: Settings,
+    pub(crate) scheduler: Scheduler,
+    pub(crate) heap: Arc<Heap>,
+    pub(crate) log: Arc<Log>,
+    /// Set only if the other PEs are other processes.
+    pub(crate) ranks: Option<(Arc<Ranks>, Windows)>,
+    pub(crate) ccus: Ccus,
+    /// Where the kernels of a team's members meet.
+    pub(super) rendezvous: Rendezvous<Arrival>,
+    /// Filled in when the world hangs.
+    pub(super) blocked: Mutex<Vec<Blocked>>,
+    pub(crate) trails: Trails,
+    pub(super) cards: Vec<Card>,
+    streams_made: AtomicU64,
+}
+
+impl Machine {
+    pub(crate) fn new(
+        settings: Settings,
+        order: Order,
+        log: Arc<Log>,
+        ranks: Option<Arc<Ranks>>,
+    ) -> Self {
+        let outside = ranks.clone().map(|ranks| ranks as _);
+        Self {
+            scheduler: Scheduler::new(settings.workers, order, outside),
+            heap: Arc::new(Heap::new(settings.pes, settings.card_memory)),
+            log,
+            ranks: ranks.map(|ranks| (ranks.clone(), Windows::new(ranks.transport))),
+            ccus: Ccus::default(),
+            rendezvous: Rendezvous::new(settings.pes),
+            blocked: Mutex::default(),
+            trails: Trails::default(),
+            cards: (0..settings.pes).map(|_| Card::new(settings.target.chip())).collect(),
+            streams_made: AtomicU64::new(0),
+            settings,
+        }
+    }
+
+    /// Writes a warning to standard error and keeps it, unless its line has had one of its kind.
+    pub(crate) fn warn(&self, warning: Diagnostic) {
+        let (mut warnings, key) = (self.log.warnings.lock(), (warning.code(), warning.location()));
+        if !warnings.iter().any(|given| (given.code(), given.location()) == key) {
+            eprintln!("{warning}");
+            warnings.push(warning);
+        }
+    }
+
+    pub(crate) fn new_stream(&self, pe: u32) -> Arc<StreamState> {
+        self.cards[pe as usize].add_stream(self.streams_made.fetch_add(1, Relaxed))
+    }
+
+    pub(crate) fn streams(&self, pe: u32) -> Vec<Arc<StreamState>> {
+        self.cards[pe as usize].streams()
+    }
+
+    pub(crate) fn has_hung(&self) -> bool {
+        matches!(self.scheduler.failure(), Some(Failure::Hang))
+    }
+
+    /// A wait was cut short. If that is because the world hung, the report will list it.
+    #[cold]
+    pub(crate) fn abandon(&self, wait: impl FnOnce() -> Blocked) -> Stop {
+        if self.has_hung() {
+            let blocked = wait();
+            self.blocked.lock().push(blocked);
+        }
+        Stop
+    }
+
+    /// What a host call returns once the world is stopping.
+    pub(crate) fn stop_error(&self) -> Error {
+        let hang = "every task is waiting; `World::run` returns the details";
+        match self.scheduler.failure() {
+            Some(Failure::Error(error)) => error.clone().into(),
+            _ => Diagnostic::new(Code::Deadlock, hang).into(),
+        }
+    }
+
+    /// The PEs whose hosts are in this process.
+    pub(crate) fn own_pes(&self) -> Range<u32> {
+        let rank = self.ranks.as_ref().map(|(ranks, _)| ranks.transport.rank());
+        rank.map_or(0..self.settings.pes, |rank| rank..rank + 1)
+    }
+}

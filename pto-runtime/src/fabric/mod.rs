@@ -1,0 +1,16 @@
+//! Applies actions to memory. No other code of the runtime changes what a kernel can see.
+//!
+//! Memory that this process has mapped is reached through its span. The memory of an MPI rank that
+//! shares none is reached through the transport, and only `access` knows the difference.
+
+mod access;
+mod arithmetic;
+mod convert;
+mod numbers;
+mod product;
+mod team;
+mod tile;
+
+pub(crate) use self::access::{apply, deliver, may_change};
+pub(crate) use self::team::{collect, store};
+pub(crate) use self::tile::{compute, exchange, read};

@@ -1,0 +1,157 @@
+//! What a launch is, and how reports name its threads and its memory.
+
+use std::ops::Range;
+
+use pto_codegen::{Geometry, VIEW_WORDS};
+use pto_ir::ir::{Bank, Constant, Function, Scalar, Space, StatementKind, Type, Value};
+
+use crate::kernels::Kernel;
+use crate::memory::{Mapping, Owner};
+use crate::site::CallSite;
+
+#[derive(Clone)]
+pub(crate) struct LaunchInfo {
+    pub(crate) kernel: &'static Kernel,
+    /// With the block at the origin.
+    pub(crate) geometry: Geometry,
+    pub(crate) arguments: Vec<u64>,
+    /// The allocations behind the arguments.
+    pub(crate) mappings: Vec<Mapping>,
+    pub(crate) site: CallSite,
+    /// Whether the kernel stands for one call such as `stream.put`.
+    pub(crate) is_host_call: bool,
+}
+
+/// A buffer, by the kernel's name for it.
+pub(crate) struct Place {
+    pub(crate) name: String,
+    start: usize,
+    element: Scalar,
+    /// `None` for memory on a core.
+    pe: Option<u32>,
+}
+
+impl Place {
+    /// "`inbox[0..32]` on PE 1".
+    pub(crate) fn describe(&self, bytes: Range<usize>) -> String {
+        let size = self.element.size() as usize;
+        let (first, end) = (
+            bytes.start.saturating_sub(self.start) / size,
+            (bytes.end - self.start).div_ceil(size),
+        );
+        let elements = if first + 1 == end { first.to_string() } else { format!("{first}..{end}") };
+        format!(
+            "`{}[{elements}]`{}",
+            self.name,
+            self.pe.map_or(String::new(), |pe| format!(" on PE {pe}"))
+        )
+    }
+}
+
+/// A number as a report shows it.
+pub(crate) fn number(value: Constant) -> String {
+    if value.scalar().is_float() {
+        value.as_float().to_string()
+    } else {
+        value.as_integer().to_string()
+    }
+}
+
+/// One number if only x is in use, or else all three.
+pub(crate) fn position(extents: [u32; 3], index: u32) -> String {
+    let [x, y, z] = Geometry::position(extents, index);
+    if extents[1..] == [1, 1] { x.to_string() } else { format!("({x}, {y}, {z})") }
+}
+
+fn name(function: &Function, value: Value) -> String {
+    function.values[value].name.clone().unwrap_or_else(|| "buffer".into())
+}
+
+impl LaunchInfo {
+    pub(crate) fn name(&self) -> &'static str {
+        &self.kernel.module.kernel().name
+    }
+
+    pub(crate) fn whereabouts(&self, block: u32, thread: Option<u32>) -> String {
+        let block = format!("block {}", position(self.geometry.grid, block));
+        thread.map_or(block.clone(), |thread| {
+            format!("{block}, thread {}", position(self.geometry.threads, thread))
+        })
+    }
+
+    /// The allocations behind the symmetric arguments.
+    pub(crate) fn symmetric(&self) -> impl Iterator<Item = &Mapping> {
+        self.mappings.iter().filter(|mapping| mapping.owner() == Owner::EveryPe)
+    }
+
+    /// The symmetric allocation that has `address` in some PE's copy, and that PE.
+    pub(crate) fn symmetric_at(&self, address: usize) -> Option<(&Mapping, u32)> {
+        self.mappings.iter().find_map(|mapping| Some((mapping, mapping.pe_at(address)?)))
+    }
+
+    /// The argument, on any PE, or the buffer in the block's `ub`, that has `address`.
+    pub(crate) fn place(&self, address: usize, ub: &Range<usize>) -> Option<Place> {
+        if ub.contains(&address) {
+            return self.place_in_ub(address, ub.start);
+        }
+        let own = self.geometry.pe;
+        let (pe, shift) = self.symmetric_at(address).map_or((own, 0), |(mapping, pe)| {
+            (pe, mapping.copy_of(pe).start.wrapping_sub(mapping.copy_of(own).start))
+        });
+        let kernel = self.kernel.module.kernel();
+        self.buffers().find_map(|(parameter, bytes)| {
+            let (start, element) =
+                (bytes.start.wrapping_add(shift), kernel.values[parameter].ty.element());
+            let has_it = address.wrapping_sub(start) < bytes.len();
+            has_it.then(|| Place { name: name(kernel, parameter), start, element, pe: Some(pe) })
+        })
+    }
+
+    /// The parameters that are buffers, with the host's bytes of their arguments.
+    pub(crate) fn buffers(&self) -> impl Iterator<Item = (Value, Range<usize>)> {
+        let (kernel, mut words) = (self.kernel.module.kernel(), &self.arguments[..]);
+        kernel.parameters.iter().filter_map(move |&parameter| {
+            let ty = kernel.values[parameter].ty;
+            let count = match ty {
+                Type::Buffer(..) => 2,
+                Type::View(..) => VIEW_WORDS,
+                _ => 1,
+            };
+            let &[start, len] = words.split_off(..count)? else { return None };
+            Some((
+                parameter,
+                start as usize..(start + len * u64::from(ty.element().size())) as usize,
+            ))
+        })
+    }
+
+    fn place_in_ub(&self, address: usize, base: usize) -> Option<Place> {
+        self.kernel.module.functions.iter().find_map(|(_, function)| {
+            let (value, bytes) = ub_allocations(function, base)
+                .into_iter()
+                .find(|(_, bytes)| bytes.contains(&address))?;
+            Some(Place {
+                name: name(function, value),
+                start: bytes.start,
+                element: function.values[value].ty.element(),
+                pe: None,
+            })
+        })
+    }
+}
+
+/// The buffers and tiles that a function has in a UB that starts at `base`.
+pub(crate) fn ub_allocations(function: &Function, base: usize) -> Vec<(Value, Range<usize>)> {
+    let mut found = Vec::new();
+    function.body.walk(&mut |statement| {
+        let StatementKind::Allocate { result, len, offset: Some(offset) } = statement.kind else {
+            return;
+        };
+        let (ty, start) = (function.values[result].ty, base + offset as usize);
+        if ty.space() == Some(Space::Ub) || matches!(ty, Type::Tile(tile) if tile.bank == Bank::Ub)
+        {
+            found.push((result, start..start + len as usize * ty.element().size() as usize));
+        }
+    });
+    found
+}

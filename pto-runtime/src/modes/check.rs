@@ -1,0 +1,505 @@
+//! Check mode: tells the checker of every action, and lets the seed choose what happens next.
+
+use std::cell::RefCell;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pto_codegen::{ElementOp, Observation, Probes, Stop, Touch};
+use pto_ir::ir::{
+    Access, AmoOp, AtomicOp, Constant, Intrinsic, Opcode, Scope, SyncOp, TeamOp, TileOp, Update,
+};
+use pto_ir::{Code, Diagnostic};
+
+use super::in_flight::{Deferring, InFlight};
+use crate::action::{
+    Actor, Atomic, Collect, Completion, Condition, Delivery, Event, Exchange, Meeting, Met, Stage,
+    Step, Threads, Token, Transfer, Wait, WordAccess,
+};
+use crate::check::{Area, Checker, Ending, Finding, Flow, LaunchId, Signal, Ticket, VectorClock};
+use crate::coverage::Coverage;
+use crate::device::{
+    Call, CcuEnd, CcuJob, Core, Executor, Gather, Idle, Launch, Machine, Mark, Milestone, Reply,
+    Writer,
+};
+use crate::fabric;
+use crate::launch_info::{LaunchInfo, ub_allocations};
+use crate::memory::{Home, Span, Tensor};
+use crate::options::Settings;
+use crate::scheduler::Task;
+use crate::site::Site;
+
+/// So many blocks run side by side from the start, for the seed to interleave.
+const STARTING_CORES: usize = 4;
+/// The seed picks the next transfer to land among so many of the latest.
+const LANDING_CHOICES: usize = 8;
+
+/// The update of a word carries the checker's ticket for it.
+type Entry = InFlight<Option<Box<Ticket>>>;
+/// The token of a launch.
+type Submitted = (LaunchId, Ending);
+
+pub(super) struct Check {
+    checker: Arc<Mutex<Checker>>,
+    in_flight: RefCell<Vec<Entry>>,
+}
+
+fn id_of(launch: &Launch) -> LaunchId {
+    launch.token.as_ref().expect("it was submitted").contents::<Submitted>().0
+}
+
+impl Check {
+    pub(super) fn new(settings: &Settings) -> Self {
+        let checker = Arc::new(Mutex::new(Checker::new(settings.pes, settings.model)));
+        Self { checker, in_flight: RefCell::default() }
+    }
+
+    /// Adds the checker's last word to the outcome of a schedule.
+    pub(super) fn conclude(
+        &self,
+        machine: &Machine,
+        outcome: Result<(), Diagnostic>,
+        coverage: &mut Option<Coverage>,
+    ) -> Result<(), Diagnostic> {
+        let (mut checker, Settings { model, seed, .. }) = (self.checker.lock(), &machine.settings);
+        checker.warnings.drain(..).for_each(|warning| machine.warn(warning));
+        // A value that nothing wrote may well have caused any other fault.
+        let is_root_cause = machine.has_hung()
+            || outcome
+                .as_ref()
+                .is_err_and(|error| matches!(error.code(), Code::DataRace | Code::MissedSignal));
+        let outcome = if is_root_cause { outcome } else { checker.finish().and(outcome) };
+        let first = Coverage { model: *model, first_seed: *seed, ..Coverage::default() };
+        *coverage = outcome.is_ok().then(|| coverage.unwrap_or(first).with(checker.coverage));
+        let replay =
+            format!("to replay this schedule: `--mode check --model {model} --seed {seed}`");
+        outcome.map_err(|error| error.note(replay).with_seed(*seed))
+    }
+
+    /// Tells the checker something, and stops the world if it finds a fault.
+    fn tell<T>(
+        &self,
+        task: Task<'_>,
+        news: impl FnOnce(&mut Checker) -> Finding<T>,
+    ) -> Result<T, Stop> {
+        let finding = news(&mut self.checker.lock());
+        finding.map_err(|error| task.fail(error))
+    }
+
+    fn tell_step(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop> {
+        let (actor, flow) = (call.actor(), Flow::of_step(step));
+        self.tell(call.task, |checker| {
+            flow.to.runs.first().inspect(|run| checker.note_put(actor, flow.to.home, run.start));
+            checker.flows(actor, &[flow], Completion::Return, None)
+        })
+    }
+
+    /// Returns the ticket of the update that the access makes, and the lanes that load what nothing wrote.
+    fn tell_word(
+        checker: &mut Checker,
+        call: Call<'_>,
+        access: &WordAccess,
+    ) -> Finding<(Option<Ticket>, u32)> {
+        let (actor, Atomic { target, element, op, reply, .. }) = (call.actor(), access.atomic);
+        let (address, home, signal) = (target.address(), target.home(), Signal::of(&access.atomic));
+        let completion = if reply.is_some() { Completion::Quiet } else { Completion::Return };
+        if op != AmoOp::Fetch {
+            checker.note_put(actor, home, address);
+        }
+        if access.opcode == Opcode::Intrinsic(Intrinsic::Notify(Update::Set)) {
+            checker.note_notify(actor, address);
+        }
+        reply
+            .map_or(Ok(()), |reply| checker.flows(actor, &[Flow::fill(reply)], completion, None))?;
+        let (is_unwritten, nothing) = (access.marked & actor.threads.mask() != 0, |()| (None, 0));
+        let signal = match access.op {
+            ElementOp::Load(Access::Plain) => {
+                return Ok((None, checker.load(actor, address, target.len(), false)?));
+            }
+            ElementOp::Load(Access::Volatile) => {
+                return checker
+                    .poll(actor, address, Constant::from_bits(element, target.load()), None)
+                    .map(nothing);
+            }
+            ElementOp::Amo(_) if op == AmoOp::Fetch => {
+                return checker.fetch(actor, address, element, home, completion).map(nothing);
+            }
+            ElementOp::Store(Access::Plain) if is_unwritten || !element.is_integer() => {
+                checker.flows(actor, &[Flow::fill(target)], completion, None)?;
+                checker.declare(if is_unwritten { target.bytes() } else { 0..0 });
+                return Ok((None, 0));
+            }
+            ElementOp::Store(Access::Plain) => Signal { is_put: true, ..signal },
+            ElementOp::Store(Access::Volatile) => Signal { needs_fence: true, ..signal },
+            ElementOp::Amo(_) => signal.fetching(access.fetches()),
+        };
+        Ok((Some(checker.issue(actor, signal, completion, None)?), 0))
+    }
+}
+
+impl Deferring for Check {
+    type Note = Option<Box<Ticket>>;
+
+    fn in_flight(&self) -> &RefCell<Vec<Entry>> {
+        &self.in_flight
+    }
+
+    fn deliver(
+        &self,
+        task: Task<'_>,
+        mut entries: impl Iterator<Item = Entry>,
+        are_late: bool,
+    ) -> Result<(), Stop> {
+        entries.try_for_each(|InFlight { delivery, note, .. }| {
+            let [written, reply] = delivery.written();
+            reply
+                .iter()
+                .chain(&written)
+                .filter(|_| are_late)
+                .for_each(|span| self.checker.lock().arrive(span.bytes()));
+            let look = || written.filter(|_| note.is_some()).map_or(0, Span::load);
+            let old = look();
+            fabric::deliver([delivery]);
+            let values = [old, look()];
+            note.map_or(Ok(()), |ticket| self.tell(task, |checker| checker.land(*ticket, values)))
+        })
+    }
+
+    /// Other tasks may run between any two.
+    fn land_due(&self, task: Task<'_>, events: RangeInclusive<u64>) -> Result<(), Stop> {
+        loop {
+            let mut in_flight = self.in_flight.borrow_mut();
+            let is_due =
+                |&n: &usize| events.contains(&in_flight[n].event) && !in_flight[n].is_trailer;
+            let due =
+                Vec::from_iter((0..in_flight.len()).rev().filter(is_due).take(LANDING_CHOICES));
+            if due.is_empty() {
+                return Ok(());
+            }
+            let first = due[task.choose(due.len())];
+            let trailers =
+                usize::from(in_flight.get(first + 1).is_some_and(|next| next.is_trailer));
+            self.deliver(task, in_flight.drain(first..=first + trailers), true)?;
+            drop(in_flight);
+            task.preempt(true)?;
+        }
+    }
+}
+
+impl Executor for Check {
+    fn fork(&self) -> Box<dyn Executor> {
+        Box::new(Self { checker: self.checker.clone(), in_flight: RefCell::default() })
+    }
+
+    fn probes(&self) -> Probes {
+        Probes::Check
+    }
+
+    fn allocated(&self, bytes: Range<usize>, is_zeroed: bool, freed: Vec<Range<usize>>) {
+        let mut checker = self.checker.lock();
+        freed.into_iter().for_each(|bytes| checker.free(bytes));
+        checker.allocate(bytes, is_zeroed);
+    }
+
+    fn submit(
+        &self,
+        _: Task<'_>,
+        info: &LaunchInfo,
+        after: Vec<Token>,
+    ) -> Result<Option<Token>, Stop> {
+        let after = after.iter().map(|token| token.contents::<Submitted>().1.clone()).collect();
+        Ok(Some(Token::new(self.checker.lock().submit(info.clone(), after))))
+    }
+
+    fn start_launch(&self, _: Task<'_>, _: &Launch, _: usize) -> usize {
+        STARTING_CORES
+    }
+
+    fn end_launch(&self, _: Task<'_>, launch: &Launch) {
+        self.checker.lock().end_launch(id_of(launch));
+    }
+
+    fn synchronize(&self, _: Task<'_>, host: Actor, mark: &Mark) -> Result<(), Stop> {
+        let ends = mark.frontier.iter().filter_map(|token| token.contents::<Submitted>().1.get());
+        ends.for_each(|end| self.checker.lock().acquire(host, end));
+        Ok(())
+    }
+
+    fn host_read(&self, task: Task<'_>, host: Actor, bytes: Range<usize>) -> Result<(), Stop> {
+        self.tell(task, |checker| checker.host_read(host, bytes))
+    }
+
+    fn write(&self, task: Task<'_>, actor: Actor, bytes: Range<usize>) -> Result<(), Stop> {
+        self.tell(task, |checker| checker.store(actor, bytes.start, bytes.len(), false, 0))
+    }
+
+    fn reach(&self, task: Task<'_>, core: &Core, milestone: Milestone) -> Result<(), Stop> {
+        self.land_at(task, core, milestone)?;
+        let (launch, ub) = (&core.launch, core.memory.ub());
+        match milestone {
+            Milestone::BlockStarts(block) => {
+                // The core's banks may lie where a buffer did.
+                core.machine
+                    .heap
+                    .take_freed()
+                    .into_iter()
+                    .for_each(|bytes| self.checker.lock().free(bytes));
+                core.agent.set(self.checker.lock().begin_block(id_of(launch), block, ub));
+                return task.start_afresh();
+            }
+            Milestone::CallStarts(function) => {
+                let own = ub_allocations(function, ub.start);
+                own.into_iter().for_each(|(_, bytes)| self.checker.lock().declare(bytes));
+            }
+            Milestone::BlockEnds => {
+                let cores =
+                    core.machine.settings.target.chip().cores(launch.kernel.module.kernel().mode);
+                let is_ub_reused = launch.blocks > cores.into();
+                self.tell(task, |checker| {
+                    checker.end_block(id_of(launch), core.agent.get(), is_ub_reused)
+                })?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn transfer(&self, call: Call<'_>, transfer: &Transfer) -> Result<bool, Stop> {
+        let Transfer { to, element, completion, signal, .. } = *transfer;
+        self.land_before(call.task, signal.as_ref().filter(|_| completion == Completion::Return))?;
+        let (changes, actor) = (fabric::may_change(transfer), call.actor().leader());
+        let mut flow = Flow::of_transfer(transfer);
+        let is_word = !transfer.is_get()
+            && element.is_integer()
+            && (flow.to.runs.len(), to.len()) == (1, element.size() as usize)
+            && !matches!(completion, Completion::Event(_));
+        let update = signal.as_ref().map(Signal::of).or(is_word.then(|| Signal::put(to, element)));
+        let mut ticket = self.tell(call.task, |checker| {
+            flow.to.runs.first().inspect(|run| checker.note_put(actor, to.home(), run.start));
+            let Some(update) = update else {
+                return checker.flows(actor, &[flow], completion, None).map(|()| None);
+            };
+            // A put of one integer is itself the update, and has no other payload.
+            update.is_put.then(|| flow.to.runs.clear());
+            checker
+                .issue(actor, update, completion, Some(&flow))
+                .map(|ticket| Some(Box::new(ticket)))
+        })?;
+        let entries = transfer.deliveries().map(|delivery| {
+            let is_signal = matches!(delivery, Delivery::Atomic(_));
+            let ticket = ticket.take_if(|_| is_signal || signal.is_none());
+            InFlight {
+                is_trailer: is_signal && transfer.count > 0,
+                ..InFlight::new(delivery, ticket)
+            }
+        });
+        self.send(call, transfer, entries)?;
+        if !matches!(completion, Completion::Event(_)) {
+            call.task.preempt(update.is_some())?;
+        }
+        Ok(changes)
+    }
+
+    fn access_word(&self, call: Call<'_>, access: &WordAccess) -> Result<Reply, Stop> {
+        let (atomic, task) = (access.atomic, call.task);
+        self.land_before(task, Some(&atomic))?;
+        let old = atomic.target.load();
+        let (ticket, marked) = self.tell(task, |checker| Self::tell_word(checker, call, access))?;
+        let entry = InFlight::new(Delivery::Atomic(atomic), ticket.map(Box::new));
+        match atomic.reply {
+            None => self.deliver(task, std::iter::once(entry), false),
+            Some(_) => self.issue(task, entry),
+        }?;
+        task.preempt(atomic.result(old) != old).map(|()| Reply { old, marked })
+    }
+
+    fn fence(&self, call: Call<'_>, op: SyncOp) -> Result<(), Stop> {
+        self.land_all(call.task).map(|()| self.checker.lock().fence(call.actor(), op))
+    }
+
+    fn barrier(&self, call: Call<'_>, scope: Scope) {
+        let actor = call.actor();
+        let threads = if scope == Scope::Block { Threads::All } else { actor.threads };
+        self.checker.lock().release(Actor { threads, ..actor });
+    }
+
+    fn declare(&self, tile: Span) {
+        self.checker.lock().declare(tile.bytes());
+    }
+
+    fn depend_on(&self, call: Call<'_>, tensor: &Tensor) -> Result<(), Stop> {
+        self.tell(call.task, |checker| checker.read(call.actor(), &Area::of(tensor)))
+    }
+
+    fn compute(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop> {
+        step.mask().map_or(Ok(()), |mask| self.depend_on(call, mask))?;
+        self.tell_step(call, step)?;
+        fabric::compute(step).map_err(|error| call.fail(error, ""))
+    }
+
+    fn exchange(&self, call: Call<'_>, exchange: &Exchange) -> Result<(), Stop> {
+        exchange.steps(|step| self.tell_step(call, step))?;
+        for tile in &exchange.staging {
+            self.tell_step(
+                call,
+                &Step { from: &[], ..Step::moving(TileOp::Load, &tile.valid, &tile.valid) },
+            )?;
+        }
+        fabric::exchange(exchange);
+        Ok(())
+    }
+
+    fn look(&self, call: Call<'_>, wait: &Wait<'_>) -> Result<Met, Stop> {
+        let (task, mut met) = (call.task, wait.met());
+        if !met.is_empty() && task.waits_linger() {
+            self.stall(task, call.core)?;
+            // The second turn lets the waits that end in the first send their own signals.
+            task.linger().and_then(|()| task.linger())?;
+            met = wait.met();
+        }
+        let needs_it = wait.blocks && wait.signals.len() == 1;
+        for (signal, bits) in &met {
+            let address = signal.word.address();
+            self.tell(task, |checker| {
+                checker.satisfied(call.actor(), address, signal.condition, *bits, needs_it)
+            })?;
+        }
+        if wait.blocks && met.is_empty() { Ok(met) } else { task.preempt(false).map(|()| met) }
+    }
+
+    fn await_event(
+        &self,
+        call: Call<'_>,
+        event: Event,
+        ccu: Option<&CcuEnd>,
+        blocks: bool,
+    ) -> Result<bool, Stop> {
+        let is_over = self.land_event(call.task, event, ccu, blocks)?;
+        if is_over {
+            let (mut checker, actor) = (self.checker.lock(), call.actor());
+            let of_ccu = ccu
+                .and_then(|end| end.get()?.as_ref())
+                .map(|token| token.contents::<VectorClock>().clone());
+            let end = of_ccu.unwrap_or_else(|| checker.queue_end(actor, event));
+            checker.acquire(actor, &end);
+        }
+        Ok(is_over)
+    }
+
+    fn meet(&self, call: Call<'_>, meeting: Meeting, gather: Gather<'_>) -> Result<(), Stop> {
+        if meeting.stage == Stage::Entry {
+            let actor = call.actor().leader();
+            (meeting.op == TeamOp::Barrier)
+                .then(|| self.checker.lock().fence(actor, SyncOp::Quiet));
+            self.tell(call.task, |checker| checker.join_collective(actor, meeting.team))?;
+        }
+        self.stall(call.task, call.core).and_then(|()| gather())
+    }
+
+    fn met(&self, actors: &mut dyn Iterator<Item = Actor>) {
+        self.checker.lock().meet(&Vec::from_iter(actors));
+    }
+
+    fn collect(&self, call: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop> {
+        let (actor, reduces) =
+            (call.actor().leader(), collect.op.combination(collect.element).is_some());
+        let parts = Area::of_spans(collect.parts.iter().copied(), Home::Local);
+        let states = self.tell(call.task, |checker| checker.read_area(actor, &parts, reduces))?;
+        let result = fabric::collect(collect);
+        exit().map(|()| fabric::store(collect.destination, &result))?;
+        let written = Area::of_spans([collect.destination], Home::Local);
+        self.tell(call.task, |checker| checker.write_area(actor, &written, states.as_deref()))
+    }
+
+    fn release(&self, call: Call<'_>) -> Result<Option<Token>, Stop> {
+        Ok(Some(Token::new(self.checker.lock().release(call.actor()))))
+    }
+
+    fn start_ccu(
+        &self,
+        task: Task<'_>,
+        job: &CcuJob,
+        ready: &[Token],
+    ) -> Result<Option<Token>, Stop> {
+        let (mut clock, mut flows) = (VectorClock::default(), Vec::new());
+        ready.iter().for_each(|token| clock.absorb(token.contents()));
+        job.exchange.steps(|step| {
+            flows.push(Flow::of_step(step));
+            Ok(())
+        })?;
+        self.tell(task, |checker| {
+            checker.flows(job.root, &flows, Completion::Event(job.event), Some(&clock))
+        })?;
+        clock.absorb(&self.checker.lock().queue_end(job.root, job.event));
+        Ok(Some(Token::new(clock)))
+    }
+
+    fn run_ccu(&self, _: Task<'_>, job: &CcuJob, _: &CcuEnd) -> Result<(), Stop> {
+        fabric::exchange(&job.exchange);
+        Ok(())
+    }
+
+    fn idle(
+        &self,
+        task: Task<'_>,
+        core: &Core,
+        _: Site,
+        _: Idle<'_>,
+        again: bool,
+    ) -> Result<(), Stop> {
+        self.stall(task, core).and_then(|()| task.idle(again))
+    }
+
+    fn tick(&self, call: Call<'_>, polls: bool) -> Result<(), Stop> {
+        self.share(call, polls)
+    }
+
+    fn observe(&self, call: Call<'_>, access: &Observation) -> Result<u32, Stop> {
+        let Observation { touch, element, address, is_run, values, operand, unwritten } = *access;
+        let (actor, task, size) = (call.actor(), call.task, element.size() as usize);
+        let signal = match touch {
+            Touch::Load => {
+                return self.tell(task, |checker| checker.load(actor, address, size, is_run));
+            }
+            Touch::Store => {
+                return self
+                    .tell(task, |checker| checker.store(actor, address, size, is_run, unwritten))
+                    .map(|()| 0);
+            }
+            Touch::Poll { flag } => {
+                let value = Constant::from_bits(element, values[0]);
+                self.tell(task, |checker| checker.poll(actor, address, value, flag))?;
+                return task.preempt(false).map(|()| 0);
+            }
+            Touch::Publish => Signal::local(address, element, AtomicOp::Exch, operand),
+            Touch::Atomic { op, is_used } => {
+                Signal::local(address, element, op, operand).fetching(is_used)
+            }
+        };
+        let ticket =
+            self.tell(task, |checker| checker.issue(actor, signal, Completion::Return, None))?;
+        self.tell(task, |checker| checker.land(ticket, values))?;
+        task.preempt(values[0] != values[1]).map(|()| 0)
+    }
+
+    fn use_marked(&self, call: Call<'_>) -> Result<(), Stop> {
+        self.checker.lock().use_unwritten(call.actor());
+        Ok(())
+    }
+
+    fn explain(
+        &self,
+        actor: Actor,
+        word: Span,
+        condition: Option<Condition>,
+    ) -> (Option<Writer>, Option<Diagnostic>) {
+        let (checker, address) = (self.checker.lock(), word.address());
+        let writer = checker
+            .last_writer(address)
+            .map_or(Writer::Nobody, |(location, pe)| Writer::Known(location, pe));
+        (
+            Some(writer),
+            condition.and_then(|condition| checker.missed(actor, address, condition, word.load())),
+        )
+    }
+}

@@ -1,0 +1,554 @@
+//! Time mode: books every action on the timeline, and lands it when the hardware would.
+//!
+//! A tile instruction takes effect when it is issued, and any other transfer when it arrives. Under
+//! `--no-data` payloads are not moved or computed. Their bytes are marked as skipped instead, so
+//! that a kernel whose course depends on them is refused.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use pto_codegen::{Observation, POLLS_PER_TICK, Probes, Stop, Touch};
+use pto_ir::chip::WARP_SIZE;
+use pto_ir::ir::{
+    AmoOp, Bank, Collective, CommOp, Engine, Function, Intrinsic, Opcode, Scope, SyncOp, TeamOp,
+};
+use pto_ir::{Code, Diagnostic};
+
+use crate::action::{
+    Actor, Atomic, Collect, Completion, Delivery, Event, Exchange, MAX_POLLED_BYTES, Meeting, Met,
+    Stage, Step, Token, Transfer, Wait, WordAccess,
+};
+use crate::device::{
+    Call, CcuEnd, CcuJob, Core, Executor, Gather, Idle, Launch, Machine, Mark, Milestone, Reply,
+    Warp,
+};
+use crate::fabric;
+use crate::launch_info::LaunchInfo;
+use crate::memory::{Home, Span, Tensor};
+use crate::scheduler::Task;
+use crate::site::Site;
+use crate::timing::{Clock, Label, Moment, Mover, Prediction, RemoteCopy, Skipped, Timeline};
+
+struct Shared {
+    machine: Arc<Machine>,
+    timeline: Mutex<Timeline>,
+    skipped: Skipped,
+    /// By PE: where its host first read skipped data.
+    skipped_reads: Vec<OnceLock<Site>>,
+}
+
+pub(super) struct Time {
+    shared: Arc<Shared>,
+    /// Whether a transfer that does not block may be using the core's UB.
+    has_sent_from_ub: Cell<bool>,
+}
+
+/// The timeline knows a launch, a core's sessions and the end of a CCU's job by an address.
+fn address_of<T>(thing: &T) -> usize {
+    std::ptr::from_ref(thing) as usize
+}
+
+fn mover(call: Call<'_>, scope: Scope, engine: Engine) -> Mover {
+    match scope {
+        _ if !call.function.mode.is_simt() => Mover::Engine(engine),
+        Scope::Thread => Mover::Threads(1),
+        Scope::Warp => Mover::Threads(WARP_SIZE),
+        Scope::Block => Mover::Threads(call.threads.geometry.threads.iter().product()),
+    }
+}
+
+impl Shared {
+    /// Returns the bytes that have been written. `is_payload` says whether copies may be skipped.
+    fn deliver(&self, deliveries: Vec<Delivery>, is_payload: bool) -> Vec<Range<usize>> {
+        let (skipped, mut written) = (&self.skipped, Vec::new());
+        for delivery in deliveries {
+            let (to, is_skipped) = match delivery {
+                Delivery::Copy { to, .. } if is_payload && skipped.is_on() => {
+                    skipped.set(to.bytes(), true);
+                    written.push(to.bytes());
+                    continue;
+                }
+                Delivery::Copy { to, from } => (Some(to), skipped.has_any(from.bytes())),
+                Delivery::Atomic(Atomic { target, op, reply, .. }) => {
+                    let was_skipped = skipped.has_any(target.bytes());
+                    reply.inspect(|reply| skipped.set(reply.bytes(), was_skipped));
+                    ((op != AmoOp::Fetch).then_some(target), was_skipped && op != AmoOp::Swap)
+                }
+            };
+            to.inspect(|to| skipped.set(to.bytes(), is_skipped));
+            written.extend(to.map(Span::bytes));
+            fabric::deliver([delivery]);
+        }
+        written
+    }
+}
+
+impl Time {
+    pub(super) fn new(machine: &Arc<Machine>) -> Self {
+        let settings = &machine.settings;
+        let shared = Shared {
+            machine: machine.clone(),
+            timeline: Mutex::new(Timeline::new(settings.pes, settings.profile.clone())),
+            skipped: Skipped::new(settings.skips_data),
+            skipped_reads: vec![OnceLock::new(); settings.pes as usize],
+        };
+        Self { shared: Arc::new(shared), has_sent_from_ub: Cell::new(false) }
+    }
+
+    /// Makes the prediction, and writes it wherever the settings say.
+    pub(super) fn conclude(&self, prediction: &mut Option<Prediction>) -> Result<(), Diagnostic> {
+        let (timeline, settings) = (self.shared.timeline.lock(), &self.shared.machine.settings);
+        let prediction = prediction.insert(timeline.predict());
+        if !settings.is_quiet {
+            // A reader that has gone, such as `head`, is no error.
+            let _ = write!(std::io::stdout(), "{prediction}");
+        }
+        let traced = settings.trace.as_ref().map_or(Ok(()), |path| timeline.write_trace(path));
+        traced.and(
+            settings.report.as_ref().map_or(Ok(()), |path| timeline.write_report(path, prediction)),
+        )
+    }
+
+    fn clock_at<'a>(&'a self, task: Task<'a>, site: Site) -> Clock<'a> {
+        Clock::new(&self.shared.timeline, task, site)
+    }
+
+    fn clock<'a>(&'a self, call: Call<'a>) -> Clock<'a> {
+        self.clock_at(call.task, call.site())
+    }
+
+    fn require_data(&self, call: Call<'_>, span: Span) -> Result<(), Stop> {
+        if self.shared.skipped.has_any(span.bytes()) { self.use_marked(call) } else { Ok(()) }
+    }
+
+    /// Has the deliveries arrive at `moment`, and waits for that if the call blocks.
+    fn send(
+        &self,
+        call: Call<'_>,
+        deliveries: Vec<Delivery>,
+        is_payload: bool,
+        moment: Moment,
+        completion: Completion,
+    ) -> Result<(), Stop> {
+        let clock = self.clock(call);
+        if completion == Completion::Return {
+            clock.reach(moment)?;
+            self.shared
+                .deliver(deliveries, is_payload)
+                .into_iter()
+                .for_each(|bytes| clock.wrote(bytes));
+            return Ok(());
+        }
+        if deliveries.iter().any(|delivery| delivery.uses(&call.core.memory.ub())) {
+            self.has_sent_from_ub.set(true);
+        }
+        let (shared, sessions) = (self.shared.clone(), address_of(&call.core.sessions));
+        call.task.set_alarm(moment.time, move || {
+            let mut written = shared.deliver(deliveries, is_payload);
+            written.extend((completion != Completion::Quiet).then_some(sessions..sessions + 1));
+            let mut timeline = shared.timeline.lock();
+            timeline.ring(moment);
+            written.into_iter().flat_map(|bytes| timeline.watchers_of(bytes)).collect()
+        });
+        Ok(())
+    }
+
+    /// Books a step, as a part of `instruction`.
+    fn book(&self, call: Call<'_>, instruction: Intrinsic, step: &Step<'_>) -> Result<(), Stop> {
+        // Scalar code cannot read the banks of a cube core.
+        if !matches!(step.to.home(), Home::Tile(bank) if bank != Bank::Ub) {
+            self.shared.skipped.set(step.to.bounds().bytes(), true);
+        }
+        self.clock(call).instruct(Label::Operation(Opcode::Intrinsic(instruction)), step)
+    }
+
+    fn enter_simt(clock: Clock<'_>, function: &Function) -> Result<(), Stop> {
+        if !function.mode.is_simt() {
+            return Ok(());
+        }
+        clock.set_simt(true);
+        clock.sync()
+    }
+}
+
+impl Executor for Time {
+    fn fork(&self) -> Box<dyn Executor> {
+        Box::new(Self { shared: self.shared.clone(), has_sent_from_ub: Cell::new(false) })
+    }
+
+    fn probes(&self) -> Probes {
+        if self.shared.skipped.is_on() { Probes::TimeWithoutData } else { Probes::Time }
+    }
+
+    fn allocated(&self, bytes: Range<usize>, _: bool, _: Vec<Range<usize>>) {
+        self.shared.skipped.set(bytes, false);
+    }
+
+    fn submit(
+        &self,
+        task: Task<'_>,
+        info: &LaunchInfo,
+        _: Vec<Token>,
+    ) -> Result<Option<Token>, Stop> {
+        // What a host does with the values that it reads cannot be followed.
+        if let Some(site) = self.shared.skipped_reads[info.geometry.pe as usize].get() {
+            let message = "the host reads data that was skipped, and then launches a kernel";
+            let warning = Diagnostic::new(Code::SkippedRead, message).at(&site.location(), "");
+            self.shared.machine.warn(
+                warning.help("if the launch depends on these values, predict without `--no-data`"),
+            );
+        }
+        self.clock_at(task, Site::Host(info.site))
+            .submit(info.geometry.pe, info.name())
+            .map(|()| None)
+    }
+
+    fn start_launch(&self, task: Task<'_>, launch: &Launch, _: usize) -> usize {
+        self.clock_at(task, Site::Host(launch.site)).begin_launch(address_of(launch), launch);
+        self.shared.machine.settings.target.chip().cores(launch.kernel.module.kernel().mode)
+            as usize
+    }
+
+    fn end_launch(&self, task: Task<'_>, launch: &Launch) {
+        self.clock_at(task, Site::Host(launch.site)).end_launch(address_of(launch), launch.stream);
+    }
+
+    fn synchronize(&self, task: Task<'_>, host: Actor, mark: &Mark) -> Result<(), Stop> {
+        self.clock_at(task, host.site).synchronize(host.party as u32, mark.stream().id)
+    }
+
+    fn host_read(&self, _: Task<'_>, host: Actor, bytes: Range<usize>) -> Result<(), Stop> {
+        if self.shared.skipped.has_any(bytes) {
+            self.shared.skipped_reads[host.party].get_or_init(|| host.site);
+        }
+        Ok(())
+    }
+
+    fn write(&self, task: Task<'_>, actor: Actor, bytes: Range<usize>) -> Result<(), Stop> {
+        self.shared.skipped.set(bytes.clone(), false);
+        self.clock_at(task, actor.site).wrote(bytes);
+        Ok(())
+    }
+
+    fn reach(&self, task: Task<'_>, core: &Core, milestone: Milestone) -> Result<(), Stop> {
+        let (launch, kernel) = (&*core.launch, core.launch.kernel.module.kernel());
+        let clock =
+            |function: &'static Function| self.clock_at(task, Site::Kernel(&function.location));
+        match milestone {
+            Milestone::CoreStarts => clock(kernel).take_core(address_of(launch), kernel.mode)?,
+            Milestone::BlockStarts(_) => {
+                self.shared.skipped.set(core.memory.ub(), false);
+                Self::enter_simt(clock(kernel), kernel)?;
+            }
+            Milestone::CallStarts(function) => Self::enter_simt(clock(function), function)?,
+            Milestone::WarpStarts { function, leader } => clock(function).follow(leader),
+            Milestone::WarpEnds(function) => clock(function).sync()?,
+            Milestone::CallEnds(function, site) => {
+                clock(function).set_simt(false);
+                if self.has_sent_from_ub.take() {
+                    self.clock_at(task, site).land(Label::Text("the call's end"))?;
+                }
+            }
+            Milestone::BlockEnds => {
+                kernel.mode.is_simt().then(|| clock(kernel).set_simt(false));
+                clock(kernel).end_block()?;
+            }
+            Milestone::CoreEnds => clock(kernel).release_core(),
+        }
+        Ok(())
+    }
+
+    fn transfer(&self, call: Call<'_>, transfer: &Transfer) -> Result<bool, Stop> {
+        let (clock, label, reads) =
+            (self.clock(call), Label::Operation(transfer.opcode), transfer.is_get());
+        let [local, remote] =
+            if reads { [transfer.to, transfer.from] } else { [transfer.from, transfer.to] };
+        let peer = remote.home().peer().expect("one side is on a peer");
+        let (mut completion, mut is_payload) = (transfer.completion, transfer.count > 1);
+        match completion {
+            Completion::Event(_) if transfer.count == 0 => return Ok(true),
+            Completion::Event(event) => {
+                // The core's own engine holds up the core, and any other only when its queue is full.
+                let (is_mte, chip) =
+                    (transfer.engine == Engine::Mte, call.core.machine.settings.target.chip());
+                (completion, is_payload) =
+                    (if is_mte { Completion::Return } else { completion }, true);
+                clock.wait_until(
+                    clock.end_of(event, if is_mte { 0 } else { chip.queue_depth }),
+                    label,
+                )
+            }
+            _ if transfer.signal.is_some() || (!reads && transfer.count == 1) => clock.release(),
+            _ => clock.sync(),
+        }?;
+        let (changes, bytes) = (fabric::may_change(transfer), transfer.bytes());
+        for [_, from] in
+            transfer.pieces().take_while(|_| transfer.may_poll() && bytes <= MAX_POLLED_BYTES)
+        {
+            from.bytes().step_by(size_of::<u32>()).for_each(|address| clock.polled(peer, address));
+        }
+        let (mover, follows) = (mover(call, transfer.scope, transfer.engine), call.follows());
+        let copy = RemoteCopy {
+            local: local.bytes(),
+            completion,
+            follows,
+            ..RemoteCopy::new(label, mover, peer, reads, bytes as u64)
+        };
+        self.send(
+            call,
+            transfer.deliveries().collect(),
+            is_payload,
+            clock.start_copy(copy)?,
+            completion,
+        )?;
+        Ok(changes)
+    }
+
+    fn access_word(&self, call: Call<'_>, access: &WordAccess) -> Result<Reply, Stop> {
+        let (clock, skipped, atomic) = (self.clock(call), &self.shared.skipped, &access.atomic);
+        let (word, label, fetches) =
+            (atomic.target, Label::Operation(access.opcode), access.fetches());
+        let (peer, brings_skipped) =
+            (word.home().peer().unwrap_or(call.pe()), access.marked & call.lanes() != 0);
+        if atomic.reply.is_some() {
+            if brings_skipped { self.use_marked(call) } else { clock.sync() }?;
+            clock.polled(peer, word.address());
+            let [arrival, back] = clock.send_word(label, peer, word.len() as u64, true, false);
+            self.send(call, vec![Delivery::Atomic(*atomic)], false, arrival, Completion::Quiet)?;
+            clock.defer(back);
+            return Ok(Reply { old: word.load(), marked: 0 });
+        }
+        if atomic.op == AmoOp::Fetch { clock.sync() } else { clock.release() }?;
+        let [arrival, back] =
+            clock.send_word(label, peer, word.len() as u64, fetches, call.follows());
+        clock.reach(arrival)?;
+        let (old, was_skipped) = (fabric::apply(atomic), skipped.has_any(word.bytes()));
+        skipped.set(word.bytes(), brings_skipped || (was_skipped && atomic.op != AmoOp::Swap));
+        if atomic.result(old) != old || brings_skipped {
+            clock.wrote(word.bytes());
+        }
+        if fetches {
+            clock.polled(peer, word.address());
+            clock.reach(back)?;
+        }
+        Ok(Reply { old, marked: if was_skipped && fetches { call.lanes() } else { 0 } })
+    }
+
+    fn fence(&self, call: Call<'_>, op: SyncOp) -> Result<(), Stop> {
+        let clock = self.clock(call);
+        if op == SyncOp::ThreadFence {
+            clock.release()
+        } else {
+            clock.quiet(Label::Operation(Opcode::Sync(op)))
+        }
+    }
+
+    fn declare(&self, tile: Span) {
+        self.shared.skipped.set(tile.bytes(), false);
+    }
+
+    fn depend_on(&self, call: Call<'_>, tensor: &Tensor) -> Result<(), Stop> {
+        self.require_data(call, tensor.bounds())
+    }
+
+    fn compute(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop> {
+        self.book(call, step.instruction, step)?;
+        if self.shared.skipped.is_on() {
+            Ok(())
+        } else {
+            fabric::compute(step).map_err(|error| call.fail(error, ""))
+        }
+    }
+
+    fn exchange(&self, call: Call<'_>, exchange: &Exchange) -> Result<(), Stop> {
+        exchange.chunk_steps(|step| self.book(call, exchange.instruction, step))?;
+        (!self.shared.skipped.is_on()).then(|| fabric::exchange(exchange));
+        Ok(())
+    }
+
+    fn look(&self, call: Call<'_>, wait: &Wait<'_>) -> Result<Met, Stop> {
+        wait.signals.iter().try_for_each(|signal| self.require_data(call, signal.word))?;
+        let met = wait.met();
+        for signal in wait.signals.iter().filter(|_| !(wait.blocks && met.is_empty())) {
+            self.clock(call).polled(call.pe(), signal.word.address());
+        }
+        Ok(met)
+    }
+
+    fn await_event(
+        &self,
+        call: Call<'_>,
+        event: Event,
+        ccu: Option<&CcuEnd>,
+        blocks: bool,
+    ) -> Result<bool, Stop> {
+        let clock = self.clock(call);
+        if blocks {
+            let label = Label::Operation(Opcode::Intrinsic(Intrinsic::Comm(CommOp::WaitEvent)));
+            return clock.wait_until(clock.end_of(event, 0), label).map(|()| true);
+        }
+        self.approach(call, false, true)?;
+        let has_arrived = clock.has_reached(clock.end_of(event, 0));
+        clock.polled(
+            call.pe(),
+            ccu.map_or(address_of(&call.core.sessions), |end| address_of(&**end)),
+        );
+        Ok(has_arrived && ccu.is_none_or(|end| end.get().is_some()))
+    }
+
+    fn meet(&self, call: Call<'_>, meeting: Meeting, gather: Gather<'_>) -> Result<(), Stop> {
+        let (clock, label) = (self.clock(call), Label::Text(meeting.op.name()));
+        call.core.recruit(call.task);
+        if meeting.op == TeamOp::Barrier { clock.quiet(label) } else { clock.release() }?;
+        gather().map(|()| clock.resume(label))?;
+        if meeting.stage == Stage::Blocks {
+            Ok(())
+        } else {
+            clock.disseminate(label, meeting.roster)
+        }
+    }
+
+    /// Each part is a get that does not block. A member starts with its own, and goes round.
+    fn collect(&self, call: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop> {
+        let (clock, settings, skipped) =
+            (self.clock(call), &self.shared.machine.settings, &self.shared.skipped);
+        let (label, bytes) = (Label::Text(collect.op.name()), collect.parts[0].len() as u64);
+        let engine = if bytes <= settings.mte_limit {
+            Engine::Mte
+        } else {
+            settings.target.chip().best_dma()
+        };
+        let mut peers = Vec::from_iter(collect.parts.iter().filter_map(|part| part.home().peer()));
+        peers.sort_by_key(|&peer| peer < call.pe());
+        let get =
+            |peer| RemoteCopy::new(label, mover(call, collect.scope, engine), peer, true, bytes);
+        clock.copy_all(peers.into_iter().map(get))?;
+        let result = (!skipped.is_on()).then(|| fabric::collect(collect));
+        exit()?;
+        result.inspect(|result| fabric::store(collect.destination, result));
+        skipped.set(collect.destination.bytes(), true);
+        clock.wrote(collect.destination.bytes());
+        Ok(())
+    }
+
+    fn release(&self, call: Call<'_>) -> Result<Option<Token>, Stop> {
+        self.clock(call).release().map(|()| None)
+    }
+
+    /// The root's CCU serves all members at once.
+    fn run_ccu(
+        &self,
+        task: Task<'_>,
+        CcuJob { exchange, launch, root, .. }: &CcuJob,
+        end: &CcuEnd,
+    ) -> Result<(), Stop> {
+        let (clock, pe, skipped) =
+            (self.clock_at(task, root.site), launch.geometry.pe, &self.shared.skipped);
+        let label = Label::Operation(Opcode::Intrinsic(exchange.instruction));
+        let reads = matches!(exchange.op, Collective::Gather | Collective::Reduce(_));
+        clock.become_ccu(pe, launch.name());
+        clock.copy_all(exchange.members.iter().map(|member| {
+            let peer = member.home().peer().unwrap_or(pe);
+            RemoteCopy::new(label, Mover::Engine(Engine::Ccu), peer, reads, member.byte_count())
+        }))?;
+        exchange.steps(|step| {
+            skipped.set(step.to.bounds().bytes(), true);
+            clock.wrote(step.to.bounds().bytes());
+            Ok(())
+        })?;
+        (!skipped.is_on()).then(|| fabric::exchange(exchange));
+        clock.wrote(address_of(&**end)..address_of(&**end) + 1);
+        Ok(())
+    }
+
+    fn idle(
+        &self,
+        task: Task<'_>,
+        _: &Core,
+        site: Site,
+        idle: Idle<'_>,
+        again: bool,
+    ) -> Result<(), Stop> {
+        let clock = self.clock_at(task, site);
+        match idle {
+            Idle::Loop => clock.idle(again),
+            Idle::Signals(wait) => {
+                let addresses = wait.signals.iter().map(|signal| signal.word.address());
+                clock.park(addresses, again, Label::Operation(wait.opcode))
+            }
+            Idle::Ccu(end) => {
+                clock.park([address_of(&**end)], again, Label::Text("wait for the CCU"))
+            }
+        }
+    }
+
+    fn tick(&self, call: Call<'_>, polls: bool) -> Result<(), Stop> {
+        // Each poll is a change of task here.
+        call.count_slow_steps(if polls { POLLS_PER_TICK } else { 0 })?;
+        self.clock(call).sync()
+    }
+
+    fn approach(&self, call: Call<'_>, writes: bool, is_global: bool) -> Result<(), Stop> {
+        let clock = self.clock(call);
+        if writes {
+            clock.release()?;
+        }
+        is_global.then(|| clock.stall_on_memory());
+        clock.sync()
+    }
+
+    fn observe(&self, call: Call<'_>, access: &Observation) -> Result<u32, Stop> {
+        let Observation { touch, element, address, is_run, values, unwritten, operand: _ } =
+            *access;
+        let (clock, skipped, lanes) = (self.clock(call), &self.shared.skipped, call.lanes());
+        let size = element.size() as usize;
+        let of_lane = |lane: u32| {
+            let start = if is_run { address + lane as usize * size } else { address };
+            start..start + size
+        };
+        let bytes = of_lane(lanes.trailing_zeros()).start..of_lane(lanes.ilog2()).end;
+        let each = || (0..WARP_SIZE).filter(|lane| lanes >> lane & 1 == 1);
+        let found = match skipped.has_any(bytes.clone()) {
+            true => {
+                each().filter(|&lane| skipped.has_any(of_lane(lane))).map(|lane| 1 << lane).sum()
+            }
+            false => 0,
+        };
+        let writes = !matches!(touch, Touch::Load | Touch::Poll { .. });
+        let loaded = if matches!(touch, Touch::Store | Touch::Publish) { 0 } else { found };
+        if writes && (found | unwritten) & lanes != 0 {
+            each()
+                .for_each(|lane| skipped.set(of_lane(lane), (unwritten | loaded) >> lane & 1 == 1));
+        }
+        if let Touch::Load | Touch::Store = touch {
+            let is_global = !call.core.memory.ub().contains(&address);
+            return clock.access(bytes, writes, is_global, !call.follows()).map(|()| loaded);
+        }
+        if values[0] != values[1] || (writes && unwritten & lanes != 0) {
+            clock.wrote(bytes);
+        }
+        if let Touch::Poll { .. } | Touch::Atomic { is_used: true, .. } = touch {
+            clock.polled(call.pe(), address);
+        }
+        Ok(loaded)
+    }
+
+    fn use_marked(&self, call: Call<'_>) -> Result<(), Stop> {
+        let error = Diagnostic::new(
+            Code::SkippedData,
+            "the kernel's course depends on data that was skipped",
+        )
+        .note(
+            "`--no-data` skips tile instructions, collectives, and copies of more than one element",
+        )
+        .help("predict this kernel with its data, or send what it decides by with `p` or a signal");
+        Err(call.fail(error, "this depends on it"))
+    }
+
+    fn spend(&self, warp: &Warp<'_>, instructions: u64) {
+        self.clock_at(warp.task, Site::Kernel(&warp.function.location)).spend(instructions);
+    }
+}
