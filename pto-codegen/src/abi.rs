@@ -297,13 +297,13 @@ fn serve(
 }
 
 /// An arithmetic operation for which the host has no instruction.
-pub(crate) struct Recipe {
+pub(crate) struct ScalarOperation {
     pub(crate) opcode: Opcode,
     pub(crate) operands: SmallVec<[Scalar; 3]>,
     pub(crate) result: Scalar,
 }
 
-impl Recipe {
+impl ScalarOperation {
     fn typed(&self, bits: [u64; 3]) -> SmallVec<[Constant; 3]> {
         self.operands
             .iter()
@@ -313,19 +313,20 @@ impl Recipe {
     }
 }
 
-/// A function that applies a recipe to the bits of up to three operands.
-pub(crate) type Cook = extern "C" fn(&Recipe, u64, u64, u64) -> u64;
+/// A Rust function that generated code calls with an operation and the bits of up to three operands.
+pub(crate) type ScalarHelper = extern "C" fn(&ScalarOperation, u64, u64, u64) -> u64;
 
-pub(crate) extern "C" fn evaluate(recipe: &Recipe, x: u64, y: u64, z: u64) -> u64 {
-    let result = pto_ir::eval::evaluate(recipe.opcode, &recipe.typed([x, y, z]), recipe.result);
+pub(crate) extern "C" fn evaluate(operation: &ScalarOperation, x: u64, y: u64, z: u64) -> u64 {
+    let result =
+        pto_ir::eval::evaluate(operation.opcode, &operation.typed([x, y, z]), operation.result);
     result.expect("integer division, which alone can fail, has instructions").bits()
 }
 
-pub(crate) extern "C" fn overflows(recipe: &Recipe, x: u64, y: u64, z: u64) -> u64 {
-    pto_ir::eval::overflows(recipe.opcode, &recipe.typed([x, y, z])).into()
+pub(crate) extern "C" fn overflows(operation: &ScalarOperation, x: u64, y: u64, z: u64) -> u64 {
+    pto_ir::eval::overflows(operation.opcode, &operation.typed([x, y, z])).into()
 }
 
-/// The common functions of `f32`, which are worth calling without a [`Recipe`].
+/// The common functions of `f32`, which are worth calling without a [`ScalarOperation`].
 pub(crate) fn float_function(op: UnaryOp) -> Option<extern "C" fn(f32) -> f32> {
     macro_rules! direct {
         ($($op:ident $method:ident)*) => {

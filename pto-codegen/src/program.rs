@@ -104,8 +104,8 @@ impl Program {
         let module = &module;
         let (mut tables, mut frame_bytes, mut defined) = (Tables::default(), 0, Vec::new());
         let mut context = jit.make_context();
-        let gentle_dispatch = if emit::needs_gentle_dispatch(module) {
-            emit::gentle_dispatch(&mut context.func, jit.target_config());
+        let trampoline = if emit::needs_trampoline(module) {
+            emit::trampoline(&mut context.func, jit.target_config());
             Some(define(&mut jit, &mut context)?)
         } else {
             None
@@ -114,13 +114,13 @@ impl Program {
             jit.clear_context(&mut context);
             context.set_disasm(listings.asm.is_some());
             let plan = Plan::new(module, id, variant);
-            let gentle = gentle_dispatch.map(|id| jit.declare_func_in_func(id, &mut context.func));
+            let trampoline = trampoline.map(|id| jit.declare_func_in_func(id, &mut context.func));
             emit::function(
                 function,
                 &plan,
                 &mut context.func,
                 jit.target_config(),
-                gentle,
+                trampoline,
                 &mut tables,
             );
             defined.push((define(&mut jit, &mut context)?, plan.cooperation, plan.returns));

@@ -12,7 +12,7 @@ pub(crate) type Variables = BTreeSet<Variable>;
 
 /// The live variables around an `if`, `loop`, `block` or `sync_threads`.
 #[derive(Default)]
-pub(crate) struct Around {
+pub(crate) struct LiveSets {
     pub(crate) before: Variables,
     pub(crate) after: Variables,
     /// At the start of the `else` region.
@@ -22,7 +22,7 @@ pub(crate) struct Around {
 pub(crate) struct Liveness {
     /// Those whose initial zero may be read.
     pub(crate) at_entry: Variables,
-    around: HashMap<StatementKey, Around>,
+    around: HashMap<StatementKey, LiveSets>,
     after_label: Table<Label, Variables>,
 }
 
@@ -34,7 +34,7 @@ impl Liveness {
         liveness
     }
 
-    pub(crate) fn around(&self, construct: &Statement) -> &Around {
+    pub(crate) fn around(&self, construct: &Statement) -> &LiveSets {
         &self.around[&construct.into()]
     }
 
@@ -76,7 +76,7 @@ impl Liveness {
         if record {
             self.around.insert(
                 statement.into(),
-                Around { before: before.clone(), after: live, otherwise },
+                LiveSets { before: before.clone(), after: live, otherwise },
             );
         }
         before

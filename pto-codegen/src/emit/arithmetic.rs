@@ -11,7 +11,7 @@ use pto_ir::ir::{BinaryOp, Opcode, Operand, Operation, Scalar, UnaryOp};
 use super::Emitter;
 use super::halves::{is_half, works_in_f32};
 use super::lanes::{Form, Lanes, Parts, scalar_type, vector_type};
-use crate::abi::{self, Recipe, Request};
+use crate::abi::{self, Request, ScalarOperation};
 use crate::analysis::Shape;
 
 /// Whether the host computes with this type, and does not just hold its bits.
@@ -94,7 +94,11 @@ impl Emitter<'_> {
                 .or_else(|| self.scalar_only(opcode, result, values)),
         };
         native.unwrap_or_else(|| {
-            self.cook(abi::evaluate, Recipe { opcode, operands: types.into(), result }, values)
+            self.call_helper(
+                abi::evaluate,
+                ScalarOperation { opcode, operands: types.into(), result },
+                values,
+            )
         })
     }
 
@@ -305,13 +309,19 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn cook(&mut self, cook: abi::Cook, recipe: Recipe, values: &[Value]) -> Value {
-        let (result, recipe) = (recipe.result, Arc::new(recipe));
-        let mut arguments = vec![self.integer(I64, Arc::as_ptr(&recipe) as i64)];
-        self.tables.recipes.push(recipe);
+    /// Calls `helper` on one lane's `values`, and returns a scalar of the operation's result type.
+    pub(super) fn call_helper(
+        &mut self,
+        helper: abi::ScalarHelper,
+        operation: ScalarOperation,
+        values: &[Value],
+    ) -> Value {
+        let (result, operation) = (operation.result, Arc::new(operation));
+        let mut arguments = vec![self.integer(I64, Arc::as_ptr(&operation) as i64)];
+        self.tables.scalar_operations.push(operation);
         arguments.extend(values.iter().map(|&value| self.word(value)));
         arguments.resize(4, arguments[0]);
-        let bits = super::calls::call_host(&mut self.builder, cook as *const (), &arguments, I64);
+        let bits = super::calls::call_host(&mut self.builder, helper as *const (), &arguments, I64);
         self.scalar_from_word(result, bits)
     }
 }

@@ -38,14 +38,14 @@ pub(super) fn call_host(
     builder.inst_results(call)[0]
 }
 
-pub(crate) fn needs_gentle_dispatch(module: &Module) -> bool {
+pub(crate) fn needs_trampoline(module: &Module) -> bool {
     let is_loop = |kind: &StatementKind| matches!(kind, StatementKind::Loop { .. });
     module.functions.iter().any(|(_, function)| function.body.contains(&is_loop))
 }
 
-/// Builds a wrapper of `dispatch` that clobbers no register. A plain call on a loop's back edge,
-/// however rare, makes the register allocator spill inside the loop.
-pub(crate) fn gentle_dispatch(output: &mut clif::Function, config: TargetFrontendConfig) {
+/// Builds a trampoline that calls `dispatch` and preserves every register. A plain call on a loop's
+/// back edge, however rare, makes the register allocator spill inside the loop.
+pub(crate) fn trampoline(output: &mut clif::Function, config: TargetFrontendConfig) {
     output.signature = Signature::new(CallConv::PreserveAll);
     output.signature.params.extend([I64, I32, I32, I32, I64].map(AbiParam::new));
     let mut context = FunctionBuilderContext::new();
@@ -104,10 +104,10 @@ impl Emitter<'_> {
         self.stop_unless_zero(status);
     }
 
-    /// A request through [`gentle_dispatch`].
-    pub(super) fn request_gently(&mut self, request: Request, operands: &[Value]) {
-        let (arguments, wrapper) = (self.site(request, operands), self.gentle_dispatch);
-        self.ins().call(wrapper.expect("a module with loops has the wrapper"), &arguments);
+    /// Makes a rare request through the [`trampoline`], so that live values stay in their registers.
+    pub(super) fn request_preserving_registers(&mut self, request: Request, operands: &[Value]) {
+        let (arguments, trampoline) = (self.site(request, operands), self.trampoline);
+        self.ins().call(trampoline.expect("a module with loops has a trampoline"), &arguments);
         let status =
             self.ins().load(I32, CHECKED, arguments[0], offset_of!(Frame<'_>, status) as i32);
         self.stop_unless_zero(status);

@@ -1,8 +1,8 @@
 //! Branches and loops.
 //!
 //! Where lanes agree, these are plain jumps. Where they may not, a scope is *divergent*: some
-//! lanes wait while the others run it, and when none is left running, control *drains* to the
-//! point at which the innermost waiting lanes resume.
+//! lanes wait while the others run it, and when none is left running, control jumps to the
+//! *reconvergence block*, where the innermost waiting lanes resume.
 
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
@@ -142,7 +142,7 @@ impl<'a> Emitter<'a> {
         let &Scope { end, divergence, .. } = self.scope_of(label);
         let target = divergence.map_or(end, |divergence| {
             self.gather(divergence.finished);
-            self.drain()
+            self.reconvergence_block()
         });
         let unreachable = self.builder.create_block();
         self.jump_and_enter(target, unreachable);
@@ -191,7 +191,7 @@ impl<'a> Emitter<'a> {
         }
         let remaining = self.builder.use_var(finished);
         self.builder.def_var(self.active, remaining);
-        self.continue_if(remaining, self.drain());
+        self.continue_if(remaining, self.reconvergence_block());
     }
 
     /// Adds the active lanes to a set.
@@ -201,7 +201,7 @@ impl<'a> Emitter<'a> {
         self.builder.def_var(set, after);
     }
 
-    fn drain(&self) -> Block {
+    fn reconvergence_block(&self) -> Block {
         let innermost = self.scopes.iter().rfind(|scope| scope.divergence.is_some());
         innermost.expect("lanes that leave wait in some divergent scope").end
     }

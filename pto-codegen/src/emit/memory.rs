@@ -111,7 +111,7 @@ impl<'a> Emitter<'a> {
     /// The buffer's address and length, and the index.
     fn access_inputs(&mut self, buffer: Operand, index: Operand) -> Vec<Lanes> {
         // `b[i as usize]` is `b[i]`, and `i` may be affine where the wider value is not.
-        let narrower = self.definition_at_hand(index).and_then(|definition| {
+        let narrower = self.definition_in_phase(index).and_then(|definition| {
             let (&source, wide) = (definition.operands.first()?, self.scalar_of(index));
             let is_same_index = definition.opcode == Opcode::Cast
                 && self.scalar_of(source).is_integer()
@@ -257,7 +257,7 @@ impl<'a> Emitter<'a> {
     /// The first element of `buffer`, as a buffer and its [`access_inputs`](Self::access_inputs). That
     /// of `b.at(i)` is `b[i]`, which needs no address and length for each lane.
     pub(super) fn first_element(&mut self, buffer: Operand) -> (Operand, Vec<Lanes>) {
-        let (buffer, index) = match self.definition_at_hand(buffer) {
+        let (buffer, index) = match self.definition_in_phase(buffer) {
             Some(Operation { opcode: Opcode::Slice, operands, .. }) if operands.len() == 2 => {
                 (operands[0], operands[1])
             }
@@ -266,8 +266,9 @@ impl<'a> Emitter<'a> {
         (buffer, self.access_inputs(buffer, index))
     }
 
-    /// The operation that gave a value, unless a barrier since may have ended its operands' lives.
-    fn definition_at_hand(&self, operand: Operand) -> Option<&'a Operation> {
+    /// The operation that defined `operand`. It is `None` for a value that is carried across a
+    /// barrier, since the operation's own operands may not be.
+    fn definition_in_phase(&self, operand: Operand) -> Option<&'a Operation> {
         self.definitions[operand.value().filter(|&value| self.carried[value].is_none())?]
     }
 

@@ -9,8 +9,9 @@ use pto_ir::ir::{Access, Opcode, Region, Space, Statement, StatementKind};
 use super::{CHECKED, Emitter};
 use crate::abi::{Frame, Request};
 
-/// Whether the device may hear of the statement, or the next may not run.
-fn ends_stretch(statement: &Statement) -> bool {
+/// Whether the count of instructions must be up to date at this statement, because it may call the
+/// device or branch.
+fn ends_basic_block(statement: &Statement) -> bool {
     match &statement.kind {
         StatementKind::Operation(operation) => !operation.opcode.effect(None).is_pure(),
         StatementKind::Get { .. } | StatementKind::Set { .. } => false,
@@ -31,20 +32,22 @@ fn is_instruction(statement: &&Statement) -> bool {
 
 impl<'a> Emitter<'a> {
     pub(super) fn metered_region(&mut self, region: &'a Region) {
-        for stretch in region.0.split_inclusive(ends_stretch) {
+        for basic_block in region.0.split_inclusive(ends_basic_block) {
             let (frame, offset) = (self.frame, offset_of!(Frame<'_>, instructions) as i32);
             let before = self.ins().load(I64, CHECKED, frame, offset);
-            let after =
-                self.ins().iadd_imm_u(before, stretch.iter().filter(is_instruction).count() as i64);
+            let after = self
+                .ins()
+                .iadd_imm_u(before, basic_block.iter().filter(is_instruction).count() as i64);
             self.ins().store(CHECKED, after, frame, offset);
-            for statement in stretch {
-                self.announce(statement);
+            for statement in basic_block {
+                self.report_access(statement);
                 self.statement(statement);
             }
         }
     }
 
-    fn announce(&mut self, statement: &'a Statement) {
+    /// Tells the device that a local atomic or volatile access comes next, if `statement` is one.
+    fn report_access(&mut self, statement: &'a Statement) {
         let StatementKind::Operation(operation) = &statement.kind else { return };
         let writes = match operation.opcode {
             Opcode::Load(Access::Volatile) => false,

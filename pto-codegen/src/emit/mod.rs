@@ -41,13 +41,13 @@ use pto_ir::ir::{
 };
 use smallvec::{SmallVec, smallvec};
 
-pub(crate) use self::calls::{gentle_dispatch, needs_gentle_dispatch};
+pub(crate) use self::calls::{needs_trampoline, trampoline};
 use self::control::{Divergence, Scope};
 use self::lanes::Lanes;
 use self::phases::Phases;
 use self::unwritten::Unwritten;
 use self::variables::Storage;
-use crate::abi::{Frame, Recipe, Site};
+use crate::abi::{Frame, ScalarOperation, Site};
 use crate::analysis::{self, Barrier, Liveness, Uniformity};
 use crate::device::{ElementOp, Touch};
 use crate::plan::{Plan, Probes};
@@ -56,8 +56,8 @@ use crate::plan::{Plan, Probes};
 #[derive(Default)]
 pub(crate) struct Tables {
     pub(crate) sites: Vec<Site>,
-    /// Code holds their addresses, so they must not move.
-    pub(crate) recipes: Vec<Arc<Recipe>>,
+    /// Generated code holds the address of each, so each has an allocation that never moves.
+    pub(crate) scalar_operations: Vec<Arc<ScalarOperation>>,
 }
 
 /// A scalar or a handle has one component. A buffer has two, its address and its length.
@@ -86,7 +86,7 @@ struct Emitter<'a> {
     /// For a value that outlasts a barrier: the registers that hold its components.
     carried: Table<Value, Option<Vec<Register>>>,
     phases: Option<Phases<'a>>,
-    /// `None` unless the probes mark values.
+    /// Set only if the code tracks unwritten values: in check mode, and under `--no-data`.
     unwritten: Option<Unwritten>,
     /// For checked code: the bits of each volatile load that serve as a flag.
     flags: HashMap<Value, u64>,
@@ -109,7 +109,8 @@ struct Emitter<'a> {
     scratch: Vec<StackSlot>,
     words: StackSlot,
     stopped: Block,
-    gentle_dispatch: Option<FuncRef>,
+    /// The register-preserving way to call the device. Only a module with loops has one.
+    trampoline: Option<FuncRef>,
 }
 
 pub(crate) fn function(
@@ -117,7 +118,7 @@ pub(crate) fn function(
     plan: &Plan,
     output: &mut clif::Function,
     config: TargetFrontendConfig,
-    gentle_dispatch: Option<FuncRef>,
+    trampoline: Option<FuncRef>,
     tables: &mut Tables,
 ) {
     let liveness = Liveness::of(function);
@@ -161,7 +162,7 @@ pub(crate) fn function(
         scratch: Vec::new(),
         words: lanes::stack_slot(&mut builder, 8),
         stopped: builder.create_block(),
-        gentle_dispatch,
+        trampoline,
         builder,
     };
     emitter.body(&barriers);

@@ -5,7 +5,7 @@ use pto_ir::ir::{BinaryOp, Opcode, Operand, Operation, Scalar, UnaryOp};
 
 use super::Emitter;
 use super::lanes::Lanes;
-use crate::abi::{self, Recipe, Request};
+use crate::abi::{self, Request, ScalarOperation};
 
 impl Emitter<'_> {
     pub(super) fn check_overflow(&mut self, operation: &Operation, inputs: &[Lanes]) {
@@ -44,9 +44,9 @@ impl Emitter<'_> {
             (Opcode::Binary(BinaryOp::Sub), false, &[x, y]) => self.ins().usub_overflow(x, y).1,
             (Opcode::Binary(BinaryOp::Mul), true, &[x, y]) => self.ins().smul_overflow(x, y).1,
             (Opcode::Binary(BinaryOp::Mul), false, &[x, y]) => self.ins().umul_overflow(x, y).1,
-            _ => self.cook(
+            _ => self.call_helper(
                 abi::overflows,
-                Recipe { opcode, operands: types.into(), result: Scalar::Bool },
+                ScalarOperation { opcode, operands: types.into(), result: Scalar::Bool },
                 values,
             ),
         }

@@ -120,7 +120,9 @@ impl Emitter<'_> {
             (false, false) => STEPS_PER_TICK,
         };
         let until_tick = self.ins().band_imm_u(steps_left, period - 1);
-        self.unless(until_tick, |this| this.request_gently(Request::Tick { polls }, &[steps_left]));
+        self.unless(until_tick, |this| {
+            this.request_preserving_registers(Request::Tick { polls }, &[steps_left])
+        });
         self.ins().jump(top, &[]);
         self.builder.seal_block(top);
     }

@@ -99,15 +99,15 @@ impl Emitter<'_> {
         Some(self.ins().ireduce(I32, all))
     }
 
-    fn complain_of(&mut self, lanes: clif::Value) {
+    fn report_unwritten_use(&mut self, lanes: clif::Value) {
         let active = self.active_bits();
-        let guilty = self.ins().band(lanes, active);
-        let is_fine = self.ins().icmp_imm_u(IntCC::Equal, guilty, 0);
+        let offending = self.ins().band(lanes, active);
+        let is_fine = self.ins().icmp_imm_u(IntCC::Equal, offending, 0);
         self.unless(is_fine, |this| this.request(Request::UseUnwritten, &[]));
     }
 
     fn depend_on(&mut self, operands: impl IntoIterator<Item = Operand>) {
-        self.marked_lanes(operands).inspect(|&lanes| self.complain_of(lanes));
+        self.marked_lanes(operands).inspect(|&lanes| self.report_unwritten_use(lanes));
     }
 
     pub(super) fn before_marked(&mut self, statement: &StatementKind) {
@@ -172,7 +172,7 @@ impl Emitter<'_> {
         if let Some(mark) = mark.filter(|_| !self.follows_skipped_data()) {
             let computed = self.ins().ushr_imm_u(mark, 32);
             let computed = self.ins().ireduce(I32, computed);
-            self.complain_of(computed);
+            self.report_unwritten_use(computed);
         }
         if copied.is_some() || self.loads_mark(opcode) {
             let (frame, mark) = (self.frame, mark.unwrap_or_else(|| self.integer(I64, 0)));

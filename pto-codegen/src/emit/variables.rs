@@ -16,11 +16,11 @@ use crate::analysis::Shape;
 pub(super) struct Storage {
     scalar: Scalar,
     shape: Shape,
-    home: Home,
+    placement: Placement,
 }
 
 #[derive(Clone)]
-enum Home {
+enum Placement {
     /// Lane 0's value if it is affine, bits if it is a `bool`, or else vectors.
     Registers(Vec<Register>),
     Array(Array),
@@ -50,20 +50,20 @@ impl Emitter<'_> {
                     Shape::Varying if scalar == Scalar::Bool && data.len.is_none() => (I32, 1),
                     Shape::Varying => (vector_type(scalar), self.part_count(scalar)),
                 };
-                let home = match data.len {
-                    None => {
-                        Home::Registers((0..count).map(|_| self.builder.declare_var(ty)).collect())
-                    }
+                let placement = match data.len {
+                    None => Placement::Registers(
+                        (0..count).map(|_| self.builder.declare_var(ty)).collect(),
+                    ),
                     Some(len) => {
                         let pitch = ty.bytes() * count;
-                        Home::Array(Array {
+                        Placement::Array(Array {
                             slot: stack_slot(&mut self.builder, Array::bytes(len, pitch)),
                             len,
                             pitch,
                         })
                     }
                 };
-                Storage { scalar, shape, home }
+                Storage { scalar, shape, placement }
             };
             let storage = component_types(data.ty).into_iter().map(declare).collect();
             self.variables.push(storage);
@@ -76,8 +76,8 @@ impl Emitter<'_> {
 
     pub(super) fn zero(&mut self, variable: Variable) {
         for storage in self.variables[variable].clone() {
-            match &storage.home {
-                Home::Registers(registers) => {
+            match &storage.placement {
+                Placement::Registers(registers) => {
                     let zero = self.constant(Constant::from_bits(storage.scalar, 0));
                     self.write_registers(
                         &storage,
@@ -85,7 +85,7 @@ impl Emitter<'_> {
                         &Lanes::uniform(storage.scalar, zero),
                     );
                 }
-                Home::Array(array) => self.zero_array(*array),
+                Placement::Array(array) => self.zero_array(*array),
             }
         }
     }
@@ -108,18 +108,18 @@ impl Emitter<'_> {
     }
 
     pub(super) fn registers_of(&self, variable: Variable) -> Vec<Register> {
-        let registers = |storage: &Storage| match &storage.home {
-            Home::Registers(registers) => registers.clone(),
-            Home::Array(_) => Vec::new(),
+        let registers = |storage: &Storage| match &storage.placement {
+            Placement::Registers(registers) => registers.clone(),
+            Placement::Array(_) => Vec::new(),
         };
         self.variables[variable].iter().flat_map(registers).collect()
     }
 
     pub(super) fn get(&mut self, variable: Variable, index: Option<Operand>) -> Components {
         let components = self.variables[variable].clone();
-        let read = |storage: Storage| match (&storage.home, index) {
-            (Home::Registers(registers), _) => self.read_registers(&storage, registers),
-            (&Home::Array(array), index) => {
+        let read = |storage: Storage| match (&storage.placement, index) {
+            (Placement::Registers(registers), _) => self.read_registers(&storage, registers),
+            (&Placement::Array(array), index) => {
                 self.read_array(&storage, array, index.expect("an array takes an index"))
             }
         };
@@ -136,15 +136,15 @@ impl Emitter<'_> {
         for (storage, mut value) in
             self.variables[variable].clone().into_iter().zip(self.components(value))
         {
-            match &storage.home {
-                Home::Registers(registers) => {
+            match &storage.placement {
+                Placement::Registers(registers) => {
                     if is_masked {
                         let old = self.read_registers(&storage, registers);
                         value = self.keep_inactive(&value, &old);
                     }
                     self.write_registers(&storage, registers, &value);
                 }
-                &Home::Array(array) => {
+                &Placement::Array(array) => {
                     self.write_array(
                         &storage,
                         array,
