@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{FuncId, Module};
+use cranelift_jit::JITModule;
+use cranelift_module::FuncId;
 use parking_lot::Mutex;
 use pto_ir::ir::{FunctionId, Table};
 use pto_ir::{Code, Diagnostic, Location, Lowered};
@@ -17,6 +17,7 @@ use crate::abi::{Entry, Frame, Geometry, Invocation};
 use crate::device::{Device, Stop};
 use crate::emit::{self, Tables};
 use crate::exits::store_results_at_exits;
+use crate::link::Linker;
 use crate::plan::{Cooperation, Plan, Variant};
 
 /// Text forms of the generated code. Each that is `Some` is appended to.
@@ -61,6 +62,7 @@ static HOST: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
         ("opt_level", "speed"),
         ("enable_verifier", verify),
         ("unwind_info", "false"),
+        ("use_colocated_libcalls", "false"),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
     ] {
@@ -95,35 +97,34 @@ impl Program {
         listings: &mut Listings,
     ) -> Result<Self, String> {
         let isa = HOST.clone()?;
-        let mut jit =
-            JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names()));
+        let mut linker = Linker::new(isa);
         let mut module = pto_ir::ir::Module::clone(module);
         for function in module.functions.values_mut().filter(|function| function.mode.is_simt()) {
             *function = store_results_at_exits(function);
         }
         let module = &module;
         let (mut tables, mut frame_bytes, mut defined) = (Tables::default(), 0, Vec::new());
-        let mut context = jit.make_context();
+        let mut context = cranelift_codegen::Context::new();
         let trampoline = if emit::needs_trampoline(module) {
-            emit::trampoline(&mut context.func, jit.target_config());
-            Some(define(&mut jit, &mut context)?)
+            emit::trampoline(&mut context.func, linker.target_config());
+            Some(linker.compile(&mut context)?)
         } else {
             None
         };
         for (id, function) in module.functions.iter() {
-            jit.clear_context(&mut context);
+            linker.reset(&mut context);
             context.set_disasm(listings.asm.is_some());
             let plan = Plan::new(module, id, variant);
-            let trampoline = trampoline.map(|id| jit.declare_func_in_func(id, &mut context.func));
+            let trampoline = trampoline.map(|id| linker.import(id, &mut context.func));
             emit::function(
                 function,
                 &plan,
                 &mut context.func,
-                jit.target_config(),
+                linker.target_config(),
                 trampoline,
                 &mut tables,
             );
-            defined.push((define(&mut jit, &mut context)?, plan.cooperation, plan.returns));
+            defined.push((linker.compile(&mut context)?, plan.cooperation, plan.returns));
             frame_bytes = frame_bytes.max(frame_bound(&context.func));
             let title = format!("; {}, {} lanes", function.name, plan.width);
             if let Some(clif) = &mut listings.clif {
@@ -133,7 +134,7 @@ impl Program {
                 let _ = writeln!(asm, "{title}\n{}", code.vcode.as_deref().unwrap_or_default());
             }
         }
-        jit.finalize_definitions().map_err(|error| error.to_string())?;
+        let jit = linker.link()?;
         let compiled = |(id, cooperation, returns): (FuncId, _, _)| Compiled {
             // SAFETY: the emitter gives every function this signature.
             entry: unsafe {
@@ -207,14 +208,6 @@ impl Program {
         }
         Ok(frame.returns)
     }
-}
-
-fn define(jit: &mut JITModule, context: &mut cranelift_codegen::Context) -> Result<FuncId, String> {
-    let id = jit
-        .declare_anonymous_function(&context.func.signature)
-        .map_err(|error| error.to_string())?;
-    jit.define_function(id, context).map_err(|error| format!("{error:?}"))?;
-    Ok(id)
 }
 
 /// At worst every value is a vector that is spilled.
