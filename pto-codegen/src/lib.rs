@@ -10,6 +10,7 @@ mod analysis;
 mod device;
 mod emit;
 mod exits;
+mod isa;
 mod link;
 mod plan;
 mod program;

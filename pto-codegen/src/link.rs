@@ -10,7 +10,7 @@ use cranelift_codegen::ir::{
     self as clif, ExtFuncData, ExternalName, FuncRef, Signature, UserExternalName,
 };
 use cranelift_codegen::isa::{OwnedTargetIsa, TargetFrontendConfig};
-use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
+use cranelift_jit::{ArenaMemoryProvider, JITModule};
 use cranelift_module::{FuncId, Module, ModuleReloc};
 
 /// The arena rounds each function up to whole pages, and no common page is larger.
@@ -80,7 +80,7 @@ impl Linker {
         };
         let arena = ArenaMemoryProvider::new_with_size(self.functions.iter().map(bound).sum())
             .map_err(|error| error.to_string())?;
-        let mut builder = JITBuilder::with_isa(self.isa, cranelift_module::default_libcall_names());
+        let mut builder = crate::isa::jit_builder(self.isa);
         builder.memory_provider(Box::new(arena));
         let mut jit = JITModule::new(builder);
         for code in &self.functions {

@@ -3,10 +3,8 @@
 #![expect(unsafe_code, reason = "calls generated code")]
 
 use std::fmt::Write;
-use std::sync::LazyLock;
 
 use cranelift_codegen::isa::OwnedTargetIsa;
-use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::JITModule;
 use cranelift_module::FuncId;
 use parking_lot::Mutex;
@@ -17,6 +15,7 @@ use crate::abi::{Entry, Frame, Geometry, Invocation};
 use crate::device::{Device, Stop};
 use crate::emit::{self, Tables};
 use crate::exits::store_results_at_exits;
+use crate::isa;
 use crate::link::Linker;
 use crate::plan::{Cooperation, Plan, Variant};
 
@@ -55,24 +54,6 @@ impl Drop for Memory {
     }
 }
 
-static HOST: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
-    let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-    let mut flags = settings::builder();
-    for (name, value) in [
-        ("opt_level", "speed"),
-        ("enable_verifier", verify),
-        ("unwind_info", "false"),
-        ("use_colocated_libcalls", "false"),
-        ("enable_probestack", "true"),
-        ("probestack_strategy", "inline"),
-    ] {
-        flags.set(name, value).map_err(|error| error.to_string())?;
-    }
-    cranelift_native::builder()?
-        .finish(settings::Flags::new(flags))
-        .map_err(|error| error.to_string())
-});
-
 impl Program {
     /// Compiles every function of `module`.
     pub fn compile(
@@ -80,7 +61,8 @@ impl Program {
         variant: Variant,
         listings: &mut Listings,
     ) -> Result<Self, Diagnostic> {
-        Self::try_compile(module, variant, listings).map_err(|cause| {
+        let program = isa::host().and_then(|isa| Self::try_compile(isa, module, variant, listings));
+        program.map_err(|cause| {
             let kernel = module.kernel();
             Diagnostic::new(
                 Code::Internal,
@@ -91,12 +73,27 @@ impl Program {
         })
     }
 
+    /// For tests: compiles as for an older processor, which has only these of the host's extensions.
+    #[doc(hidden)]
+    pub fn compile_with_extensions(
+        module: &Lowered,
+        variant: Variant,
+        extensions: &[&str],
+    ) -> Result<Self, String> {
+        Self::try_compile(
+            isa::with_extensions(extensions)?,
+            module,
+            variant,
+            &mut Listings::default(),
+        )
+    }
+
     fn try_compile(
+        isa: OwnedTargetIsa,
         module: &Lowered,
         variant: Variant,
         listings: &mut Listings,
     ) -> Result<Self, String> {
-        let isa = HOST.clone()?;
         let mut linker = Linker::new(isa);
         let mut module = pto_ir::ir::Module::clone(module);
         for function in module.functions.values_mut().filter(|function| function.mode.is_simt()) {

@@ -5,6 +5,8 @@
 
 mod generate;
 mod interpret;
+#[cfg(target_arch = "x86_64")]
+mod old_processors;
 
 use pto_codegen::{
     Caller, Device, ElementCall, ElementReply, Fault, Geometry, Invocation, LANE_WIDTHS, Listings,
@@ -80,13 +82,25 @@ impl Device for NoDevice {
     }
 }
 
-fn run(module: &pto_ir::Verified, width: u32, threads: u32, input: &[u32]) -> Option<Vec<u64>> {
+/// `extensions` limits the instruction set. Without it, the code uses all that the host has.
+fn run(
+    module: &pto_ir::Verified,
+    extensions: Option<&[&str]>,
+    width: u32,
+    threads: u32,
+    input: &[u32],
+) -> Option<Vec<u64>> {
     let lowered = pto_ir::lower(module, Target::Ascend950, 0).unwrap();
     let geometry =
         Geometry { pe: 0, pe_count: 3, grid: [1; 3], block: [0; 3], threads: [threads, 1, 1] };
     let variant =
         Variant::of_launch(geometry.grid, geometry.threads, Some(width), pto_codegen::Probes::None);
-    let program = Program::compile(&lowered, variant, &mut Listings::default()).unwrap();
+    let program = match extensions {
+        Some(extensions) => {
+            Program::compile_with_extensions(&lowered, variant, extensions).unwrap()
+        }
+        None => Program::compile(&lowered, variant, &mut Listings::default()).unwrap(),
+    };
     let mut output = vec![0; threads as usize * OUTPUTS_PER_THREAD];
     let arguments = [
         input.as_ptr() as u64,
@@ -123,7 +137,7 @@ fn every_width_agrees_with_the_interpreter() {
             let agrees = |text: &str| {
                 let module = pto_ir::verify(text.parse().ok()?).ok()?;
                 let expected = interpret::run(module.kernel(), threads, &input)?;
-                Some(run(&module, width, threads, &input) == Some(expected))
+                Some(run(&module, None, width, threads, &input) == Some(expected))
             };
             let fails = |text: &str| agrees(text) == Some(false);
             assert!(

@@ -1,0 +1,147 @@
+//! Code for x86-64 processors that lack the later extensions must compute what the interpreter does.
+
+use fastrand::Rng;
+use pto_ir::Verified;
+use pto_ir::ir::{BinaryOp, Constant, Opcode, Scalar};
+
+use crate::generate::{self, INPUT_LEN, OUTPUTS_PER_THREAD};
+use crate::{interpret, run};
+
+/// Not a multiple of any width, so that the last group of lanes is short.
+const THREADS: u32 = 37;
+
+/// The first x86-64, and the level before SSE4.1 if this host can run it.
+fn processors() -> Vec<&'static [&'static str]> {
+    let mut all: Vec<&[&str]> = vec![&[]];
+    if is_x86_feature_detected!("ssse3") {
+        all.push(&["has_sse3", "has_ssse3"]);
+    }
+    all
+}
+
+fn verified(text: &str) -> Option<Verified> {
+    pto_ir::verify(text.parse().ok()?).ok()
+}
+
+fn unsigned_like(scalar: Scalar) -> String {
+    format!("u{}", scalar.bits())
+}
+
+/// A kernel that makes `%x0` to `%x2` of type `from` out of its input, and stores each result's bits.
+fn kernel(from: Scalar, operations: &[(String, Scalar)]) -> String {
+    let mut text = format!(
+        "ptoir 1\ntarget ascend950\nsimt(128) @k(%input: gm<u32>, %output: gm<u64>) {{
+        %thread: u32 = pto.id.thread_idx.x
+        %first: u32 = mul %thread, {OUTPUTS_PER_THREAD}_u32\n"
+    );
+    for n in 0..3 {
+        text += &format!(
+            "%at{n}: u32 = add %thread, {}_u32
+            %word{n}: u32 = pto.mem.load %input, %at{n}
+            %signed{n}: i32 = cast %word{n}\n",
+            n * THREADS
+        );
+        text += &match from.is_float() {
+            true => format!(
+                "%whole{n}: f64 = cast %signed{n}
+                %real{n}: f64 = div %whole{n}, 4.0_f64
+                %x{n}: {from} = cast %real{n}\n"
+            ),
+            false => format!("%x{n}: {from} = cast %signed{n}\n"),
+        };
+    }
+    for (n, (operation, to)) in operations.iter().enumerate() {
+        let (bits, convert) = (unsigned_like(*to), if to.is_float() { "bitcast" } else { "cast" });
+        text += &format!(
+            "%y{n}: {to} = {operation}
+            %bits{n}: {bits} = {convert} %y{n}
+            %wide{n}: u64 = cast %bits{n}
+            %slot{n}: u32 = add %first, {n}_u32
+            pto.mem.store %output, %slot{n}, %wide{n}\n"
+        );
+    }
+    text + "}\n"
+}
+
+/// Every arithmetic operation that takes `from` and cannot fault, with the type of its result.
+fn operations_on(from: Scalar) -> Vec<(String, Scalar)> {
+    let on_opcode = |opcode: Opcode| match opcode {
+        Opcode::Binary(BinaryOp::Div | BinaryOp::Rem) if from.is_integer() => None,
+        Opcode::Unary(_) => Some((format!("{opcode} %x0"), from)),
+        Opcode::Binary(_) => Some((format!("{opcode} %x0, %x1"), from)),
+        Opcode::Compare(_) => Some((format!("{opcode} %x0, %x1"), Scalar::Bool)),
+        Opcode::MulAdd => Some((format!("{opcode} %x0, %x1, %x2"), from)),
+        _ => None,
+    };
+    let casts = Scalar::ALL.iter().map(|&to| ("cast %x0".to_owned(), to));
+    let all = Opcode::all().into_iter().filter_map(on_opcode).chain(casts);
+    all.filter(|operation| verified(&kernel(from, std::slice::from_ref(operation))).is_some())
+        .collect()
+}
+
+#[test]
+fn every_operation_agrees_with_the_interpreter() {
+    let mut random = Rng::with_seed(1);
+    let input = Vec::from_iter((0..INPUT_LEN).map(|_| (random.i32(..) >> random.u32(..32)) as u32));
+    for &from in Scalar::ALL.iter().filter(|scalar| scalar.is_integer() || scalar.is_float()) {
+        let operations = operations_on(from);
+        assert!(operations.len() > 30, "{from} has only {operations:?}");
+        for operations in operations.chunks(OUTPUTS_PER_THREAD) {
+            let module = verified(&kernel(from, operations)).unwrap();
+            let expected = interpret::run(module.kernel(), THREADS, &input).unwrap();
+            for (extensions, width) in processors().into_iter().flat_map(|p| [(p, 1), (p, 8)]) {
+                let found = run(&module, Some(extensions), width, THREADS, &input).unwrap();
+                for (slot, (&found, &expected)) in found.iter().zip(&expected).enumerate() {
+                    let Some((operation, to)) = operations.get(slot % OUTPUTS_PER_THREAD) else {
+                        continue;
+                    };
+                    let is_nan = |bits: u64| {
+                        to.is_float() && Constant::from_bits(*to, bits).as_float().is_nan()
+                    };
+                    assert!(
+                        found == expected || (is_nan(found) && is_nan(expected)),
+                        "`{operation}`, {from} to {to}, {width} lanes, {extensions:?}: {found:#x} is not {expected:#x}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// A store of consecutive narrow elements packs them with a byte shuffle, which came with SSSE3.
+#[test]
+fn a_copy_of_every_element_type_keeps_its_bytes() {
+    let mut random = Rng::with_seed(2);
+    let input = Vec::from_iter((0..INPUT_LEN).map(|_| random.u32(..)));
+    for &element in Scalar::ALL.iter().filter(|&&scalar| scalar != Scalar::Bool) {
+        let text = format!(
+            "ptoir 1\ntarget ascend950\nsimt(128) @k(%input: gm<u32>, %output: gm<u64>) {{
+            %thread: u32 = pto.id.thread_idx.x
+            %from: gm<{element}> = pto.buffer.cast %input
+            %to: gm<{element}> = pto.buffer.cast %output
+            %x: {element} = pto.mem.load %from, %thread
+            pto.mem.store %to, %thread, %x\n}}"
+        );
+        let (module, len) = (verified(&text).unwrap(), (THREADS * element.bits() / 8) as usize);
+        for (extensions, width) in processors().into_iter().flat_map(|p| [(p, 4), (p, 16)]) {
+            let output = run(&module, Some(extensions), width, THREADS, &input).unwrap();
+            let found = output.into_iter().flat_map(u64::to_ne_bytes).take(len);
+            let expected = input.iter().flat_map(|word| word.to_ne_bytes()).take(len);
+            assert!(found.eq(expected), "{element}, {width} lanes, {extensions:?}");
+        }
+    }
+}
+
+#[test]
+fn random_programs_agree_with_the_interpreter() {
+    for seed in crate::seeds() {
+        let mut random = Rng::with_seed(seed);
+        let module = verified(&generate::program(&mut random)).unwrap();
+        let input = Vec::from_iter((0..INPUT_LEN).map(|_| random.u32(..) >> random.u32(..32)));
+        let expected = interpret::run(module.kernel(), THREADS, &input);
+        let extensions = random.choice(processors()).unwrap();
+        let width = random.choice(crate::LANE_WIDTHS).unwrap();
+        let found = run(&module, Some(extensions), width, THREADS, &input);
+        assert!(found == expected, "seed {seed}, {width} lanes, {extensions:?}");
+    }
+}
