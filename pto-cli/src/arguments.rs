@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use pto_runtime::__command::{Constant, Scalar};
 use pto_runtime::prelude::*;
 use pto_runtime::{IrArgument, Parameter, ParameterKind};
 
@@ -59,12 +60,19 @@ fn value(element: &str, text: &str) -> Option<IrArgument<'static>> {
             }
         };
     }
-    let pair =
-        || text.split_once(',').and_then(|(x, y)| Some([x.parse::<f32>().ok()?, y.parse().ok()?]));
+    // The `half` crate would parse an `f32`, and so round twice.
+    let bits = |scalar: Scalar, text: &str| {
+        Some(Constant::float_from_decimal(scalar, text)?.bits() as u16)
+    };
+    let pair = |scalar: Scalar| {
+        text.split_once(',').and_then(|(x, y)| Some([bits(scalar, x)?, bits(scalar, y)?]))
+    };
     Some(match element {
-        "half2" => bytemuck::cast::<_, half2>(pair()?.map(f16::from_f32)).into(),
-        "bf16x2" => bytemuck::cast::<_, bf16x2>(pair()?.map(bf16::from_f32)).into(),
-        _ => parse!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64),
+        "f16" => f16::from_bits(bits(Scalar::F16, text)?).into(),
+        "bf16" => bf16::from_bits(bits(Scalar::Bf16, text)?).into(),
+        "half2" => bytemuck::cast::<_, half2>(pair(Scalar::F16)?).into(),
+        "bf16x2" => bytemuck::cast::<_, bf16x2>(pair(Scalar::Bf16)?).into(),
+        _ => parse!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64),
     })
 }
 

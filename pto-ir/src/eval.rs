@@ -226,9 +226,7 @@ fn cast(x: Constant, to: Scalar) -> Constant {
         (true, false) => {
             Constant::integer(to, (x.as_float() as i128).clamp(to.min_value(), to.max_value()))
         }
-        // Going through `f64` would round twice.
-        (false, true) if to == Scalar::F32 => from_f32(to, x.as_integer() as f32),
-        (false, true) => Constant::float(to, x.as_integer() as f64),
+        (false, true) => Constant::float_from_integer(to, x.as_integer()),
         (true, true) if x.scalar() == Scalar::F64 => Constant::float(to, x.as_float()),
         (true, true) => from_f32(to, x.as_float() as f32),
     }

@@ -130,3 +130,9 @@ pub mod __private {
     pub use crate::host::launch;
     pub use crate::ir::ir;
 }
+
+/// What the `pto` command shares with this crate, so that both mean the same. It is not stable.
+#[doc(hidden)]
+pub mod __command {
+    pub use pto_ir::ir::{Constant, Scalar};
+}

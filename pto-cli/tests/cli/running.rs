@@ -165,3 +165,19 @@ fn a_kernel_that_prints_to_a_closed_pipe_gets_an_error_and_no_panic() {
     let report = String::from_utf8(output.stderr).unwrap();
     assert!(report.starts_with("error[io]"), "{report}");
 }
+
+/// Each first number lies just above the midpoint between 1 and the next number of its type.
+#[test]
+fn a_half_float_argument_rounds_once() {
+    for (element, word, value, bits) in [
+        ("f16", "u16", "1.00048828125000000000001", "3c01"),
+        ("bf16", "u16", "1.00390625000000000000001", "3f81"),
+        ("half2", "u32", "1.0004882813,-inf", "fc003c01"),
+        ("bf16x2", "u32", "1.0039062501,2", "40003f81"),
+    ] {
+        let kernel = format!(
+            "ptoir 1\nvector @k(%x: {element}) {{\n%bits: {word} = bitcast %x\nprint stdout \"{{:x}}\" %bits\n}}"
+        );
+        assert_eq!(pto(&format!("run - --pes 1 --arg x={value}"), &kernel).output(), bits);
+    }
+}

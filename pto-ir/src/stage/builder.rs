@@ -185,7 +185,7 @@ impl Builder {
     pub(crate) fn number_like(&self, model: Operand, value: i128) -> Operand {
         let scalar = self.scalar_of(model);
         if scalar.is_float() {
-            Constant::float(scalar, value as f64)
+            Constant::float_from_integer(scalar, value)
         } else {
             Constant::integer(scalar, value)
         }

@@ -34,11 +34,8 @@ pub(super) fn constant(text: &str) -> Option<Constant> {
         let value = number.parse().ok()?;
         Some(Constant::integer(scalar, value)).filter(|constant| constant.as_integer() == value)
     } else if scalar.is_float() {
-        let value = match scalar {
-            Scalar::F64 => number.parse().ok()?,
-            _ => number.parse::<f32>().ok()?.into(),
-        };
-        Some(Constant::float(scalar, value)).filter(|constant| constant.as_float().is_finite())
+        Constant::float_from_decimal(scalar, number)
+            .filter(|constant| constant.as_float().is_finite())
     } else {
         None
     }

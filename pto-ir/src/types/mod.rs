@@ -1,5 +1,6 @@
 //! The types of the IR's values, and its constants.
 
+mod rounding;
 mod scalar;
 mod tile;
 mod value;

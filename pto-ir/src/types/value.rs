@@ -113,17 +113,6 @@ impl Constant {
         Self::from_bits(Scalar::Bool, value as u64)
     }
 
-    /// The number of a floating-point type that is nearest to `value`.
-    pub fn float(scalar: Scalar, value: f64) -> Self {
-        let bits = match scalar {
-            Scalar::F16 => half::f16::from_f64(value).to_bits().into(),
-            Scalar::Bf16 => half::bf16::from_f64(value).to_bits().into(),
-            Scalar::F32 => (value as f32).to_bits().into(),
-            _ => value.to_bits(),
-        };
-        Self::from_bits(scalar, bits)
-    }
-
     /// The type.
     pub const fn scalar(self) -> Scalar {
         self.scalar

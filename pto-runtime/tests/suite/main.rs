@@ -11,6 +11,7 @@ mod dumps;
 mod faults;
 mod hangs;
 mod host;
+mod host_safety;
 mod oracle;
 mod rma;
 mod signals;
