@@ -15,7 +15,7 @@ use crate::device::{self, Executor, Log, Machine};
 use crate::host::{Collectives, Host};
 use crate::modes::{self, Findings};
 use crate::options::{Choices, Options, Settings};
-use crate::scheduler::{Job, Task};
+use crate::scheduler::{HostStack, Job, Task};
 use crate::{Coverage, Dump, Mode, Model, Pe, Prediction, Profile, Result, Target, Warning};
 
 /// As much as a main thread gets. Only what is touched costs memory.
@@ -231,20 +231,16 @@ fn run_hosts(
     let host = |id: u32| {
         let executor = executor.fork();
         let body = move |task: Task<'_>| {
-            let host =
-                Host { machine, executor: &*executor, task, pe: id, futile_time: &Cell::default() };
-            let error =
-                match catch_unwind(AssertUnwindSafe(|| program(&Pe::new(host, collectives)))) {
-                    Ok(Ok(())) => return,
-                    Ok(Err(error)) => {
-                        error.report.note(format!("the host code of PE {id} returned this error"))
-                    }
-                    Err(payload) => {
-                        let message =
-                            format!("the host code of PE {id} panicked: {}", panic_text(&*payload));
-                        Diagnostic::new(Code::HostPanic, message)
-                    }
-                };
+            let (_stack, futile_time) = (HostStack::enter(id), &Cell::default());
+            let pe = Pe::new(Host { machine, executor: &*executor, task, pe: id, futile_time }, collectives);
+            let error = match catch_unwind(AssertUnwindSafe(|| program(&pe))) {
+                Ok(Ok(())) => return,
+                Ok(Err(error)) => error.report.note(format!("the host code of PE {id} returned this error")),
+                Err(payload) => {
+                    let message = format!("the host code of PE {id} panicked: {}", panic_text(&*payload));
+                    Diagnostic::new(Code::HostPanic, message)
+                }
+            };
             machine.scheduler.fail(error);
         };
         // Neighbours talk most, so they share a worker.

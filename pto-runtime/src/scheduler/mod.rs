@@ -9,6 +9,7 @@
 mod agenda;
 mod explorer;
 mod gate;
+mod overflow;
 mod stack;
 mod task;
 mod worker;
@@ -24,6 +25,7 @@ use pto_codegen::Stop;
 use pto_ir::{Code, Diagnostic};
 
 pub(crate) use self::gate::Gate;
+pub(crate) use self::overflow::HostStack;
 pub(crate) use self::task::{Task, TaskId, Waker};
 use self::worker::Worker;
 

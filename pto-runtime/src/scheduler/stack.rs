@@ -7,6 +7,8 @@ use std::io;
 use corosensei::stack::StackPointer;
 use memmap2::{MmapMut, MmapOptions};
 
+use super::overflow;
+
 /// A multiple of every common page size.
 const GUARD_BYTES: usize = 64 << 10;
 /// The tops of stacks are staggered by this much, so that they do not compete for one cache set.
@@ -24,7 +26,14 @@ impl Stack {
         let bytes = (GUARD_BYTES + usable + COLOURS * COLOUR_BYTES).next_multiple_of(GUARD_BYTES);
         let mut memory = MmapOptions::new().len(bytes).no_reserve_swap().stack().map_anon()?;
         guard(memory.as_mut_ptr().cast())?;
+        overflow::register(memory.as_ptr().addr(), GUARD_BYTES, usable);
         Ok(Self { memory, usable, colour })
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        overflow::unregister(self.memory.as_ptr().addr());
     }
 }
 

@@ -13,6 +13,7 @@ use pto_ir::{Code, Diagnostic};
 
 use super::agenda::{Agenda, Due};
 use super::explorer::Explorer;
+use super::overflow::OverflowReporter;
 use super::stack::{Stack, StackPool};
 use super::task::{Pause, Task, TaskId};
 use super::{Job, Mail, Order, Outside, Rest, Scheduler};
@@ -106,6 +107,7 @@ pub(super) struct Favourite {
 
 impl<'s> Worker<'s> {
     pub(super) fn run(scheduler: &'s Scheduler, index: usize, jobs: Vec<Job<'_>>) {
+        let _reporter = OverflowReporter::install();
         let mut tasks = Tasks::default();
         if let Order::Seeded(seed) = scheduler.order {
             tasks.explorer = Some(Box::new(Explorer::new(seed)));

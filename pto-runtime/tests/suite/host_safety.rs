@@ -1,5 +1,11 @@
 //! What the simulator must get right about its host: rounding, stacks and files.
 
+#![expect(unsafe_code, reason = "provokes faults in child processes")]
+
+use std::hint::black_box;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+
 use pto_runtime::prelude::*;
 
 #[simt_vf]
@@ -24,4 +30,100 @@ fn a_kernel_rounds_to_half_floats_once() {
         Ok(Vec::from_iter(halves.chain(brains.read()?.into_iter().map(bf16::to_bits))))
     });
     assert_eq!(found.unwrap(), [0x3c01, 0x3c01, 0x3c01, 0x3f81, 0x3f81, 0x5f01]);
+}
+
+/// Runs `body` in a process of its own, which runs only the calling test. Returns how that ended,
+/// and its standard error.
+fn in_child(body: impl FnOnce()) -> (ExitStatus, String) {
+    const IS_CHILD: &str = "PTO_TEST_IS_CHILD";
+    if std::env::var_os(IS_CHILD).is_some() {
+        // SAFETY: the pointer is to a valid limit.
+        unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+        body();
+        std::process::exit(0);
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]);
+    let output = command.env(IS_CHILD, "1").output().unwrap();
+    (output.status, String::from_utf8_lossy(&output.stderr).into())
+}
+
+/// Runs `body` in the host code of one of four PEs. The last two are on a second worker.
+fn on_pe(id: u32, body: fn()) {
+    let program = |pe: &Pe| pe.barrier_all().map(|()| (pe.id() == id).then(body));
+    World::new(4).workers(2).run(program).unwrap();
+}
+
+fn recurse() {
+    if black_box(true) {
+        recurse();
+    }
+    black_box(());
+}
+
+#[track_caller]
+fn assert_aborts(phrase: &str, body: impl FnOnce()) {
+    let (status, stderr) = in_child(body);
+    assert!(
+        status.signal() == Some(libc::SIGABRT) && stderr.contains(phrase),
+        "{status}: {stderr}"
+    );
+}
+
+#[test]
+fn endless_recursion_names_its_pe() {
+    assert_aborts("the host code of PE 1 has overflowed its stack of 8 MiB", || on_pe(1, recurse));
+}
+
+#[test]
+fn a_huge_frame_on_another_worker_names_its_pe() {
+    assert_aborts("PE 2 has overflowed", || on_pe(2, || _ = black_box(&mut [0u8; 100 << 20])));
+}
+
+#[test]
+fn an_overflow_is_reported_on_a_thread_without_a_signal_stack() {
+    assert_aborts("PE 0 has overflowed", || {
+        let none =
+            libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+        // SAFETY: this only turns the thread's signal stack off.
+        unsafe { libc::sigaltstack(&none, std::ptr::null_mut()) };
+        on_pe(0, recurse);
+    });
+}
+
+#[test]
+fn rust_still_reports_the_overflow_of_a_thread() {
+    assert_aborts("fatal runtime error: stack overflow", || {
+        on_pe(0, || ());
+        recurse();
+    });
+}
+
+fn write_to_unmapped_memory() {
+    // SAFETY: the first page is never mapped, so this ends the child process and changes nothing.
+    unsafe { std::ptr::without_provenance_mut::<u8>(8).write_volatile(1) };
+}
+
+#[test]
+fn another_fault_still_kills_the_process() {
+    let (status, stderr) = in_child(|| {
+        // SAFETY: the default action is always valid.
+        unsafe { libc::signal(libc::SIGSEGV, libc::SIG_DFL) };
+        on_pe(3, write_to_unmapped_memory);
+    });
+    assert!(status.signal() == Some(libc::SIGSEGV) && stderr.is_empty(), "{status}: {stderr}");
+}
+
+#[test]
+fn another_fault_goes_to_the_handler_of_the_program() {
+    extern "C" fn leave(_: libc::c_int) {
+        // SAFETY: a signal handler may call this.
+        unsafe { libc::_exit(42) }
+    }
+    let (status, stderr) = in_child(|| {
+        // SAFETY: `leave` has the signature of a handler.
+        unsafe { libc::signal(libc::SIGSEGV, leave as *const () as usize) };
+        on_pe(3, write_to_unmapped_memory);
+    });
+    assert_eq!(status.code(), Some(42), "{stderr}");
 }
