@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use pto_runtime::__command::{folder_of, resolve};
 use pto_runtime::Ir;
 use tempfile::NamedTempFile;
 
@@ -49,28 +50,6 @@ pub(crate) fn print(text: &str) -> Outcome {
         }
         _ => Ok(()),
     }
-}
-
-/// Where a write to `path` would go. A link stays a link, even if it leads to no file yet.
-pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
-    match path.metadata() {
-        Ok(old) if old.is_file() => path.canonicalize(),
-        Ok(old) if old.is_dir() => Err(ErrorKind::IsADirectory.into()),
-        Ok(_) => Ok(path.into()),
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-        Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
-            Err(ErrorKind::IsADirectory.into())
-        }
-        Err(error) => match (path.read_link(), path.file_name()) {
-            (Ok(link), _) => resolve(&folder_of(path).join(link)),
-            (_, Some(name)) => Ok(folder_of(path).canonicalize()?.join(name)),
-            (_, None) => Err(error),
-        },
-    }
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
 }
 
 /// The file that is to take the place of `path`. A pipe or a device has no such thing.

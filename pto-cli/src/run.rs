@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use pto_runtime::__command::resolve;
 use pto_runtime::prelude::*;
 use pto_runtime::{Error, Ir, Options, Parameter, ParameterKind};
 
@@ -103,7 +104,10 @@ impl Run {
 
     /// The position of each output's parameter.
     fn outputs(&self, parameters: &[Parameter]) -> Outcome<Vec<usize>> {
-        let mut taken = HashSet::new();
+        // A pipe or a device can take the timeline and then a buffer.
+        let is_file = |path: &PathBuf| path.is_file() || !path.exists();
+        let timeline = self.options.timeline_files().into_iter().filter(is_file);
+        let mut taken: HashSet<PathBuf> = timeline.flat_map(|path| resolve(&path)).collect();
         let output = |(name, file): &(String, String)| {
             let position = position(parameters, name)?;
             if !matches!(
@@ -119,7 +123,7 @@ impl Run {
                 return Err(Failure::Usage("for standard output, write `/dev/stdout`".into()));
             }
             for path in paths_for(file, self.options.pes()) {
-                if !taken.insert(files::resolve(&path).unwrap_or(path.clone())) {
+                if !taken.insert(resolve(&path).unwrap_or(path.clone())) {
                     return Err(Failure::Usage(format!(
                         "two outputs would go to {}",
                         path.display()

@@ -5,11 +5,12 @@ use std::fmt::Display;
 
 use parking_lot::Mutex;
 use pto_codegen::{Listings, Program, Variant};
-use pto_ir::{Code, Diagnostic};
+use pto_ir::Diagnostic;
 
 use crate::Dump;
 use crate::kernels::{Definition, KernelId};
 use crate::options::Settings;
+use crate::outputs::cannot_write;
 
 /// Remembers which kernels a world has dumped, and their names.
 #[derive(Default)]
@@ -73,7 +74,7 @@ fn write(
         return Ok(());
     };
     let path = directory.join(file);
-    std::fs::create_dir_all(directory).and_then(|()| std::fs::write(&path, text)).map_err(|error| {
-        Diagnostic::new(Code::Io, format!("cannot write {}: {error}", path.display()))
-    })
+    std::fs::create_dir_all(directory)
+        .and_then(|()| std::fs::write(&path, text))
+        .map_err(|error| cannot_write(&path, &error))
 }

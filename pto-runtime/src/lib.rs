@@ -36,6 +36,7 @@ mod launch_info;
 mod memory;
 mod modes;
 mod options;
+mod outputs;
 mod profile;
 mod ranks;
 mod scheduler;
@@ -135,4 +136,6 @@ pub mod __private {
 #[doc(hidden)]
 pub mod __command {
     pub use pto_ir::ir::{Constant, Scalar};
+
+    pub use crate::outputs::{folder_of, resolve};
 }

@@ -84,6 +84,14 @@ impl Options {
     pub fn mode(&self) -> Option<Mode> {
         self.choices.mode
     }
+
+    /// For the `pto` command: the files that the trace and the report will go to.
+    #[doc(hidden)]
+    pub fn timeline_files(&self) -> Vec<PathBuf> {
+        let Ok(Mode::Time) = self.choices.mode() else { return Vec::new() };
+        let Choices { trace, report, .. } = &self.choices;
+        or_path(trace, "PTO_TRACE").into_iter().chain(or_path(report, "PTO_REPORT")).collect()
+    }
 }
 
 /// The options that were set. The others come from the environment, or else take their defaults.

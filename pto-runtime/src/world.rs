@@ -175,6 +175,7 @@ impl World {
     /// PEs share threads, so they must not wait for each other except through [`Pe`].
     pub fn run<T: Send>(&self, program: impl Fn(&Pe<'_>) -> Result<T> + Sync) -> Result<Vec<T>> {
         let (settings, mut values) = (self.choices.settle(&self.pes)?, Vec::new());
+        crate::outputs::check(&settings)?;
         values.resize_with(settings.pes as usize, || Mutex::new(None));
         self.run_schedules(&settings, &|pe| {
             *values[pe.id() as usize].lock() = Some(program(pe)?);

@@ -119,6 +119,9 @@ fn outputs_are_written_whole_or_not_at_all() {
         ("--out message=folder/", "cannot write folder/"),
         ("--out message=./out", "two outputs would go to ./out"),
         ("--out message=a{pe} --out inbox=a1", "two outputs would go to a1"),
+        ("--trace ./out", "two outputs would go to out"),
+        ("--report new --out message=./new", "two outputs would go to ./new"),
+        ("--trace new --report ./new", "would both go to ./new"),
         ("--out message=-", "/dev/stdout"),
         ("--no-data", "computes nothing"),
         ("--threads 2", "for SIMT kernels only"),
@@ -180,4 +183,10 @@ fn a_half_float_argument_rounds_once() {
         );
         assert_eq!(pto(&format!("run - --pes 1 --arg x={value}"), &kernel).output(), bits);
     }
+}
+
+#[test]
+fn the_timeline_can_go_to_standard_output() {
+    let line = "run - --arg x=zeros:32 --trace /dev/stdout --report /dev/null --out x=/dev/null";
+    assert!(pto(line, &double("u8")).output().contains("traceEvents"));
 }

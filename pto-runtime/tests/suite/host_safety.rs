@@ -2,10 +2,13 @@
 
 #![expect(unsafe_code, reason = "provokes faults in child processes")]
 
+use std::fs;
 use std::hint::black_box;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
+use pto_runtime::Dump;
 use pto_runtime::prelude::*;
 
 #[simt_vf]
@@ -126,4 +129,115 @@ fn another_fault_goes_to_the_handler_of_the_program() {
         on_pe(3, write_to_unmapped_memory);
     });
     assert_eq!(status.code(), Some(42), "{stderr}");
+}
+
+#[simt_vf]
+fn fill(data: Gm<u32>) {
+    data[thread_idx().x] = 1;
+}
+
+/// A fresh folder that holds only the file `old`.
+fn folder(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outputs").join(name);
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("old"), "earlier").unwrap();
+    folder
+}
+
+#[track_caller]
+fn assert_unchanged(folder: &Path, entries: usize) {
+    assert_eq!(fs::read(folder.join("old")).unwrap(), b"earlier");
+    assert_eq!(fs::read_dir(folder).unwrap().count(), entries);
+}
+
+fn quiet_world() -> World {
+    World::new(1).quiet(true)
+}
+
+/// The error of a world whose program fails at once. Its code is `host` only if the program ran.
+fn error_of(world: World) -> pto_runtime::Error {
+    world.run(|_| Err::<(), _>(pto_runtime::Error::host("it ran"))).unwrap_err()
+}
+
+fn launch_in(world: &World) -> Result<()> {
+    world.run(|pe| fill::launch(pe, (1, 32), &pe.alloc(32)?)).map(drop)
+}
+
+#[test]
+fn a_path_that_cannot_be_written_is_refused_before_the_run() {
+    let folder = folder("unwritable");
+    std::os::unix::fs::symlink("missing/file", folder.join("link")).unwrap();
+    let long = "x".repeat(300);
+    for name in ["missing/file", ".", "new/", "old/file", "link", &long, "/proc/file"] {
+        let path = folder.join(name);
+        for world in
+            [quiet_world().trace(&path), quiet_world().trace(folder.join("old")).report(&path)]
+        {
+            let error = error_of(world);
+            assert!(
+                error.code() == "io" && error.message().contains(path.to_str().unwrap()),
+                "{name}: {error}"
+            );
+        }
+    }
+    for name in ["old", "old/dumps", "link", "/proc/dumps/deeper"] {
+        let world = quiet_world().dump_dir(folder.join(name));
+        assert_eq!(error_of(world.clone().dump([Dump::Ir])).code(), "io", "{name}");
+        assert_eq!(error_of(world).code(), "host", "without dumps the folder does not matter");
+    }
+    assert_unchanged(&folder, 2);
+}
+
+#[test]
+fn the_trace_and_the_report_cannot_share_a_file() {
+    let folder = folder("shared");
+    fs::hard_link(folder.join("old"), folder.join("hard")).unwrap();
+    for (link, target) in [("soft", "old"), ("dangling", "new"), ("here", ".")] {
+        std::os::unix::fs::symlink(target, folder.join(link)).unwrap();
+    }
+    for (trace, report) in [
+        ("new", "new"),
+        ("new", "../shared/new"),
+        ("new", "dangling"),
+        ("new", "here/new"),
+        ("old", "soft"),
+        ("old", "hard"),
+    ] {
+        let error = error_of(quiet_world().trace(folder.join(trace)).report(folder.join(report)));
+        assert_eq!(error.code(), "invalid-option", "{trace} and {report}: {error}");
+    }
+    assert_unchanged(&folder, 5);
+}
+
+#[test]
+fn a_failed_run_changes_no_file() {
+    let folder = folder("failed");
+    let world = quiet_world().trace(folder.join("old")).report(folder.join("new"));
+    assert_eq!(error_of(world.dump([Dump::Ir]).dump_dir(folder.join("a/b"))).code(), "host");
+    assert_unchanged(&folder, 1);
+}
+
+#[test]
+fn the_timeline_can_go_to_a_device_a_pipe_or_the_new_folder_of_the_dumps() {
+    let folder = folder("special");
+    launch_in(&quiet_world().trace("/dev/null").report("/dev/null")).unwrap();
+
+    let (dumps, trace) = (folder.join("a/b"), folder.join("a/trace"));
+    launch_in(&quiet_world().dump([Dump::Ir]).dump_dir(dumps).trace(&trace)).unwrap();
+
+    let pipe = folder.join("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let world = quiet_world().trace(&pipe);
+    let reader = std::thread::spawn(|| fs::read(pipe).unwrap());
+    launch_in(&world).unwrap();
+    assert_eq!(reader.join().unwrap(), fs::read(trace).unwrap());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_loses_no_prediction() {
+    let world = quiet_world().trace("/dev/full");
+    assert_eq!(launch_in(&world).unwrap_err().code(), "io");
+    assert!(world.prediction().is_some());
 }
