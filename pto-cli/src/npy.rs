@@ -6,6 +6,12 @@ use std::path::Path;
 use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
 use pto_runtime::prelude::bf16;
 
+const MAGIC: &[u8] = b"\x93NUMPY";
+/// The magic string, the version, and the length of the header.
+const PREAMBLE_BYTES: u64 = 12;
+/// The header of an array of numbers takes about a hundred bytes.
+const MAX_HEADER_BYTES: u32 = 1 << 20;
+
 /// Elements in row-major order, as the device has them.
 pub(crate) struct Array {
     pub(crate) shape: Vec<u64>,
@@ -58,19 +64,37 @@ fn row_major(bytes: &[u8], shape: &[u64], size: usize) -> Vec<u8> {
     (0..count).flat_map(|index| &bytes[stored_at(index) * size..][..size]).copied().collect()
 }
 
+fn unreadable(error: io::Error) -> String {
+    format!("cannot be read: {error}")
+}
+
+/// The error completes "FILE ...".
+fn read_header(file: &mut impl Read) -> Result<NpyHeader, String> {
+    let mut start = Vec::new();
+    file.take(PREAMBLE_BYTES).read_to_end(&mut start).map_err(unreadable)?;
+    // From version 2 a header may claim 4 GiB, which `npyz` would allocate.
+    if let Some(&[2 | 3, _, a, b, c, d]) = start.strip_prefix(MAGIC)
+        && u32::from_le_bytes([a, b, c, d]) > MAX_HEADER_BYTES
+    {
+        return Err(format!(
+            "has a header longer than the limit of {} MiB",
+            MAX_HEADER_BYTES >> 20
+        ));
+    }
+    NpyHeader::from_reader(start.chain(file)).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => "ends inside its header".into(),
+        _ => format!(
+            "is not a .npy file that can be read: {}",
+            error.to_string().lines().next().unwrap_or_default()
+        ),
+    })
+}
+
 impl Array {
     /// The error completes "FILE ...".
     pub(crate) fn read(path: &Path, element: &str) -> Result<Self, String> {
-        let mut file = io::BufReader::new(
-            std::fs::File::open(path).map_err(|error| format!("cannot be read: {error}"))?,
-        );
-        let header = NpyHeader::from_reader(&mut file).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => "ends inside its header".into(),
-            _ => format!(
-                "is not a .npy file that can be read: {}",
-                error.to_string().lines().next().unwrap_or_default()
-            ),
-        })?;
+        let mut file = io::BufReader::new(std::fs::File::open(path).map_err(unreadable)?);
+        let header = read_header(&mut file)?;
         let DType::Plain(stored) = header.dtype() else {
             return Err("holds records, and not numbers".into());
         };
@@ -87,12 +111,16 @@ impl Array {
         let (shape, size, mut bytes) = (header.shape().to_vec(), size_in(code), Vec::new());
         let expected =
             shape.iter().fold(size as u64, |bytes, &extent| bytes.saturating_mul(extent));
-        file.read_to_end(&mut bytes).map_err(|error| format!("cannot be read: {error}"))?;
-        if bytes.len() as u64 != expected {
-            let fault =
-                if (bytes.len() as u64) < expected { "is truncated" } else { "is too long" };
+        // One byte more shows that a file is too long, even if it is endless.
+        file.take(expected.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.len() as u64 > expected {
             return Err(format!(
-                "{fault}: it has {} bytes of data, and its shape {shape:?} needs {expected}",
+                "is too long: it has more than the {expected} bytes of data that its shape {shape:?} needs"
+            ));
+        }
+        if (bytes.len() as u64) < expected {
+            return Err(format!(
+                "is truncated: it has {} bytes of data, and its shape {shape:?} needs {expected}",
                 bytes.len()
             ));
         }

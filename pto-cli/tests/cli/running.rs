@@ -75,6 +75,8 @@ fn a_bad_argument_is_named() {
     for (name, bytes) in [
         ("short", &whole[..whole.len() - 1]),
         ("stub", &whole[..20]),
+        ("long", &[&whole[..], b"\0"].concat()),
+        ("vast", b"\x93NUMPY\x02\0\xff\xff\xff\xff{"),
         ("text", b"1, 2, 3, 4, 5, 6"),
     ] {
         std::fs::write(folder.path().join(name), bytes).unwrap();
@@ -87,6 +89,8 @@ fn a_bad_argument_is_named() {
             "--arg x=short",
             "short is truncated: it has 95 bytes of data, and its shape [2, 3, 4] needs 96",
         ),
+        ("--arg x=long", "long is too long: it has more than the 96 bytes"),
+        ("--arg x=vast", "vast has a header longer than the limit"),
         ("--arg x=stub", "stub ends inside its header"),
         ("--arg x=text", "text is not a .npy file"),
         ("--arg x=missing", "missing cannot be read"),

@@ -4,6 +4,8 @@ mod constants;
 mod parse;
 
 use std::fmt;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -15,6 +17,8 @@ pub(crate) use self::constants::Constant;
 use crate::{Error, Result, Target};
 
 const VERSION: i64 = 1;
+/// The longest text that is read. A complete profile takes a few KiB.
+const MAX_BYTES: usize = 4 << 20;
 
 /// Where a constant of a [`Profile`] comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,15 +78,15 @@ impl Profile {
     /// Reads a TOML file. What that leaves out keeps the built-in value of its chip.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display().to_string();
-        let text = std::fs::read(&path)
-            .map_err(|error| error.to_string())
-            .and_then(|bytes| String::from_utf8(bytes).map_err(|_| "it is not UTF-8".into()))
-            .map_err(|why| {
-                Diagnostic::new(
-                    Code::InvalidProfile,
-                    format!("cannot read the profile {name}: {why}"),
-                )
-            })?;
+        let unreadable = |why: &dyn fmt::Display| {
+            Diagnostic::new(Code::InvalidProfile, format!("cannot read the profile {name}: {why}"))
+        };
+        let mut bytes = Vec::new();
+        File::open(&path)
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| unreadable(&error))?;
+        check_length(&bytes, &name)?;
+        let text = String::from_utf8(bytes).map_err(|_| unreadable(&"it is not UTF-8"))?;
         Ok(parse::parse(&text, &name, Self::builtin)?)
     }
 
@@ -124,10 +128,19 @@ impl Profile {
     }
 }
 
+fn check_length(text: &[u8], name: &str) -> Result<(), Diagnostic> {
+    if text.len() > MAX_BYTES {
+        let message = format!("{name} is longer than a profile's limit of {} MiB", MAX_BYTES >> 20);
+        return Err(Diagnostic::new(Code::InvalidProfile, message));
+    }
+    Ok(())
+}
+
 impl FromStr for Profile {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        check_length(text.as_bytes(), "the text")?;
         Ok(parse::parse(text, "profile", Self::builtin)?)
     }
 }

@@ -8,8 +8,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use pto_runtime::Dump;
 use pto_runtime::prelude::*;
+use pto_runtime::{Dump, Profile};
 
 #[simt_vf]
 fn narrow(halves: Gm<f16>, brains: Gm<bf16>, reals: Gm<f64>, whole: u64) {
@@ -240,4 +240,22 @@ fn a_full_disk_loses_no_prediction() {
     let world = quiet_world().trace("/dev/full");
     assert_eq!(launch_in(&world).unwrap_err().code(), "io");
     assert!(world.prediction().is_some());
+}
+
+#[test]
+fn a_profile_has_a_size_limit() {
+    let padded = |bytes: usize| {
+        let start = "version = 1\nchip = \"ascend950\"\n#";
+        format!("{start}{}", " ".repeat(bytes - start.len()))
+    };
+    let path = folder("profile").join("longest.toml");
+    fs::write(&path, padded(4 << 20)).unwrap();
+    assert_eq!(Profile::read(path).unwrap(), padded(4 << 20).parse().unwrap());
+    for error in [Profile::read("/dev/zero"), padded((4 << 20) + 1).parse()].map(Result::unwrap_err)
+    {
+        assert!(
+            error.code() == "invalid-profile" && error.message().contains("limit of 4 MiB"),
+            "{error}"
+        );
+    }
 }
