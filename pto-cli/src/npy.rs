@@ -68,10 +68,30 @@ fn unreadable(error: io::Error) -> String {
     format!("cannot be read: {error}")
 }
 
+/// Says what a file is instead, by its first bytes. The result completes "FILE ...".
+fn why_not_npy(start: &[u8]) -> &'static str {
+    match start {
+        [] => "is empty",
+        _ if MAGIC.starts_with(start) => "ends inside its header",
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
+            "is a zip archive, such as an .npz, and not a .npy file; unzip an .npz to get a .npy \
+             file for each array, or save one with `np.save('x.npy', np.load('data.npz')['x'])`"
+        }
+        [0x1f, 0x8b, ..] => "is compressed with gzip; unpack it first",
+        _ => {
+            "is not a .npy file, since it lacks the header that gives the type and the shape; \
+             load it in NumPy, as with `np.loadtxt` or `np.fromfile`, and write it with `np.save`"
+        }
+    }
+}
+
 /// The error completes "FILE ...".
 fn read_header(file: &mut impl Read) -> Result<NpyHeader, String> {
     let mut start = Vec::new();
     file.take(PREAMBLE_BYTES).read_to_end(&mut start).map_err(unreadable)?;
+    if !start.starts_with(MAGIC) {
+        return Err(why_not_npy(&start).into());
+    }
     // From version 2 a header may claim 4 GiB, which `npyz` would allocate.
     if let Some(&[2 | 3, _, a, b, c, d]) = start.strip_prefix(MAGIC)
         && u32::from_le_bytes([a, b, c, d]) > MAX_HEADER_BYTES

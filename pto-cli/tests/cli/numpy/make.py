@@ -17,3 +17,4 @@ np.save(here / "objects.npy", np.array([None, 1]))
 np.save(here / "stacked.npy", np.stack([2 * numbers, 2 * numbers]).astype("f4"))
 with open(here / "version-2.npy", "wb") as file:
     np.lib.format.write_array(file, numbers.astype("f4"), version=(2, 0))
+np.savez(here / "archive.npz", x=numbers.astype("f4"))
