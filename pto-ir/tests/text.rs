@@ -96,3 +96,12 @@ fn nesting_is_bounded() {
     check(&nested(100)).unwrap();
     assert!(check(&nested(100_000)).unwrap_err().message().contains("nests more than"));
 }
+
+#[test]
+fn a_late_variable_is_told_to_come_first() {
+    for body in ["%i: u32 = pto.id.my_pe\nvar $n: u32", "if true {\nvar $n: u32\n}"] {
+        let error = check(&format!("ptoir 1\nvector @k() {{\n{body}\n}}")).unwrap_err();
+        assert!(error.message().starts_with("variables come first"), "{error}");
+        assert_eq!(error.location().unwrap().line, 4);
+    }
+}

@@ -285,6 +285,12 @@ impl<'a, 't> Parser<'a, 't> {
             ("panic", None) => StatementKind::Panic { message: self.message()? },
             ("pto.simt.call", None) => self.call()?,
             ("invalid", None) => StatementKind::Invalid { reason: self.string()? },
+            ("var", None) => {
+                return Err(self
+                    .tokens
+                    .reject("variables come first in a function, before any statement".into())
+                    .help("move this line to the top of the function"));
+            }
             (_, Some(_)) => {
                 return Err(self.tokens.reject(format!("no operation `{word}` yields a value")));
             }
