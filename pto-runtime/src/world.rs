@@ -233,12 +233,18 @@ fn run_hosts(
         let executor = executor.fork();
         let body = move |task: Task<'_>| {
             let (_stack, futile_time) = (HostStack::enter(id), &Cell::default());
-            let pe = Pe::new(Host { machine, executor: &*executor, task, pe: id, futile_time }, collectives);
+            let pe = Pe::new(
+                Host { machine, executor: &*executor, task, pe: id, futile_time },
+                collectives,
+            );
             let error = match catch_unwind(AssertUnwindSafe(|| program(&pe))) {
                 Ok(Ok(())) => return,
-                Ok(Err(error)) => error.report.note(format!("the host code of PE {id} returned this error")),
+                Ok(Err(error)) => {
+                    error.report.note(format!("the host code of PE {id} returned this error"))
+                }
                 Err(payload) => {
-                    let message = format!("the host code of PE {id} panicked: {}", panic_text(&*payload));
+                    let message =
+                        format!("the host code of PE {id} panicked: {}", panic_text(&*payload));
                     Diagnostic::new(Code::HostPanic, message)
                 }
             };

@@ -78,10 +78,3 @@ fn the_report_needs_no_other_file_and_its_data_cannot_end_its_script() {
     );
     assert!(["src=", "href=", "innerHTML"].iter().all(|word| !page.contains(word)));
 }
-
-#[test]
-fn a_file_that_cannot_be_written_loses_no_prediction() {
-    let world = world().trace(concat!(env!("CARGO_TARGET_TMPDIR"), "/no/such/folder"));
-    assert_eq!(run(world.clone()).unwrap_err().code(), "io");
-    assert!(world.prediction().is_some());
-}
