@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::like_rust;
+use crate::oracle::{UNCHECKED, like_rust, on_one_pe_in};
 
 macro_rules! integers {
     ($($module:ident: $t:ident)*) => {$(
@@ -117,7 +117,8 @@ fn overflow(data: Gm<u8>) {
 #[test]
 fn overflow_wraps() {
     let input: Vec<u8> = (0..=255).collect();
-    let found = crate::oracle::on_one_pe(|pe| {
+    // Check mode reports overflow.
+    let found = on_one_pe_in(&UNCHECKED, |pe| {
         let data = crate::oracle::upload(pe, &input)?;
         overflow::launch(pe, (1, 256), &data)?;
         data.read()

@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::{on_one_pe, upload};
+use crate::oracle::{InModes, on_one_pe, scaled, upload};
 
 /// Applies an atomic once for each of `$values`, in UB if `ub` is given and in global memory, and
 /// compares every old value with a fold in plain Rust.
@@ -116,12 +116,19 @@ fn contend(counts: Gm<u32>, total: Gm<f32>) {
 
 #[test]
 fn no_update_is_lost_between_workers() {
-    let found = World::new(1).workers(4).run(|pe| {
-        let (counts, total) = (pe.alloc_zeroed(3)?, pe.alloc_zeroed(1)?);
-        contend::launch(pe, (2000, 99), &counts, &total)?;
-        Ok((counts.read()?, total.read()?))
-    });
-    assert_eq!(found.unwrap(), [(vec![66_000; 3], vec![198_000.0])]);
+    World::new(1)
+        .workers(4)
+        .run_in_every_mode(|pe| {
+            let (counts, total) = (pe.alloc_zeroed(3)?, pe.alloc_zeroed(1)?);
+            let blocks = scaled(pe, 2000);
+            contend::launch(pe, (blocks, 99), &counts, &total)?;
+            assert_eq!(
+                (counts.read()?, total.read()?),
+                (vec![33 * blocks; 3], vec![99.0 * blocks as f32])
+            );
+            Ok(())
+        })
+        .unwrap();
 }
 
 #[simt_vf]
@@ -137,12 +144,17 @@ fn locked_count(lock: Gm<u32>, count: Gm<u32>) {
 
 #[test]
 fn a_lock_excludes_other_warps() {
-    let found = World::new(1).workers(3).run(|pe| {
-        let count = pe.alloc_zeroed(1)?;
-        locked_count::launch(pe, (500, 128), &pe.alloc_zeroed(1)?, &count)?;
-        count.read()
-    });
-    assert_eq!(found.unwrap(), [[2000]]);
+    World::new(1)
+        .workers(3)
+        .run_in_every_mode(|pe| {
+            // Outside run mode, every waiting warp makes each hand-over of the lock dearer.
+            let blocks = if pe.mode() == Mode::Run { 500 } else { 10 };
+            let count = pe.alloc_zeroed(1)?;
+            locked_count::launch(pe, (blocks, 128), &pe.alloc_zeroed(1)?, &count)?;
+            assert_eq!(count.read()?, [4 * blocks]);
+            Ok(())
+        })
+        .unwrap();
 }
 
 /// The last warp of the last block goes first, so every other must wait.
@@ -164,7 +176,7 @@ fn countdown(turn: Gm<u32>, order: Gm<u32>, counts_spins: bool) {
 #[test]
 fn waiting_blocks_make_room_for_later_ones() {
     for (workers, counts_spins) in [(1, false), (2, false), (1, true), (3, true)] {
-        let found = World::new(1).workers(workers).run(|pe| {
+        let found = World::new(1).workers(workers).run_in_every_mode(|pe| {
             let order = pe.alloc(2 * 12)?;
             countdown::launch(pe, (12, 64), &pe.alloc_zeroed(1)?, &order, counts_spins)?;
             order.read()

@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::{like_rust, on_one_pe, upload};
+use crate::oracle::{InModes, UNCHECKED, like_rust, on_one_pe, on_one_pe_in, upload};
 
 const LIMIT: u32 = 10;
 const TABLE: [u32; 5] = [3, 1, 4, 1, 5];
@@ -172,7 +172,7 @@ fn generic<T: Number, const N: usize>(data: Sym<T>, scale: (T, [T; 2])) {
 #[test]
 fn generics_are_instantiated_separately() {
     for target in [Target::Ascend910B, Target::Ascend910C, Target::Ascend950] {
-        let found = World::new(1).target(target).run(|pe| {
+        let found = World::new(1).target(target).run_in_every_mode(|pe| {
             let (integers, floats) = (pe.symmetric::<i64>(7)?, pe.symmetric::<f32>(5)?);
             integers.write(&[1, 2, 3, 4, 5, 6])?;
             floats.write(&[0.5, 1.5, 2.0, 4.0])?;
@@ -218,7 +218,8 @@ fn count_past_the_limit(count: Gm<u32>) {
 
 #[test]
 fn an_open_range_wraps() {
-    let found = on_one_pe(|pe| {
+    // The counter overflows, which check mode may report.
+    let found = on_one_pe_in(&UNCHECKED, |pe| {
         let count = pe.alloc_zeroed(1)?;
         count_past_the_limit::launch(pe, 1, &count)?;
         count.read()

@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::on_one_pe;
+use crate::oracle::in_run_mode;
 
 /// `rules! { name(data, n) { body } accepts GOOD, rejects BAD: "code", "text"; }` launches two
 /// blocks of 40 threads on two PEs, with 64 symmetric `u32` in `data`.
@@ -159,7 +159,7 @@ fn calls_bounded(threads: u32) {
 
 #[test]
 fn launch_sizes_are_checked() {
-    on_one_pe(|pe| {
+    in_run_mode(|pe| {
         let sizes =
             [(1, 65), (1, 0), (0, 1), (-1, 1), (1, -1), (1, 1i64 << 32 | 1), (1i64 << 32 | 1, 1)];
         for grid in sizes {
@@ -171,7 +171,7 @@ fn launch_sizes_are_checked() {
     })
     .unwrap();
     assert_eq!(
-        on_one_pe(|pe| calls_bounded::launch(pe, 1, 33)).unwrap_err().code(),
+        in_run_mode(|pe| calls_bounded::launch(pe, 1, 33)).unwrap_err().code(),
         "invalid-launch"
     );
 }
@@ -217,7 +217,7 @@ fn recursive(data: Gm<u32>) {
 
 #[test]
 fn recursion_is_refused() {
-    let error = on_one_pe(|pe| recursive::launch(pe, 1, &pe.alloc(1)?)).unwrap_err();
+    let error = in_run_mode(|pe| recursive::launch(pe, 1, &pe.alloc(1)?)).unwrap_err();
     assert!(
         error.code() == "invalid-ir" && error.message().contains("`ping` calls itself"),
         "{error}"

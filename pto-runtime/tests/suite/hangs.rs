@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::on_one_pe;
+use crate::oracle::in_run_mode;
 
 #[track_caller]
 fn assert_reports(outcome: Result<impl std::fmt::Debug>, code: &str, phrases: &[&str]) {
@@ -107,7 +107,7 @@ fn lock_in_every_lane(lock: Gm<u32>) {
 #[test]
 fn lanes_of_one_warp_cannot_wait_for_each_other() {
     let run = |threads| {
-        on_one_pe(|pe| lock_in_every_lane::launch(pe, (3, threads), &pe.alloc_zeroed(1)?))
+        in_run_mode(|pe| lock_in_every_lane::launch(pe, (3, threads), &pe.alloc_zeroed(1)?))
     };
     assert_reports(run(2), "deadlock", &["atomic_cas"]);
     run(1).unwrap();
@@ -171,7 +171,7 @@ fn endless_barriers() {
 
 #[test]
 fn an_endless_loop_of_barriers_is_reported_before_the_step_limit() {
-    let outcome = on_one_pe(|pe| endless_barriers::launch(pe, (1, 64)));
+    let outcome = in_run_mode(|pe| endless_barriers::launch(pe, (1, 64)));
     assert_reports(outcome, "step-limit", &["10000000 barriers", "sync_threads();"]);
 }
 
@@ -210,7 +210,7 @@ fn a_host_that_polls_a_buffer_lets_kernels_run() {
 #[test]
 fn waiting_blocks_keep_their_cores_from_a_later_launch() {
     let run = |blocks| {
-        on_one_pe(|pe| {
+        in_run_mode(|pe| {
             let flags = pe.symmetric_zeroed(1)?;
             wait_for_all::launch(pe, (blocks, 1), &flags)?;
             set_flag::launch(pe.stream(), 1, &flags, 0)

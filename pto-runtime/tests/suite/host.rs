@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::{on_one_pe, upload};
+use crate::oracle::{in_run_mode, upload};
 
 #[test]
 fn values_come_back_in_rank_order() {
@@ -118,7 +118,7 @@ fn launches_on_a_stream_run_in_order() {
 
 #[test]
 fn host_copies_are_bounded() {
-    let outcome = on_one_pe(|pe| {
+    let outcome = in_run_mode(|pe| {
         let buffer = upload(pe, &[1u16, 2, 3])?;
         let errors = [
             buffer.write(&[0; 4]),
@@ -133,7 +133,7 @@ fn host_copies_are_bounded() {
 
 #[test]
 fn a_fault_is_returned_even_if_the_host_ignores_it() {
-    let outcome = on_one_pe(|pe| {
+    let outcome = in_run_mode(|pe| {
         append_digit::launch(pe, (1, 2), &pe.alloc(1)?, 0)?;
         assert_eq!(pe.synchronize().unwrap_err().code(), "out-of-bounds");
         Ok(())

@@ -1,7 +1,12 @@
 //! Runs one body both as a kernel and as plain Rust, and compares.
 
+use std::fmt::Debug;
+
 use pto_runtime::prelude::*;
 
+pub(crate) const MODES: [Mode; 3] = [Mode::Run, Mode::Check, Mode::Time];
+/// For a program that check mode rightly refuses.
+pub(crate) const UNCHECKED: [Mode; 2] = [Mode::Run, Mode::Time];
 const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, 32];
 /// Not a multiple of any width, so that every launch has a short last group.
 pub(crate) const THREADS: u32 = 101;
@@ -59,12 +64,75 @@ pub(crate) fn upload<'w, T: Element>(pe: &Pe<'w>, data: &[T]) -> Result<Private<
     Ok(buffer)
 }
 
-/// Runs a world of one PE.
-pub(crate) fn on_one_pe<T: Send>(program: impl Fn(&Pe) -> Result<T> + Sync) -> Result<T> {
-    Ok(World::new(1).run(program)?.remove(0))
+pub(crate) trait InModes {
+    /// Runs in each mode. All must give the same values, or errors with the same code.
+    fn run_in<T: Send + Debug>(
+        &self,
+        modes: &[Mode],
+        program: impl Fn(&Pe) -> Result<T> + Sync,
+    ) -> Result<Vec<T>>;
+
+    #[track_caller]
+    fn run_in_every_mode<T: Send + Debug>(
+        &self,
+        program: impl Fn(&Pe) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        self.run_in(&MODES, program)
+    }
 }
 
-/// Compares at every width, on the inputs for which plain Rust does not panic.
+impl InModes for World {
+    #[track_caller]
+    fn run_in<T: Send + Debug>(
+        &self,
+        modes: &[Mode],
+        program: impl Fn(&Pe) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let run = |mode| self.clone().mode(mode).quiet(true).run(&program);
+        // As text, one NaN equals another, and the two zeros differ.
+        let text = |result: &Result<Vec<T>>| {
+            format!("{:?}", result.as_ref().map_err(|error| error.code()))
+        };
+        let first = run(modes[0]);
+        let expected = text(&first);
+        for &mode in &modes[1..] {
+            let other = run(mode);
+            assert!(
+                text(&other) == expected,
+                "{mode:?} gives {other:?}\nbut {:?} gives {first:?}",
+                modes[0]
+            );
+        }
+        first
+    }
+}
+
+/// Runs a world of one PE, in every mode.
+#[track_caller]
+pub(crate) fn on_one_pe<T: Send + Debug>(program: impl Fn(&Pe) -> Result<T> + Sync) -> Result<T> {
+    on_one_pe_in(&MODES, program)
+}
+
+#[track_caller]
+pub(crate) fn on_one_pe_in<T: Send + Debug>(
+    modes: &[Mode],
+    program: impl Fn(&Pe) -> Result<T> + Sync,
+) -> Result<T> {
+    Ok(World::new(1).run_in(modes, program)?.remove(0))
+}
+
+/// Runs a world of one PE, in run mode only.
+#[track_caller]
+pub(crate) fn in_run_mode<T: Send + Debug>(program: impl Fn(&Pe) -> Result<T> + Sync) -> Result<T> {
+    on_one_pe_in(&[Mode::Run], program)
+}
+
+/// `full` in run mode, where workers contend, and a tenth in the slower modes, which have one worker.
+pub(crate) fn scaled(pe: &Pe, full: u32) -> u32 {
+    if pe.mode() == Mode::Run { full } else { full / 10 }
+}
+
+/// Compares at every width and in every mode, on the inputs for which plain Rust does not panic.
 pub(crate) fn compare<T: Sample, R: Element, const N: usize>(
     plain: fn(T, T) -> [R; N],
     launch: fn(&Pe, u32, &Private<T>, &Private<T>, &Private<R>) -> Result<()>,
@@ -77,8 +145,11 @@ pub(crate) fn compare<T: Sample, R: Element, const N: usize>(
     };
     let (xs, (ys, expected)): (Vec<_>, (Vec<_>, Vec<_>)) = pairs.filter_map(outcome).unzip();
     assert!(xs.len() > 40, "too few inputs are valid");
-    for lanes in LANE_WIDTHS {
-        let found = World::new(1).lanes(lanes).run(|pe| {
+    let widths =
+        LANE_WIDTHS.map(|lanes| (Mode::Run, World::new(1).lanes(lanes), lanes.to_string()));
+    let modes = [Mode::Check, Mode::Time].map(|mode| (mode, World::new(1), "the default".into()));
+    for (mode, world, lanes) in widths.into_iter().chain(modes) {
+        let found = world.mode(mode).quiet(true).run(|pe| {
             let output = pe.alloc::<R>(N * xs.len())?;
             launch(
                 pe,
@@ -95,7 +166,7 @@ pub(crate) fn compare<T: Sample, R: Element, const N: usize>(
             let (found, expected) = (format!("{found:?}"), format!("{:?}", expected[i][item]));
             assert_eq!(
                 found, expected,
-                "item {item} for x = {:?}, y = {:?} at {lanes} lanes",
+                "item {item} for x = {:?}, y = {:?} in {mode:?} at {lanes} lanes",
                 xs[i], ys[i]
             );
         }
@@ -135,11 +206,16 @@ macro_rules! like_rust {
 
 pub(crate) use like_rust;
 
-/// Runs a program, which asserts its own results, in worlds of at least `least` PEs.
+/// Runs a program, which asserts its own results, in every mode and in worlds of at least
+/// `least` PEs.
 pub(crate) fn in_every_world(least: u32, program: impl Fn(&Pe) -> Result<()> + Sync) {
     for pes in [1, 2, 3, 4, 8].into_iter().filter(|&pes| pes >= least) {
         for workers in [1, 3] {
             World::new(pes).workers(workers).run(&program).unwrap();
+        }
+        // These modes are slower, so they get only the smallest world and one of an odd size.
+        if pes == least || pes == 3 {
+            World::new(pes).run_in(&[Mode::Check, Mode::Time], &program).unwrap();
         }
     }
 }

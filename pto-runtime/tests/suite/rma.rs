@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::upload;
+use crate::oracle::{InModes, MODES, in_run_mode, scaled, upload};
 
 const PES: u32 = 3;
 /// Two whole warps and a short one.
@@ -21,8 +21,13 @@ fn pattern(pe: u32) -> Vec<u8> {
 type Bytes<'w> = DeviceBuffer<'w, Sym<u8>>;
 
 /// Each PE puts to the next and gets from it, once with GM and once with UB as the local side.
-fn check(group: u32, unit: usize, launch: fn(&Pe, &Bytes, &[Bytes; 4]) -> Result<()>) {
-    let run = World::new(PES).run(|pe| {
+fn check(
+    modes: &[Mode],
+    group: u32,
+    unit: usize,
+    launch: fn(&Pe, &Bytes, &[Bytes; 4]) -> Result<()>,
+) {
+    let run = World::new(PES).run_in(modes, |pe| {
         let source = pe.symmetric(BYTES)?;
         let targets = [
             pe.symmetric(BYTES)?,
@@ -72,13 +77,16 @@ macro_rules! matrix {
             matrix!(@kernel typed[T: RmaElement] T, $group, $scope $put $get []);
             matrix!(@kernel bits[const BITS: usize] half2, $group, $scope $put_bits $get_bits [::<BITS>] where Bits<BITS>: RmaWidth);
             matrix!(@kernel bytes[] f64, $group, $scope $put_mem $get_mem []);
-            matrix!(@check $group, typed: [i8] 1, [u8] 1, [i16] 2, [u16] 2, [i32] 4, [u32] 4, [i64] 8, [u64] 8, [f16] 2, [bf16] 2, [f32] 4);
-            matrix!(@check $group, bits: [8] 1, [16] 2, [32] 4, [64] 8, [128] 16);
-            matrix!(@check $group, bytes: [] 1);
+            // The slower modes get one unit of each form.
+            matrix!(@check &[Mode::Run], $group, typed: [i8] 1, [u8] 1, [i16] 2, [u16] 2, [i32] 4, [u32] 4, [i64] 8, [u64] 8, [bf16] 2, [f32] 4);
+            matrix!(@check &[Mode::Run], $group, bits: [8] 1, [16] 2, [32] 4, [64] 8);
+            matrix!(@check &MODES, $group, typed: [f16] 2);
+            matrix!(@check &MODES, $group, bits: [128] 16);
+            matrix!(@check &MODES, $group, bytes: [] 1);
         }
     };
-    (@check $group:expr, $kernel:ident: $([$($argument:tt)?] $unit:literal),*) => {$(
-        check($group, $unit, |pe, source, [a, b, c, d]| $kernel::launch::<$($argument)?>(pe, (1, THREADS), source, a, b, c, d));
+    (@check $modes:expr, $group:expr, $kernel:ident: $([$($argument:tt)?] $unit:literal),*) => {$(
+        check($modes, $group, $unit, |pe, source, [a, b, c, d]| $kernel::launch::<$($argument)?>(pe, (1, THREADS), source, a, b, c, d));
     )*};
     (@kernel $name:ident[$($generics:tt)*] $t:ty, $group:expr, [$($scope:ident)?] $put:ident $get:ident [$($turbofish:tt)*] $($bounds:tt)*) => {
         #[simt_vf]
@@ -115,7 +123,7 @@ fn single_elements<T: RmaElement>(inbox: Sym<T>, output: Gm<T>) {
 #[test]
 fn p_and_g_move_one_element() {
     fn check<T: RmaElement>(convert: fn(u8) -> T) {
-        let found = World::new(PES).run(|pe| {
+        let found = World::new(PES).run_in_every_mode(|pe| {
             let output = pe.alloc::<T>(40)?;
             single_elements::launch::<T>(pe, (1, 40), &pe.symmetric(40)?, &output)?;
             output.read()
@@ -143,7 +151,8 @@ fn peek_before_quiet(remote: Sym<u32>, local: Gm<u32>) {
 
 #[test]
 fn a_non_blocking_transfer_lands_late_but_before_the_launch_ends() {
-    let found = crate::oracle::on_one_pe(|pe| {
+    // The early read is a race. Only run mode promises that it sees stale data.
+    let found = in_run_mode(|pe| {
         let (remote, local) = (pe.symmetric(1)?, upload(pe, &[1; 4])?);
         remote.write(&[9])?;
         peek_before_quiet::launch(pe, (1, 1), &remote, &local)?;
@@ -167,13 +176,15 @@ fn relay(payload: Sym<u32>, flag: Sym<u32>, outgoing: Gm<u32>, rounds: u32) {
 
 #[test]
 fn fence_orders_a_payload_before_its_flag() {
-    let found = World::new(5).run(|pe| {
-        let payload = pe.symmetric_zeroed(1)?;
-        relay::launch(pe, (1, 1), &payload, &pe.symmetric_zeroed(1)?, &pe.alloc(1)?, 200)?;
-        pe.barrier_all()?;
-        Ok(payload.read()?[0])
-    });
-    assert_eq!(found.unwrap(), [1000, 996, 997, 998, 999]);
+    World::new(5)
+        .run_in_every_mode(|pe| {
+            let (payload, rounds) = (pe.symmetric_zeroed(1)?, scaled(pe, 200));
+            relay::launch(pe, (1, 1), &payload, &pe.symmetric_zeroed(1)?, &pe.alloc(1)?, rounds)?;
+            pe.barrier_all()?;
+            assert_eq!(payload.read()?, [5 * rounds - (5 - pe.id()) % 5]);
+            Ok(())
+        })
+        .unwrap();
 }
 
 #[vector]
@@ -189,7 +200,7 @@ fn rotate(cells: Sym<u32>, rounds: u32) {
 
 #[test]
 fn every_block_of_a_vector_kernel_joins_the_barrier() {
-    let found = World::new(4).run(|pe| {
+    let found = World::new(4).run_in_every_mode(|pe| {
         let cells = pe.symmetric(5)?;
         cells.write(&[0, 1, 2, 3, 4].map(|block| pe.id() * 1000 + block * 100))?;
         rotate::launch(pe, 5, &cells, 9)?;
@@ -213,7 +224,7 @@ fn from_a_vector_core(inbox: Sym<u32>, source: Sym<u32>, large: usize) {
 #[test]
 fn vector_code_puts_and_gets_on_every_chip() {
     for target in [Target::Ascend910B, Target::Ascend910C, Target::Ascend950] {
-        let found = World::new(PES).target(target).run(|pe| {
+        let found = World::new(PES).target(target).run_in_every_mode(|pe| {
             let (inbox, source) = (pe.symmetric(10_004)?, pe.symmetric(5000)?);
             source.write(&[pe.id(); 5000])?;
             pe.barrier_all()?;

@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::{in_every_world, on_one_pe, shared};
+use crate::oracle::{InModes, UNCHECKED, in_every_world, on_one_pe, on_one_pe_in, scaled, shared};
 
 #[simt_vf]
 fn signal_in_every_scope(inbox: Sym<u16>, source: Gm<u16>, signals: Sym<u64>, seen: Gm<u16>) {
@@ -63,7 +63,7 @@ fn look(found: Gm<usize>, signals: Sym<i32>, mask: Gm<i32>, each: Gm<i32>, value
 fn tests_agree_with_iterators() {
     on_one_pe(|pe| {
         let mut random = fastrand::Rng::with_seed(4);
-        for _ in 0..200 {
+        for _ in 0..scaled(pe, 200) {
             let len = random.usize(1..5);
             let [signals, mask, each] =
                 [2, 1, 2].map(|most| Vec::from_iter((0..len).map(|_| random.i32(-most..=most))));
@@ -148,7 +148,7 @@ fn atomics_agree_with_rusts_operators() {
     macro_rules! check {
         ($($ty:ty)*) => {$(
             let (x, y) = (<$ty>::MAX - 0b1010, !0b0110 as $ty);
-            let results = World::new(2).run(|pe| {
+            let results = World::new(2).run_in_every_mode(|pe| {
                 let (words, old) = (shared(pe, &[y; 21])?, pe.alloc_zeroed(15)?);
                 every_atomic::launch::<$ty>(pe, 1, &words, &old, x, y)?;
                 pe.barrier_all()?;
@@ -165,8 +165,8 @@ fn atomics_agree_with_rusts_operators() {
 const ROUNDS: u32 = 50;
 
 #[simt_vf]
-fn contend(tickets: Sym<u64>, drawn: Sym<u32>, floats: Sym<f32>, bytes: Sym<i8>) {
-    for _ in 0..ROUNDS {
+fn contend(tickets: Sym<u64>, drawn: Sym<u32>, floats: Sym<f32>, bytes: Sym<i8>, rounds: u32) {
+    for _ in 0..rounds {
         amo::inc(drawn.at(amo::fetch_inc(tickets, 0)), 0);
         amo::add(floats, 0.5, 0);
         amo::add(bytes.at(lane_id() % 3), 1, 0);
@@ -176,13 +176,14 @@ fn contend(tickets: Sym<u64>, drawn: Sym<u32>, floats: Sym<f32>, bytes: Sym<i8>)
 #[test]
 fn contended_atomics_lose_no_update() {
     in_every_world(1, |pe| {
-        let total = pe.count() * 2 * 30 * ROUNDS;
+        let rounds = scaled(pe, ROUNDS);
+        let total = pe.count() * 2 * 30 * rounds;
         let (drawn, floats, bytes) = (
             pe.symmetric_zeroed(total as usize)?,
             pe.symmetric_zeroed(1)?,
             pe.symmetric_zeroed(3)?,
         );
-        contend::launch(pe, (2, 30), &pe.symmetric_zeroed(1)?, &drawn, &floats, &bytes)?;
+        contend::launch(pe, (2, 30), &pe.symmetric_zeroed(1)?, &drawn, &floats, &bytes, rounds)?;
         pe.barrier_all()?;
         if pe.id() == 0 {
             assert!(drawn.read()?.iter().all(|&times| times == 1));
@@ -196,8 +197,8 @@ fn contended_atomics_lose_no_update() {
 }
 
 #[simt_vf]
-fn count_under_a_lock(lock: Sym<i64>, counter: Sym<u32>, lanes: u32) {
-    for _ in 0..ROUNDS {
+fn count_under_a_lock(lock: Sym<i64>, counter: Sym<u32>, lanes: u32, rounds: u32) {
+    for _ in 0..rounds {
         if lane_id() < lanes {
             amo::lock(lock);
             assert!(!amo::try_lock(lock));
@@ -210,14 +211,14 @@ fn count_under_a_lock(lock: Sym<i64>, counter: Sym<u32>, lanes: u32) {
 #[test]
 fn a_lock_excludes_every_other_warp() {
     let count = |pe: &Pe, lanes| {
-        let counter = pe.symmetric_zeroed(1)?;
-        count_under_a_lock::launch(pe, (2, 64), &pe.symmetric_zeroed(1)?, &counter, lanes)?;
+        let (counter, rounds) = (pe.symmetric_zeroed(1)?, scaled(pe, ROUNDS));
+        count_under_a_lock::launch(pe, (2, 64), &pe.symmetric_zeroed(1)?, &counter, lanes, rounds)?;
         pe.barrier_all()?;
-        assert_eq!(pe.g(&counter, pe.count() - 1)?, pe.count() * 4 * ROUNDS);
+        assert_eq!(pe.g(&counter, pe.count() - 1)?, pe.count() * 4 * rounds);
         Ok(())
     };
     in_every_world(1, |pe| count(pe, 1));
-    let error = World::new(2).run(|pe| count(pe, 2)).unwrap_err();
+    let error = World::new(2).run_in_every_mode(|pe| count(pe, 2)).unwrap_err();
     assert!(error.code() == "deadlock" && error.to_string().contains("one lane only"), "{error}");
 }
 
@@ -265,7 +266,7 @@ fn reach_far(huge: Sym<u8>, seen: Gm<u8>) {
 
 #[test]
 fn indices_offsets_and_strides_pass_32_bits() {
-    let seen = World::new(2).run(|pe| {
+    let seen = World::new(2).run_in_every_mode(|pe| {
         let (huge, seen) = (pe.symmetric_zeroed(FAR + 300)?, pe.alloc(34)?);
         reach_far::launch(pe, (1, 32), &huge, &seen)?;
         assert_eq!(huge.read_at(FAR + 101, 1)?, [2]);
@@ -277,7 +278,8 @@ fn indices_offsets_and_strides_pass_32_bits() {
 #[test]
 #[ignore = "it touches 4 GiB"]
 fn counts_pass_32_bits() {
-    on_one_pe(|pe| {
+    // Check mode would need shadow memory for all of it.
+    on_one_pe_in(&UNCHECKED, |pe| {
         let (target, source) = (pe.symmetric_zeroed::<u8>(FAR)?, pe.alloc_zeroed(FAR)?);
         source.write_at(FAR - 1, &[7])?;
         pe.put(&target, &source, FAR, 0)?;

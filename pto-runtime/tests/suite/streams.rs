@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::{in_every_world, on_one_pe, shared};
+use crate::oracle::{in_every_world, in_run_mode, shared};
 
 #[vector]
 fn double(data: Gm<i32>) {
@@ -52,7 +52,7 @@ fn transfers_keep_their_place_among_launches() {
 
 #[test]
 fn an_event_holds_back_only_what_follows_the_wait() {
-    on_one_pe(|pe| {
+    in_run_mode(|pe| {
         let (gate, data, [first, second]) =
             (pe.symmetric_zeroed::<u32>(1)?, shared(pe, &[1, 1])?, [pe.stream(), pe.stream()]);
         first.wait_until(&gate, Cmp::Eq, 1)?;
@@ -74,7 +74,7 @@ fn an_event_holds_back_only_what_follows_the_wait() {
 #[test]
 fn a_fault_in_a_host_transfer_points_at_its_line() {
     let (error, line) =
-        (on_one_pe(|pe| pe.put(&pe.symmetric::<u8>(4)?, &pe.alloc(9)?, 5, 0)), line!());
+        (in_run_mode(|pe| pe.put(&pe.symmetric::<u8>(4)?, &pe.alloc(9)?, 5, 0)), line!());
     let error = error.unwrap_err();
     assert_eq!((error.code(), error.location()), ("out-of-bounds", Some((file!(), line))));
     assert_eq!(error.message(), "a put writes elements 0..5 of `dst`, which has 4");
@@ -111,7 +111,7 @@ fn a_long_loop_of_allocations_stays_small() {
 
 #[test]
 fn a_dropped_buffer_lasts_while_a_queued_transfer_needs_it() {
-    on_one_pe(|pe| {
+    in_run_mode(|pe| {
         let (gate, result, stream) =
             (pe.symmetric_zeroed::<u32>(1)?, pe.alloc::<i32>(1)?, pe.stream());
         let source = shared(pe, &[42])?;

@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::{in_every_world, shared};
+use crate::oracle::{InModes, in_every_world, shared};
 
 fn members(pe: &Pe, team: Team) -> Result<Vec<u32>> {
     (0..pe.team_size(team)?).map(|index| pe.team_pe(team, TeamRank::new(index))).collect()
@@ -10,7 +10,7 @@ fn members(pe: &Pe, team: Team) -> Result<Vec<u32>> {
 
 #[test]
 fn splits_nest_and_leave_a_short_last_row() {
-    let found = World::new(14).run(|pe| {
+    let found = World::new(14).run_in_every_mode(|pe| {
         let odd = pe.split_strided(Team::WORLD, 1, 2, 7)?;
         if !pe.team_rank(odd)?.is_member() {
             return Ok(None);
@@ -131,7 +131,7 @@ fn meet(team: Team, members_only: bool) {
 
 #[track_caller]
 fn assert_fails(code: &str, text: &str, program: impl Fn(&Pe) -> Result<()> + Sync) {
-    let error = World::new(3).run(program).unwrap_err();
+    let error = World::new(3).run_in_every_mode(program).unwrap_err();
     assert_eq!((error.code(), error.location().unwrap().0), (code, file!()), "{error}");
     assert!(error.to_string().contains(text), "{error}");
 }
@@ -139,7 +139,7 @@ fn assert_fails(code: &str, text: &str, program: impl Fn(&Pe) -> Result<()> + Sy
 #[test]
 fn misuse_of_teams_is_located() {
     let pair = |pe: &Pe| pe.split_strided(Team::WORLD, 0, 2, 2);
-    World::new(3).run(|pe| meet::launch(pe, 2, pair(pe)?, true)).unwrap();
+    World::new(3).run_in_every_mode(|pe| meet::launch(pe, 2, pair(pe)?, true)).unwrap();
     let outsider = "PE 1 makes a call of the team of PEs 0-2 in steps of 2, but is not a member";
     assert_fails("invalid-pe", outsider, |pe| meet::launch(pe, 2, pair(pe)?, false));
     assert_fails("invalid-pe", outsider, |pe| pe.barrier(pair(pe)?));
@@ -154,6 +154,7 @@ fn misuse_of_teams_is_located() {
     assert_fails("deadlock", "at a barrier of the team", |pe| {
         meet::launch(pe, 1, [pair(pe)?, Team::WORLD][pe.id().min(1) as usize], true)
     });
-    let foreign = World::new(5).run(|pe| pe.split_strided(Team::WORLD, 0, 4, 2)).unwrap()[0];
+    let foreign =
+        World::new(5).run_in_every_mode(|pe| pe.split_strided(Team::WORLD, 0, 4, 2)).unwrap()[0];
     assert_fails("invalid-pe", "no team of a world of 3", |pe| meet::launch(pe, 1, foreign, true));
 }

@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::{on_one_pe, upload};
+use crate::oracle::{UNCHECKED, on_one_pe, on_one_pe_in, scaled, upload};
 
 #[simt_vf(launch_bounds = 2048)]
 fn positions(output: Gm<u32>) {
@@ -58,23 +58,25 @@ fn sums(input: Gm<u32>, output: Gm<u32>) {
 #[test]
 fn barriers_order_a_reduction_through_ub() {
     for threads in [20, 64, 200, 256] {
-        let input: Vec<u32> = (0..300 * threads).map(|i| i * 7 % 1000).collect();
-        let found = on_one_pe(|pe| {
+        on_one_pe(|pe| {
+            let blocks = scaled(pe, 300);
+            let input: Vec<u32> = (0..blocks * threads).map(|i| i * 7 % 1000).collect();
             let output = pe.alloc(input.len())?;
-            sums::launch(pe, (300, threads), &upload(pe, &input)?, &output)?;
-            output.read()
-        });
-        let expected = input
-            .chunks(threads as usize)
-            .flat_map(|block| vec![block.iter().sum::<u32>() + threads; block.len()]);
-        assert_eq!(found.unwrap(), Vec::from_iter(expected));
+            sums::launch(pe, (blocks, threads), &upload(pe, &input)?, &output)?;
+            let expected = input
+                .chunks(threads as usize)
+                .flat_map(|block| vec![block.iter().sum::<u32>() + threads; block.len()]);
+            assert_eq!(output.read()?, Vec::from_iter(expected));
+            Ok(())
+        })
+        .unwrap();
     }
 }
 
 #[simt_vf]
 fn fill(shared: Ub<u32>, base: u32) {
-    let own = ub!(u32, 8);
-    own[thread_idx().x % 8] = 0;
+    let own = ub!(u32, 64);
+    own[thread_idx().x] = 0;
     shared[thread_idx().x] = base + block_idx().x;
 }
 
@@ -202,7 +204,8 @@ fn send_and_scribble(inbox: Sym<u32>) {
 
 #[test]
 fn a_later_call_cannot_overwrite_a_source_in_flight() {
-    let found = on_one_pe(|pe| {
+    // The source's life ends while it is in flight, which check mode reports as a race.
+    let found = on_one_pe_in(&UNCHECKED, |pe| {
         let inbox = pe.symmetric(1)?;
         send_and_scribble::launch(pe, 1, &inbox)?;
         inbox.read()

@@ -3,7 +3,7 @@
 use pto_runtime::Ir;
 use pto_runtime::prelude::*;
 
-use crate::oracle::{on_one_pe, upload};
+use crate::oracle::{InModes, on_one_pe, scaled, upload};
 
 #[vector]
 fn fetch_by_ping_pong(remote: Sym<u32>, local: Gm<u32>, staged: Gm<u32>) {
@@ -34,13 +34,22 @@ fn pile_on<T: TileAddend>(total: Sym<T>, ones: Gm<T>) {
 #[test]
 fn no_addition_is_lost_between_pes_and_workers() {
     fn check<T: TileAddend>(expected: T) {
-        let found = World::new(4).workers(4).run(|pe| {
-            let total = pe.symmetric_zeroed::<T>(1003)?;
-            pile_on::launch::<T>(pe, 3, &total, &upload(pe, &[T::ONE; 1001])?)?;
-            pe.barrier_all()?;
-            total.read()
-        });
-        assert_eq!(found.unwrap()[0], [&[T::ZERO][..], &[expected; 1001], &[T::ZERO]].concat());
+        World::new(4)
+            .workers(4)
+            .run_in_every_mode(|pe| {
+                let len = scaled(pe, 1001) as usize;
+                let total = pe.symmetric_zeroed::<T>(len + 2)?;
+                pile_on::launch::<T>(pe, 3, &total, &upload(pe, &vec![T::ONE; len])?)?;
+                pe.barrier_all()?;
+                if pe.id() == 0 {
+                    assert_eq!(
+                        total.read()?,
+                        [vec![T::ZERO], vec![expected; len], vec![T::ZERO]].concat()
+                    );
+                }
+                Ok(())
+            })
+            .unwrap();
     }
     check(240u8 as i8);
     check(240i32);
@@ -67,7 +76,8 @@ fn watch_a_session(remote: Sym<u32>, local: Gm<u32>, seen: Gm<u32>, waits_for_la
 #[test]
 fn an_event_covers_earlier_transfers_and_a_full_queue_drains_its_oldest() {
     for (waits_for_last, warnings) in [(true, &[][..]), (false, &["unwaited-event"])] {
-        let world = World::new(1);
+        // The kernel reads destinations in flight, to see how late run mode lands them.
+        let world = World::new(1).mode(Mode::Run);
         let found = world.run(|pe| {
             let (remote, local, seen) = (pe.symmetric(1)?, pe.alloc_zeroed(4)?, pe.alloc(5)?);
             remote.write(&[7])?;
@@ -146,7 +156,7 @@ fn signal_grid(signals: Sym<i32>, verdicts: Gm<u8>) {
 
 #[test]
 fn a_wait_on_a_grid_needs_every_signal() {
-    let found = World::new(4).run(|pe| {
+    let found = World::new(4).run_in_every_mode(|pe| {
         let verdicts = pe.alloc_zeroed(6)?;
         signal_grid::launch(pe, 1, &pe.symmetric_zeroed(8)?, &verdicts)?;
         verdicts.read()
@@ -167,7 +177,7 @@ fn reduce_part_of_the_world(own: Sym<bf16>, results: Gm<bf16>) {
 
 #[test]
 fn a_reduction_starts_at_the_root_and_rounds_each_step() {
-    let found = World::new(5).run(|pe| {
+    let found = World::new(5).run_in_every_mode(|pe| {
         let (own, results) = (pe.symmetric(1)?, pe.alloc_zeroed(3)?);
         own.write(&[bf16::from_f32([-9.0, 1.0, 256.0, 1.0, 999.0][pe.id() as usize])])?;
         pe.barrier_all()?;
@@ -189,7 +199,7 @@ fn reduce_in_two_levels(own: Sym<i32>, ccu: Ccu) {
 
 #[test]
 fn the_ccu_tells_groups_on_one_view_apart() {
-    let found = World::new(4).run(|pe| {
+    let found = World::new(4).run_in_every_mode(|pe| {
         let (own, ccu) = (pe.symmetric(1)?, pe.ccu(Collective::Reduce(ReduceOp::Sum))?);
         own.write(&[1])?;
         // The first pair reaches the second level before PE 3 starts.

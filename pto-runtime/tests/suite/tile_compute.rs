@@ -2,7 +2,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::{on_one_pe, upload};
+use crate::oracle::{InModes, on_one_pe, upload};
 
 const ROWS: usize = 5;
 const COLS: usize = 11;
@@ -265,7 +265,7 @@ fn relay_through_tiles(data: Gm<u8>) {
 
 #[test]
 fn dead_tiles_make_room_and_live_ones_keep_theirs() {
-    let found = World::new(1).target(Target::Ascend910B).run(|pe| {
+    let found = World::new(1).target(Target::Ascend910B).run_in_every_mode(|pe| {
         let data = upload(pe, &[3u8, 4])?;
         relay_through_tiles::launch(pe, 1, &data)?;
         data.read()
