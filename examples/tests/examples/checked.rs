@@ -27,34 +27,60 @@ const HARMLESS: [(&str, &str, &str); 6] = [
     ("counters", "reduce_with_counters:3", "likewise"),
 ];
 
+/// This atomic adds to a count and orders nothing. Without it there is no fault to report, only a
+/// wrong result.
+const NOT_SYNCHRONISING: &str = "count_everywhere:0";
+
+/// The codes by which check mode reports a lack of synchronisation. A crash is no report.
+const REPORTS: [&str; 4] = ["data-race", "deadlock", "missed-signal", "unwaited-event"];
+
+/// The code of the error that ends a run. For a run that succeeds, that of an unwaited event.
+fn report(status: i32, stderr: &str) -> Option<&str> {
+    if status == 0 {
+        return stderr.contains("warning[unwaited-event]").then_some("unwaited-event");
+    }
+    let error = stderr.lines().find_map(|line| line.strip_prefix("error[")?.split_once(']'));
+    error.filter(|_| status == 1).map(|(code, _)| code)
+}
+
 #[test]
 fn every_mutant_is_reported_or_still_correct() {
-    let (mut survivors, mut mutants) = (Vec::new(), 0);
+    let (mut outcomes, mut unexpected) = (String::new(), Vec::new());
     for line in SMALL {
         let dump = run(&format!("{line} --dump ir")).2;
-        let kernels =
-            dump.lines().filter_map(|line| line.strip_prefix("// ")?.strip_suffix(".ptoir"));
+        let mut kernels = Vec::from_iter(
+            dump.lines().filter_map(|line| line.strip_prefix("// ")?.strip_suffix(".ptoir")),
+        );
+        // Dumps come in any order, and each world of an example repeats them.
+        kernels.sort();
+        kernels.dedup();
         for kernel in kernels {
             for omission in (0..).map(|n| format!("{kernel}:{n}")) {
                 let options = "--pes 3 --mode check --model openshmem --schedules 4";
-                let (status, _, stderr) = run(&format!("{line} {options} --omit {omission}"));
-                let Some(omitted) = stderr.lines().find(|line| line.starts_with("omitted")) else {
+                let (status, stdout, stderr) = run(&format!("{line} {options} --omit {omission}"));
+                if !stderr.lines().any(|line| line.starts_with("omitted")) {
                     break;
-                };
-                mutants += 1;
-                let is_it = |&(words, harmless, _): &(&str, &str, &str)| {
-                    line.contains(words) && harmless == omission
-                };
-                let is_reported = status == 1 || stderr.contains("warning[unwaited-event]");
-                if is_reported == HARMLESS.iter().any(is_it) {
-                    survivors.push(format!("{line}: {omission}, {omitted}"));
+                }
+                let is_harmless = HARMLESS
+                    .iter()
+                    .any(|&(words, harmless, _)| line.contains(words) && harmless == omission);
+                match report(status, &stderr) {
+                    Some(code) if !is_harmless && REPORTS.contains(&code) => {
+                        outcomes += &format!("{line}: {omission}: {code}\n");
+                    }
+                    None if is_harmless && status == 0 => {
+                        outcomes += &format!("{line}: {omission}: harmless\n");
+                    }
+                    None if omission == NOT_SYNCHRONISING && stdout.contains("[FAILURE]") => {
+                        outcomes += &format!("{line}: {omission}: wrong result\n");
+                    }
+                    _ => unexpected.push(format!("{line}: {omission}: status {status}\n{stderr}")),
                 }
             }
         }
     }
-    println!("{mutants} mutants");
-    assert!(survivors.is_empty(), "not as listed:\n{}", survivors.join("\n"));
-    assert!(mutants > 30);
+    assert!(unexpected.is_empty(), "not as listed:\n{}", unexpected.join("\n"));
+    insta::assert_snapshot!(outcomes);
 }
 
 #[test]
