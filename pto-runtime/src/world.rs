@@ -15,7 +15,7 @@ use crate::device::{self, Executor, Log, Machine};
 use crate::host::{Collectives, Host};
 use crate::modes::{self, Findings};
 use crate::options::{Choices, Options, Settings};
-use crate::scheduler::{HostStack, Job, Task};
+use crate::scheduler::{self, HostStack, Job, Task};
 use crate::{Coverage, Dump, Mode, Model, Pe, Prediction, Profile, Result, Target, Warning};
 
 /// As much as a main thread gets. Only what is touched costs memory.
@@ -253,7 +253,8 @@ fn run_hosts(
         // Neighbours talk most, so they share a worker.
         (id as usize * workers / pes as usize, Job::new(HOST_STACK_BYTES, body))
     };
-    machine.scheduler.run(machine.own_pes().map(host));
+    let outside = machine.ranks.as_ref().map(|(ranks, _)| &**ranks as _);
+    scheduler::run(&machine.scheduler, outside, machine.own_pes().map(host));
     device::outcome(machine)
 }
 

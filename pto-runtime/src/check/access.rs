@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use pto_ir::chip::WARP_SIZE;
 
+use super::checker::Checker;
 use super::contents::State;
-use super::event::{Event, Kind, Landing, Viewer};
-use super::shadow::{Access, Who};
+use super::event::{Accessors, Event, Kind, Landing, Observer};
+use super::report::{self, Finding};
+use super::shadow::Access;
 use super::vector_clock::VectorClock;
-use super::{Checker, Finding, report};
 use crate::action::{Actor, Threads};
 
 /// The runs of consecutive bits.
@@ -26,12 +27,12 @@ impl Checker {
     /// Checks an access for races, and puts it on record.
     pub(super) fn touch(
         &mut self,
-        party: usize,
+        group: usize,
         access: &Access<'_>,
         bytes: Range<usize>,
     ) -> Finding {
         if let Err(race) = self.shadow.record(access, bytes.clone()) {
-            return Err(report::race(&self.shadow, &race, access, bytes, &self.parties[party].ub));
+            return Err(report::race(&self.shadow, &race, access, bytes, &self.groups[group].ub));
         }
         if access.event.kind.writes() {
             self.packets.written(access, bytes.clone());
@@ -47,7 +48,7 @@ impl Checker {
         &mut self,
         actor: Actor,
         event: &Arc<Event>,
-        knows: &VectorClock,
+        clock: &VectorClock,
         delivers_to: Option<u32>,
         bytes: Range<usize>,
     ) -> Finding {
@@ -56,11 +57,15 @@ impl Checker {
                 event,
                 actor.threads,
                 bytes,
-                &self.parties[actor.party].ub,
+                &self.groups[actor.party].ub,
             ));
         }
-        let viewer = Viewer { knows, origin: &event.origin, delivers_to };
-        self.touch(actor.party, &Access { event, who: Who::together(actor.threads), viewer }, bytes)
+        let observer = Observer { clock, origin: &event.origin, delivers_to };
+        self.touch(
+            actor.party,
+            &Access { event, who: Accessors::together(actor.threads), observer },
+            bytes,
+        )
     }
 
     /// Each of the actor's threads touches the element at `address`. In a run, that is lane 0's, and the
@@ -74,16 +79,16 @@ impl Checker {
         is_run: bool,
     ) -> Finding {
         self.coverage.accesses += 1;
-        let party = &mut self.parties[actor.party];
+        let group = &mut self.groups[actor.party];
         if let (Threads::Lanes { warp, .. }, true) = (actor.threads, is_run) {
-            let event = party.event(actor.site, actor.threads, kind, Landing::AtOnce, None);
-            let who = Who::run(warp * WARP_SIZE, address, size as u32);
-            for (threads, view) in party.views(actor.threads) {
-                let viewer =
-                    Viewer { knows: &view.knows, origin: &event.origin, delivers_to: None };
+            let event = group.event(actor.site, actor.threads, kind, Landing::AtOnce, None);
+            let who = Accessors::run(warp * WARP_SIZE, address, size as u32);
+            for (threads, view) in group.views(actor.threads) {
+                let observer =
+                    Observer { clock: &view.clock, origin: &event.origin, delivers_to: None };
                 for lanes in stretches(threads.mask()) {
                     let bytes = address + lanes.start * size..address + lanes.end * size;
-                    self.touch(actor.party, &Access { event: &event, who, viewer }, bytes)?;
+                    self.touch(actor.party, &Access { event: &event, who, observer }, bytes)?;
                 }
             }
             return Ok(());
@@ -98,13 +103,13 @@ impl Checker {
         kind: Kind,
         bytes: Range<usize>,
     ) -> Finding {
-        for (threads, view) in self.parties[actor.party].views(actor.threads) {
+        for (threads, view) in self.groups[actor.party].views(actor.threads) {
             let event =
-                self.parties[actor.party].event(actor.site, threads, kind, Landing::AtOnce, None);
+                self.groups[actor.party].event(actor.site, threads, kind, Landing::AtOnce, None);
             self.touch_together(
                 Actor { threads, ..actor },
                 &event,
-                &view.knows,
+                &view.clock,
                 None,
                 bytes.clone(),
             )?;
@@ -131,10 +136,10 @@ impl Checker {
             suspect.flatten().filter(|&lane| !self.contents.is_written(bytes(lane..lane + 1)))
         {
             if unwritten == 0 {
-                let (party, mut states) = (&mut self.parties[actor.party], Vec::new());
+                let (group, mut states) = (&mut self.groups[actor.party], Vec::new());
                 self.contents.read(bytes(lane..lane + 1), &mut states);
-                party.unwritten_load = Some((actor.site, bytes(lane..lane + 1)));
-                party.has_loaded_taint = states.contains(&State::Tainted);
+                group.unwritten_load = Some((actor.site, bytes(lane..lane + 1)));
+                group.has_loaded_taint = states.contains(&State::Tainted);
             }
             unwritten |= 1 << lane;
         }
@@ -152,10 +157,10 @@ impl Checker {
     ) -> Finding {
         self.touch_elements(actor, Kind::Write, address, size, is_run)?;
         let (step, mask) = (if is_run { size } else { 0 }, actor.threads.mask());
-        let party = &self.parties[actor.party];
-        if mask & unwritten != 0 && party.has_loaded_taint && !party.ub.contains(&address) {
-            self.suspicion.get_or_insert_with(|| {
-                report::tainted(&party.origin(actor.site), party.taint.as_ref())
+        let group = &self.groups[actor.party];
+        if mask & unwritten != 0 && group.has_loaded_taint && !group.ub.contains(&address) {
+            self.deferred_error.get_or_insert_with(|| {
+                report::tainted(&group.origin(actor.site), group.taint.as_ref())
             });
         }
         for (lanes, state) in
@@ -173,16 +178,16 @@ impl Checker {
 
     /// The actor depends on a value that it has loaded, and that nothing wrote.
     pub(crate) fn use_unwritten(&mut self, actor: Actor) {
-        let party = &self.parties[actor.party];
-        if let (None, Some((load, bytes))) = (&self.suspicion, &party.unwritten_load) {
+        let group = &self.groups[actor.party];
+        if let (None, Some((load, bytes))) = (&self.deferred_error, &group.unwritten_load) {
             let error = report::unwritten(
-                &party.origin(*load),
+                &group.origin(*load),
                 actor.threads.first(),
                 bytes.clone(),
-                &party.ub,
+                &group.ub,
                 "this loads it",
             );
-            self.suspicion =
+            self.deferred_error =
                 Some(error.at(&actor.site.location(), "and this depends on its value"));
         }
     }
@@ -195,17 +200,17 @@ impl Checker {
     }
 
     pub(super) fn suspect(&mut self, actor: Actor, bytes: Range<usize>) {
-        let party = &self.parties[actor.party];
+        let group = &self.groups[actor.party];
         let describe = || {
             report::unwritten(
-                &party.origin(actor.site),
+                &group.origin(actor.site),
                 actor.threads.first(),
                 bytes,
-                &party.ub,
+                &group.ub,
                 "this depends on its value",
             )
         };
-        self.suspicion.get_or_insert_with(describe);
+        self.deferred_error.get_or_insert_with(describe);
     }
 
     pub(crate) fn host_read(&mut self, actor: Actor, bytes: Range<usize>) -> Finding {

@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
+use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::Scalar;
 use smallvec::SmallVec;
 
-use super::shadow::Record;
-use super::vector_clock::{Agent, Plane, VectorClock};
+use super::vector_clock::{ALL, Agent, Phase, VectorClock};
+use crate::action::Threads;
 use crate::launch_info::LaunchInfo;
 use crate::site::Site;
 
+/// Shadow memory keeps its records in lines of this size.
+pub(super) const LINE_BYTES: usize = 128;
+
 /// A launch, or a host program.
-pub(super) struct Run {
+pub(super) struct Execution {
     pub(super) pe: u32,
     pub(super) chain: u32,
     /// The number of the launch among its PE's, from 1.
@@ -23,21 +27,21 @@ pub(super) struct Run {
 #[derive(Clone)]
 pub(super) struct Origin {
     pub(super) site: Site,
-    pub(super) run: Arc<Run>,
+    pub(super) execution: Arc<Execution>,
     pub(super) block: u32,
 }
 
 impl Origin {
     pub(super) fn agent(&self, part: u32) -> Agent {
-        Agent { pe: self.run.pe, chain: self.run.chain, block: self.block, part }
+        Agent { pe: self.execution.pe, chain: self.execution.chain, block: self.block, part }
     }
 
-    pub(super) fn has_run_of(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.run, &other.run)
+    pub(super) fn has_execution_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.execution, &other.execution)
     }
 
     pub(super) fn has_block_of(&self, other: &Self) -> bool {
-        self.has_run_of(other) && self.block == other.block
+        self.has_execution_of(other) && self.block == other.block
     }
 }
 
@@ -89,7 +93,7 @@ pub(super) enum Landing {
 }
 
 /// The last thing that a block waited for. It explains many races.
-pub(super) struct Sighting {
+pub(super) struct LastWait {
     pub(super) site: Site,
     pub(super) proof: Proof,
 }
@@ -116,40 +120,103 @@ pub(super) struct Event {
     pub(super) landing: Landing,
     /// Whoever knows this part of the block to have reached `time` knows that the access is over.
     pub(super) slot: Option<u32>,
-    pub(super) sighting: Option<Arc<Sighting>>,
+    pub(super) last_wait: Option<Arc<LastWait>>,
     /// If not empty, this event only stands for these, of one kind and one launch.
-    pub(super) crowd: Vec<Record>,
+    pub(super) merged: Vec<Record>,
+}
+
+/// Which threads touch which bytes. The top four bits say how to read the others.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Accessors(u16);
+
+impl Accessors {
+    const THREAD_BITS: u32 = 12;
+    const ONE: u32 = 0;
+    pub(super) const LANES: u32 = 1;
+    /// Plus the logarithm of the elements' size.
+    const RUN: u32 = 2;
+
+    fn new(form: u32, number: u32) -> Self {
+        Self((form << Self::THREAD_BITS | number & ALL) as u16)
+    }
+
+    /// Each of them touches every byte.
+    pub(super) fn together(threads: Threads) -> Self {
+        match threads {
+            Threads::Lanes { warp, mask } if !mask.is_power_of_two() => {
+                Self::new(Self::LANES, warp)
+            }
+            _ => Self::new(Self::ONE, threads.first()),
+        }
+    }
+
+    /// `thread` touches the element at `address`, and the next thread the next.
+    pub(super) fn run(thread: u32, address: usize, size: u32) -> Self {
+        Self::new(Self::RUN + size.ilog2(), thread.wrapping_sub((address >> size.ilog2()) as u32))
+    }
+
+    pub(super) fn form(self) -> u32 {
+        u32::from(self.0) >> Self::THREAD_BITS
+    }
+
+    /// The bytes from one thread's to the next's.
+    pub(super) fn step(self) -> usize {
+        self.form().checked_sub(Self::RUN).map_or(LINE_BYTES, |shift| 1 << shift)
+    }
+
+    pub(super) fn at(self, address: usize, event: &Event) -> Threads {
+        let number = u32::from(self.0) & ALL;
+        match self.form() {
+            Self::ONE => Threads::one(number),
+            Self::LANES => Threads::Lanes { warp: number, mask: event.lanes },
+            _ => Threads::one(number.wrapping_add((address / self.step()) as u32) & ALL),
+        }
+    }
+}
+
+const _: () = assert!(ALL + 1 == 1 << Accessors::THREAD_BITS && WARP_SIZE == u32::BITS);
+
+/// An event's access to some bytes of one line of shadow memory.
+#[derive(Clone)]
+pub(super) struct Record {
+    pub(super) event: Arc<Event>,
+    /// Orders atomic and volatile accesses among all others, as they really happened. It is odd for
+    /// an anonymous one: see `Shadow::advance`.
+    pub(super) serial: u32,
+    pub(super) who: Accessors,
+    pub(super) start: u8,
+    pub(super) end: u8,
 }
 
 /// One who is about to act.
 #[derive(Clone, Copy)]
-pub(super) struct Viewer<'a> {
-    pub(super) knows: &'a VectorClock,
+pub(super) struct Observer<'a> {
+    pub(super) clock: &'a VectorClock,
     pub(super) origin: &'a Origin,
     /// The target, if the act is a put or a remote atomic, and so is ordered by `fence`.
     pub(super) delivers_to: Option<u32>,
 }
 
-impl Viewer<'_> {
+impl Observer<'_> {
     /// Whether `thread`'s part in `event` is known to be over. With [`ALL`]: every thread's.
     pub(super) fn sees_end(self, event: &Event, thread: u32) -> bool {
         let agent = event.origin.agent(thread);
-        let reaches = |plane, agent| self.knows.reaches(plane, agent, event.time);
+        let reaches = |phase, agent| self.clock.reaches(phase, agent, event.time);
         let has_landed = match event.landing {
-            Landing::AtOnce => reaches(Plane::Issued, agent),
+            Landing::AtOnce => reaches(Phase::Issued, agent),
             Landing::Put { target } => {
                 let is_behind_it =
-                    self.delivers_to == Some(target) && self.origin.run.pe == agent.pe;
-                reaches(Plane::Delivered(target), agent)
-                    || (is_behind_it && reaches(Plane::Fenced, agent))
+                    self.delivers_to == Some(target) && self.origin.execution.pe == agent.pe;
+                reaches(Phase::Delivered(target), agent)
+                    || (is_behind_it && reaches(Phase::Fenced, agent))
             }
-            Landing::Get => reaches(Plane::Complete, agent),
-            Landing::Queued => reaches(Plane::Issued, agent.whole_chain()),
+            Landing::Get => reaches(Phase::Complete, agent),
+            Landing::Queued => reaches(Phase::Issued, agent.whole_chain()),
         };
-        has_landed || event.slot.is_some_and(|slot| reaches(Plane::Issued, agent.with(slot)))
+        has_landed || event.slot.is_some_and(|slot| reaches(Phase::Issued, agent.with(slot)))
     }
 
-    /// The same, for the viewer's thread `own`, which knows its own past.
+    /// The same, for the observer's thread `own`, which knows its own past.
     pub(super) fn follows(self, own: u32, event: &Event, thread: u32) -> bool {
         let is_own = own == thread && self.origin.has_block_of(&event.origin);
         (is_own && event.landing == Landing::AtOnce) || self.sees_end(event, thread)

@@ -4,19 +4,20 @@ use std::iter::repeat_n;
 use std::ops::Range;
 
 use super::area::{Area, Dependence, Effect, Flow};
+use super::checker::Checker;
 use super::contents::State;
 use super::event::{Kind, Landing};
-use super::party::session_slot;
-use super::vector_clock::{Plane, VectorClock};
-use super::{Checker, Finding, report};
+use super::report::{self, Finding};
+use super::thread_group::session_slot;
+use super::vector_clock::{Phase, VectorClock};
 use crate::action::{Actor, Completion, Event, Threads};
 use crate::memory::Home;
 use crate::options::Model;
 
-/// How the accesses of one operation end.
+/// The clock with which an operation is issued, and how its accesses end.
 #[derive(Clone, Copy)]
-pub(super) struct Course<'a> {
-    pub(super) knows: &'a VectorClock,
+pub(super) struct Issue<'a> {
+    pub(super) clock: &'a VectorClock,
     pub(super) reading: Landing,
     pub(super) writing: Landing,
     pub(super) slot: Option<u32>,
@@ -30,7 +31,7 @@ impl Checker {
         completion: Completion,
         target: Home,
     ) -> [Landing; 2] {
-        let pe = self.parties[actor.party].run.pe;
+        let pe = self.groups[actor.party].execution.pe;
         let (landings, late_target) = match (completion, target) {
             (Completion::Event(_), _) => return [Landing::Queued; 2],
             (Completion::Quiet, Home::Peer(target)) => ([Landing::Put { target }; 2], target),
@@ -44,15 +45,15 @@ impl Checker {
         landings
     }
 
-    /// An operation of one thread, or of a group's leader. The CCU acts on the `knowledge` of all members.
+    /// An operation of one thread, or of a group's leader. The CCU acts on the `clock` of all members.
     pub(crate) fn flows(
         &mut self,
         actor: Actor,
         flows: &[Flow],
         completion: Completion,
-        knowledge: Option<&VectorClock>,
+        clock: Option<&VectorClock>,
     ) -> Finding {
-        let own = self.parties[actor.party].view(actor.threads.first()).knows;
+        let own = self.groups[actor.party].view(actor.threads.first()).clock;
         let session = if let Completion::Event(event) = completion {
             Some(event.session as usize)
         } else {
@@ -61,17 +62,13 @@ impl Checker {
         let slot = session.map(session_slot);
         for flow in flows {
             let [reading, writing] = self.landings(actor, completion, flow.to.home);
-            self.flow(
-                actor,
-                flow,
-                Course { knows: knowledge.unwrap_or(&own), reading, writing, slot },
-            )?;
+            self.flow(actor, flow, Issue { clock: clock.unwrap_or(&own), reading, writing, slot })?;
         }
         if let Some(session) = session {
-            let party = &mut self.parties[actor.party];
-            party.queues.resize_with(party.queues.len().max(session + 1), Vec::new);
-            party.queues[session].push(party.now);
-            party.spend(Threads::All);
+            let group = &mut self.groups[actor.party];
+            group.queues.resize_with(group.queues.len().max(session + 1), Vec::new);
+            group.queues[session].push(group.now);
+            group.release(Threads::All);
         }
         Ok(())
     }
@@ -84,30 +81,30 @@ impl Checker {
     /// That the transfers of one of the actor's sessions are over, up to that of `event`.
     pub(crate) fn queue_end(&self, actor: Actor, event: Event) -> VectorClock {
         let (session, count) = (event.session as usize, event.count as usize);
-        let (party, mut end) = (&self.parties[actor.party], VectorClock::default());
+        let (group, mut end) = (&self.groups[actor.party], VectorClock::default());
         if let Some(&time) =
-            party.queues.get(session).and_then(|times| times.get(count.checked_sub(1)?))
+            group.queues.get(session).and_then(|times| times.get(count.checked_sub(1)?))
         {
-            end.learn(Plane::Issued, party.agent(session_slot(session)), time);
+            end.learn(Phase::Issued, group.agent(session_slot(session)), time);
         }
         end
     }
 
-    pub(super) fn flow(&mut self, actor: Actor, flow: &Flow, course: Course<'_>) -> Finding {
+    pub(super) fn flow(&mut self, actor: Actor, flow: &Flow, issue: Issue<'_>) -> Finding {
         let Flow { to, from, effect } = flow;
         self.coverage.accesses += 1;
         for (source, _) in from {
-            self.touch_area(actor, source, Kind::Read, course.reading, course)?;
+            self.touch_area(actor, source, Kind::Read, issue.reading, issue)?;
         }
         let adds = Kind::Atomic { element: to.element, writes: true, fetches: false };
         self.touch_area(
             actor,
             to,
             if *effect == Effect::Add { adds } else { Kind::Write },
-            course.writing,
-            course,
+            issue.writing,
+            issue,
         )?;
-        if course.reading != Landing::AtOnce {
+        if issue.reading != Landing::AtOnce {
             to.runs.iter().for_each(|run| self.shadow.set_in_flight(run.clone(), true));
         }
         self.carry_states(actor, flow);
@@ -120,25 +117,25 @@ impl Checker {
         area: &Area,
         kind: Kind,
         landing: Landing,
-        course: Course<'_>,
+        issue: Issue<'_>,
     ) -> Finding {
-        let party = &mut self.parties[actor.party];
+        let group = &mut self.groups[actor.party];
         // Tile instructions take effect in order, so only a transfer in flight can race with one.
-        if area.home.is_tile() && party.ub_transfers.is_empty() {
+        if area.home.is_tile() && group.ub_transfers.is_empty() {
             return Ok(());
         }
-        let event = party.event(actor.site, actor.threads, kind, landing, course.slot);
+        let event = group.event(actor.site, actor.threads, kind, landing, issue.slot);
         if landing != Landing::AtOnce
-            && area.runs.first().is_some_and(|run| party.ub.contains(&run.start))
+            && area.runs.first().is_some_and(|run| group.ub.contains(&run.start))
         {
-            party.ub_transfers.push((event.clone(), actor.threads.first()));
+            group.ub_transfers.push((event.clone(), actor.threads.first()));
         }
         let delivers_to = match area.home {
             Home::Peer(pe) if kind.writes() && landing != Landing::Queued => Some(pe),
             _ => None,
         };
         area.runs.iter().try_for_each(|run| {
-            self.touch_together(actor, &event, course.knows, delivers_to, run.clone())
+            self.touch_together(actor, &event, issue.clock, delivers_to, run.clone())
         })
     }
 
@@ -224,7 +221,7 @@ impl Checker {
                     position / source.shape[1],
                     position % source.shape[1]
                 );
-                self.parties[actor.party].taint = Some((actor.site, place));
+                self.groups[actor.party].taint = Some((actor.site, place));
             }
             let result = result.get_or_insert_with(|| vec![State::Written; reached.len()]);
             for (state, new) in result.iter_mut().zip(reached) {
@@ -238,9 +235,9 @@ impl Checker {
         if !to.home.is_tile()
             && result.as_ref().is_some_and(|states| states.contains(&State::Tainted))
         {
-            let party = &self.parties[actor.party];
-            self.suspicion.get_or_insert_with(|| {
-                report::tainted(&party.origin(actor.site), party.taint.as_ref())
+            let group = &self.groups[actor.party];
+            self.deferred_error.get_or_insert_with(|| {
+                report::tainted(&group.origin(actor.site), group.taint.as_ref())
             });
             result = None;
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use pto_ir::ir::Scalar;
 use smallvec::SmallVec;
 
-use super::event::{Event, Kind, Landing, Origin, Proof, Viewer};
-use super::vector_clock::{Plane, VectorClock};
+use super::event::{Event, Kind, Landing, Observer, Origin, Proof};
+use super::vector_clock::{Phase, VectorClock};
 use crate::action::{Condition, Threads};
 
 /// A wait weighs at least this many of the latest updates. It is ordered after all older ones.
@@ -32,7 +32,7 @@ pub(crate) enum Change {
 pub(super) struct Update {
     pub(super) event: Arc<Event>,
     /// What its thread knew, and what of that it publishes if that is not all.
-    pub(super) knows: VectorClock,
+    pub(super) clock: VectorClock,
     pub(super) fenced: Option<VectorClock>,
     /// The bits before and after.
     pub(super) values: [u64; 2],
@@ -45,26 +45,27 @@ pub(super) struct Update {
 
 impl Update {
     /// What one who has seen it knows.
-    fn news(&self) -> VectorClock {
+    fn published(&self) -> VectorClock {
         let (agent, time) = (self.event.origin.agent(self.thread), self.event.time);
-        let mut news = self.fenced.clone().unwrap_or_else(|| {
-            let mut all = self.knows.clone();
-            all.learn(Plane::Issued, agent, time);
+        let mut published = self.fenced.clone().unwrap_or_else(|| {
+            let mut all = self.clock.clone();
+            all.learn(Phase::Issued, agent, time);
             all
         });
-        self.late_target
-            .inspect(|&target| news.promote(agent.pe, Plane::Fenced, Plane::Delivered(target)));
-        self.event.slot.inspect(|&slot| news.learn(Plane::Issued, agent.with(slot), time));
-        news
+        self.late_target.inspect(|&target| {
+            published.promote(agent.pe, Phase::Fenced, Phase::Delivered(target))
+        });
+        self.event.slot.inspect(|&slot| published.learn(Phase::Issued, agent.with(slot), time));
+        published
     }
 
     fn follows(&self, event: &Event, thread: u32) -> bool {
-        let viewer = Viewer {
-            knows: &self.knows,
+        let observer = Observer {
+            clock: &self.clock,
             origin: &self.event.origin,
             delivers_to: self.delivers_to,
         };
-        viewer.follows(self.thread, event, thread)
+        observer.follows(self.thread, event, thread)
     }
 
     fn comes_after(&self, other: &Self) -> bool {
@@ -125,7 +126,7 @@ struct Past {
     settled: VectorClock,
     /// What reading the value after the first `gathered` updates would tell.
     gathered: usize,
-    news: VectorClock,
+    published: VectorClock,
     /// So many updates had landed when a wait last ended.
     consumed: usize,
     waiters: Vec<Waiter>,
@@ -191,7 +192,7 @@ impl Word {
             self.read();
             let past = self.past.get_or_insert_default();
             for old in self.updates.drain(..WINDOW) {
-                past.settled.absorb(&old.news());
+                past.settled.join(&old.published());
                 self.was_written |= old.replaces();
             }
             (past.gathered, past.consumed) = (WINDOW, past.consumed.saturating_sub(WINDOW));
@@ -200,23 +201,23 @@ impl Word {
         Ok(())
     }
 
-    /// What reading the present value tells: the news of the last `Set` and of every update since.
+    /// What reading the present value tells: the clocks of the last `Set` and of every update since.
     pub(super) fn read(&mut self) -> VectorClock {
         let past = self.past.get_or_insert_default();
         for update in &self.updates[std::mem::replace(&mut past.gathered, self.updates.len())..] {
             if update.change == Change::Set {
-                past.news = VectorClock::default();
+                past.published = VectorClock::default();
             }
-            past.news.absorb(&update.news());
+            past.published.join(&update.published());
         }
-        past.news.clone()
+        past.published.clone()
     }
 
-    /// Whether the viewer is sure to find something written, and not only if an update comes in time.
-    pub(super) fn is_written_for(&self, viewer: Viewer<'_>, thread: u32) -> bool {
+    /// Whether the observer is sure to find something written, and not only if an update comes in time.
+    pub(super) fn is_written_for(&self, observer: Observer<'_>, thread: u32) -> bool {
         self.was_written
             || self.updates.iter().any(|update| {
-                update.replaces() && viewer.follows(thread, &update.event, update.thread)
+                update.replaces() && observer.follows(thread, &update.event, update.thread)
             })
     }
 
@@ -224,63 +225,62 @@ impl Word {
     /// would have told.
     pub(super) fn prove(
         &mut self,
-        viewer: Viewer<'_>,
+        observer: Observer<'_>,
         thread: u32,
         condition: Condition,
     ) -> (VectorClock, Proof) {
-        let is_known = |update: &Update| viewer.follows(thread, &update.event, update.thread);
+        let is_known = |update: &Update| observer.follows(thread, &update.event, update.thread);
         let known_set =
             self.updates.iter().rposition(|update| update.replaces() && is_known(update));
         let Some(first) = self.updates.get(known_set.unwrap_or(0)) else {
-            return (viewer.knows.clone(), Proof::Stale(None));
+            return (observer.clock.clone(), Proof::Stale(None));
         };
-        let mut stretches =
-            vec![Stretch { opener: None, start: first.values[0], open: Vec::new() }];
-        let (mut before, mut last_known) = (viewer.knows.clone(), None);
+        let mut segments = vec![Segment { opener: None, start: first.values[0], open: Vec::new() }];
+        let (mut before, mut last_known) = (observer.clock.clone(), None);
         for (n, update) in self.updates.iter().enumerate().skip(known_set.unwrap_or(0)) {
-            let stretch = stretches.last_mut().expect("there is a first");
+            let segment = segments.last_mut().expect("there is a first");
             if is_known(update) {
-                (stretch.start, last_known) = (update.applied_to(stretch.start), Some(update));
+                (segment.start, last_known) = (update.applied_to(segment.start), Some(update));
                 // To know that it was issued is not yet to know that the puts before its `fence` have arrived.
                 if update.late_target.is_some() && update.event.landing == Landing::AtOnce {
-                    before.absorb(&update.news());
+                    before.join(&update.published());
                 }
             } else if update.replaces() {
-                stretches.push(Stretch {
+                segments.push(Segment {
                     opener: Some(n),
                     start: update.values[1],
                     open: Vec::new(),
                 });
             } else {
-                stretch.open.push(update);
+                segment.open.push(update);
             }
         }
         self.past
             .iter()
             .filter(|_| known_set.is_none())
-            .for_each(|past| before.absorb(&past.settled));
-        if condition.holds(stretches[0].start) {
+            .for_each(|past| before.join(&past.settled));
+        if condition.holds(segments[0].start) {
             return (before, Proof::Stale(last_known.map(|update| update.event.origin.clone())));
         }
         let mut ways: Vec<Way<'_>> = Vec::new();
-        for stretch in &stretches {
-            let opener = stretch.opener.map(|n| &self.updates[n]);
+        for segment in &segments {
+            let opener = segment.opener.map(|n| &self.updates[n]);
             // One that can only come after another way adds nothing.
             if !opener.is_some_and(|opener| {
                 ways.iter().any(|way| way.rival.is_none() && opener.comes_after(way.last))
             }) {
-                ways.extend(self.way(stretch, &before, condition));
+                ways.extend(self.way(segment, &before, condition));
             }
         }
         let origin = |update: &Update| update.event.origin.clone();
         let proof = match ways[..] {
             // The word has wrapped round, or is a float.
             [] => {
-                before.absorb(&self.read());
+                before.join(&self.read());
                 return (before, Proof::Polled);
             }
             [Way { last, rival: None, .. }] => {
-                let others = stretches.iter().flat_map(|stretch| &stretch.open).copied();
+                let others = segments.iter().flat_map(|segment| &segment.open).copied();
                 let needed = std::iter::once(last).chain(others.rev());
                 Proof::Needs(needed.take(SIGNALS_SHOWN).map(origin).collect())
             }
@@ -289,32 +289,32 @@ impl Word {
                 Proof::Ambiguous([origin(last), origin(rival)])
             }
         };
-        (before.with_any_of(&Vec::from_iter(ways.into_iter().map(|way| (way.knows, 1))), 1), proof)
+        (before.with_any_of(&Vec::from_iter(ways.into_iter().map(|way| (way.clock, 1))), 1), proof)
     }
 
-    /// How the updates of one stretch can make the condition true, if they can.
+    /// How the updates of one segment can make the condition true, if they can.
     fn way<'a>(
         &'a self,
-        stretch: &Stretch<'a>,
+        segment: &Segment<'a>,
         before: &VectorClock,
         condition: Condition,
     ) -> Option<Way<'a>> {
-        let (open, element) = (&stretch.open, condition.value.scalar());
+        let (open, element) = (&segment.open, condition.value.scalar());
         let opened = || {
-            let mut knows = before.clone();
-            let chain = stretch.opener.into_iter().flat_map(|n| self.updates[..=n].iter().rev());
+            let mut clock = before.clone();
+            let chain = segment.opener.into_iter().flat_map(|n| self.updates[..=n].iter().rev());
             for update in chain {
-                knows.absorb(&update.news());
+                clock.join(&update.published());
                 if update.change == Change::Set {
                     break;
                 }
             }
-            knows
+            clock
         };
-        if condition.holds(stretch.start) {
+        if condition.holds(segment.start) {
             return Some(Way {
-                knows: opened(),
-                last: &self.updates[stretch.opener?],
+                clock: opened(),
+                last: &self.updates[segment.opener?],
                 rival: None,
             });
         }
@@ -330,22 +330,22 @@ impl Word {
                 };
                 open.iter()
                     .filter(stays)
-                    .fold(stretch.start, |bits, update| update.applied_to(bits))
+                    .fold(segment.start, |bits, update| update.applied_to(bits))
             };
             let last = *open.last().filter(|_| condition.holds(without(None)))?;
             let needed = Vec::from_iter(
                 open.iter().filter(|update| !condition.holds(without(Some(update)))),
             );
-            let mut knows = opened()
-                .with_any_of(&Vec::from_iter(open.iter().map(|update| (update.news(), 1))), 1);
-            needed.iter().for_each(|update| knows.absorb(&update.news()));
+            let mut clock = opened()
+                .with_any_of(&Vec::from_iter(open.iter().map(|update| (update.published(), 1))), 1);
+            needed.iter().for_each(|update| clock.join(&update.published()));
             return Some(Way {
-                knows,
+                clock,
                 last,
                 rival: open.first().copied().filter(|_| needed.is_empty()),
             });
         }
-        let (needed, direction) = condition.distance(stretch.start, open.first()?.amount(element));
+        let (needed, direction) = condition.distance(segment.start, open.first()?.amount(element));
         let (mut helpers, mut setbacks) =
             (Vec::<(&Update, i128)>::new(), Vec::<(&Update, i128)>::new());
         for &update in open {
@@ -373,9 +373,12 @@ impl Word {
             !helpers.iter().rev().all(|(needed, _)| update.comes_after(needed))
         });
         let rival = spare.first().map(|&(update, _)| update);
-        let parts: Vec<_> =
-            helpers.iter().chain(&spare).map(|&(update, weight)| (update.news(), weight)).collect();
-        Some(Way { knows: opened().with_any_of(&parts, needed), last, rival })
+        let parts: Vec<_> = helpers
+            .iter()
+            .chain(&spare)
+            .map(|&(update, weight)| (update.published(), weight))
+            .collect();
+        Some(Way { clock: opened().with_any_of(&parts, needed), last, rival })
     }
 
     /// Notes a wait that has ended at `present`. It fails if a `Set` could have come too late for it.
@@ -428,7 +431,7 @@ impl Word {
 }
 
 /// The updates from one that replaces the value to the next.
-struct Stretch<'a> {
+struct Segment<'a> {
     /// The position of the first, unless the waiter knows of it already.
     opener: Option<usize>,
     /// The value with only the updates that the waiter knows of, and the others.
@@ -437,7 +440,7 @@ struct Stretch<'a> {
 }
 
 struct Way<'a> {
-    knows: VectorClock,
+    clock: VectorClock,
     /// The update that made the condition true, and one that could have done so in another's place.
     last: &'a Update,
     rival: Option<&'a Update>,

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use pto_ir::{Code, Diagnostic};
 use rustc_hash::FxHashMap;
 
-use super::event::{Event, Kind, Landing, Origin, Run, Viewer};
-use super::{Checker, report};
+use super::event::{Event, Execution, Kind, Landing, Observer, Origin};
+use super::report;
+use super::thread_group::ThreadGroup;
 use crate::action::Actor;
 use crate::memory::Home;
 
@@ -29,7 +30,7 @@ pub(super) struct Lints {
 
 #[derive(Default)]
 struct Round {
-    launches: FxHashMap<u32, Arc<Run>>,
+    launches: FxHashMap<u32, Arc<Execution>>,
     ended: usize,
     /// By the writer, the target and the start of a symmetric allocation: the first put into it.
     puts: BTreeMap<(u32, u32, usize), (Origin, usize)>,
@@ -40,8 +41,8 @@ impl Lints {
         self.notified.extract_if(bytes, |_, _| true).for_each(drop);
     }
 
-    pub(super) fn begin_launch(&mut self, run: &Arc<Run>) {
-        let Some(info) = run
+    pub(super) fn begin_launch(&mut self, execution: &Arc<Execution>) {
+        let Some(info) = execution
             .info
             .as_ref()
             .filter(|info| !info.is_host_call && info.symmetric().next().is_some())
@@ -49,14 +50,18 @@ impl Lints {
             return;
         };
         let kernel = std::ptr::from_ref(info.kernel) as usize;
-        let count = self.counts.entry((kernel, run.pe)).or_default();
+        let count = self.counts.entry((kernel, execution.pe)).or_default();
         *count += 1;
-        self.rounds.entry((kernel, *count)).or_default().launches.insert(run.pe, run.clone());
-        self.running.insert((run.pe, run.ordinal), (kernel, *count));
+        self.rounds
+            .entry((kernel, *count))
+            .or_default()
+            .launches
+            .insert(execution.pe, execution.clone());
+        self.running.insert((execution.pe, execution.ordinal), (kernel, *count));
     }
 
-    pub(super) fn end_launch(&mut self, run: &Run, pes: usize) -> Option<Diagnostic> {
-        let key = self.running.remove(&(run.pe, run.ordinal))?;
+    pub(super) fn end_launch(&mut self, execution: &Execution, pes: usize) -> Option<Diagnostic> {
+        let key = self.running.remove(&(execution.pe, execution.ordinal))?;
         let round = self.rounds.get_mut(&key)?;
         round.ended += 1;
         if round.ended < pes {
@@ -68,49 +73,53 @@ impl Lints {
             if theirs.symmetric().any(|given| given.host_bytes().start == window) {
                 return None;
             }
-            let (name, kernel) = (put.run.info.as_ref()?.place(address, &(0..0))?.name, &theirs.kernel.module.kernel().name);
+            let (name, kernel) = (put.execution.info.as_ref()?.place(address, &(0..0))?.name, &theirs.kernel.module.kernel().name);
             let message = format!("data lands in a buffer that `{kernel}` was not given on PE {target}");
             let warning = Diagnostic::new(Code::UnexpectedBuffer, message)
-                .at(&put.site.location(), format!("PE {} writes to its own `{name}`, on PE {target}", put.run.pe))
+                .at(&put.site.location(), format!("PE {} writes to its own `{name}`, on PE {target}", put.execution.pe))
                 .at(&pto_ir::Location::of_host(theirs.site), format!("PE {target} passes other buffers here"));
             Some(warning.help("pass the same symmetric buffers on every PE: a put goes to the sender's address on the target"))
         })
     }
-}
 
-impl Checker {
     /// The actor writes at `address`, which matters if that is on a peer.
-    pub(crate) fn note_put(&mut self, actor: Actor, home: Home, address: usize) {
-        let party = &self.parties[actor.party];
-        if let (Some(target), Some(info)) = (home.peer(), &party.run.info)
+    pub(super) fn note_put(
+        &mut self,
+        group: &ThreadGroup,
+        actor: Actor,
+        home: Home,
+        address: usize,
+    ) {
+        if let (Some(target), Some(info)) = (home.peer(), &group.execution.info)
             && let Some((mapping, _)) = info.symmetric_at(address)
-            && let Some(key) = self.lints.running.get(&(party.run.pe, party.run.ordinal))
-            && let Some(round) = self.lints.rounds.get_mut(key)
+            && let Some(key) = self.running.get(&(group.execution.pe, group.execution.ordinal))
+            && let Some(round) = self.rounds.get_mut(key)
         {
-            let put = round.puts.entry((party.run.pe, target, mapping.host_bytes().start));
-            put.or_insert_with(|| (party.origin(actor.site), address));
+            let put = round.puts.entry((group.execution.pe, target, mapping.host_bytes().start));
+            put.or_insert_with(|| (group.origin(actor.site), address));
         }
     }
 
     /// The actor is about to set a word with `tnotify`.
-    pub(crate) fn note_notify(&mut self, actor: Actor, address: usize) {
-        let (party, thread) = (&mut self.parties[actor.party], actor.threads.first());
+    pub(super) fn note_notify(
+        &mut self,
+        group: &mut ThreadGroup,
+        actor: Actor,
+        address: usize,
+    ) -> Option<Diagnostic> {
+        let thread = actor.threads.first();
         let (event, view) = (
-            party.event(actor.site, actor.threads, Kind::Poll, Landing::AtOnce, None),
-            party.view(thread),
+            group.event(actor.site, actor.threads, Kind::Poll, Landing::AtOnce, None),
+            group.view(thread),
         );
         let line = address / CACHE_LINE_BYTES * CACHE_LINE_BYTES;
-        let Some((last, other, word)) =
-            self.lints.notified.insert(line, (event.clone(), thread, address))
-        else {
-            return;
-        };
-        let viewer = Viewer { knows: &view.knows, origin: &event.origin, delivers_to: None };
+        let (last, other, word) = self.notified.insert(line, (event.clone(), thread, address))?;
+        let observer = Observer { clock: &view.clock, origin: &event.origin, delivers_to: None };
         if word == address
             || last.origin.has_block_of(&event.origin)
-            || viewer.sees_end(&last, other)
+            || observer.sees_end(&last, other)
         {
-            return;
+            return None;
         }
         let label = |event: &Event, thread, word| {
             format!(
@@ -126,10 +135,7 @@ impl Checker {
         .at(&actor.site.location(), label(&event, thread, address))
         .at(&last.origin.site.location(), label(&last, other, word))
         .note("an Ascend core writes back the whole line, so one can undo the other");
-        self.warnings.push(
-            warning.help(format!(
-                "put the signals {CACHE_LINE_BYTES} bytes apart, or use `Update::Add`"
-            )),
-        );
+        let help = format!("put the signals {CACHE_LINE_BYTES} bytes apart, or use `Update::Add`");
+        Some(warning.help(help))
     }
 }

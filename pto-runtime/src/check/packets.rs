@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::event::{Event, Origin, Viewer};
+use super::event::{Event, Observer, Origin};
+use super::report::{self, Finding};
 use super::shadow::Access;
-use super::{Finding, VectorClock, report};
+use super::vector_clock::VectorClock;
 
 #[derive(Default)]
 pub(super) struct Packets {
@@ -47,7 +48,7 @@ impl Packets {
         &mut self,
         address: usize,
         poll: (Arc<Event>, u32),
-        knows: &VectorClock,
+        clock: &VectorClock,
         flag: u64,
     ) -> Finding {
         let first = || Packet {
@@ -60,15 +61,15 @@ impl Packets {
         };
         let packet = self.by_address.entry(address).or_insert_with(first);
         let (writes, write) = std::mem::take(&mut packet.unpolled);
-        if !packet.poll.0.origin.has_run_of(&poll.0.origin) {
+        if !packet.poll.0.origin.has_execution_of(&poll.0.origin) {
             packet.verdict(address)?;
             (packet.earlier, packet.writes, packet.racing) =
                 (Some(packet.poll.0.origin.clone()), writes, write);
         }
-        let viewer = Viewer { knows, origin: &poll.0.origin, delivers_to: None };
-        packet
-            .racing
-            .take_if(|(write, thread)| packet.writes > 1 || viewer.follows(poll.1, write, *thread));
+        let observer = Observer { clock, origin: &poll.0.origin, delivers_to: None };
+        packet.racing.take_if(|(write, thread)| {
+            packet.writes > 1 || observer.follows(poll.1, write, *thread)
+        });
         packet.earlier.take_if(|_| flag != packet.flag);
         (packet.poll, packet.flag) = (poll, flag);
         Ok(())
@@ -78,7 +79,8 @@ impl Packets {
         for (&address, packet) in self.by_address.range_mut(bytes) {
             let write = (access.event.clone(), access.thread_at(address));
             (packet.writes, packet.unpolled.0) = (packet.writes + 1, packet.unpolled.0 + 1);
-            if packet.writes == 1 && !access.viewer.follows(write.1, &packet.poll.0, packet.poll.1)
+            if packet.writes == 1
+                && !access.observer.follows(write.1, &packet.poll.0, packet.poll.1)
             {
                 packet.racing = Some(write.clone());
             }
@@ -97,7 +99,7 @@ impl Packets {
         let mut left = Vec::from_iter(std::mem::take(&mut self.by_address));
         // Host addresses differ from run to run, and a seed must replay exactly.
         left.sort_by_key(|(_, packet)| {
-            (packet.poll.0.origin.run.pe, packet.poll.0.origin.run.ordinal)
+            (packet.poll.0.origin.execution.pe, packet.poll.0.origin.execution.ordinal)
         });
         self.found.take().map_or(Ok(()), Err)?;
         left.iter().try_for_each(|(address, packet)| packet.verdict(*address))

@@ -10,20 +10,23 @@ use pto_ir::{Code, Diagnostic};
 use super::event::{Event, Kind, Landing, Origin, Proof};
 use super::history::Miss;
 use super::shadow::{Access, Race, Shadow};
-use super::vector_clock::{ALL, Plane};
+use super::vector_clock::{ALL, Phase};
 use crate::action::Threads;
 use crate::launch_info::number;
 use crate::site::Site;
+
+/// A fault that the checker has found.
+pub(crate) type Finding<T = ()> = Result<T, Diagnostic>;
 
 const INITIALISE: &str = "write it first, or allocate it with `alloc_zeroed` or `symmetric_zeroed`";
 
 /// "PE 1 (block 0, thread 3)".
 pub(super) fn who(origin: &Origin, thread: u32) -> String {
-    match &origin.run.info {
-        None => format!("the host of PE {}", origin.run.pe),
+    match &origin.execution.info {
+        None => format!("the host of PE {}", origin.execution.pe),
         Some(info) => format!(
             "PE {} ({})",
-            origin.run.pe,
+            origin.execution.pe,
             info.whereabouts(origin.block, (thread != ALL).then_some(thread))
         ),
     }
@@ -31,20 +34,20 @@ pub(super) fn who(origin: &Origin, thread: u32) -> String {
 
 /// "launch 2 (`send`) of PE 0".
 fn launch(origin: &Origin) -> String {
-    match &origin.run.info {
-        None => format!("the host of PE {}", origin.run.pe),
+    match &origin.execution.info {
+        None => format!("the host of PE {}", origin.execution.pe),
         Some(info) => format!(
             "launch {} (`{}`) of PE {}",
-            origin.run.ordinal,
+            origin.execution.ordinal,
             info.kernel.module.kernel().name,
-            origin.run.pe
+            origin.execution.pe
         ),
     }
 }
 
 /// "`inbox[0..32]` on PE 1", in the words of the origin's kernel.
 pub(super) fn bytes(origin: &Origin, bytes: Range<usize>, ub: &Range<usize>) -> String {
-    let place = origin.run.info.as_ref().and_then(|info| info.place(bytes.start, ub));
+    let place = origin.execution.info.as_ref().and_then(|info| info.place(bytes.start, ub));
     place.map_or("these elements".into(), |place| place.describe(bytes))
 }
 
@@ -86,7 +89,7 @@ pub(super) fn race(
     let [own_words, other_words] = [[later, earlier], [earlier, later]].map(|sides| {
         let named = sides
             .into_iter()
-            .filter_map(|event| event.origin.run.info.as_ref()?.place(address, ub));
+            .filter_map(|event| event.origin.execution.info.as_ref()?.place(address, ub));
         named.into_iter().next()
     });
     let describe = |place: &Option<crate::launch_info::Place>, bytes| {
@@ -113,15 +116,15 @@ pub(super) fn race(
     );
 
     let is_own = earlier.origin.has_block_of(&later.origin) && earlier_thread == thread;
-    let knows_issue = is_own
-        || access.viewer.knows.reaches(
-            Plane::Issued,
+    let follows_issue = is_own
+        || access.observer.clock.reaches(
+            Phase::Issued,
             earlier.origin.agent(earlier_thread),
             earlier.time,
         );
     let (error, help) = match earlier.landing {
-        _ if !knows_issue => unordered(error, [later, earlier], [thread, earlier_thread]),
-        _ => in_flight(error, later, earlier, access.viewer.delivers_to),
+        _ if !follows_issue => unordered(error, [later, earlier], [thread, earlier_thread]),
+        _ => in_flight(error, later, earlier, access.observer.delivers_to),
     };
     match (earlier.kind, later.kind) {
         (
@@ -142,14 +145,14 @@ fn in_flight(
     delivers_to: Option<u32>,
 ) -> (Diagnostic, &'static str) {
     match transfer.landing {
-        Landing::Put { target } if delivers_to == Some(target) && transfer.kind.writes() && later.origin.run.pe == transfer.origin.run.pe => {
+        Landing::Put { target } if delivers_to == Some(target) && transfer.kind.writes() && later.origin.execution.pe == transfer.origin.execution.pe => {
             (error.note("the two puts are unordered, so either can arrive last"), "call `fence()` between them")
         }
-        Landing::Put { target } if later.origin.run.pe != transfer.origin.run.pe => {
+        Landing::Put { target } if later.origin.execution.pe != transfer.origin.execution.pe => {
             let (error, is_explained) = explain_wait(error, later, transfer, true);
             let help = match is_explained {
                 true => "wait for the put's own signal, or order the signals with `fence()`",
-                false if target != later.origin.run.pe || is_relayed(later, transfer) => "call `quiet()` before the signal: `fence` orders only what goes to the same PE",
+                false if target != later.origin.execution.pe || is_relayed(later, transfer) => "call `quiet()` before the signal: `fence` orders only what goes to the same PE",
                 false => "call `fence()` between the put and the signal, or use `put_signal`; before `sync_all`, call `quiet()`",
             };
             (error.note("the put may still be in flight: a signal or a sync can overtake its data"), help)
@@ -167,14 +170,18 @@ fn in_flight(
 
 /// Whether the wait before `event` was ended by other PEs than the one that made the transfer.
 fn is_relayed(event: &Event, transfer: &Event) -> bool {
-    let proof = event.sighting.as_ref().map(|sighting| &sighting.proof);
-    matches!(proof, Some(Proof::Needs(signals)) if signals.iter().all(|signal| signal.run.pe != transfer.origin.run.pe))
+    let proof = event.last_wait.as_ref().map(|last_wait| &last_wait.proof);
+    matches!(proof, Some(Proof::Needs(signals)) if signals.iter().all(|signal| signal.execution.pe != transfer.origin.execution.pe))
 }
 
 /// The signal that was most likely meant to cover an access.
 fn meant_for<'a>(signals: &'a [Origin], access: &Origin) -> &'a Origin {
     let distance = |signal: &&Origin| {
-        (signal.run.pe != access.run.pe, !signal.has_run_of(access), signal.block != access.block)
+        (
+            signal.execution.pe != access.execution.pe,
+            !signal.has_execution_of(access),
+            signal.block != access.block,
+        )
     };
     signals.iter().min_by_key(distance).expect("a wait needs at least one")
 }
@@ -185,13 +192,13 @@ fn explain_wait(
     error: Diagnostic,
     event: &Event,
     other: &Event,
-    knows_issue: bool,
+    follows_issue: bool,
 ) -> (Diagnostic, bool) {
-    let Some(sighting) = &event.sighting else { return (error, false) };
-    let (wait, pe) = (sighting.site.location(), event.origin.run.pe);
+    let Some(last_wait) = &event.last_wait else { return (error, false) };
+    let (wait, pe) = (last_wait.site.location(), event.origin.execution.pe);
     let by = |update: &Origin| format!("{}, block {}", launch(update), update.block);
-    match &sighting.proof {
-        Proof::Polled if other.origin.run.pe == pe => {
+    match &last_wait.proof {
+        Proof::Polled if other.origin.execution.pe == pe => {
             let note =
                 "an atomic or a volatile store publishes only what a `thread_fence()` precedes";
             (error.at(&wait, format!("PE {pe} has read a flag here")).note(note), false)
@@ -205,7 +212,7 @@ fn explain_wait(
         ),
         Proof::Needs(signals) => {
             let signal = meant_for(signals, &other.origin);
-            let label = match knows_issue {
+            let label = match follows_issue {
                 true => format!("this signal, from {}, can overtake the data", by(signal)),
                 false => {
                     format!("the signal came from {}, and does not cover that access", by(signal))
@@ -265,14 +272,14 @@ fn unordered(
     }
     // It is the reader that usually waits.
     let [waiter, other] =
-        if earlier.sighting.is_some() && !earlier.kind.writes() && later.sighting.is_none() {
+        if earlier.last_wait.is_some() && !earlier.kind.writes() && later.last_wait.is_none() {
             [earlier, later]
         } else {
             [later, earlier]
         };
     let (mut error, is_explained) = explain_wait(error, waiter, other, false);
-    let proof = waiter.sighting.as_ref().map(|sighting| &sighting.proof);
-    let (note, help) = match (a.run.pe == b.run.pe, a.has_run_of(b)) {
+    let proof = waiter.last_wait.as_ref().map(|last_wait| &last_wait.proof);
+    let (note, help) = match (a.execution.pe == b.execution.pe, a.has_execution_of(b)) {
         (_, true) => (
             "nothing orders two blocks of one launch".into(),
             "split the kernel into two launches, or publish with `thread_fence()` and a flag",
@@ -287,14 +294,16 @@ fn unordered(
         ),
     };
     error = error.note(note);
-    if a.run.pe != b.run.pe && (a.run.info.is_none() || b.run.info.is_none()) {
+    if a.execution.pe != b.execution.pe
+        && (a.execution.info.is_none() || b.execution.info.is_none())
+    {
         error = error.note("a host's barrier waits for its default stream, and for no other");
     }
     let siblings_signal = match proof {
         Some(Proof::Needs(signals)) => Some(meant_for(signals, &other.origin)),
         _ => None,
     };
-    let help = match siblings_signal.filter(|signal| signal.has_run_of(&other.origin)) {
+    let help = match siblings_signal.filter(|signal| signal.has_execution_of(&other.origin)) {
         _ if matches!(proof, Some(Proof::Stale(_))) => {
             "wait for a new value each time, such as the number of the round, or reset the signal between two barriers"
         }
@@ -311,7 +320,7 @@ fn unordered(
     let help = match [later.kind, earlier.kind] {
         [Kind::Write, Kind::Atomic { writes: true, .. }]
         | [Kind::Atomic { writes: true, .. }, Kind::Write]
-            if a.run.pe != b.run.pe && !is_explained =>
+            if a.execution.pe != b.execution.pe && !is_explained =>
         {
             error = error.note(
                 "the plain write can erase the update, as a reset erases a signal that comes early",
@@ -352,7 +361,7 @@ pub(super) fn abandoned_ub(transfer: &Event, thread: u32) -> Diagnostic {
 pub(super) fn unordered_collectives(calls: [(&Arc<Event>, u32); 2], team: Team) -> Diagnostic {
     let message = format!(
         "nothing orders two calls that PE {} makes with {team:?}",
-        calls[0].0.origin.run.pe
+        calls[0].0.origin.execution.pe
     );
     let error = calls.into_iter().fold(
         Diagnostic::new(Code::CollectiveMismatch, message),
@@ -375,7 +384,7 @@ pub(super) fn unwritten(
     ub: &Range<usize>,
     label: &str,
 ) -> Diagnostic {
-    let place = origin.run.info.as_ref().and_then(|info| info.place(read.start, ub));
+    let place = origin.execution.info.as_ref().and_then(|info| info.place(read.start, ub));
     let place = place.map_or("a tile".into(), |place| place.describe(read));
     Diagnostic::new(
         Code::UninitializedRead,

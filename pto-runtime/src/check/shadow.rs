@@ -1,7 +1,7 @@
 //! The accesses that a later one may race with, by the bytes that they touch.
 //!
 //! Memory is cut into lines, each with a list of records. An access takes the place of the records
-//! that it makes redundant. Unordered accesses of one kind to the same bytes merge into a crowd, so
+//! that it makes redundant. Unordered accesses of one kind to the same bytes are merged into one record, so
 //! that the list stays short.
 
 use std::ops::Range;
@@ -11,81 +11,17 @@ use pto_ir::chip::WARP_SIZE;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::event::{Event, Kind, Landing, Viewer};
+use super::event::{Accessors, Event, Kind, LINE_BYTES, Landing, Observer, Record};
 use super::pages::{PAGE_BYTES, pieces, remove_pages};
 use super::vector_clock::ALL;
-use crate::action::Threads;
 
-const LINE_BYTES: usize = 128;
 const _: () = assert!(PAGE_BYTES / LINE_BYTES == u32::BITS as usize);
-
-/// Which threads touch which bytes. The top four bits say how to read the others.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Who(u16);
-
-impl Who {
-    const THREAD_BITS: u32 = 12;
-    const ONE: u32 = 0;
-    const LANES: u32 = 1;
-    /// Plus the logarithm of the elements' size.
-    const RUN: u32 = 2;
-
-    fn new(form: u32, number: u32) -> Self {
-        Self((form << Self::THREAD_BITS | number & ALL) as u16)
-    }
-
-    /// Each of them touches every byte.
-    pub(super) fn together(threads: Threads) -> Self {
-        match threads {
-            Threads::Lanes { warp, mask } if !mask.is_power_of_two() => {
-                Self::new(Self::LANES, warp)
-            }
-            _ => Self::new(Self::ONE, threads.first()),
-        }
-    }
-
-    /// `thread` touches the element at `address`, and the next thread the next.
-    pub(super) fn run(thread: u32, address: usize, size: u32) -> Self {
-        Self::new(Self::RUN + size.ilog2(), thread.wrapping_sub((address >> size.ilog2()) as u32))
-    }
-
-    fn form(self) -> u32 {
-        u32::from(self.0) >> Self::THREAD_BITS
-    }
-
-    /// The bytes from one thread's to the next's.
-    fn step(self) -> usize {
-        self.form().checked_sub(Self::RUN).map_or(LINE_BYTES, |shift| 1 << shift)
-    }
-
-    fn at(self, address: usize, event: &Event) -> Threads {
-        let number = u32::from(self.0) & ALL;
-        match self.form() {
-            Self::ONE => Threads::one(number),
-            Self::LANES => Threads::Lanes { warp: number, mask: event.lanes },
-            _ => Threads::one(number.wrapping_add((address / self.step()) as u32) & ALL),
-        }
-    }
-}
-
-const _: () = assert!(ALL + 1 == 1 << Who::THREAD_BITS && WARP_SIZE == u32::BITS);
-
-#[derive(Clone)]
-pub(super) struct Record {
-    event: Arc<Event>,
-    /// Orders atomic and volatile accesses among all others, as they really happened. It is odd for
-    /// an anonymous one: see [`Shadow::advance`].
-    serial: u32,
-    who: Who,
-    start: u8,
-    end: u8,
-}
 
 /// An access that is being made.
 pub(super) struct Access<'a> {
     pub(super) event: &'a Arc<Event>,
-    pub(super) who: Who,
-    pub(super) viewer: Viewer<'a>,
+    pub(super) who: Accessors,
+    pub(super) observer: Observer<'a>,
 }
 
 impl Access<'_> {
@@ -155,15 +91,15 @@ impl Record {
     }
 
     fn members(&self) -> &[Self] {
-        if self.event.crowd.is_empty() { std::slice::from_ref(self) } else { &self.event.crowd }
+        if self.event.merged.is_empty() { std::slice::from_ref(self) } else { &self.event.merged }
     }
 
     /// Whether `access` is the same threads' again, or another part of the same operation.
     fn is_continued_by(&self, access: &Access<'_>) -> bool {
         let (earlier, later) = (&self.event, access.event);
-        let has_same_threads = self.who == access.who && self.who.form() != Who::LANES;
+        let has_same_threads = self.who == access.who && self.who.form() != Accessors::LANES;
         earlier.origin.has_block_of(&later.origin)
-            && earlier.crowd.is_empty()
+            && earlier.merged.is_empty()
             && match earlier.landing {
                 Landing::AtOnce => has_same_threads,
                 Landing::Queued => (earlier.slot, earlier.time) == (later.slot, later.time),
@@ -171,10 +107,10 @@ impl Record {
             }
     }
 
-    /// The first address in `bytes` at which `access` is not ordered after this record, which is no
-    /// crowd, and the two threads.
+    /// The first address in `bytes` at which `access` is not ordered after this record, which is not a
+    /// merged one, and the two threads.
     fn unordered(&self, access: &Access<'_>, bytes: Range<usize>) -> Option<(usize, [u32; 2])> {
-        if self.is_continued_by(access) || access.viewer.sees_end(&self.event, ALL) {
+        if self.is_continued_by(access) || access.observer.sees_end(&self.event, ALL) {
             return None;
         }
         bytes.step_by(self.who.step().min(access.who.step())).find_map(|address| {
@@ -185,15 +121,15 @@ impl Record {
                 .each()
                 .flat_map(|a| later.each().map(move |b| [a, b]));
             pairs
-                .find(|&[a, b]| !access.viewer.follows(b, &self.event, a))
+                .find(|&[a, b]| !access.observer.follows(b, &self.event, a))
                 .map(|threads| (address, threads))
         })
     }
 
-    fn join_crowd(&mut self, new: Self) {
-        if self.event.crowd.is_empty() {
+    fn merge(&mut self, new: Self) {
+        if self.event.merged.is_empty() {
             self.event = Arc::new(Event {
-                crowd: vec![self.clone()],
+                merged: vec![self.clone()],
                 slot: None,
                 ..Event::clone(&self.event)
             });
@@ -204,30 +140,30 @@ impl Record {
         if !header.origin.has_block_of(&new.event.origin) || header.landing != new.event.landing {
             header.landing = Landing::Queued;
         }
-        let crowd = &mut header.crowd;
-        if crowd.len() == crowd.capacity() && crowd.len() >= WARP_SIZE as usize {
-            keep_last_of_each_thread(crowd);
+        let merged = &mut header.merged;
+        if merged.len() == merged.capacity() && merged.len() >= WARP_SIZE as usize {
+            keep_last_of_each_thread(merged);
         }
-        crowd.push(new);
+        merged.push(new);
     }
 }
 
-fn keep_last_of_each_thread(crowd: &mut Vec<Record>) {
+fn keep_last_of_each_thread(merged: &mut Vec<Record>) {
     let mut seen = FxHashSet::default();
-    crowd.reverse();
-    crowd.retain(|Record { event, who, .. }| {
+    merged.reverse();
+    merged.retain(|Record { event, who, .. }| {
         event.landing != Landing::AtOnce || seen.insert((event.origin.block, *who, event.lanes))
     });
-    crowd.reverse();
-    crowd.reserve_exact(crowd.len() / 2 + 1);
+    merged.reverse();
+    merged.reserve_exact(merged.len() / 2 + 1);
 }
 
-/// Whether the viewer is ordered after someone who has read the byte at `address` since `write`. Such
+/// Whether the observer is ordered after someone who has read the byte at `address` since `write`. Such
 /// a read has seen that write or a later one, so it is over, whatever else of its thread's is not.
 fn was_seen(line: &Line, write: &Record, access: &Access<'_>, address: usize) -> bool {
     let is_witness = |kind| match kind {
         Kind::Poll | Kind::Atomic { fetches: true, .. } => true,
-        // A wait vouches for a signal only if it needed it, and then the knowledge says so.
+        // A wait vouches for a signal only if it needed it, and then the clock says so.
         Kind::Wait(_) => matches!(write.event.kind, Kind::Atomic { .. }) && write.serial % 2 == 1,
         _ => false,
     };
@@ -241,7 +177,7 @@ fn was_seen(line: &Line, write: &Record, access: &Access<'_>, address: usize) ->
                 .who
                 .at(address, &witness.event)
                 .each()
-                .any(|thread| access.viewer.follows(own, &witness.event, thread))
+                .any(|thread| access.observer.follows(own, &witness.event, thread))
         };
         witness.serial > write.serial && later.each().all(follows)
     })
@@ -376,7 +312,7 @@ fn erase(line: &mut Line, bytes: &Range<u8>, mut goes: impl FnMut(&Record) -> bo
     }
 }
 
-/// `ended` is an event that the viewer knows to be over.
+/// `ended` is an event that the observer knows to be over.
 fn record_in_line(
     line: &mut Line,
     access: &Access<'_>,
@@ -391,8 +327,8 @@ fn record_in_line(
         {
             return true;
         }
-        let is_over = access.viewer.sees_end(&record.event, ALL);
-        if is_over && record.event.crowd.is_empty() {
+        let is_over = access.observer.sees_end(&record.event, ALL);
+        if is_over && record.event.merged.is_empty() {
             *ended = Some(record.event.clone());
         }
         is_over
@@ -418,7 +354,7 @@ fn record_in_line(
     let is_like = |record: &Record| {
         (record.start, record.end) == (new.start, new.end)
             && record.event.kind == kind
-            && record.event.origin.has_run_of(&new.event.origin)
+            && record.event.origin.has_execution_of(&new.event.origin)
     };
     let precedes = |record: &Record| {
         Arc::ptr_eq(&record.event, &new.event)
@@ -426,7 +362,7 @@ fn record_in_line(
     };
     match line.iter_mut().rev().find(|record| is_like(record) || precedes(record)) {
         Some(record) if record.end == new.start => record.end = new.end,
-        Some(record) => record.join_crowd(new),
+        Some(record) => record.merge(new),
         None => line.push(new),
     }
     Ok(())

@@ -6,12 +6,13 @@ use pto_ir::Diagnostic;
 use pto_ir::ir::{AmoOp, AtomicOp, Constant, Scalar};
 
 use super::area::Flow;
+use super::checker::Checker;
 use super::contents::State;
-use super::event::{Kind, Landing, Proof, Sighting, Viewer};
-use super::flow::Course;
+use super::event::{Accessors, Kind, Landing, LastWait, Observer, Proof};
+use super::flow::Issue;
 use super::history::{Change, Update, Word};
-use super::shadow::{Access, Who};
-use super::{Checker, Finding, report};
+use super::report::{self, Finding};
+use super::shadow::Access;
 use crate::action::{Actor, Atomic, Completion, Condition};
 use crate::memory::{Home, Span};
 
@@ -82,7 +83,7 @@ fn word_bytes(address: usize, element: Scalar) -> Range<usize> {
 }
 
 /// An update that has been issued, and has yet to land.
-pub(crate) struct Ticket {
+pub(crate) struct PendingUpdate {
     signal: Signal,
     actor: Actor,
     was_written: bool,
@@ -102,7 +103,7 @@ impl Checker {
         signal: Signal,
         completion: Completion,
         payload: Option<&Flow>,
-    ) -> Finding<Ticket> {
+    ) -> Finding<PendingUpdate> {
         let Signal { address, element, home, change, is_put, fetches, needs_fence } = signal;
         let (thread, was_written) =
             (actor.threads.first(), self.contents.is_written(signal.bytes()));
@@ -117,41 +118,42 @@ impl Checker {
             (true, Completion::Return) => [Landing::AtOnce; 2],
             _ => self.landings(actor, completion, home),
         };
-        let party = &mut self.parties[actor.party];
-        let (view, origin) = (party.view(thread), party.origin(actor.site));
+        let group = &mut self.groups[actor.party];
+        let (view, origin) = (group.view(thread), group.origin(actor.site));
         let delivers_to = home.peer();
         let is_tracked =
             !needs_fence || !view.fenced.is_empty() || self.words.contains_key(&address);
-        let viewer = Viewer { knows: &view.knows, origin: &origin, delivers_to };
-        let slot = (is_tracked && (needs_fence || writing != Landing::AtOnce))
-            .then(|| party.take_slot(viewer, thread, needs_fence.then_some(&view.fenced), address));
+        let observer = Observer { clock: &view.clock, origin: &origin, delivers_to };
+        let slot = (is_tracked && (needs_fence || writing != Landing::AtOnce)).then(|| {
+            group.take_slot(observer, thread, needs_fence.then_some(&view.fenced), address)
+        });
         if let Some(payload) = payload {
-            self.flow(actor, payload, Course { knows: &view.knows, reading, writing, slot })?;
+            self.flow(actor, payload, Issue { clock: &view.clock, reading, writing, slot })?;
         }
 
-        let party = &mut self.parties[actor.party];
-        let event = party.event(actor.site, actor.threads, kind, writing, slot);
+        let group = &mut self.groups[actor.party];
+        let event = group.event(actor.site, actor.threads, kind, writing, slot);
         if slot.is_some() {
-            party.occupy_slot(event.clone(), thread, address);
+            group.occupy_slot(event.clone(), thread, address);
         }
         if is_tracked {
-            party.spend(actor.threads);
+            group.release(actor.threads);
         }
         self.shadow.advance(!is_tracked);
-        self.touch_together(actor, &event, &view.knows, delivers_to, signal.bytes())?;
+        self.touch_together(actor, &event, &view.clock, delivers_to, signal.bytes())?;
         if completion != Completion::Return {
             self.shadow.set_in_flight(signal.bytes(), true);
         }
         self.contents.set(signal.bytes(), State::Written);
         self.coverage.synchronisations += 1;
 
-        let target = delivers_to.unwrap_or(origin.run.pe);
+        let target = delivers_to.unwrap_or(origin.execution.pe);
         let late_target =
-            self.pes[origin.run.pe as usize].late_targets.contains(&target).then_some(target);
+            self.pes[origin.execution.pe as usize].late_targets.contains(&target).then_some(target);
         let fenced = needs_fence.then_some(view.fenced);
         let update = Update {
             event,
-            knows: view.knows,
+            clock: view.clock,
             fenced,
             values: [0; 2],
             thread,
@@ -159,17 +161,17 @@ impl Checker {
             delivers_to,
             change,
         };
-        Ok(Ticket { signal, actor, was_written, update: is_tracked.then_some(update) })
+        Ok(PendingUpdate { signal, actor, was_written, update: is_tracked.then_some(update) })
     }
 
     /// The update has changed the word from the first value to the second.
-    pub(crate) fn land(&mut self, ticket: Ticket, values: [u64; 2]) -> Finding {
-        let Ticket {
+    pub(crate) fn land(&mut self, pending: PendingUpdate, values: [u64; 2]) -> Finding {
+        let PendingUpdate {
             signal: Signal { address, element, change, fetches, .. },
             actor,
             was_written,
             update,
-        } = ticket;
+        } = pending;
         let Some(update) = update else { return Ok(()) };
         if fetches && update.event.landing != Landing::AtOnce {
             self.acquire_word(actor, address, element);
@@ -183,7 +185,7 @@ impl Checker {
         }
         let word = self.word(address, element).expect("it was just made");
         word.append(Update { values, ..update })
-            .map_err(|miss| report::miss(&miss, address, &self.parties[actor.party].ub))
+            .map_err(|miss| report::miss(&miss, address, &self.groups[actor.party].ub))
     }
 
     /// What an atomic reads cannot excuse a race of its own: it might have come earlier.
@@ -195,13 +197,14 @@ impl Checker {
         element: Scalar,
         home: Home,
     ) -> Finding {
-        let (party, bytes) = (&mut self.parties[actor.party], word_bytes(address, element));
-        let event = &party.event(actor.site, actor.threads, kind, Landing::AtOnce, None);
-        let view = party.view(actor.threads.first());
-        let viewer = Viewer { knows: &view.knows, origin: &event.origin, delivers_to: home.peer() };
-        let access = Access { event, who: Who::together(actor.threads), viewer };
+        let (group, bytes) = (&mut self.groups[actor.party], word_bytes(address, element));
+        let event = &group.event(actor.site, actor.threads, kind, Landing::AtOnce, None);
+        let view = group.view(actor.threads.first());
+        let observer =
+            Observer { clock: &view.clock, origin: &event.origin, delivers_to: home.peer() };
+        let access = Access { event, who: Accessors::together(actor.threads), observer };
         if let Some(race) = self.shadow.race_at(&access, bytes.clone()) {
-            return Err(report::race(&self.shadow, &race, &access, bytes, &party.ub));
+            return Err(report::race(&self.shadow, &race, &access, bytes, &group.ub));
         }
         self.acquire_word(actor, address, element);
         Ok(())
@@ -211,10 +214,10 @@ impl Checker {
     fn acquire_word(&mut self, actor: Actor, address: usize, element: Scalar) {
         self.require_word(actor, address, element);
         let news = self.word(address, element).map(Word::read).unwrap_or_default();
-        let party = &mut self.parties[actor.party];
-        party.learn(actor.threads, &news);
-        if party.sighting().is_none_or(|last| last.site != actor.site) {
-            party.sight(Sighting { site: actor.site, proof: Proof::Polled });
+        let group = &mut self.groups[actor.party];
+        group.learn(actor.threads, &news);
+        if group.last_wait().is_none_or(|last| last.site != actor.site) {
+            group.set_last_wait(LastWait { site: actor.site, proof: Proof::Polled });
         }
     }
 
@@ -222,10 +225,10 @@ impl Checker {
     fn require_word(&mut self, actor: Actor, address: usize, element: Scalar) {
         self.require_written(actor, word_bytes(address, element));
         let Some(word) = self.words.get(&address).filter(|word| !word.was_written) else { return };
-        let (party, thread) = (&self.parties[actor.party], actor.threads.first());
-        let (view, origin) = (party.view(thread), party.origin(actor.site));
+        let (group, thread) = (&self.groups[actor.party], actor.threads.first());
+        let (view, origin) = (group.view(thread), group.origin(actor.site));
         if !word.is_written_for(
-            Viewer { knows: &view.knows, origin: &origin, delivers_to: None },
+            Observer { clock: &view.clock, origin: &origin, delivers_to: None },
             thread,
         ) {
             self.suspect(actor, word_bytes(address, element));
@@ -241,12 +244,12 @@ impl Checker {
         flag: Option<u64>,
     ) -> Finding {
         if let Some(mask) = flag {
-            let (party, thread) = (&mut self.parties[actor.party], actor.threads.first());
-            let event = party.event(actor.site, actor.threads, Kind::Poll, Landing::AtOnce, None);
+            let (group, thread) = (&mut self.groups[actor.party], actor.threads.first());
+            let event = group.event(actor.site, actor.threads, Kind::Poll, Landing::AtOnce, None);
             self.packets.polled(
                 address,
                 (event, thread),
-                &party.view(thread).knows,
+                &group.view(thread).clock,
                 value.bits() & mask,
             )?;
         }
@@ -270,15 +273,15 @@ impl Checker {
             self.acquire_atomically(actor, kind, address, element, home)?;
         }
         let landing = self.landings(actor, completion, Home::Local)[0];
-        let party = &mut self.parties[actor.party];
+        let group = &mut self.groups[actor.party];
         let (event, view) = (
-            party.event(actor.site, actor.threads, kind, landing, None),
-            party.view(actor.threads.first()),
+            group.event(actor.site, actor.threads, kind, landing, None),
+            group.view(actor.threads.first()),
         );
         self.shadow.advance(false);
         self.coverage.synchronisations += 1;
         let delivers_to = home.peer();
-        self.touch_together(actor, &event, &view.knows, delivers_to, word_bytes(address, element))
+        self.touch_together(actor, &event, &view.clock, delivers_to, word_bytes(address, element))
     }
 
     /// A wait or a test has found the condition true of `present`. `needs_it` says that it would have
@@ -293,25 +296,24 @@ impl Checker {
     ) -> Finding {
         let element = condition.value.scalar();
         self.require_word(actor, address, element);
-        let (origin, mut proof) =
-            (self.parties[actor.party].origin(actor.site), Proof::Stale(None));
-        for (threads, view) in self.parties[actor.party].views(actor.threads) {
+        let (origin, mut proof) = (self.groups[actor.party].origin(actor.site), Proof::Stale(None));
+        for (threads, view) in self.groups[actor.party].views(actor.threads) {
             let Some(word) = self.word(address, element) else { break };
-            let viewer = Viewer { knows: &view.knows, origin: &origin, delivers_to: None };
-            let knows;
-            (knows, proof) = word.prove(viewer, threads.first(), condition);
-            self.parties[actor.party].learn(threads, &knows);
+            let observer = Observer { clock: &view.clock, origin: &origin, delivers_to: None };
+            let clock;
+            (clock, proof) = word.prove(observer, threads.first(), condition);
+            self.groups[actor.party].learn(threads, &clock);
         }
         if let (Proof::Stale(None), Some((write, _))) = (&proof, self.shadow.last_write(address)) {
-            let is_anonymous =
-                matches!(write.kind, Kind::Atomic { .. }) && write.origin.run.pe == origin.run.pe;
+            let is_anonymous = matches!(write.kind, Kind::Atomic { .. })
+                && write.origin.execution.pe == origin.execution.pe;
             proof =
                 if is_anonymous { Proof::Polled } else { Proof::Stale(Some(write.origin.clone())) };
         }
-        let party = &mut self.parties[actor.party];
-        party.sight(Sighting { site: actor.site, proof });
+        let group = &mut self.groups[actor.party];
+        group.set_last_wait(LastWait { site: actor.site, proof });
         let event =
-            party.event(actor.site, actor.threads, Kind::Wait(element), Landing::AtOnce, None);
+            group.event(actor.site, actor.threads, Kind::Wait(element), Landing::AtOnce, None);
         self.shadow.advance(false);
         self.coverage.synchronisations += 1;
         self.touch_in_sets(actor, Kind::Wait(element), word_bytes(address, element))?;
@@ -321,7 +323,7 @@ impl Checker {
         let word =
             self.words.entry(address).or_insert_with(|| Word::new(element.size() as u8, true));
         word.consume(event, actor.threads, condition, present)
-            .map_err(|miss| report::miss(&miss, address, &self.parties[actor.party].ub))
+            .map_err(|miss| report::miss(&miss, address, &self.groups[actor.party].ub))
     }
 
     /// For a wait that has hung: the error, if the word has met the condition and then lost it.
@@ -333,19 +335,19 @@ impl Checker {
         present: u64,
     ) -> Option<Diagnostic> {
         let (signal, _) = self.words.get(&address)?.missed(condition)?;
-        let (party, (eraser, thread)) =
-            (&self.parties[actor.party], self.shadow.last_write(address)?);
+        let (group, (eraser, thread)) =
+            (&self.groups[actor.party], self.shadow.last_write(address)?);
         let (wait, eraser) =
-            ((party.origin(actor.site), actor.threads.first()), (eraser.origin.clone(), thread));
+            ((group.origin(actor.site), actor.threads.first()), (eraser.origin.clone(), thread));
         let miss =
             super::history::Miss { wait, condition, eraser, value: present, signal: Some(signal) };
-        Some(report::erased(&miss, address, &party.ub))
+        Some(report::erased(&miss, address, &group.ub))
     }
 
     /// The line and the PE that last wrote a byte.
     pub(crate) fn last_writer(&self, address: usize) -> Option<(pto_ir::Location, u32)> {
         self.shadow
             .last_write(address)
-            .map(|(event, _)| (event.origin.site.location(), event.origin.run.pe))
+            .map(|(event, _)| (event.origin.site.location(), event.origin.execution.pe))
     }
 }

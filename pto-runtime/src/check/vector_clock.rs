@@ -1,5 +1,5 @@
-//! What a thread knows to have happened: a vector clock with a hierarchy of agents, and a plane for
-//! each moment of a transfer.
+//! What has happened before a thread: a vector clock with a hierarchy of agents, and an entry for
+//! each phase of a transfer.
 //!
 //! A *chain* is a sequence of launches of one PE, each ordered after the last. Time only grows along
 //! it, so its launches reuse each other's entries, and clocks do not grow with their number.
@@ -53,7 +53,7 @@ impl Agent {
 
 /// What is known of an agent's operations up to some time.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Plane {
+pub(super) enum Phase {
     /// They have been issued, and those that take effect at once have done so.
     Issued,
     /// A `quiet` has covered them.
@@ -64,7 +64,7 @@ pub(super) enum Plane {
     Delivered(u32),
 }
 
-impl Plane {
+impl Phase {
     fn key(self, pe: u32) -> u128 {
         let number = match self {
             Self::Issued => 0,
@@ -83,7 +83,7 @@ impl Plane {
     }
 }
 
-/// By plane and PE, and then by agent.
+/// By phase and PE, and then by agent.
 #[derive(Clone, Default)]
 pub(crate) struct VectorClock(Trie<Trie<u64>>);
 
@@ -96,50 +96,50 @@ impl VectorClock {
         self.0.is(&other.0)
     }
 
-    pub(crate) fn absorb(&mut self, other: &Self) {
+    pub(crate) fn join(&mut self, other: &Self) {
         self.0 = self.0.join(&other.0);
     }
 
-    pub(super) fn learn(&mut self, plane: Plane, agent: Agent, time: u64) {
-        self.0 = self.0.join(&Trie::of(plane.key(agent.pe), Trie::of(agent.key(), time)));
+    pub(super) fn learn(&mut self, phase: Phase, agent: Agent, time: u64) {
+        self.0 = self.0.join(&Trie::of(phase.key(agent.pe), Trie::of(agent.key(), time)));
     }
 
-    /// What `from` says of the agents of `pe` now holds on the plane `to` as well.
-    pub(super) fn promote(&mut self, pe: u32, from: Plane, to: Plane) {
+    /// What `from` says of the agents of `pe` now holds on the phase `to` as well.
+    pub(super) fn promote(&mut self, pe: u32, from: Phase, to: Phase) {
         if let Some(agents) = self.0.get(from.key(pe)) {
             self.0 = self.0.join(&Trie::of(to.key(pe), agents.clone()));
         }
     }
 
     /// The times that entries give for the agent, the most general first.
-    fn times(&self, plane: Plane, agent: Agent) -> impl Iterator<Item = u64> {
-        let on = move |plane: Plane| self.0.get(plane.key(agent.pe));
-        let ended = on(Plane::Issued).and_then(|agents| agents.get(agent.whole_chain().key()));
+    fn times(&self, phase: Phase, agent: Agent) -> impl Iterator<Item = u64> {
+        let on = move |phase: Phase| self.0.get(phase.key(agent.pe));
+        let ended = on(Phase::Issued).and_then(|agents| agents.get(agent.whole_chain().key()));
         let implying =
-            matches!(plane, Plane::Fenced | Plane::Delivered(_)).then_some(Plane::Complete);
-        let planes = std::iter::once(plane).chain(implying).filter_map(on);
-        let entries = planes.flat_map(move |agents| {
+            matches!(phase, Phase::Fenced | Phase::Delivered(_)).then_some(Phase::Complete);
+        let phases = std::iter::once(phase).chain(implying).filter_map(on);
+        let entries = phases.flat_map(move |agents| {
             agent.within_block().filter_map(|agent| agents.get(agent.key()))
         });
         ended.into_iter().chain(entries).copied()
     }
 
-    pub(super) fn reaches(&self, plane: Plane, agent: Agent, time: u64) -> bool {
-        self.times(plane, agent).any(|known| known >= time)
+    pub(super) fn reaches(&self, phase: Phase, agent: Agent, time: u64) -> bool {
+        self.times(phase, agent).any(|known| known >= time)
     }
 
     /// What is known for certain once parts that weigh `needed` together have arrived, whichever
     /// those are. `self` is what was known before.
     pub(super) fn with_any_of(&self, parts: &[(Self, i128)], needed: i128) -> Self {
         let (mut all, mut certain) = (self.clone(), self.clone());
-        parts.iter().for_each(|(part, _)| all.absorb(part));
+        parts.iter().for_each(|(part, _)| all.join(part));
         let total: i128 = parts.iter().map(|part| part.1).sum();
         if parts.iter().all(|part| total - part.1 < needed) {
             return all;
         }
         all.0.visit_beyond(&self.0, &mut |outer, agents| {
-            let (plane, before) =
-                (Plane::of_key(outer), self.0.get(outer).cloned().unwrap_or_default());
+            let (phase, before) =
+                (Phase::of_key(outer), self.0.get(outer).cloned().unwrap_or_default());
             agents.visit_beyond(&before, &mut |key, _| {
                 let agent = Agent {
                     pe: outer as u32,
@@ -147,7 +147,7 @@ impl VectorClock {
                     block: (key >> 32) as u32,
                     part: key as u32,
                 };
-                let time = |part: &Self| part.times(plane, agent).max().unwrap_or(0);
+                let time = |part: &Self| part.times(phase, agent).max().unwrap_or(0);
                 let mut times: Vec<_> =
                     parts.iter().map(|(part, weight)| (time(part), *weight)).collect();
                 times.sort_by_key(|&(time, _)| time);
@@ -158,7 +158,7 @@ impl VectorClock {
                     arrived >= needed
                 });
                 if let Some((time @ 1.., _)) = decisive {
-                    certain.learn(plane, agent, time);
+                    certain.learn(phase, agent, time);
                 }
             });
         });

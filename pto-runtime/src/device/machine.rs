@@ -55,9 +55,8 @@ impl Machine {
         log: Arc<Log>,
         ranks: Option<Arc<Ranks>>,
     ) -> Self {
-        let outside = ranks.clone().map(|ranks| ranks as _);
         Self {
-            scheduler: Scheduler::new(settings.workers, order, outside),
+            scheduler: Scheduler::new(settings.workers, order),
             heap: Arc::new(Heap::new(settings.pes, settings.card_memory)),
             log,
             ranks: ranks.map(|ranks| (ranks.clone(), Windows::new(ranks.transport))),

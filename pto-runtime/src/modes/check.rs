@@ -16,7 +16,9 @@ use crate::action::{
     Actor, Atomic, Collect, Completion, Condition, Delivery, Event, Exchange, Meeting, Met, Stage,
     Step, Threads, Token, Transfer, Wait, WordAccess,
 };
-use crate::check::{Area, Checker, Ending, Finding, Flow, LaunchId, Signal, Ticket, VectorClock};
+use crate::check::{
+    Area, Checker, Ending, Finding, Flow, LaunchId, PendingUpdate, Signal, VectorClock,
+};
 use crate::coverage::Coverage;
 use crate::device::{
     Call, CcuEnd, CcuJob, Core, Executor, Gather, Idle, Launch, Machine, Mark, Milestone, Reply,
@@ -34,8 +36,8 @@ const STARTING_CORES: usize = 4;
 /// The seed picks the next transfer to land among so many of the latest.
 const LANDING_CHOICES: usize = 8;
 
-/// The update of a word carries the checker's ticket for it.
-type Entry = InFlight<Option<Box<Ticket>>>;
+/// The update of a word carries the checker's pending update for it.
+type Entry = InFlight<Option<Box<PendingUpdate>>>;
 /// The token of a launch.
 type Submitted = (LaunchId, Ending);
 
@@ -94,12 +96,12 @@ impl Check {
         })
     }
 
-    /// Returns the ticket of the update that the access makes, and the lanes that load what nothing wrote.
+    /// Returns the pending update of the update that the access makes, and the lanes that load what nothing wrote.
     fn tell_word(
         checker: &mut Checker,
         call: Call<'_>,
         access: &WordAccess,
-    ) -> Finding<(Option<Ticket>, u32)> {
+    ) -> Finding<(Option<PendingUpdate>, u32)> {
         let (actor, Atomic { target, element, op, reply, .. }) = (call.actor(), access.atomic);
         let (address, home, signal) = (target.address(), target.home(), Signal::of(&access.atomic));
         let completion = if reply.is_some() { Completion::Quiet } else { Completion::Return };
@@ -138,7 +140,7 @@ impl Check {
 }
 
 impl Deferring for Check {
-    type Note = Option<Box<Ticket>>;
+    type Note = Option<Box<PendingUpdate>>;
 
     fn in_flight(&self) -> &RefCell<Vec<Entry>> {
         &self.in_flight
@@ -161,7 +163,7 @@ impl Deferring for Check {
             let old = look();
             fabric::deliver([delivery]);
             let values = [old, look()];
-            note.map_or(Ok(()), |ticket| self.tell(task, |checker| checker.land(*ticket, values)))
+            note.map_or(Ok(()), |pending| self.tell(task, |checker| checker.land(*pending, values)))
         })
     }
 
@@ -274,7 +276,7 @@ impl Executor for Check {
             && (flow.to.runs.len(), to.len()) == (1, element.size() as usize)
             && !matches!(completion, Completion::Event(_));
         let update = signal.as_ref().map(Signal::of).or(is_word.then(|| Signal::put(to, element)));
-        let mut ticket = self.tell(call.task, |checker| {
+        let mut pending = self.tell(call.task, |checker| {
             flow.to.runs.first().inspect(|run| checker.note_put(actor, to.home(), run.start));
             let Some(update) = update else {
                 return checker.flows(actor, &[flow], completion, None).map(|()| None);
@@ -283,14 +285,14 @@ impl Executor for Check {
             update.is_put.then(|| flow.to.runs.clear());
             checker
                 .issue(actor, update, completion, Some(&flow))
-                .map(|ticket| Some(Box::new(ticket)))
+                .map(|pending| Some(Box::new(pending)))
         })?;
         let entries = transfer.deliveries().map(|delivery| {
             let is_signal = matches!(delivery, Delivery::Atomic(_));
-            let ticket = ticket.take_if(|_| is_signal || signal.is_none());
+            let pending = pending.take_if(|_| is_signal || signal.is_none());
             InFlight {
                 is_trailer: is_signal && transfer.count > 0,
-                ..InFlight::new(delivery, ticket)
+                ..InFlight::new(delivery, pending)
             }
         });
         self.send(call, transfer, entries)?;
@@ -304,8 +306,9 @@ impl Executor for Check {
         let (atomic, task) = (access.atomic, call.task);
         self.land_before(task, Some(&atomic))?;
         let old = atomic.target.load();
-        let (ticket, marked) = self.tell(task, |checker| Self::tell_word(checker, call, access))?;
-        let entry = InFlight::new(Delivery::Atomic(atomic), ticket.map(Box::new));
+        let (pending, marked) =
+            self.tell(task, |checker| Self::tell_word(checker, call, access))?;
+        let entry = InFlight::new(Delivery::Atomic(atomic), pending.map(Box::new));
         match atomic.reply {
             None => self.deliver(task, std::iter::once(entry), false),
             Some(_) => self.issue(task, entry),
@@ -422,7 +425,7 @@ impl Executor for Check {
         ready: &[Token],
     ) -> Result<Option<Token>, Stop> {
         let (mut clock, mut flows) = (VectorClock::default(), Vec::new());
-        ready.iter().for_each(|token| clock.absorb(token.contents()));
+        ready.iter().for_each(|token| clock.join(token.contents()));
         job.exchange.steps(|step| {
             flows.push(Flow::of_step(step));
             Ok(())
@@ -430,7 +433,7 @@ impl Executor for Check {
         self.tell(task, |checker| {
             checker.flows(job.root, &flows, Completion::Event(job.event), Some(&clock))
         })?;
-        clock.absorb(&self.checker.lock().queue_end(job.root, job.event));
+        clock.join(&self.checker.lock().queue_end(job.root, job.event));
         Ok(Some(Token::new(clock)))
     }
 
@@ -476,9 +479,9 @@ impl Executor for Check {
                 Signal::local(address, element, op, operand).fetching(is_used)
             }
         };
-        let ticket =
+        let pending =
             self.tell(task, |checker| checker.issue(actor, signal, Completion::Return, None))?;
-        self.tell(task, |checker| checker.land(ticket, values))?;
+        self.tell(task, |checker| checker.land(pending, values))?;
         task.preempt(values[0] != values[1]).map(|()| 0)
     }
 

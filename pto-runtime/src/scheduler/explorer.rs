@@ -8,7 +8,7 @@
 
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::TaskId;
+use super::id::TaskId;
 
 /// New tasks rank above this, and those that have been dropped below it.
 const FLOOR: u64 = 1 << 48;

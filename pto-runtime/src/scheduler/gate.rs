@@ -1,7 +1,7 @@
 //! A reusable barrier for tasks on any workers.
 //!
 //! Moving a cache line between cores costs more than a task's turn. So the members on one worker
-//! gather in its lobby. The first of them signs in for all, watches the gate, and wakes the rest.
+//! gather in its local group. The first of them arrives for all, watches the gate, and wakes the rest.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use pto_codegen::Stop;
 use smallvec::SmallVec;
 
-use super::{Task, TaskId, Waker};
+use super::id::{TaskId, Waker};
+use super::worker::Task;
 
 /// How many turns a task watches the gate before it asks to be woken, which is slower.
 const WATCHING_TURNS: u32 = 128;
@@ -20,19 +21,19 @@ const WATCHING_TURNS: u32 = 128;
 pub(crate) struct Gate<T> {
     members: usize,
     /// One for each worker.
-    lobbies: OnceLock<Vec<Lobby<T>>>,
-    register: OwnLine<Mutex<Register<T>>>,
-    openings: OwnLine<AtomicU64>,
+    local_groups: OnceLock<Vec<LocalGroup<T>>>,
+    arrivals: CachePadded<Mutex<Arrivals<T>>>,
+    openings: CachePadded<AtomicU64>,
 }
 
-type Lobby<T> = OwnLine<Mutex<Vec<(T, TaskId)>>>;
+type LocalGroup<T> = CachePadded<Mutex<Vec<(T, TaskId)>>>;
 
 /// Shares no cache line with other data.
 #[repr(align(64))]
-struct OwnLine<T>(T);
+struct CachePadded<T>(T);
 
-struct Register<T> {
-    brought: Vec<T>,
+struct Arrivals<T> {
+    values: Vec<T>,
     sleepers: Vec<Waker>,
 }
 
@@ -40,66 +41,71 @@ impl<T> Gate<T> {
     pub(crate) fn new(members: usize) -> Self {
         Self {
             members,
-            lobbies: OnceLock::new(),
-            register: OwnLine(Mutex::new(Register { brought: Vec::new(), sleepers: Vec::new() })),
-            openings: OwnLine(AtomicU64::new(0)),
+            local_groups: OnceLock::new(),
+            arrivals: CachePadded(Mutex::new(Arrivals {
+                values: Vec::new(),
+                sleepers: Vec::new(),
+            })),
+            openings: CachePadded(AtomicU64::new(0)),
         }
     }
 
-    /// Waits for every member. The last to sign in sees what all brought before any goes on.
+    /// Waits for every member. The last to arrive sees the values of all before any goes on.
     pub(crate) fn pass(
         &self,
         task: Task<'_>,
-        brought: T,
+        values: T,
         finally: impl FnOnce(&[T]) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let opening = self.openings.0.load(Acquire);
         let is_open = || self.openings.0.load(Acquire) != opening;
-        let lobby = self.lobby(task);
+        let local_group = self.local_group(task);
         let mut followers = SmallVec::<[TaskId; 8]>::new();
-        let mut register;
-        if let Some(OwnLine(lobby)) = lobby {
-            let mut gathered = lobby.lock();
-            gathered.push((brought, task.id()));
+        let mut arrivals;
+        if let Some(CachePadded(local_group)) = local_group {
+            let mut gathered = local_group.lock();
+            gathered.push((values, task.id()));
             if gathered.len() > 1 {
                 drop(gathered);
                 return task.block_until(is_open);
             }
             drop(gathered);
             task.yield_after_work()?;
-            let mut gathered = lobby.lock();
+            let mut gathered = local_group.lock();
             followers.extend(gathered[1..].iter().map(|&(_, id)| id));
-            register = self.register.0.lock();
-            register.brought.extend(gathered.drain(..).map(|(brought, _)| brought));
+            arrivals = self.arrivals.0.lock();
+            arrivals.values.extend(gathered.drain(..).map(|(values, _)| values));
         } else {
-            register = self.register.0.lock();
-            register.brought.push(brought);
+            arrivals = self.arrivals.0.lock();
+            arrivals.values.push(values);
         }
         let all =
-            (register.brought.len() == self.members).then(|| std::mem::take(&mut register.brought));
-        drop(register);
+            (arrivals.values.len() == self.members).then(|| std::mem::take(&mut arrivals.values));
+        drop(arrivals);
         match all {
             Some(all) => finally(&all).map(|()| self.open(task, all))?,
-            None => self.wait(task, if lobby.is_some() { WATCHING_TURNS } else { 0 }, is_open)?,
+            None => {
+                self.wait(task, if local_group.is_some() { WATCHING_TURNS } else { 0 }, is_open)?
+            }
         }
         task.wake_local(followers);
         Ok(())
     }
 
     /// `None` where no other core can be involved.
-    fn lobby(&self, task: Task<'_>) -> Option<&Lobby<T>> {
-        let lobbies = || (0..task.workers()).map(|_| OwnLine(Mutex::default())).collect();
+    fn local_group(&self, task: Task<'_>) -> Option<&LocalGroup<T>> {
+        let local_groups = || (0..task.workers()).map(|_| CachePadded(Mutex::default())).collect();
         (task.workers() > 1 && self.members > 1)
-            .then(|| &self.lobbies.get_or_init(lobbies)[task.worker()])
+            .then(|| &self.local_groups.get_or_init(local_groups)[task.worker()])
     }
 
     fn open(&self, task: Task<'_>, mut spent: Vec<T>) {
-        let mut register = self.register.0.lock();
+        let mut arrivals = self.arrivals.0.lock();
         self.openings.0.fetch_add(1, Release);
-        register.sleepers.drain(..).for_each(|sleeper| task.wake(sleeper));
+        arrivals.sleepers.drain(..).for_each(|sleeper| task.wake(sleeper));
         // The next meeting needs as much room.
         spent.clear();
-        register.brought = spent;
+        arrivals.values = spent;
     }
 
     fn wait(&self, task: Task<'_>, turns: u32, is_open: impl Fn() -> bool) -> Result<(), Stop> {
@@ -110,11 +116,11 @@ impl<T> Gate<T> {
             task.yield_after_work()?;
         }
         // The gate opens under this lock, so no sleeper is missed.
-        let mut register = self.register.0.lock();
+        let mut arrivals = self.arrivals.0.lock();
         if !is_open() {
-            register.sleepers.push(task.waker());
+            arrivals.sleepers.push(task.waker());
         }
-        drop(register);
+        drop(arrivals);
         task.block_until(is_open)
     }
 }

@@ -2,69 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use corosensei::Yielder;
 use pto_codegen::Stop;
 
-use super::agenda::Due;
+use super::event_queue::Due;
 use super::explorer::Explorer;
-use super::worker::{Favourite, Worker};
-use super::{Job, Mail};
+use super::id::{TaskId, Waker};
+use super::pool::Message;
+use super::worker::{Job, Pause, Task, TimeSlice};
 
-/// The longest turns of a favourite. A poller's stay short: it may be waiting for the others.
+/// The longest turns of a boosted task. A poller's stay short: it may be waiting for the others.
 const COMPUTING_TICKS_PER_TURN: u32 = 4096;
 const POLLING_TICKS_PER_TURN: u32 = 64;
 
 /// A task with a time-out is run again at least this often, however busy its worker is.
 const TIMEOUT_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
-/// A task among those of one worker.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TaskId(pub(super) usize);
-
-impl TaskId {
-    pub(crate) const FIRST: Self = Self(0);
-
-    /// Small, and used again when the task has ended.
-    pub(crate) fn index(self) -> usize {
-        self.0
-    }
-}
-
-/// Names a task to tasks on any worker.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Waker {
-    worker: usize,
-    id: TaskId,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pause {
-    Yield,
-    /// Like `Yield`, from a task that is known not to be polling.
-    Worked,
-    /// Like `Yield`, until no other task can run.
-    Late,
-    Block,
-    /// Until its entry in the agenda is due.
-    Sleep,
-    Idle {
-        again: bool,
-    },
-}
-
-/// The running task's handle to itself. A pause fails once the world is stopping.
-#[derive(Clone, Copy)]
-pub(crate) struct Task<'a> {
-    yielder: &'a Yielder<(), Pause>,
-    worker: &'a Worker<'a>,
-    id: TaskId,
-}
-
-impl<'a> Task<'a> {
-    pub(super) fn new(yielder: &'a Yielder<(), Pause>, worker: &'a Worker<'a>, id: TaskId) -> Self {
-        Self { yielder, worker, id }
-    }
-
+impl Task<'_> {
     pub(crate) fn id(self) -> TaskId {
         self.id
     }
@@ -85,7 +38,7 @@ impl<'a> Task<'a> {
         if waker.worker == self.worker.index {
             self.worker.wake([waker.id]);
         } else {
-            self.worker.scheduler.send(waker.worker, Mail::Wake(waker.id));
+            self.worker.scheduler.send(waker.worker, Message::Wake(waker.id));
         }
     }
 
@@ -107,7 +60,7 @@ impl<'a> Task<'a> {
             // A failure has already stopped the world.
             let _ = self.worker.start(job.stack_bytes, job.body);
         } else {
-            self.worker.scheduler.send(worker, Mail::Start(job));
+            self.worker.scheduler.send(worker, Message::Start(job));
         }
     }
 
@@ -184,9 +137,9 @@ impl<'a> Task<'a> {
         self.worker.is_anything_due()
     }
 
-    /// In time mode, has `ring` called at `time`, and wakes the tasks that it returns.
-    pub(crate) fn set_alarm(self, time: u64, ring: impl FnOnce() -> Vec<TaskId> + 'static) {
-        self.worker.schedule(time, Due::Alarm(Box::new(ring)));
+    /// In time mode, has `callback` called at `time`, and wakes the tasks that it returns.
+    pub(crate) fn set_alarm(self, time: u64, callback: impl FnOnce() -> Vec<TaskId> + 'static) {
+        self.worker.schedule(time, Due::Alarm(Box::new(callback)));
     }
 
     pub(crate) fn fail(self, error: pto_ir::Diagnostic) -> Stop {
@@ -244,17 +197,17 @@ impl<'a> Task<'a> {
             return if is_due { self.linger() } else { self.yield_now() };
         }
         let longest = if polls { POLLING_TICKS_PER_TURN } else { COMPUTING_TICKS_PER_TURN };
-        let own = Favourite { id: self.id, ticks_per_turn: 1, ticks_left: 0 };
-        let favourite = self.worker.favourite.get().unwrap_or(own);
-        if favourite.id != self.id || self.worker.is_poll_due() {
+        let own = TimeSlice { id: self.id, ticks_per_turn: 1, ticks_left: 0 };
+        let boosted = self.worker.boosted.get().unwrap_or(own);
+        if boosted.id != self.id || self.worker.is_poll_due() {
             return self.yield_now();
         }
-        if let Some(ticks_left) = favourite.ticks_left.min(longest).checked_sub(1) {
-            self.worker.favourite.set(Some(Favourite { ticks_left, ..favourite }));
+        if let Some(ticks_left) = boosted.ticks_left.min(longest).checked_sub(1) {
+            self.worker.boosted.set(Some(TimeSlice { ticks_left, ..boosted }));
             return self.worker.scheduler.ensure_running();
         }
-        let ticks_per_turn = (favourite.ticks_per_turn * 2).min(longest);
-        self.worker.favourite.set(Some(Favourite {
+        let ticks_per_turn = (boosted.ticks_per_turn * 2).min(longest);
+        self.worker.boosted.set(Some(TimeSlice {
             ticks_per_turn,
             ticks_left: ticks_per_turn,
             ..own

@@ -7,16 +7,16 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
-use corosensei::{Coroutine, CoroutineResult};
+use corosensei::{Coroutine, CoroutineResult, Yielder};
 use pto_codegen::Stop;
 use pto_ir::{Code, Diagnostic};
 
-use super::agenda::{Agenda, Due};
+use super::event_queue::{Due, EventQueue};
 use super::explorer::Explorer;
+use super::id::TaskId;
 use super::overflow::OverflowReporter;
+use super::pool::{Backlog, Message, Order, Pool};
 use super::stack::{Stack, StackPool};
-use super::task::{Pause, Task, TaskId};
-use super::{Job, Mail, Order, Outside, Rest, Scheduler};
 
 /// Waking a thread takes tens of microseconds, so a worker stays awake this long without work.
 const SPIN_TIME: Duration = Duration::from_micros(100);
@@ -30,6 +30,49 @@ const STANDSTILL: Duration = Duration::from_millis(200);
 /// Long enough for a nap, and shorter than any time-out.
 const TIMEOUT_IDLE_TIME: Duration = Duration::from_millis(1);
 
+pub(crate) type Scheduler = Pool<Job<'static>>;
+
+/// A task that has not started.
+pub(crate) struct Job<'a> {
+    pub(super) stack_bytes: usize,
+    pub(super) body: Box<dyn FnOnce(Task<'_>) + Send + 'a>,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn new(stack_bytes: usize, body: impl FnOnce(Task<'_>) + Send + 'a) -> Self {
+        Self { stack_bytes, body: Box::new(body) }
+    }
+}
+
+/// Other processes, which may yet give idle tasks something to do. Only they can say that all have hung.
+pub(crate) trait Outside: Send + Sync {
+    /// Called often. `idle_time` is how long no task has got further, and the call may nap unless it is zero.
+    fn listen(&self, scheduler: &Scheduler, idle_time: Duration);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pause {
+    Yield,
+    /// Like `Yield`, from a task that is known not to be polling.
+    Worked,
+    /// Like `Yield`, until no other task can run.
+    Late,
+    Block,
+    /// Until its entry in the event queue is due.
+    Sleep,
+    Idle {
+        again: bool,
+    },
+}
+
+/// The running task's handle to itself. A pause fails once the world is stopping.
+#[derive(Clone, Copy)]
+pub(crate) struct Task<'a> {
+    pub(super) yielder: &'a Yielder<(), Pause>,
+    pub(super) worker: &'a Worker<'a>,
+    pub(super) id: TaskId,
+}
+
 type Body = Coroutine<(), Pause, (), Stack>;
 
 #[derive(Default)]
@@ -42,7 +85,7 @@ struct Slot {
 #[derive(Default)]
 struct Tasks {
     explorer: Option<Box<Explorer>>,
-    agenda: Agenda,
+    event_queue: EventQueue,
     slots: Vec<Slot>,
     vacant: Vec<TaskId>,
     ready: VecDeque<TaskId>,
@@ -77,11 +120,11 @@ impl Tasks {
 
     fn next_in_time(&mut self, scheduler: &Scheduler) -> Option<TaskId> {
         while self.ready.is_empty() {
-            match self.agenda.pop()? {
+            match self.event_queue.pop()? {
                 Due::Task(id) => return Some(id),
                 // The memory that it would touch may be gone.
                 Due::Alarm(_) if scheduler.ensure_running().is_err() => {}
-                Due::Alarm(ring) => ring().into_iter().for_each(|id| self.wake(id)),
+                Due::Alarm(callback) => callback().into_iter().for_each(|id| self.wake(id)),
             }
         }
         self.ready.pop_front()
@@ -90,23 +133,52 @@ impl Tasks {
 
 pub(super) struct Worker<'s> {
     pub(super) scheduler: &'s Scheduler,
+    outside: Option<&'s dyn Outside>,
     pub(super) index: usize,
     /// The one task whose turns grow longer; see [`Task::share`].
-    pub(super) favourite: Cell<Option<Favourite>>,
+    pub(super) boosted: Cell<Option<TimeSlice>>,
     /// Set while a task waits with a time-out: when the idle tasks must be run again.
     pub(super) next_poll: Cell<Option<Instant>>,
     tasks: RefCell<Tasks>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Favourite {
+pub(super) struct TimeSlice {
     pub(super) id: TaskId,
     pub(super) ticks_per_turn: u32,
     pub(super) ticks_left: u32,
 }
 
+/// Runs each job on the worker given with it, until they and all that they start have ended.
+/// The calling thread is worker 0. With an `outside` it must be the only one.
+pub(crate) fn run<'a>(
+    scheduler: &Scheduler,
+    outside: Option<&dyn Outside>,
+    jobs: impl Iterator<Item = (usize, Job<'a>)>,
+) {
+    let mut shares: Vec<_> = scheduler.mailboxes.iter().map(|_| Vec::new()).collect();
+    jobs.for_each(|(worker, job)| shares[worker].push(job));
+    let own_share = std::mem::take(&mut shares[0]);
+    std::thread::scope(|scope| {
+        for (index, share) in shares.into_iter().enumerate().skip(1) {
+            let thread = std::thread::Builder::new().name(format!("pto-worker-{index}"));
+            let body = move || Worker::run(scheduler, None, index, share);
+            if let Err(error) = thread.spawn_scoped(scope, body) {
+                let message = format!("cannot start a worker thread: {error}");
+                scheduler.lose(index, Diagnostic::new(Code::OutOfMemory, message));
+            }
+        }
+        Worker::run(scheduler, outside, 0, own_share);
+    });
+}
+
 impl<'s> Worker<'s> {
-    pub(super) fn run(scheduler: &'s Scheduler, index: usize, jobs: Vec<Job<'_>>) {
+    fn run(
+        scheduler: &'s Scheduler,
+        outside: Option<&'s dyn Outside>,
+        index: usize,
+        jobs: Vec<Job<'_>>,
+    ) {
         let _reporter = OverflowReporter::install();
         let mut tasks = Tasks::default();
         if let Order::Seeded(seed) = scheduler.order {
@@ -114,8 +186,9 @@ impl<'s> Worker<'s> {
         }
         let worker = Self {
             scheduler,
+            outside,
             index,
-            favourite: Cell::new(None),
+            boosted: Cell::new(None),
             next_poll: Cell::new(None),
             tasks: RefCell::new(tasks),
         };
@@ -123,8 +196,8 @@ impl<'s> Worker<'s> {
             // SAFETY: serving ends only when every task has ended.
             let _ = unsafe { worker.start_borrowing(job.stack_bytes, job.body) };
         }
-        match &scheduler.outside {
-            Some(outside) => worker.serve_with(&**outside),
+        match outside {
+            Some(outside) => worker.serve_with(outside),
             None => worker.serve(),
         }
     }
@@ -160,7 +233,9 @@ impl<'s> Worker<'s> {
         });
         // SAFETY: the worker outlives its tasks, and the caller vouches for the body.
         let body = unsafe {
-            Body::with_stack_unchecked(stack, move |yielder, ()| body(Task::new(yielder, self, id)))
+            Body::with_stack_unchecked(stack, move |yielder, ()| {
+                body(Task { yielder, worker: self, id })
+            })
         };
         tasks.slots[id.0].body = Some(Box::new(body));
         tasks.explorer.iter_mut().for_each(|explorer| explorer.rank_afresh(id));
@@ -182,17 +257,17 @@ impl<'s> Worker<'s> {
     }
 
     pub(super) fn schedule(&self, time: u64, due: Due) {
-        self.tasks.borrow_mut().agenda.push(time, due);
+        self.tasks.borrow_mut().event_queue.push(time, due);
     }
 
     pub(super) fn is_anything_due(&self) -> bool {
-        self.tasks.borrow().agenda.first_time().is_some()
+        self.tasks.borrow().event_queue.first_time().is_some()
     }
 
     /// Whether nothing else is to happen until after `time`.
     pub(super) fn is_quiet_until(&self, time: u64) -> bool {
         let tasks = self.tasks.borrow();
-        tasks.ready.is_empty() && tasks.agenda.first_time().is_none_or(|first| time < first)
+        tasks.ready.is_empty() && tasks.event_queue.first_time().is_none_or(|first| time < first)
     }
 
     /// Lets pollers see what has just been written, unless there are too many for that.
@@ -204,25 +279,25 @@ impl<'s> Worker<'s> {
     }
 
     fn serve(&self) {
-        let (mut has_news, mut empty_rounds, mut awake_until) = (false, 0, None);
-        let has_company = self.scheduler.mailboxes.len() > 1;
+        let (mut has_progressed, mut empty_rounds, mut awake_until) = (false, 0, None);
+        let has_other_workers = self.scheduler.mailboxes.len() > 1;
         loop {
             let epoch = self.scheduler.epoch.load(SeqCst);
             self.tasks.borrow_mut().wake_idle();
-            let parked = std::mem::take(&mut self.tasks.borrow_mut().agenda.parked);
+            let parked = std::mem::take(&mut self.tasks.borrow_mut().event_queue.parked);
             self.wake(parked);
             if self.run_ready() {
-                (has_news, empty_rounds, awake_until) = (true, 0, None);
-            } else if has_company && empty_rounds < BUSY_ROUNDS {
+                (has_progressed, empty_rounds, awake_until) = (true, 0, None);
+            } else if has_other_workers && empty_rounds < BUSY_ROUNDS {
                 empty_rounds += 1;
                 std::hint::spin_loop();
-            } else if has_company
+            } else if has_other_workers
                 && Instant::now() < *awake_until.get_or_insert_with(|| Instant::now() + SPIN_TIME)
             {
                 std::thread::yield_now();
-            } else if std::mem::take(&mut has_news) {
+            } else if std::mem::take(&mut has_progressed) {
                 self.scheduler.epoch.fetch_add(1, SeqCst);
-            } else if !self.scheduler.sleep(self.index, self.rest(epoch)) {
+            } else if !self.scheduler.sleep(self.index, self.backlog(epoch)) {
                 return;
             }
         }
@@ -230,7 +305,7 @@ impl<'s> Worker<'s> {
 
     fn serve_with(&self, outside: &dyn Outside) {
         let mut last_progress = Instant::now();
-        while self.rest(0).has_tasks {
+        while self.backlog(0).has_tasks {
             self.tasks.borrow_mut().wake_idle();
             if self.run_ready() {
                 last_progress = Instant::now();
@@ -258,9 +333,9 @@ impl<'s> Worker<'s> {
         self.tasks.borrow().idle.last() == Some(&id)
     }
 
-    fn rest(&self, epoch: u64) -> Rest {
+    fn backlog(&self, epoch: u64) -> Backlog {
         let tasks = self.tasks.borrow();
-        Rest {
+        Backlog {
             has_tasks: tasks.vacant.len() < tasks.slots.len(),
             polled_at: (!tasks.idle.is_empty()).then_some(epoch),
         }
@@ -270,8 +345,8 @@ impl<'s> Worker<'s> {
     fn run_ready(&self) -> bool {
         let (mut progressed, mut turns, mut patience) = (false, 0, TURNS_PER_POLL);
         loop {
-            if self.scheduler.mailboxes[self.index].has_mail.load(Relaxed) {
-                self.read_mail();
+            if self.scheduler.mailboxes[self.index].has_messages.load(Relaxed) {
+                self.read_messages();
             }
             if self.is_poll_due() {
                 self.next_poll.set(None);
@@ -284,7 +359,7 @@ impl<'s> Worker<'s> {
             }
             turns += 1;
             // One that only yields may be in a long loop, or polling for what the outside brings.
-            if let Some(outside) = &self.scheduler.outside
+            if let Some(outside) = self.outside
                 && (has_worked || !self.is_idle(id))
             {
                 outside.listen(self.scheduler, Duration::ZERO);
@@ -309,9 +384,9 @@ impl<'s> Worker<'s> {
         let outcome = body.resume(());
         let mut tasks = self.tasks.borrow_mut();
         if !matches!(outcome, CoroutineResult::Yield(Pause::Yield))
-            && self.favourite.get().is_some_and(|f| f.id == id)
+            && self.boosted.get().is_some_and(|f| f.id == id)
         {
-            self.favourite.set(None);
+            self.boosted.set(None);
         }
         let CoroutineResult::Yield(pause) = outcome else {
             tasks.stacks.give_back(body.into_stack());
@@ -323,7 +398,7 @@ impl<'s> Worker<'s> {
             Pause::Yield | Pause::Worked => tasks.ready.push_back(id),
             Pause::Idle { .. } if self.scheduler.order == Order::VirtualTime => {
                 tasks.slots[id.0].is_blocked = true;
-                tasks.agenda.parked.insert(id);
+                tasks.event_queue.parked.insert(id);
             }
             Pause::Idle { .. } => tasks.idle.push(id),
             Pause::Late => {
@@ -335,15 +410,15 @@ impl<'s> Worker<'s> {
     }
 
     #[cold]
-    fn read_mail(&self) {
+    fn read_messages(&self) {
         let mailbox = &self.scheduler.mailboxes[self.index];
-        mailbox.has_mail.store(false, SeqCst);
-        let mail = std::mem::take(&mut *mailbox.mail.lock());
-        for mail in mail {
-            match mail {
-                Mail::Start(job) => _ = self.start(job.stack_bytes, job.body),
-                Mail::Wake(id) => self.wake([id]),
-                Mail::WakeAll => {
+        mailbox.has_messages.store(false, SeqCst);
+        let messages = std::mem::take(&mut *mailbox.messages.lock());
+        for message in messages {
+            match message {
+                Message::Start(job) => _ = self.start(job.stack_bytes, job.body),
+                Message::Wake(id) => self.wake([id]),
+                Message::WakeAll => {
                     let count = self.tasks.borrow().slots.len();
                     self.wake((0..count).map(TaskId));
                     self.tasks.borrow_mut().wake_idle();

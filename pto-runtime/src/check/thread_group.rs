@@ -1,4 +1,7 @@
-//! What the threads of one block, or a host, know; and how barriers and fences change that.
+//! The clocks of one block's threads, or of a host, and how barriers and fences change them.
+//!
+//! The threads share one counter of time, and one clock for as long as they have acquired the same.
+//! Once a time has been released to others, the releasing threads never act at that time again.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -6,8 +9,8 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::event::{Event, Kind, Landing, Origin, Run, Sighting, Viewer};
-use super::vector_clock::{ALL, Agent, FIRST_SLOT, Plane, VectorClock};
+use super::event::{Event, Execution, Kind, Landing, LastWait, Observer, Origin};
+use super::vector_clock::{ALL, Agent, FIRST_SLOT, Phase, VectorClock};
 use crate::action::Threads;
 use crate::site::Site;
 
@@ -15,32 +18,32 @@ use crate::site::Site;
 const SHARED_EVENTS: usize = 16;
 
 #[derive(Clone, Default)]
-pub(super) struct View {
+pub(super) struct Clocks {
     /// It leaves out the thread's own past, unless another thread has had to hear of that.
-    pub(super) knows: VectorClock,
+    pub(super) clock: VectorClock,
     /// What a `thread_fence` has made fit for local atomics and volatile stores to publish.
     pub(super) fenced: VectorClock,
 }
 
-impl View {
-    fn absorb(&mut self, other: &Self) {
-        self.knows.absorb(&other.knows);
-        self.fenced.absorb(&other.fenced);
+impl Clocks {
+    fn join(&mut self, other: &Self) {
+        self.clock.join(&other.clock);
+        self.fenced.join(&other.fenced);
     }
 }
 
-pub(super) struct Party {
-    pub(super) run: Arc<Run>,
+pub(super) struct ThreadGroup {
+    pub(super) execution: Arc<Execution>,
     block: u32,
     pub(super) now: u64,
     /// The threads that others may know to have reached `now`. Their next step needs a new time.
-    spent: Option<Threads>,
-    common: View,
+    released: Option<Threads>,
+    common: Clocks,
     /// By warp: sets of lanes that know more than `common`.
-    warps: Vec<Vec<(u32, View)>>,
+    warps: Vec<Vec<(u32, Clocks)>>,
     /// Whether the block has heard of anything since its launch began.
-    pub(super) has_learnt: bool,
-    sighting: Option<Arc<Sighting>>,
+    pub(super) has_acquired: bool,
+    last_wait: Option<Arc<LastWait>>,
     recent: Vec<Arc<Event>>,
     /// The last signal in each slot, with its thread and its word's address, the oldest first.
     signals: VecDeque<(Arc<Event>, u32, usize)>,
@@ -61,23 +64,23 @@ pub(super) fn session_slot(session: usize) -> u32 {
     FIRST_SLOT + 2 * session as u32
 }
 
-impl Party {
+impl ThreadGroup {
     pub(super) fn new(
-        run: Arc<Run>,
+        execution: Arc<Execution>,
         block: u32,
         now: u64,
-        knows: VectorClock,
+        clock: VectorClock,
         ub: Range<usize>,
     ) -> Self {
         Self {
-            run,
+            execution,
             block,
             now,
-            spent: None,
-            common: View { knows, fenced: VectorClock::default() },
+            released: None,
+            common: Clocks { clock, fenced: VectorClock::default() },
             warps: Vec::new(),
-            has_learnt: false,
-            sighting: None,
+            has_acquired: false,
+            last_wait: None,
             recent: Vec::new(),
             signals: VecDeque::new(),
             queues: Vec::new(),
@@ -90,26 +93,26 @@ impl Party {
     }
 
     pub(super) fn origin(&self, site: Site) -> Origin {
-        Origin { site, run: self.run.clone(), block: self.block }
+        Origin { site, execution: self.execution.clone(), block: self.block }
     }
 
     pub(super) fn agent(&self, part: u32) -> Agent {
-        Agent { pe: self.run.pe, chain: self.run.chain, block: self.block, part }
+        Agent { pe: self.execution.pe, chain: self.execution.chain, block: self.block, part }
     }
 
     fn tick(&mut self) {
-        (self.now, self.spent) = (self.now + 1, None);
+        (self.now, self.released) = (self.now + 1, None);
         self.recent.clear();
     }
 
     /// Others may come to know that `threads` have reached this time.
-    pub(super) fn spend(&mut self, threads: Threads) {
-        match (self.spent, threads) {
-            (None, _) => self.spent = Some(threads),
+    pub(super) fn release(&mut self, threads: Threads) {
+        match (self.released, threads) {
+            (None, _) => self.released = Some(threads),
             (Some(Threads::Lanes { warp, mask }), Threads::Lanes { warp: other, mask: more })
                 if warp == other =>
             {
-                self.spent = Some(Threads::Lanes { warp, mask: mask | more });
+                self.released = Some(Threads::Lanes { warp, mask: mask | more });
             }
             _ => self.tick(),
         }
@@ -124,7 +127,7 @@ impl Party {
         landing: Landing,
         slot: Option<u32>,
     ) -> Arc<Event> {
-        match (self.spent, threads) {
+        match (self.released, threads) {
             (None, _) => {}
             (Some(Threads::Lanes { warp, mask }), Threads::Lanes { warp: other, mask: own })
                 if warp != other || mask & own == 0 => {}
@@ -139,7 +142,7 @@ impl Party {
         if let Some(event) = self.recent.iter().rev().find(is_it) {
             return event.clone();
         }
-        let (origin, time, sighting) = (self.origin(site), self.now, self.sighting.clone());
+        let (origin, time, last_wait) = (self.origin(site), self.now, self.last_wait.clone());
         let event = Arc::new(Event {
             origin,
             kind,
@@ -147,8 +150,8 @@ impl Party {
             lanes,
             landing,
             slot,
-            sighting,
-            crowd: Vec::new(),
+            last_wait,
+            merged: Vec::new(),
         });
         if self.recent.len() == SHARED_EVENTS {
             self.recent.remove(0);
@@ -157,12 +160,12 @@ impl Party {
         event
     }
 
-    pub(super) fn sighting(&self) -> Option<&Sighting> {
-        self.sighting.as_deref()
+    pub(super) fn last_wait(&self) -> Option<&LastWait> {
+        self.last_wait.as_deref()
     }
 
-    pub(super) fn sight(&mut self, sighting: Sighting) {
-        self.sighting = Some(Arc::new(sighting));
+    pub(super) fn set_last_wait(&mut self, last_wait: LastWait) {
+        self.last_wait = Some(Arc::new(last_wait));
         self.recent.clear();
     }
 
@@ -170,16 +173,16 @@ impl Party {
     /// so it must publish that: by what is `fenced` if it publishes no more, or by being on the same word.
     pub(super) fn take_slot(
         &mut self,
-        viewer: Viewer<'_>,
+        observer: Observer<'_>,
         thread: u32,
         fenced: Option<&VectorClock>,
         address: usize,
     ) -> u32 {
         let is_free = |&n: &usize| {
             let (event, issuer, word) = &self.signals[n];
-            viewer.follows(thread, event, *issuer)
-                && fenced.is_none_or(|knows| {
-                    *word == address || Viewer { knows, ..viewer }.sees_end(event, *issuer)
+            observer.follows(thread, event, *issuer)
+                && fenced.is_none_or(|clock| {
+                    *word == address || Observer { clock, ..observer }.sees_end(event, *issuer)
                 })
         };
         let count = self.signals.len();
@@ -198,7 +201,7 @@ impl Party {
     }
 
     /// Splits `threads` into sets that know the same.
-    pub(super) fn views(&self, threads: Threads) -> SmallVec<[(Threads, View); 1]> {
+    pub(super) fn views(&self, threads: Threads) -> SmallVec<[(Threads, Clocks); 1]> {
         let Threads::Lanes { warp, mut mask } = threads else {
             return smallvec![(threads, self.common.clone())];
         };
@@ -219,11 +222,11 @@ impl Party {
         views
     }
 
-    pub(super) fn view(&self, thread: u32) -> View {
+    pub(super) fn view(&self, thread: u32) -> Clocks {
         self.views(Threads::one(thread)).swap_remove(0).1
     }
 
-    pub(super) fn set_view(&mut self, threads: Threads, view: View) {
+    pub(super) fn set_view(&mut self, threads: Threads, view: Clocks) {
         let Threads::Lanes { warp, mask } = threads else { return self.common = view };
         self.warps.resize_with(self.warps.len().max(warp as usize + 1), Vec::new);
         let sets = &mut self.warps[warp as usize];
@@ -233,7 +236,7 @@ impl Party {
         });
         match sets
             .iter_mut()
-            .rfind(|(_, other)| other.knows.is(&view.knows) && other.fenced.is(&view.fenced))
+            .rfind(|(_, other)| other.clock.is(&view.clock) && other.fenced.is(&view.fenced))
         {
             Some((lanes, _)) => *lanes |= mask,
             None => sets.push((mask, view)),
@@ -245,10 +248,10 @@ impl Party {
             return;
         }
         for (threads, mut view) in self.views(threads) {
-            view.knows.absorb(news);
+            view.clock.join(news);
             self.set_view(threads, view);
         }
-        self.has_learnt = true;
+        self.has_acquired = true;
     }
 
     /// A barrier of these threads. Returns what they then know.
@@ -256,30 +259,30 @@ impl Party {
         let mut joined = self.common.clone();
         let agents: SmallVec<[_; 1]> = match threads {
             Threads::All => {
-                self.warps.drain(..).flatten().for_each(|(_, view)| joined.absorb(&view));
+                self.warps.drain(..).flatten().for_each(|(_, view)| joined.join(&view));
                 smallvec![self.agent(ALL)]
             }
             Threads::Lanes { warp, mask } => {
-                self.views(threads).iter().for_each(|(_, view)| joined.absorb(view));
+                self.views(threads).iter().for_each(|(_, view)| joined.join(view));
                 match mask {
                     u32::MAX => smallvec![self.agent(ALL).warp(warp)],
                     _ => threads.each().map(|thread| self.agent(thread)).collect(),
                 }
             }
         };
-        agents.into_iter().for_each(|agent| joined.knows.learn(Plane::Issued, agent, self.now));
+        agents.into_iter().for_each(|agent| joined.clock.learn(Phase::Issued, agent, self.now));
         self.tick();
         self.set_view(threads, joined.clone());
-        joined.knows
+        joined.clock
     }
 
-    /// A `thread_fence` by each of `threads`. With a plane, it is a `fence` or a `quiet` too.
-    pub(super) fn fence(&mut self, threads: Threads, plane: Option<Plane>) {
+    /// A `thread_fence` by each of `threads`. With a phase, it is a `fence` or a `quiet` too.
+    pub(super) fn fence(&mut self, threads: Threads, phase: Option<Phase>) {
         for thread in threads.each() {
             let mut view = self.view(thread);
-            view.knows.learn(Plane::Issued, self.agent(thread), self.now);
-            plane.inspect(|&plane| view.knows.promote(self.run.pe, Plane::Issued, plane));
-            view.fenced.absorb(&view.knows);
+            view.clock.learn(Phase::Issued, self.agent(thread), self.now);
+            phase.inspect(|&phase| view.clock.promote(self.execution.pe, Phase::Issued, phase));
+            view.fenced.join(&view.clock);
             self.set_view(Threads::one(thread), view);
         }
         self.tick();

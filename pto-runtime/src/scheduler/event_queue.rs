@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::TaskId;
+use super::id::TaskId;
 
 pub(super) enum Due {
     Task(TaskId),
@@ -11,15 +11,15 @@ pub(super) enum Due {
 }
 
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(super) struct EventQueue {
     /// By time, and then in the order of their entry.
     entries: BTreeMap<(u64, u64), Due>,
     entered: u64,
-    /// Idle tasks. A write that they watch wakes them, and otherwise only an empty agenda does.
+    /// Idle tasks. A write that they watch wakes them, and otherwise only an empty event queue does.
     pub(super) parked: BTreeSet<TaskId>,
 }
 
-impl Agenda {
+impl EventQueue {
     pub(super) fn push(&mut self, time: u64, due: Due) {
         self.entered += 1;
         self.entries.insert((time, self.entered), due);

@@ -1,0 +1,292 @@
+//! The checker's state, and how launches, blocks and barriers change it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use pto_ir::Diagnostic;
+use pto_ir::ir::SyncOp;
+use pto_ir::lang::Team;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::contents::{Contents, State};
+use super::event::{Event, Execution, Kind, Landing, Observer};
+use super::history::Word;
+use super::lints::Lints;
+use super::packets::Packets;
+use super::report::{self, Finding};
+use super::shadow::Shadow;
+use super::thread_group::ThreadGroup;
+use super::vector_clock::{ALL, Agent, Phase, VectorClock};
+use crate::action::{Actor, Threads};
+use crate::coverage::Coverage;
+use crate::launch_info::LaunchInfo;
+use crate::memory::Home;
+use crate::options::Model;
+
+/// What is known at the end of a launch, once it has ended.
+pub(crate) type Ending = Arc<OnceLock<VectorClock>>;
+
+/// A launch between its submission and its end.
+#[derive(Clone, Copy)]
+pub(crate) struct LaunchId(u64);
+
+struct Launch {
+    /// Until its first block starts: what it is, and the launches that it follows.
+    queued: Option<(LaunchInfo, Vec<Ending>)>,
+    execution: Option<Arc<Execution>>,
+    /// What is known at its start, and what its ended blocks knew.
+    start: VectorClock,
+    end: VectorClock,
+    /// The time at its start, and the latest time of any block.
+    times: Range<u64>,
+    ending: Ending,
+}
+
+#[derive(Default)]
+pub(super) struct Pe {
+    launches: u64,
+    /// The time at which the last launch of each chain ended. `None` while one runs. The first is the host's.
+    chains: Vec<Option<u64>>,
+    /// The targets of its transfers that did not land at once.
+    pub(super) late_targets: FxHashSet<u32>,
+}
+
+pub(crate) struct Checker {
+    pub(super) model: Model,
+    pub(super) pes: Vec<Pe>,
+    launches: FxHashMap<u64, Launch>,
+    /// The hosts, and then the blocks that are running.
+    pub(super) groups: Vec<ThreadGroup>,
+    vacant: Vec<usize>,
+    pub(super) shadow: Shadow,
+    pub(super) contents: Contents,
+    pub(super) words: BTreeMap<usize, Word>,
+    pub(super) packets: Packets,
+    pub(super) lints: Lints,
+    /// Each PE's last collective on each team, with its thread.
+    collectives: FxHashMap<(Team, u32), (Arc<Event>, u32)>,
+    /// The first use of something unwritten. A race that is found later may be its cause.
+    pub(super) deferred_error: Option<Diagnostic>,
+    pub(crate) warnings: Vec<Diagnostic>,
+    pub(crate) coverage: Coverage,
+}
+
+impl Checker {
+    pub(crate) fn new(pes: u32, model: Model) -> Self {
+        let host = |pe| {
+            ThreadGroup::new(
+                Arc::new(Execution { pe, chain: 0, ordinal: 0, info: None }),
+                0,
+                1,
+                VectorClock::default(),
+                0..0,
+            )
+        };
+        Self {
+            model,
+            pes: (0..pes).map(|_| Pe { chains: vec![None], ..Pe::default() }).collect(),
+            launches: FxHashMap::default(),
+            groups: (0..pes).map(host).collect(),
+            vacant: Vec::new(),
+            shadow: Shadow::default(),
+            contents: Contents::default(),
+            words: Default::default(),
+            packets: Default::default(),
+            lints: Default::default(),
+            collectives: FxHashMap::default(),
+            deferred_error: None,
+            warnings: Vec::new(),
+            coverage: Coverage::default(),
+        }
+    }
+
+    pub(crate) fn allocate(&mut self, bytes: Range<usize>, is_zeroed: bool) {
+        self.forget(bytes.clone());
+        self.contents.allocate(bytes, is_zeroed);
+    }
+
+    pub(crate) fn free(&mut self, bytes: Range<usize>) {
+        self.forget(bytes.clone());
+        self.contents.free(bytes);
+    }
+
+    fn forget(&mut self, bytes: Range<usize>) {
+        self.shadow.forget(bytes.clone());
+        self.words.extract_if(bytes.clone(), |_, _| true).for_each(drop);
+        self.packets.forget(bytes.clone());
+        self.lints.forget(bytes);
+    }
+
+    /// Memory on a core holds nothing from now on.
+    pub(crate) fn declare(&mut self, bytes: Range<usize>) {
+        self.contents.set(bytes, State::Unwritten);
+    }
+
+    /// The host submits a launch, which will start when those with the endings `after` have ended.
+    pub(crate) fn submit(&mut self, info: LaunchInfo, after: Vec<Ending>) -> (LaunchId, Ending) {
+        let (start, ending) =
+            (self.groups[info.geometry.pe as usize].synchronise(Threads::All), Ending::default());
+        let launch = Launch {
+            queued: Some((info, after)),
+            execution: None,
+            end: start.clone(),
+            start,
+            times: 0..0,
+            ending: ending.clone(),
+        };
+        self.coverage.launches += 1;
+        self.launches.insert(self.coverage.launches, launch);
+        (LaunchId(self.coverage.launches), ending)
+    }
+
+    /// Returns the block's thread group.
+    pub(crate) fn begin_block(
+        &mut self,
+        LaunchId(id): LaunchId,
+        block: u32,
+        ub: Range<usize>,
+    ) -> usize {
+        self.forget(ub.clone());
+        self.declare(ub.clone());
+        let launch = self.launches.get_mut(&id).expect("it was submitted");
+        if let Some((info, after)) = launch.queued.take() {
+            after.iter().filter_map(|ending| ending.get()).for_each(|end| launch.start.join(end));
+            let (number, host) =
+                (info.geometry.pe, self.groups[info.geometry.pe as usize].agent(ALL));
+            let pe = &mut self.pes[number as usize];
+            let follows = |&(chain, end): &(u32, Option<u64>)| {
+                end.is_some_and(|end| {
+                    launch.start.reaches(Phase::Issued, Agent { chain, ..host }.whole_chain(), end)
+                })
+            };
+            let (chain, end) = (0..)
+                .zip(pe.chains.iter().copied())
+                .find(follows)
+                .unwrap_or((pe.chains.len() as u32, None));
+            pe.chains.resize(pe.chains.len().max(chain as usize + 1), None);
+            (pe.chains[chain as usize], pe.launches) = (None, pe.launches + 1);
+            let first = end.unwrap_or(0) + 1;
+            let execution =
+                Arc::new(Execution { pe: number, chain, ordinal: pe.launches, info: Some(info) });
+            self.lints.begin_launch(&execution);
+            (launch.execution, launch.times, launch.end) =
+                (Some(execution), first..first, launch.start.clone());
+        }
+        let group = ThreadGroup::new(
+            launch.execution.clone().expect("it has begun"),
+            block,
+            launch.times.start,
+            launch.start.clone(),
+            ub,
+        );
+        let Some(index) = self.vacant.pop() else {
+            self.groups.push(group);
+            return self.groups.len() - 1;
+        };
+        self.groups[index] = group;
+        index
+    }
+
+    /// `is_ub_reused` says that a later block may get this one's core.
+    pub(crate) fn end_block(
+        &mut self,
+        LaunchId(id): LaunchId,
+        index: usize,
+        is_ub_reused: bool,
+    ) -> Finding {
+        let (group, launch) =
+            (&mut self.groups[index], self.launches.get_mut(&id).expect("it was submitted"));
+        if group.has_acquired || !group.ub_transfers.is_empty() {
+            let clock = group.synchronise(Threads::All);
+            let is_in_flight = |(event, thread): &&(Arc<Event>, u32)| {
+                !Observer { clock: &clock, origin: &event.origin, delivers_to: None }
+                    .sees_end(event, *thread)
+            };
+            if let Some((event, thread)) =
+                group.ub_transfers.iter().filter(|_| is_ub_reused).find(is_in_flight)
+            {
+                return Err(report::abandoned_ub(event, *thread));
+            }
+            launch.end.join(&clock);
+        }
+        launch.times.end = launch.times.end.max(group.now);
+        self.vacant.push(index);
+        Ok(())
+    }
+
+    pub(crate) fn end_launch(&mut self, LaunchId(id): LaunchId) {
+        let Launch { execution, mut end, times, ending, .. } =
+            self.launches.remove(&id).expect("it was submitted");
+        let execution = execution.expect("a launch has a block");
+        let chain =
+            Agent { pe: execution.pe, chain: execution.chain, block: 0, part: ALL }.whole_chain();
+        end.learn(Phase::Issued, chain, times.end);
+        self.pes[execution.pe as usize].chains[execution.chain as usize] = Some(times.end);
+        self.warnings.extend(self.lints.end_launch(&execution, self.pes.len()));
+        ending.get_or_init(|| end);
+    }
+
+    /// What the actor knows, for another to [`acquire`](Self::acquire).
+    pub(crate) fn release(&mut self, actor: Actor) -> VectorClock {
+        self.coverage.synchronisations += 1;
+        self.groups[actor.party].synchronise(actor.threads)
+    }
+
+    pub(crate) fn acquire(&mut self, actor: Actor, clock: &VectorClock) {
+        self.groups[actor.party].learn(actor.threads, clock);
+    }
+
+    /// Each comes to know what any of them knows.
+    pub(crate) fn meet(&mut self, actors: &[Actor]) {
+        let mut joined = VectorClock::default();
+        actors.iter().for_each(|&actor| joined.join(&self.release(actor)));
+        actors.iter().for_each(|&actor| self.acquire(actor, &joined));
+    }
+
+    /// A `thread_fence`, a `fence` or a `quiet`.
+    pub(crate) fn fence(&mut self, actor: Actor, op: SyncOp) {
+        let group = &mut self.groups[actor.party];
+        let phase = match op {
+            _ if self.pes[group.execution.pe as usize].late_targets.is_empty() => None,
+            SyncOp::Fence => Some(Phase::Fenced),
+            SyncOp::Quiet => Some(Phase::Complete),
+            _ => None,
+        };
+        self.coverage.synchronisations += 1;
+        group.fence(actor.threads, phase);
+    }
+
+    /// One thread makes its PE's next call on a team.
+    pub(crate) fn join_collective(&mut self, actor: Actor, team: Team) -> Finding {
+        let (group, thread) = (&mut self.groups[actor.party], actor.threads.first());
+        let (event, view) = (
+            group.event(actor.site, actor.threads, Kind::Poll, Landing::AtOnce, None),
+            group.view(thread),
+        );
+        let observer = Observer { clock: &view.clock, origin: &event.origin, delivers_to: None };
+        match self.collectives.insert((team, group.execution.pe), (event.clone(), thread)) {
+            Some((last, other)) if !observer.follows(thread, &last, other) => {
+                Err(report::unordered_collectives([(&event, thread), (&last, other)], team))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The actor writes at `address`, which matters if that is on a peer.
+    pub(crate) fn note_put(&mut self, actor: Actor, home: Home, address: usize) {
+        self.lints.note_put(&self.groups[actor.party], actor, home, address);
+    }
+
+    /// The actor is about to set a word with `tnotify`.
+    pub(crate) fn note_notify(&mut self, actor: Actor, address: usize) {
+        let group = &mut self.groups[actor.party];
+        self.warnings.extend(self.lints.note_notify(group, actor, address));
+    }
+
+    /// The fault that was kept back in case a better explanation came.
+    pub(crate) fn finish(&mut self) -> Finding {
+        self.packets.finish()?;
+        self.deferred_error.take().map_or(Ok(()), Err)
+    }
+}
