@@ -105,3 +105,11 @@ fn a_late_variable_is_told_to_come_first() {
         assert_eq!(error.location().unwrap().line, 4);
     }
 }
+
+#[test]
+fn the_verifier_reports_every_error() {
+    let text = "ptoir 1\nvector @k(%n: u32, %x: f32) {\n%a: u32 = add %n, %x\n%b: u32 = add %n, %n\n%c: f32 = add %x, %n\n}";
+    let report = check(text).unwrap_err().to_string();
+    let lines = [3, 4, 5].map(|line| report.contains(&format!("test.ptoir:{line}:")));
+    assert_eq!(lines, [true, false, true], "{report}");
+}

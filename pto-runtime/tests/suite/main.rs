@@ -2,6 +2,7 @@
 
 #![allow(clippy::all, reason = "kernels here are written to exercise syntax, not for style")]
 
+mod arguments;
 mod arithmetic;
 mod atomics;
 mod check;
@@ -22,4 +23,5 @@ mod tile_communication;
 mod tile_compute;
 mod tile_faults;
 mod time;
+mod timeouts;
 mod vendor;
