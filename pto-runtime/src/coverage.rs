@@ -23,7 +23,7 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// With one more schedule.
+    /// Adds the counts of one more schedule that has passed.
     pub(crate) fn with(mut self, schedule: Self) -> Self {
         self.schedules += 1;
         self.launches += schedule.launches;
@@ -36,13 +36,10 @@ impl Coverage {
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { model, first_seed, schedules, launches, accesses, synchronisations } = *self;
+        let last_seed = first_seed.wrapping_add(schedules).wrapping_sub(1);
         match schedules {
             1 => write!(f, "no fault in 1 schedule (seed {first_seed})"),
-            _ => write!(
-                f,
-                "no fault in {schedules} schedules (seeds {first_seed} to {})",
-                first_seed.wrapping_add(schedules).wrapping_sub(1)
-            ),
+            _ => write!(f, "no fault in {schedules} schedules (seeds {first_seed} to {last_seed})"),
         }?;
         write!(
             f,

@@ -40,35 +40,24 @@ impl Dumper {
         dumped.insert(definition.id.clone(), name);
 
         let wants = |stage| settings.dump.contains(&stage);
-        let write = |stage, text: &dyn Display| {
-            if wants(stage) { write(settings, &stem, stage, text) } else { Ok(()) }
+        let write = |stage, extension: &str, text: &dyn Display| match wants(stage) {
+            true => write(settings, &format!("{stem}.{extension}"), &text.to_string()),
+            false => Ok(()),
         };
-        write(Dump::Ir, &module)?;
+        write(Dump::Ir, "ptoir", &module)?;
         let lowered = pto_ir::lower(&pto_ir::verify(module)?, settings.target, settings.mte_limit)?;
-        write(Dump::Lowered, &*lowered)?;
+        write(Dump::Lowered, "lowered.ptoir", &*lowered)?;
         if wants(Dump::Clif) || wants(Dump::Asm) {
             let mut listings = Listings { clif: Some(String::new()), asm: Some(String::new()) };
             Program::compile(&lowered, variant, &mut listings)?;
-            write(Dump::Clif, &listings.clif.unwrap_or_default())?;
-            write(Dump::Asm, &listings.asm.unwrap_or_default())?;
+            write(Dump::Clif, "clif", &listings.clif.unwrap_or_default())?;
+            write(Dump::Asm, "s", &listings.asm.unwrap_or_default())?;
         }
         Ok(())
     }
 }
 
-fn write(
-    settings: &Settings,
-    stem: &str,
-    stage: Dump,
-    text: &dyn Display,
-) -> Result<(), Diagnostic> {
-    let extension = match stage {
-        Dump::Ir => "ptoir",
-        Dump::Lowered => "lowered.ptoir",
-        Dump::Clif => "clif",
-        Dump::Asm => "s",
-    };
-    let (file, text) = (format!("{stem}.{extension}"), text.to_string());
+fn write(settings: &Settings, file: &str, text: &str) -> Result<(), Diagnostic> {
     let Some(directory) = &settings.dump_dir else {
         eprintln!("// {file}\n{text}");
         return Ok(());

@@ -177,12 +177,8 @@ impl Ir {
     pub fn parameters(&self) -> Vec<Parameter> {
         let kernel = self.module.kernel();
         let names = self.module.parameter_names();
-        kernel
-            .parameters
-            .iter()
-            .zip(names)
-            .map(|(&value, name)| Parameter { name, ty: kernel.values[value].ty })
-            .collect()
+        let parameter = |(&value, name)| Parameter { name, ty: kernel.values[value].ty };
+        kernel.parameters.iter().zip(names).map(parameter).collect()
     }
 
     /// The IR as it is compiled for `target`, with an engine for each transfer and an offset for
@@ -192,11 +188,8 @@ impl Ir {
     }
 
     fn lowered(&self, profile: &Profile) -> Result<Lowered> {
-        Ok(pto_ir::lower(
-            &pto_ir::verify(Module::clone(&self.module))?,
-            profile.target(),
-            mte_limit(profile),
-        )?)
+        let verified = pto_ir::verify(Module::clone(&self.module))?;
+        Ok(pto_ir::lower(&verified, profile.target(), mte_limit(profile))?)
     }
 
     /// A stage of the compilation for a profile's chip, as run mode does it for a plain grid.
@@ -207,11 +200,8 @@ impl Ir {
             Dump::Clif => Listings { clif: Some(String::new()), asm: None },
             Dump::Asm => Listings { clif: None, asm: Some(String::new()) },
         };
-        Program::compile(
-            &self.lowered(profile)?,
-            Variant::of_launch([1; 3], [1; 3], None, Probes::None),
-            &mut listings,
-        )?;
+        let variant = Variant::of_launch([1; 3], [1; 3], None, Probes::None);
+        Program::compile(&self.lowered(profile)?, variant, &mut listings)?;
         Ok(listings.clif.or(listings.asm).unwrap_or_default())
     }
 

@@ -48,27 +48,19 @@ pub(crate) fn compile(
     variant: Variant,
 ) -> Compiled {
     static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
+    let Settings { target, mte_limit, ref omit, .. } = *settings;
+    let key =
+        (definition.id.clone(), definition.host_call, (target, mte_limit), variant, omit.clone());
     // The lock is not held while compiling, so different kernels compile side by side.
-    let entry = CACHE
-        .lock()
-        .entry((
-            definition.id.clone(),
-            definition.host_call,
-            (settings.target, settings.mte_limit),
-            variant,
-            settings.omit.clone(),
-        ))
-        .or_default()
-        .clone();
+    let entry = CACHE.lock().entry(key).or_default().clone();
     let compile = || {
         let mut module = (definition.build)();
-        if let Some((_, n)) =
-            settings.omit.as_ref().filter(|(name, _)| *name == module.kernel().name)
+        if let Some((_, n)) = omit.as_ref().filter(|(name, _)| *name == module.kernel().name)
             && let Some((opcode, location)) = pto_ir::omit_synchronisation(&mut module, *n)
         {
             eprintln!("omitted: {opcode} at {location}");
         }
-        let module = pto_ir::lower(&pto_ir::verify(module)?, settings.target, settings.mte_limit)?;
+        let module = pto_ir::lower(&pto_ir::verify(module)?, target, mte_limit)?;
         let program = Program::compile(&module, variant, &mut Listings::default())?;
         // The cache never forgets, so reports may keep references into a kernel.
         Ok(&*Box::leak(Box::new(Kernel { module, program })))

@@ -12,7 +12,7 @@ use crate::site::CallSite;
 #[derive(Clone)]
 pub(crate) struct LaunchInfo {
     pub(crate) kernel: &'static Kernel,
-    /// With the block at the origin.
+    /// The launch's extents and its PE. The block index is left at 0.
     pub(crate) geometry: Geometry,
     pub(crate) arguments: Vec<u64>,
     /// The allocations behind the arguments.
@@ -35,16 +35,11 @@ impl Place {
     /// "`inbox[0..32]` on PE 1".
     pub(crate) fn describe(&self, bytes: Range<usize>) -> String {
         let size = self.element.size() as usize;
-        let (first, end) = (
-            bytes.start.saturating_sub(self.start) / size,
-            (bytes.end - self.start).div_ceil(size),
-        );
+        let first = bytes.start.saturating_sub(self.start) / size;
+        let end = (bytes.end - self.start).div_ceil(size);
         let elements = if first + 1 == end { first.to_string() } else { format!("{first}..{end}") };
-        format!(
-            "`{}[{elements}]`{}",
-            self.name,
-            self.pe.map_or(String::new(), |pe| format!(" on PE {pe}"))
-        )
+        let owner = self.pe.map_or(String::new(), |pe| format!(" on PE {pe}"));
+        format!("`{}[{elements}]`{owner}", self.name)
     }
 }
 
@@ -118,24 +113,17 @@ impl LaunchInfo {
                 _ => 1,
             };
             let &[start, len] = words.split_off(..count)? else { return None };
-            Some((
-                parameter,
-                start as usize..(start + len * u64::from(ty.element().size())) as usize,
-            ))
+            let end = start + len * u64::from(ty.element().size());
+            Some((parameter, start as usize..end as usize))
         })
     }
 
     fn place_in_ub(&self, address: usize, base: usize) -> Option<Place> {
         self.kernel.module.functions.iter().find_map(|(_, function)| {
-            let (value, bytes) = ub_allocations(function, base)
-                .into_iter()
-                .find(|(_, bytes)| bytes.contains(&address))?;
-            Some(Place {
-                name: name(function, value),
-                start: bytes.start,
-                element: function.values[value].ty.element(),
-                pe: None,
-            })
+            let mut allocations = ub_allocations(function, base).into_iter();
+            let (value, bytes) = allocations.find(|(_, bytes)| bytes.contains(&address))?;
+            let element = function.values[value].ty.element();
+            Some(Place { name: name(function, value), start: bytes.start, element, pe: None })
         })
     }
 }

@@ -89,8 +89,7 @@ impl Options {
     #[doc(hidden)]
     pub fn timeline_files(&self) -> Vec<PathBuf> {
         let Ok(Mode::Time) = self.choices.mode() else { return Vec::new() };
-        let Choices { trace, report, .. } = &self.choices;
-        or_path(trace, "PTO_TRACE").into_iter().chain(or_path(report, "PTO_REPORT")).collect()
+        self.choices.timeline_files()
     }
 }
 
@@ -165,7 +164,7 @@ pub(crate) struct Settings {
     pub(crate) seed: u64,
     pub(crate) schedules: u64,
     pub(crate) profile: Profile,
-    /// Follows from the profile.
+    /// The largest transfer, in bytes, that goes by MTE. It follows from the profile.
     pub(crate) mte_limit: u64,
     pub(crate) skips_data: bool,
     pub(crate) trace: Option<PathBuf>,
@@ -188,11 +187,8 @@ impl Choices {
         let stages = |list: &str| list.split(',').map(|stage| keyword(stage.trim())).collect();
         let (mode, profile) = (self.mode()?, self.profile()?);
         if let Some(lanes) = self.lanes.filter(|lanes| !pto_codegen::LANE_WIDTHS.contains(lanes)) {
-            return Err(invalid(
-                "the number of lanes",
-                &lanes.to_string(),
-                "expected 1, 4, 8, 16 or 32",
-            ));
+            let why = "expected 1, 4, 8, 16 or 32";
+            return Err(invalid("the number of lanes", &lanes.to_string(), why));
         }
         let mut settings = Settings {
             pes: pes(pe_count).map_err(|why| invalid("the number of PEs", pe_count, &why))?,
@@ -205,26 +201,13 @@ impl Choices {
             mode,
             model: or_variable(self.model, "PTO_MODEL", keyword)?.unwrap_or_default(),
             seed: or_variable(self.seed, "PTO_SEED", seed)?.unwrap_or(0),
-            schedules: or_variable(
-                checked(self.schedules, "`schedules`", count)?,
-                "PTO_SCHEDULES",
-                count,
-            )?
-            .unwrap_or(1),
+            schedules: checked(self.schedules, "`schedules`", "PTO_SCHEDULES", count)?.unwrap_or(1),
             omit: self.omit.clone(),
             hang_timeout: None,
-            workers: or_variable(
-                checked(self.workers, "`workers`", workers)?,
-                "PTO_WORKERS",
-                workers,
-            )?
-            .unwrap_or_else(cores),
-            step_limit: or_variable(
-                checked(self.step_limit, "`step_limit`", count)?,
-                "PTO_STEP_LIMIT",
-                count,
-            )?
-            .unwrap_or(DEFAULT_STEP_LIMIT),
+            workers: checked(self.workers, "`workers`", "PTO_WORKERS", workers)?
+                .unwrap_or_else(cores),
+            step_limit: checked(self.step_limit, "`step_limit`", "PTO_STEP_LIMIT", count)?
+                .unwrap_or(DEFAULT_STEP_LIMIT),
             dump: or_variable(self.dump.clone(), "PTO_DUMP", stages)?.unwrap_or_default(),
             dump_dir: or_path(&self.dump_dir, "PTO_DUMP_DIR"),
             card_memory: self.card_memory.unwrap_or(DEFAULT_CARD_MEMORY),
@@ -257,6 +240,12 @@ impl Choices {
         Ok(settings)
     }
 
+    fn timeline_files(&self) -> Vec<PathBuf> {
+        let (trace, report) =
+            (or_path(&self.trace, "PTO_TRACE"), or_path(&self.report, "PTO_REPORT"));
+        trace.into_iter().chain(report).collect()
+    }
+
     fn skips_data(&self) -> Result<bool> {
         Ok(or_variable(self.no_data, "PTO_NO_DATA", switch)?.unwrap_or(false))
     }
@@ -268,27 +257,22 @@ impl Choices {
             ("`--trace`", self.trace.is_some()),
             ("`--report`", self.report.is_some()),
         ];
-        match (
-            or_variable(self.mode, "PTO_MODE", keyword)?,
-            given.iter().find(|(_, is_given)| *is_given),
-        ) {
-            (Some(mode), Some((option, _))) if mode != Mode::Time => {
-                Err(Diagnostic::new(Code::InvalidOption, format!("{option} needs `--mode time`"))
-                    .into())
-            }
-            (Some(mode), _) => Ok(mode),
-            (None, _) => {
-                let writes = or_path(&self.trace, "PTO_TRACE")
-                    .or(or_path(&self.report, "PTO_REPORT"))
-                    .is_some();
-                let checks = self.model.is_some() || self.seed.or(self.schedules).is_some();
-                Ok(match (writes || self.skips_data()?, checks) {
-                    (true, _) => Mode::Time,
-                    (false, true) => Mode::Check,
-                    (false, false) => Mode::Run,
-                })
-            }
+        if let Some(mode) = or_variable(self.mode, "PTO_MODE", keyword)? {
+            return match given.iter().find(|(_, is_given)| *is_given) {
+                Some((option, _)) if mode != Mode::Time => {
+                    let message = format!("{option} needs `--mode time`");
+                    Err(Diagnostic::new(Code::InvalidOption, message).into())
+                }
+                _ => Ok(mode),
+            };
         }
+        let is_timed = !self.timeline_files().is_empty() || self.skips_data()?;
+        let is_checked = self.model.is_some() || self.seed.or(self.schedules).is_some();
+        Ok(match (is_timed, is_checked) {
+            (true, _) => Mode::Time,
+            (false, true) => Mode::Check,
+            (false, false) => Mode::Run,
+        })
     }
 
     /// A profile selects its chip, unless one is named.
@@ -299,16 +283,13 @@ impl Choices {
             (None, Some(path)) => Profile::read(path)?,
             (None, None) => Profile::builtin(named.unwrap_or(self.default_target)),
         };
-        match named.filter(|&named| named != profile.target()) {
-            Some(named) => {
-                let message = format!(
-                    "the profile is for an {}, but the world simulates an {named}",
-                    profile.target()
-                );
-                Err(Diagnostic::new(Code::InvalidProfile, message).into())
-            }
-            None => Ok(profile),
+        let chip = profile.target();
+        if let Some(named) = named.filter(|&named| named != chip) {
+            let message =
+                format!("the profile is for an {chip}, but the world simulates an {named}");
+            return Err(Diagnostic::new(Code::InvalidProfile, message).into());
         }
+        Ok(profile)
     }
 }
 
@@ -319,14 +300,17 @@ fn invalid(option: &str, value: &str, why: &str) -> Error {
         .into()
 }
 
-/// Holds a value from code to the same rule as a flag's.
+/// Like [`or_variable`], but a value from code is held to the same rule as a flag's.
 fn checked<T: ToString>(
-    value: Option<T>,
+    chosen: Option<T>,
     option: &str,
+    variable: &str,
     parse: fn(&str) -> Parsed<T>,
 ) -> Result<Option<T>> {
-    let check = |text: String| parse(&text).map_err(|why| invalid(option, &text, &why));
-    value.map(|value| check(value.to_string())).transpose()
+    match chosen.map(|value| value.to_string()) {
+        Some(text) => parse(&text).map(Some).map_err(|why| invalid(option, &text, &why)),
+        None => or_variable(None, variable, parse),
+    }
 }
 
 fn or_variable<T>(

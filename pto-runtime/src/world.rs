@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
@@ -46,6 +47,17 @@ impl Options {
     }
 }
 
+/// Defines builder methods that each set one field of the world's [`Choices`].
+macro_rules! setters {
+    ($($(#[$doc:meta])* fn $name:ident($parameter:ident: $ty:ty) sets $field:ident = $value:expr;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, $parameter: $ty) -> Self {
+            self.choices.$field = $value;
+            self
+        }
+    )*};
+}
+
 impl World {
     /// A world of `pes` PEs, from 1 to 16384. Under an MPI launcher it has one for each rank instead.
     pub fn new(pes: impl TryInto<u32> + Display) -> Self {
@@ -56,114 +68,62 @@ impl World {
         Self { pes: pes.to_string(), choices, last_run: Arc::default() }
     }
 
-    /// The chip to simulate. The default is [`Target::Ascend950`].
-    pub fn target(mut self, target: Target) -> Self {
-        self.choices.target = Some(target);
-        self
-    }
+    setters! {
+        /// The chip to simulate. The default is [`Target::Ascend950`].
+        fn target(target: Target) sets target = Some(target);
 
-    /// The chip to simulate if no option, variable or profile names one.
-    pub fn default_target(mut self, target: Target) -> Self {
-        self.choices.default_target = target;
-        self
-    }
+        /// The chip to simulate if no option, variable or profile names one.
+        fn default_target(target: Target) sets default_target = target;
 
-    /// What to find out. The default is [`Mode::Run`].
-    pub fn mode(mut self, mode: Mode) -> Self {
-        self.choices.mode = Some(mode);
-        self
-    }
+        /// What to find out. The default is [`Mode::Run`].
+        fn mode(mode: Mode) sets mode = Some(mode);
 
-    /// The memory model that [`Mode::Check`] holds the program to. The default is [`Model::Pto`].
-    pub fn model(mut self, model: Model) -> Self {
-        self.choices.model = Some(model);
-        self
-    }
+        /// The memory model that [`Mode::Check`] holds the program to. The default is [`Model::Pto`].
+        fn model(model: Model) sets model = Some(model);
 
-    /// The seed of the first schedule in [`Mode::Check`]. The default is 0.
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.choices.seed = Some(seed);
-        self
-    }
+        /// The seed of the first schedule in [`Mode::Check`]. The default is 0.
+        fn seed(seed: u64) sets seed = Some(seed);
 
-    /// The number of schedules that [`Mode::Check`] tries, each with the next seed. The default is 1.
-    pub fn schedules(mut self, count: u64) -> Self {
-        self.choices.schedules = Some(count);
-        self
-    }
+        /// The number of schedules that [`Mode::Check`] tries, each with the next seed. The default is 1.
+        fn schedules(count: u64) sets schedules = Some(count);
 
-    /// The figures that predictions and the choice of engines rest on. It also selects its chip.
-    pub fn profile(mut self, profile: Profile) -> Self {
-        self.choices.profile = Some(profile);
-        self
-    }
+        /// The figures that predictions and the choice of engines rest on. It also selects its chip.
+        fn profile(profile: Profile) sets profile = Some(profile);
 
-    /// Makes [`Mode::Time`] skip the arithmetic and the copying of payloads. Results are then nonsense.
-    pub fn no_data(mut self, skips_data: bool) -> Self {
-        self.choices.no_data = Some(skips_data);
-        self
-    }
+        /// Makes [`Mode::Time`] skip the arithmetic and the copying of payloads. Results are then nonsense.
+        fn no_data(skips_data: bool) sets no_data = Some(skips_data);
 
-    /// Makes [`Mode::Time`] write a trace that Perfetto opens.
-    pub fn trace(mut self, path: impl Into<PathBuf>) -> Self {
-        self.choices.trace = Some(path.into());
-        self
-    }
+        /// Makes [`Mode::Time`] write a trace that Perfetto opens.
+        fn trace(path: impl Into<PathBuf>) sets trace = Some(path.into());
 
-    /// Makes [`Mode::Time`] write the timeline as one HTML page.
-    pub fn report(mut self, path: impl Into<PathBuf>) -> Self {
-        self.choices.report = Some(path.into());
-        self
-    }
+        /// Makes [`Mode::Time`] write the timeline as one HTML page.
+        fn report(path: impl Into<PathBuf>) sets report = Some(path.into());
 
-    /// The number of threads that run the simulation. The default is the machine's cores. Only
-    /// [`Mode::Run`] uses more than one.
-    pub fn workers(mut self, workers: usize) -> Self {
-        self.choices.workers = Some(workers);
-        self
-    }
+        /// The number of threads that run the simulation. The default is the machine's cores. Only
+        /// [`Mode::Run`] uses more than one.
+        fn workers(workers: usize) sets workers = Some(workers);
 
-    /// The loop iterations allowed to one task. The default is 10⁹.
-    pub fn step_limit(mut self, iterations: u64) -> Self {
-        self.choices.step_limit = Some(iterations);
-        self
-    }
+        /// The loop iterations allowed to one task. The default is 10⁹.
+        fn step_limit(iterations: u64) sets step_limit = Some(iterations);
 
-    /// Under MPI, how long all ranks may stand still before that counts as a hang. The default is 10 seconds.
-    pub fn hang_timeout(mut self, timeout: std::time::Duration) -> Self {
-        self.choices.hang_timeout = Some(timeout);
-        self
-    }
+        /// Under MPI, how long all ranks may stand still before that counts as a hang. The default is 10 seconds.
+        fn hang_timeout(timeout: Duration) sets hang_timeout = Some(timeout);
 
-    /// The global memory of each card. The default, 64 GiB, is an assumed figure.
-    pub fn card_memory(mut self, bytes: u64) -> Self {
-        self.choices.card_memory = Some(bytes);
-        self
-    }
+        /// The global memory of each card. The default, 64 GiB, is an assumed figure.
+        fn card_memory(bytes: u64) sets card_memory = Some(bytes);
 
-    /// The stages to write out for each kernel that is launched.
-    pub fn dump(mut self, stages: impl IntoIterator<Item = Dump>) -> Self {
-        self.choices.dump = Some(stages.into_iter().collect());
-        self
-    }
+        /// The stages to write out for each kernel that is launched.
+        fn dump(stages: impl IntoIterator<Item = Dump>) sets dump = Some(stages.into_iter().collect());
 
-    /// Writes dumps to files in this directory, not to standard error.
-    pub fn dump_dir(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.choices.dump_dir = Some(directory.into());
-        self
-    }
+        /// Writes dumps to files in this directory, not to standard error.
+        fn dump_dir(directory: impl Into<PathBuf>) sets dump_dir = Some(directory.into());
 
-    /// Keeps a run from printing its summary. Warnings are printed all the same.
-    pub fn quiet(mut self, is_quiet: bool) -> Self {
-        self.choices.is_quiet = is_quiet;
-        self
-    }
+        /// Keeps a run from printing its summary. Warnings are printed all the same.
+        fn quiet(is_quiet: bool) sets is_quiet = is_quiet;
 
-    /// Overrides the number of lanes wherever a kernel leaves the choice. For tests.
-    #[doc(hidden)]
-    pub fn lanes(mut self, lanes: u32) -> Self {
-        self.choices.lanes = Some(lanes);
-        self
+        /// Overrides the number of lanes wherever a kernel leaves the choice. For tests.
+        #[doc(hidden)]
+        fn lanes(lanes: u32) sets lanes = Some(lanes);
     }
 
     /// Runs `program` once for each PE, and waits for them and for their kernels.
@@ -233,10 +193,8 @@ fn run_hosts(
         let executor = executor.fork();
         let body = move |task: Task<'_>| {
             let (_stack, futile_time) = (HostStack::enter(id), &Cell::default());
-            let pe = Pe::new(
-                Host { machine, executor: &*executor, task, pe: id, futile_time },
-                collectives,
-            );
+            let host = Host { machine, executor: &*executor, task, pe: id, futile_time };
+            let pe = Pe::new(host, collectives);
             let error = match catch_unwind(AssertUnwindSafe(|| program(&pe))) {
                 Ok(Ok(())) => return,
                 Ok(Err(error)) => {

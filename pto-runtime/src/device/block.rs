@@ -99,14 +99,9 @@ impl Block<'_> {
         let Some(siblings) = siblings else { return Ok(()) };
         // The threads have returned, so a barrier that is open will stay so.
         siblings.ended.set(Some(threads.first_thread));
-        siblings.open.get().map_or(Ok(()), |(barrier, thread)| {
-            Err(faults::never_reached(
-                warp,
-                program.location(barrier.site),
-                thread,
-                threads.first_thread,
-            ))
-        })
+        let Some((barrier, thread)) = siblings.open.get() else { return Ok(()) };
+        let location = program.location(barrier.site);
+        Err(faults::never_reached(warp, location, thread, threads.first_thread))
     }
 }
 
@@ -219,11 +214,8 @@ impl Device for Server<'_> {
         let ((call, executor), function) = (self.serve(caller), self.warp.core.function(id));
         check_block(function, threads.map(i128::from))
             .map_err(|error| call.fail(error, "called here"))?;
-        let mut all = Invocation {
-            end_thread: threads.iter().product(),
-            arguments: arguments.as_ptr(),
-            ..*call.threads
-        };
+        let (end_thread, arguments) = (threads.iter().product(), arguments.as_ptr());
+        let mut all = Invocation { end_thread, arguments, ..*call.threads };
         all.geometry.threads = threads;
         executor.barrier(call, Scope::Block);
         executor.reach(call.task, call.core, Milestone::CallStarts(function))?;

@@ -43,14 +43,15 @@ pub(crate) struct AwaitedWord {
 }
 
 impl Blocked {
-    /// Kernels come first: hosts mostly wait for them.
+    /// A wait that names no thread and has no note, as a host's does.
+    pub(crate) fn new(pe: u32, location: Location, how: String, awaited: Awaited) -> Self {
+        Self { pe, thread: None, location, how, note: None, awaited }
+    }
+
+    /// The key that a report sorts waits by. Kernels come first: hosts mostly wait for them.
     pub(super) fn place(&self) -> impl Ord + use<> {
-        (
-            self.thread.is_none(),
-            self.location.file.clone(),
-            self.location.line,
-            self.location.column,
-        )
+        let Location { file, line, column, .. } = &self.location;
+        (self.thread.is_none(), file.clone(), *line, *column)
     }
 
     pub(super) fn word(&self) -> Option<&AwaitedWord> {

@@ -1,4 +1,4 @@
-//! Words a kernel's faults.
+//! The reports of a kernel's faults.
 
 use pto_codegen::{Fault, Stop};
 use pto_ir::chip::WARP_SIZE;
@@ -25,12 +25,10 @@ fn overflow(call: Call<'_>, opcode: Opcode, operands: &[Constant], result: Value
         Opcode::Binary(BinaryOp::Mul) => shown.join(" * "),
         _ => format!("{opcode}({})", shown.join(", ")),
     };
-    let error = Diagnostic::new(
-        Code::Overflow,
-        format!("`{written}` overflows `{}`", operands[0].scalar()),
-    )
-    .at(call.caller.location, "")
-    .help(format!("compute in a wider type, or say that it may wrap: `wrapping_{opcode}`"));
+    let message = format!("`{written}` overflows `{}`", operands[0].scalar());
+    let error = Diagnostic::new(Code::Overflow, message)
+        .at(call.caller.location, "")
+        .help(format!("compute in a wider type, or say that it may wrap: `wrapping_{opcode}`"));
     let fed = pto_ir::dependents(call.function, result).into_iter().take(MAX_DEPENDENTS);
     let error = fed.fold(error, |error, fed| error.at(&fed.location, "the result feeds this"));
     call.fail_in(call.caller.thread, error)
@@ -40,11 +38,8 @@ fn overflow(call: Call<'_>, opcode: Opcode, operands: &[Constant], result: Value
 pub(super) fn report(call: Call<'_>, fault: Fault<'_>) -> Stop {
     let caller = call.caller;
     let out_of_bounds = |what: String, whole: &str, len: u64| {
-        Diagnostic::new(
-            Code::OutOfBounds,
-            format!("{what} is out of bounds of {whole}, whose length is {len}"),
-        )
-        .help("compare the index with the length first")
+        let message = format!("{what} is out of bounds of {whole}, whose length is {len}");
+        Diagnostic::new(Code::OutOfBounds, message).help("compare the index with the length first")
     };
     let error = match fault {
         Fault::Index { buffer, index } => {
@@ -99,15 +94,13 @@ pub(super) fn report(call: Call<'_>, fault: Fault<'_>) -> Stop {
 /// `waiting` is at a call that `absent` has passed by.
 #[cold]
 pub(super) fn never_reached(warp: &Warp<'_>, call: &Location, waiting: u32, absent: u32) -> Stop {
-    let message = format!(
-        "{} never reaches a call that its group must make together",
-        warp.thread_name(absent)
-    );
+    let absent = warp.thread_name(absent);
+    let message = format!("{absent} never reaches a call that its group must make together");
+    let help =
+        "move the call out of any branch, loop or early `return` that only some threads take";
     let error = Diagnostic::new(Code::Deadlock, message)
         .at(call, format!("{} waits here", warp.thread_name(waiting)))
-        .help(
-            "move the call out of any branch, loop or early `return` that only some threads take",
-        );
+        .help(help);
     warp.fail_in(waiting, error)
 }
 
@@ -132,10 +125,8 @@ fn diverged(warp: &Warp<'_>, sides: [(u32, Option<&Location>); 2]) -> Stop {
 pub(super) fn mismatch(call: Call<'_>, site: u32, thread: u32) -> Stop {
     if site != call.caller.site {
         let first = call.core.launch.kernel.program.location(site);
-        return diverged(
-            &call,
-            [(call.caller.thread, Some(call.location())), (thread, Some(first))],
-        );
+        let own = (call.caller.thread, Some(call.location()));
+        return diverged(&call, [own, (thread, Some(first))]);
     }
     let (own, other) = (call.thread_name(call.caller.thread), call.thread_name(thread));
     let message =
@@ -172,8 +163,6 @@ pub(super) fn abandon_word(
         && call.function.body.contains(&|kind| kind.opcode().is_some_and(signals));
     let (writer, missed) =
         executor.explain(call.actor(), word, condition.map(|(condition, _)| condition));
-    call.abandon(
-        &how,
-        Awaited::Word(AwaitedWord { address, present, name, is_mutual, writer, missed }),
-    )
+    let word = AwaitedWord { address, present, name, is_mutual, writer, missed };
+    call.abandon(&how, Awaited::Word(word))
 }

@@ -32,12 +32,8 @@ pub(super) fn together(
     if scope == Scope::Warp {
         return gather_warp(call).and_then(|()| work());
     }
-    gather_block(
-        call,
-        executor,
-        BuildHasherDefault::<DefaultHasher>::new().hash_one(arguments),
-        work,
-    )
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(arguments);
+    gather_block(call, executor, hash, work)
 }
 
 /// Checks that every lane of the caller's warp makes the call.

@@ -42,10 +42,9 @@ fn report(machine: &Machine, waits: &mut [Blocked]) -> Diagnostic {
     let mut error = Diagnostic::new(Code::Deadlock, "every task is waiting, and none can go on");
     for group in places.iter().take(MAX_PLACES) {
         error = error.at(&group[0].location, label(group));
-        error = group[0]
-            .word()
-            .into_iter()
-            .fold(error, |error, word| with_writer(error, machine, word));
+        if let Some(word) = group[0].word() {
+            error = with_writer(error, machine, word);
+        }
     }
     if places.len() > MAX_PLACES {
         error = error.note(format!("tasks wait in {} more places", places.len() - MAX_PLACES));
@@ -89,10 +88,8 @@ fn with_returns(error: Diagnostic, machine: &Machine) -> Diagnostic {
         by_line.entry(key).or_insert((location, BTreeSet::new())).1.insert(pe);
     }
     by_line.into_iter().take(MAX_PLACES).fold(error, |error, ((.., function), (location, pes))| {
-        error.at(
-            location,
-            format!("on {}, `{function}` was left through this `return`", name_pes(pes)),
-        )
+        let pes = name_pes(pes);
+        error.at(location, format!("on {pes}, `{function}` was left through this `return`"))
     })
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct Launch {
     pub(crate) stream: u64,
     /// What the mode made of it when it was submitted.
     pub(crate) token: Option<Token>,
-    /// Most launches never need it.
+    /// Where the blocks meet for a collective. It is made on first use, as most launches have none.
     all_blocks: OnceLock<Box<Gate<Arrival>>>,
     pub(crate) blocks: u64,
     /// Cores that are the launch's but run nothing yet. The card's lock guards it.
@@ -52,10 +52,9 @@ pub(crate) fn check_block(function: &Function, threads: [i128; 3]) -> Result<(),
     if (1..=launch_bounds.into()).contains(&count) {
         return Ok(());
     }
-    let asked = if let [x, 1, 1] = threads {
-        x.to_string()
-    } else {
-        format!("{} x {} x {}", threads[0], threads[1], threads[2])
+    let asked = match threads {
+        [x, 1, 1] => x.to_string(),
+        [x, y, z] => format!("{x} x {y} x {z}"),
     };
     let message =
         format!("`{}` takes 1 to {launch_bounds} threads a block, not {asked}", function.name);
@@ -121,12 +120,9 @@ impl Launch {
         let cores = chip.cores(kernel.mode);
         let kind = if kernel.mode == ExecutionMode::Cube { "cube" } else { "vector" };
         let why = format!("the card has {cores} {kind} cores, and a block holds one until it ends");
-        (unclaimed > 0).then(|| {
-            format!(
-                "{unclaimed} of the {} blocks of `{}` cannot start: {why}",
-                self.blocks, kernel.name
-            )
-        })
+        let (blocks, name) = (self.blocks, self.name());
+        (unclaimed > 0)
+            .then(|| format!("{unclaimed} of the {blocks} blocks of `{name}` cannot start: {why}"))
     }
 
     pub(super) fn unclaimed(&self) -> u64 {

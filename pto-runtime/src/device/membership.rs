@@ -32,11 +32,9 @@ pub(crate) fn roster(team: Team, pes: u32) -> Result<Roster, Diagnostic> {
 pub(crate) fn member(team: Team, pe: u32, pes: u32) -> Result<Member, Diagnostic> {
     let roster = roster(team, pes)?;
     let rank = roster.rank_of(pe).ok_or_else(|| {
-        Diagnostic::new(
-            Code::InvalidPe,
-            format!("PE {pe} makes a call of {team:?}, but is not a member"),
-        )
-        .help("make the call only where the PE's rank `is_member()`")
+        let message = format!("PE {pe} makes a call of {team:?}, but is not a member");
+        Diagnostic::new(Code::InvalidPe, message)
+            .help("make the call only where the PE's rank `is_member()`")
     })?;
     Ok(Member { team, roster, rank })
 }

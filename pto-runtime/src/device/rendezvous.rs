@@ -13,7 +13,7 @@ use crate::scheduler::Gate;
 
 pub(crate) struct Rendezvous<T> {
     world: TeamGate<T>,
-    /// Only those that someone is in.
+    /// The gates of other teams. Each exists only while some PE is at it.
     teams: Mutex<HashMap<Team, Arc<TeamGate<T>>>>,
 }
 
@@ -29,10 +29,8 @@ struct Presence(AtomicBool);
 
 impl<T> TeamGate<T> {
     fn new(size: u32) -> Self {
-        Self {
-            gate: Gate::new(size as usize),
-            is_present: (0..size).map(|_| Presence::default()).collect(),
-        }
+        let is_present = (0..size).map(|_| Presence::default()).collect();
+        Self { gate: Gate::new(size as usize), is_present }
     }
 }
 

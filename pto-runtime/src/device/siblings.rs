@@ -10,11 +10,12 @@ use crate::scheduler::{Task, TaskId};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Barrier {
     pub(super) site: u32,
-    /// A hash of them.
+    /// A hash of the call's arguments.
     pub(super) arguments: u64,
 }
 
 /// The warps of a block, each a task on the same worker.
+#[derive(Default)]
 pub(super) struct Siblings {
     pub(super) count: u32,
     waiting: RefCell<Vec<TaskId>>,
@@ -29,14 +30,7 @@ pub(super) struct Siblings {
 impl Siblings {
     pub(super) fn new(warps: u32) -> Self {
         let waiting = RefCell::new(Vec::with_capacity(warps as usize));
-        Self {
-            count: warps,
-            waiting,
-            open: Cell::new(None),
-            ended: Cell::new(None),
-            openings: Cell::new(0),
-            followers_ended: Cell::new(0),
-        }
+        Self { count: warps, waiting, ..Self::default() }
     }
 
     /// Whether every other warp is waiting.

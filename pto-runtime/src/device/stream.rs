@@ -89,11 +89,8 @@ impl StreamState {
 
     pub(crate) fn mark(self: &Arc<Self>) -> Mark {
         let queue = self.queue.lock();
-        Mark {
-            stream: self.clone(),
-            count: queue.ended + queue.entries.len() as u64,
-            frontier: queue.frontier.clone(),
-        }
+        let count = queue.ended + queue.entries.len() as u64;
+        Mark { stream: self.clone(), count, frontier: queue.frontier.clone() }
     }
 
     /// For a launch that is about to be submitted, and will stand for these from then on.
@@ -169,7 +166,7 @@ impl StreamState {
         let mut first = self.queue.lock().entries.front().cloned()?;
         loop {
             first = match first {
-                Entry::Launch(launch) => return Some(launch.kernel.module.kernel().name.clone()),
+                Entry::Launch(launch) => return Some(launch.name().into()),
                 Entry::Wait(mark) => mark.stream.queue.lock().entries.front().cloned()?,
             };
         }

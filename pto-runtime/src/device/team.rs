@@ -63,12 +63,8 @@ pub(super) fn join(
 
 impl Participant<'_> {
     fn arrival(self, destination: Option<usize>) -> Arrival {
-        Arrival {
-            pe: self.call.pe(),
-            call: self.what,
-            destination,
-            actor: self.call.actor().leader(),
-        }
+        let (pe, actor) = (self.call.pe(), self.call.actor().leader());
+        Arrival { pe, call: self.what, destination, actor }
     }
 
     fn meet(self, stage: Stage, gather: Gather<'_>) -> Result<(), Stop> {

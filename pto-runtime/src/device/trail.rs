@@ -109,11 +109,7 @@ impl Trails {
 
     /// Each `return` that was taken, with its function's name and the PE.
     pub(super) fn returns(&self) -> Vec<(&'static Location, &'static str, u32)> {
-        self.0
-            .lock()
-            .returns
-            .iter()
-            .map(|(&(_, pe), &(location, function))| (location, function, pe))
-            .collect()
+        let returns = &self.0.lock().returns;
+        returns.iter().map(|(&(_, pe), &(location, function))| (location, function, pe)).collect()
     }
 }

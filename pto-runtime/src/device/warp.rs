@@ -29,7 +29,7 @@ pub(crate) struct Warp<'a> {
     pub(super) slow_steps: Cell<u64>,
     /// Whether one of its loops has reported a tick before.
     pub(crate) has_ticked: Cell<bool>,
-    /// The element that a remote read or a test last found wanting.
+    /// The element that a remote read or a failed test last looked at, for the report of a hang.
     pub(super) polled: Cell<Option<(Span, Scalar)>>,
 }
 
@@ -125,10 +125,8 @@ impl Call<'_> {
     #[cold]
     pub(super) fn out_of_slow_steps(self) -> Stop {
         let limit = self.threads.slow_step_limit;
-        self.fail(
-            endless(format!("a block has used up its {limit} barriers and tile instructions")),
-            "",
-        )
+        let message = format!("a block has used up its {limit} barriers and tile instructions");
+        self.fail(endless(message), "")
     }
 
     /// The world stopped while the caller waited `how`.

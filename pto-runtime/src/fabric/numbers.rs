@@ -44,10 +44,7 @@ fn map<W: Copy>(values: &mut [W], function: impl Fn(W) -> W) {
 }
 
 #[inline(always)]
-fn zip<X, Y>(xs: &mut [X], ys: impl Iterator<Item = Y>, function: impl Fn(X, Y) -> X)
-where
-    X: Copy,
-{
+fn zip<X: Copy, Y>(xs: &mut [X], ys: impl Iterator<Item = Y>, function: impl Fn(X, Y) -> X) {
     vectorised(|| xs.iter_mut().zip(ys).for_each(|(x, y)| *x = function(*x, y)));
 }
 

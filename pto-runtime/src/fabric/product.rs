@@ -7,6 +7,7 @@
 
 use std::cell::RefCell;
 
+use matrixmultiply::sgemm;
 use pto_ir::ir::Scalar;
 
 use super::numbers::{Working, vectorised};
@@ -46,7 +47,7 @@ pub(super) fn multiply(sums: &Tensor, a: &Tensor, b: &Tensor, accumulates: bool)
         [sums, a, b].iter().all(|tile| tile.layout.is_matrix() && tile.layout.has_dense_rows())
     );
     match sums.element {
-        Scalar::F32 => multiply_floats(sums, a, b, [m, k, n], accumulates),
+        Scalar::F32 => multiply_floats(sums, a, b, accumulates),
         Scalar::I32 => {
             (0..m).for_each(|row| multiply_integers(&sums.row(row), &a.row(row), b, accumulates))
         }
@@ -72,13 +73,8 @@ fn multiply_integers(sums: &Tensor, a: &Tensor, b: &Tensor, accumulates: bool) {
     });
 }
 
-fn multiply_floats(
-    sums: &Tensor,
-    a: &Tensor,
-    b: &Tensor,
-    [m, k, n]: [usize; 3],
-    accumulates: bool,
-) {
+fn multiply_floats(sums: &Tensor, a: &Tensor, b: &Tensor, accumulates: bool) {
+    let ([m, n], k) = (sums.layout.flat(), a.layout.flat()[1]);
     thread_local!(static COPIES: RefCell<[Vec<f32>; 3]> = RefCell::default());
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     COPIES.with_borrow_mut(|[left, right, panels]| {
@@ -92,25 +88,9 @@ fn multiply_floats(
             return unsafe { avx2::multiply(c, a, b, [m, k, n], accumulates, panels) };
         }
         let [c_pitch, a_pitch, b_pitch] = [c, a, b].map(|rows| rows.pitch as isize);
+        let (beta, [c, a, b]) = (u8::from(accumulates).into(), [c, a, b].map(|rows| rows.start));
         // SAFETY: as above.
-        unsafe {
-            matrixmultiply::sgemm(
-                m,
-                k,
-                n,
-                1.0,
-                a.start,
-                a_pitch,
-                1,
-                b.start,
-                b_pitch,
-                1,
-                u8::from(accumulates).into(),
-                c.start,
-                c_pitch,
-                1,
-            )
-        };
+        unsafe { sgemm(m, k, n, 1.0, a, a_pitch, 1, b, b_pitch, 1, beta, c, c_pitch, 1) };
     });
 }
 
@@ -193,14 +173,10 @@ mod avx2 {
                 (k - k % UNROLL..k).for_each(add_products);
                 for (row, sums) in sums.into_iter().enumerate() {
                     for (half, sum) in sums.into_iter().enumerate() {
-                        _mm256_storeu_ps(
-                            place(row, half),
-                            if accumulates {
-                                _mm256_add_ps(sum, _mm256_loadu_ps(place(row, half)))
-                            } else {
-                                sum
-                            },
-                        );
+                        let to = place(row, half);
+                        let sum =
+                            if accumulates { _mm256_add_ps(sum, _mm256_loadu_ps(to)) } else { sum };
+                        _mm256_storeu_ps(to, sum);
                     }
                 }
             }

@@ -36,9 +36,8 @@ pub(crate) fn store(destination: Span, result: &[u8]) {
 /// `sums[n] = sums[n] op terms[n]`, for elements that need not be aligned.
 fn combine(op: BinaryOp, element: Scalar, sums: &mut [u8], terms: &[u8]) {
     fn each<T: Pod>(sums: &mut [u8], terms: &[u8], op: impl Fn(T, T) -> T) {
-        for (sum, term) in
-            sums.chunks_exact_mut(size_of::<T>()).zip(terms.chunks_exact(size_of::<T>()))
-        {
+        let size = size_of::<T>();
+        for (sum, term) in sums.chunks_exact_mut(size).zip(terms.chunks_exact(size)) {
             let new = op(pod_read_unaligned(sum), pod_read_unaligned(term));
             sum.copy_from_slice(bytes_of(&new));
         }

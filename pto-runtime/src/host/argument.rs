@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use pto_ir::ir::{Module, Operand, Space, Type};
+use pto_ir::ir::{Constant, Module, Operand, Space, Type};
 use pto_ir::lang::scalar::Element;
 use pto_ir::lang::{Buffer, Ccu, Gm, Sym};
 use pto_ir::stage::Literal;
@@ -73,10 +73,8 @@ pub trait Argument<T> {
 impl<T: Literal> Argument<T> for T {
     fn pack(self) -> Packed<T> {
         let constants = self.parts().leaves().into_iter().filter_map(Operand::constant);
-        Packed::new(
-            constants
-                .map(|constant| Part::of_word(constant.scalar().into(), constant.bits(), None)),
-        )
+        let part = |value: Constant| Part::of_word(value.scalar().into(), value.bits(), None);
+        Packed::new(constants.map(part))
     }
 }
 
@@ -129,11 +127,8 @@ pub(super) fn check(host: Host<'_>, module: &Module, parts: &[Part]) -> Result<(
             Some((_, Some(pe))) if pe != host.pe => " of another PE",
             _ => continue,
         };
-        return Err(format!(
-            "cannot take a `{}`{whose} for `%{}: {ty}`",
-            part.ty,
-            module.parameter_names()[n]
-        ));
+        let name = &module.parameter_names()[n];
+        return Err(format!("cannot take a `{}`{whose} for `%{name}: {ty}`", part.ty));
     }
     Ok(())
 }

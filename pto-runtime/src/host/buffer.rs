@@ -70,7 +70,14 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     /// A handle to `len` elements from `start` on. It keeps the whole buffer alive.
     #[track_caller]
     pub fn slice(&self, start: usize, len: usize) -> Result<Self> {
-        let offset = self.offset_of(start, len)?;
+        let (end, whole) = (start as u128 + len as u128, self.len);
+        if end > whole as u128 {
+            let message = format!(
+                "the range {start}..{end} is out of bounds of a buffer whose length is {whole}"
+            );
+            return Err(located(Diagnostic::new(Code::OutOfBounds, message), Caller::caller()));
+        }
+        let offset = self.offset + start * size_of::<B::Element>();
         Ok(Self { offset, ..Self::new(self.default_stream.clone(), self.lease.clone(), len) })
     }
 
@@ -99,20 +106,15 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     /// Waits for the default stream, and then copies out `len` elements from `start` on.
     #[track_caller]
     pub fn read_at(&self, start: usize, len: usize) -> Result<Vec<B::Element>> {
-        let (host, part, site) =
-            (self.default_stream.host, self.prepare(start, len)?, Caller::caller());
-        host.or_error(host.executor.host_read(
-            host.task,
-            Actor::host(host.pe, site),
-            part.host_bytes(),
-        ))?;
+        let (host, part) = (self.default_stream.host, self.prepare(start, len)?);
+        let site = Caller::caller();
+        let actor = Actor::host(host.pe, site);
+        host.or_error(host.executor.host_read(host.task, actor, part.host_bytes()))?;
         let bytes = part.offset..part.offset + part.host_bytes().len();
         self.allocation().read(host.pe, bytes).ok_or_else(|| {
             let message = format!("the host has no room for {len} elements");
-            located(
-                Diagnostic::new(Code::OutOfMemory, message).help("read a part with `read_at`"),
-                site,
-            )
+            let error = Diagnostic::new(Code::OutOfMemory, message);
+            located(error.help("read a part with `read_at`"), site)
         })
     }
 
@@ -121,19 +123,6 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     fn prepare(&self, start: usize, len: usize) -> Result<Self> {
         let part = self.slice(start, len)?;
         self.default_stream.synchronize().map(|()| part)
-    }
-
-    #[track_caller]
-    fn offset_of(&self, start: usize, len: usize) -> Result<usize> {
-        let end = start as u128 + len as u128;
-        if end > self.len as u128 {
-            let message = format!(
-                "the range {start}..{end} is out of bounds of a buffer whose length is {}",
-                self.len
-            );
-            return Err(located(Diagnostic::new(Code::OutOfBounds, message), Caller::caller()));
-        }
-        Ok(self.offset + start * size_of::<B::Element>())
     }
 }
 

@@ -50,12 +50,6 @@ pub(crate) struct Collectives {
     teams: AtomicU32,
 }
 
-impl Collectives {
-    pub(crate) fn new(pes: u32) -> Self {
-        Self { rendezvous: Rendezvous::new(pes), teams: AtomicU32::new(0) }
-    }
-}
-
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -71,6 +65,10 @@ impl fmt::Display for Request {
 }
 
 impl Collectives {
+    pub(crate) fn new(pes: u32) -> Self {
+        Self { rendezvous: Rendezvous::new(pes), teams: AtomicU32::new(0) }
+    }
+
     /// Waits until the host of every member has made a request.
     pub(super) fn meet(
         &self,
@@ -136,17 +134,13 @@ impl Collectives {
             return Err(host.machine.scheduler.fail(error));
         }
         let Request::Allocate(shape) = request else {
-            calls
-                .iter()
-                .flat_map(|call| &call.numbers)
-                .for_each(|&serial| _ = serials.fetch_max(serial, Relaxed));
+            let latest = calls.iter().flat_map(|call| &call.numbers).max();
+            serials.fetch_max(latest.copied().unwrap_or(0), Relaxed);
             return Ok(self.grant(host, request, site));
         };
         windows.free(|window| calls.iter().all(|call| call.numbers.contains(&window)));
-        Ok(windows
-            .allocate(&host.machine.heap, shape)
-            .map(Grant::Memory)
-            .map_err(|error| located(error, site)))
+        let lease = windows.allocate(&host.machine.heap, shape);
+        Ok(lease.map(Grant::Memory).map_err(|error| located(error, site)))
     }
 
     fn grant(&self, host: Host<'_>, request: Request, site: CallSite) -> Outcome {
@@ -172,20 +166,13 @@ impl Collectives {
 }
 
 fn mismatch(are_allocations: bool) -> Diagnostic {
-    match are_allocations {
-        true => Diagnostic::new(
-            Code::AsymmetricAllocation,
-            "the PEs ask for different symmetric buffers",
-        )
-        .help("allocate the same type and length on every PE; take the largest that any needs"),
-        false => Diagnostic::new(
-            Code::CollectiveMismatch,
-            "the PEs' hosts make different collective calls",
-        )
-        .help(
-            "every PE must make its symmetric allocations, splits and barriers in the same order",
-        ),
+    if are_allocations {
+        let message = "the PEs ask for different symmetric buffers";
+        let help = "allocate the same type and length on every PE; take the largest that any needs";
+        return Diagnostic::new(Code::AsymmetricAllocation, message).help(help);
     }
+    Diagnostic::new(Code::CollectiveMismatch, "the PEs' hosts make different collective calls")
+        .help("every PE must make its symmetric allocations, splits and barriers in the same order")
 }
 
 fn check_agreement(arrivals: &[&Arrival]) -> Result<(), Diagnostic> {
@@ -193,10 +180,8 @@ fn check_agreement(arrivals: &[&Arrival]) -> Result<(), Diagnostic> {
     let Some(&other) = arrivals.iter().find(|other| other.request != first.request) else {
         return Ok(());
     };
-    let error = mismatch(matches!(
-        (first.request, other.request),
-        (Request::Allocate(_), Request::Allocate(_))
-    ));
+    let allocates = |arrival: &Arrival| matches!(arrival.request, Request::Allocate(_));
+    let error = mismatch(allocates(first) && allocates(other));
     Err([first, other].into_iter().fold(error, |error, &Arrival { request, site, .. }| {
         let pes =
             arrivals.iter().filter(|arrival| arrival.request == request).map(|arrival| arrival.pe);

@@ -41,10 +41,9 @@ impl<'w> Host<'w> {
     /// Waits if only launches stand in the way, as long as they may yet end.
     pub(super) fn allocate(self, owner: Owner, shape: Shape, site: CallSite) -> Result<Arc<Lease>> {
         let Machine { heap, trails, .. } = &**self.machine;
-        if heap.will_have_room(owner, shape) {
-            self.or_error(
-                self.task.idle_for(Duration::MAX, || !heap.will_have_room(owner, shape)),
-            )?;
+        let must_wait = || heap.will_have_room(owner, shape);
+        if must_wait() {
+            self.or_error(self.task.idle_for(Duration::MAX, || !must_wait()))?;
         }
         let lease =
             Lease::new(heap, owner, shape, Backing::map).map_err(|error| located(error, site))?;
@@ -61,15 +60,7 @@ impl<'w> Host<'w> {
         awaited: Awaited,
         how: impl FnOnce() -> String,
     ) -> Error {
-        let (pe, location) = (self.pe, || Location::of_host(site));
-        self.machine.abandon(|| Blocked {
-            pe,
-            thread: None,
-            location: location(),
-            how: how(),
-            note: None,
-            awaited,
-        });
+        self.machine.abandon(|| Blocked::new(self.pe, Location::of_host(site), how(), awaited));
         self.machine.stop_error()
     }
 }

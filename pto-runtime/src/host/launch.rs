@@ -148,10 +148,8 @@ fn prepare(
     let block_count = volume(grid.blocks);
     if !(1..=MAX_BLOCKS).contains(&block_count) {
         let asked = if let [x, 1, 1] = grid.blocks { x } else { block_count };
-        return Err(Diagnostic::new(
-            Code::InvalidLaunch,
-            format!("a launch takes 1 to {MAX_BLOCKS} blocks, not {asked}"),
-        ));
+        let message = format!("a launch takes 1 to {MAX_BLOCKS} blocks, not {asked}");
+        return Err(Diagnostic::new(Code::InvalidLaunch, message));
     }
     let [blocks, threads] =
         [grid.blocks, grid.threads].map(|extents| extents.map(|extent| extent as u32));
@@ -166,15 +164,10 @@ fn prepare(
     fit.map_err(|why| Diagnostic::new(Code::InvalidLaunch, format!("`{}` {why}", function.name)))?;
     check_block(function, grid.threads)?;
     kernel.module.warnings().iter().for_each(|warning| machine.warn(warning.clone()));
+    let (pe, pe_count) = (host.pe, settings.pes);
     Ok(LaunchInfo {
         kernel,
-        geometry: Geometry {
-            pe: host.pe,
-            pe_count: settings.pes,
-            grid: blocks,
-            block: [0; 3],
-            threads,
-        },
+        geometry: Geometry { pe, pe_count, grid: blocks, block: [0; 3], threads },
         arguments: parts.iter().flat_map(|part| &part.words).copied().collect(),
         mappings: parts.iter().filter_map(|part| Some(part.buffer.as_ref()?.mapping)).collect(),
         site,

@@ -97,11 +97,8 @@ impl<'w> Pe<'w> {
     fn private<T: Element>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Gm<T>>> {
         let (host, site) = (self.host(), Caller::caller());
         host.ensure_running()?;
-        Ok(DeviceBuffer::new(
-            self.default_stream.clone(),
-            host.allocate(Owner::Pe(host.pe), shape, site)?,
-            shape.len,
-        ))
+        let lease = host.allocate(Owner::Pe(host.pe), shape, site)?;
+        Ok(DeviceBuffer::new(self.default_stream.clone(), lease, shape.len))
     }
 
     /// A symmetric buffer of `len` elements, whose values are unspecified.
@@ -162,10 +159,8 @@ impl<'w> Pe<'w> {
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         let (host, site) = (self.host(), Caller::caller());
-        host.machine
-            .streams(host.pe)
-            .iter()
-            .try_for_each(|stream| wait_for(host, &stream.mark(), site))
+        let streams = host.machine.streams(host.pe);
+        streams.iter().try_for_each(|stream| wait_for(host, &stream.mark(), site))
     }
 
     /// Waits for the launches on the default stream, and then for every PE's host to call this.

@@ -39,11 +39,8 @@ impl Stream<'_> {
             build(&mut kernel);
             kernel.finish()
         };
-        let definition = Definition {
-            id: &KernelId::Built(TypeId::of::<F>()),
-            host_call: Some((site, choice)),
-            build: &build,
-        };
+        let id = &KernelId::Built(TypeId::of::<F>());
+        let definition = Definition { id, host_call: Some((site, choice)), build: &build };
         submit(self, definition, &1.into_grid(), arguments, site)
     }
 }
@@ -156,14 +153,9 @@ impl Pe<'_> {
         if repeats <= (self.host().machine.settings.step_limit / STEPS_PER_QUERY).max(1) {
             return Ok(());
         }
-        let error = Diagnostic::new(
-            Code::StepLimit,
-            format!("the host has had the same answer {repeats} times in a row"),
-        );
-        Err(located(
-            error.help("wait with `wait_until`, or raise the limit: `--step-limit`"),
-            query.0,
-        ))
+        let message = format!("the host has had the same answer {repeats} times in a row");
+        let help = "wait with `wait_until`, or raise the limit: `--step-limit`";
+        Err(located(Diagnostic::new(Code::StepLimit, message).help(help), query.0))
     }
 }
 

@@ -68,11 +68,8 @@ impl<'w> Stream<'w> {
         let waited = host.task.idle_for(timeout.min(Duration::MAX / 2), || mark.is_reached());
         let left_at_standstill = waited.map_err(|Stop| give_up(host, &mark, site))?;
         if let Some(left) = left_at_standstill.filter(|_| !mark.is_reached()) {
-            let pause = if host.machine.scheduler.is_free() {
-                left.min(LONGEST_STANDSTILL)
-            } else {
-                Duration::ZERO
-            };
+            let is_real_time = host.machine.scheduler.is_free();
+            let pause = if is_real_time { left.min(LONGEST_STANDSTILL) } else { Duration::ZERO };
             std::thread::sleep(pause);
             host.futile_time.update(|time| time + pause.max(SHORTEST_STANDSTILL));
         }

@@ -14,10 +14,8 @@ use crate::device::{member, pe_of, roster};
 /// The members of `parent` whose ranks are `ranks`.
 fn subteam(parent: Roster, ranks: Roster, serial: u32) -> Team {
     let stride = if ranks.size == 1 { 1 } else { parent.stride * ranks.stride };
-    Team::new(
-        Roster { first: parent.first + ranks.first * parent.stride, stride, size: ranks.size },
-        serial,
-    )
+    let first = parent.first + ranks.first * parent.stride;
+    Team::new(Roster { first, stride, size: ranks.size }, serial)
 }
 
 #[track_caller]
@@ -35,15 +33,11 @@ impl Pe<'_> {
         let (serial, whole) = self.split(parent, Request::SplitStrided { start, stride, size })?;
         if size == 0 || (stride == 0 && size > 1) {
             let message = format!("a team cannot have a size of {size} and a stride of {stride}");
-            return at_caller(Err(
-                Diagnostic::new(Code::InvalidPe, message).help("both are at least 1")
-            ));
+            let error = Diagnostic::new(Code::InvalidPe, message).help("both are at least 1");
+            return at_caller(Err(error));
         }
-        at_caller(pe_of(
-            parent,
-            start.saturating_add((size - 1).saturating_mul(stride)).min(i32::MAX as u32),
-            self.count(),
-        ))?;
+        let last = start.saturating_add((size - 1).saturating_mul(stride));
+        at_caller(pe_of(parent, last.min(i32::MAX as u32), self.count()))?;
         Ok(subteam(whole, Roster { first: start, stride, size }, serial))
     }
 
@@ -54,19 +48,14 @@ impl Pe<'_> {
     pub fn split_2d(&self, parent: Team, columns: u32) -> Result<(Team, Team)> {
         let (serial, whole) = self.split(parent, Request::Split2d { columns })?;
         if columns == 0 {
-            return at_caller(Err(Diagnostic::new(
-                Code::InvalidPe,
-                "a team cannot be laid out in 0 columns",
-            )));
+            let message = "a team cannot be laid out in 0 columns";
+            return at_caller(Err(Diagnostic::new(Code::InvalidPe, message)));
         }
         let rank = at_caller(member(parent, self.id(), self.count()))?.rank;
         let (row_start, column) = (rank - rank % columns, rank % columns);
         let row = Roster { first: row_start, stride: 1, size: columns.min(whole.size - row_start) };
-        let column = Roster {
-            first: column,
-            stride: columns,
-            size: (whole.size - column).div_ceil(columns),
-        };
+        let rows = (whole.size - column).div_ceil(columns);
+        let column = Roster { first: column, stride: columns, size: rows };
         Ok((subteam(whole, row, serial), subteam(whole, column, serial.wrapping_add(1))))
     }
 

@@ -137,12 +137,8 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let Mapping { owner, simulated_address, bytes_per_pe, .. } = self.mapping;
-        self.heap.give_back(
-            owner,
-            simulated_address,
-            bytes_per_pe as u64,
-            self.mapping.host_bytes(),
-        );
+        let freed = self.mapping.host_bytes();
+        self.heap.give_back(owner, simulated_address, bytes_per_pe as u64, freed);
     }
 }
 

@@ -1,11 +1,9 @@
 //! Hands out simulated addresses, lowest fit first.
 
-use std::collections::BTreeMap;
+use rangemap::RangeSet;
 
 pub(super) struct Arena {
-    /// The free stretches below `end`, by start. None touches another, or `end`.
-    holes: BTreeMap<u64, u64>,
-    end: u64,
+    free: RangeSet<u64>,
     used: u64,
     /// The part of `used` that will be given back when some launches end.
     retired: u64,
@@ -13,7 +11,7 @@ pub(super) struct Arena {
 
 impl Arena {
     pub(super) fn new(base: u64) -> Self {
-        Self { holes: BTreeMap::new(), end: base, used: 0, retired: 0 }
+        Self { free: RangeSet::from_iter(std::iter::once(base..u64::MAX)), used: 0, retired: 0 }
     }
 
     pub(super) fn used(&self) -> u64 {
@@ -30,40 +28,19 @@ impl Arena {
     }
 
     pub(super) fn take(&mut self, bytes: u64, alignment: u64) -> u64 {
-        let fits = |&(&start, &len): &(&u64, &u64)| {
-            start.next_multiple_of(alignment) + bytes <= start + len
-        };
-        let hole = self.holes.iter().find(fits).map(|(&start, &len)| start..start + len);
-        let hole = hole.unwrap_or_else(|| {
-            let start = self.end;
-            self.end = start.next_multiple_of(alignment) + bytes;
-            start..self.end
+        let fit = self.free.iter().find_map(|hole| {
+            Some(hole.start.next_multiple_of(alignment)).filter(|start| start + bytes <= hole.end)
         });
-        let start = hole.start.next_multiple_of(alignment);
-        self.holes.remove(&hole.start);
-        let leftovers = [hole.start..start, start + bytes..hole.end]
-            .into_iter()
-            .filter(|rest| !rest.is_empty());
-        self.holes.extend(leftovers.map(|rest| (rest.start, rest.end - rest.start)));
+        let start = fit.expect("the host runs out of memory before the addresses do");
+        self.free.remove(start..start + bytes);
         self.used += bytes;
         start
     }
 
-    /// The stretch must be retired.
-    pub(super) fn give_back(&mut self, mut start: u64, bytes: u64) {
+    /// Frees a range that [`retire`](Self::retire) has counted.
+    pub(super) fn give_back(&mut self, start: u64, bytes: u64) {
         (self.used, self.retired) = (self.used - bytes, self.retired - bytes);
-        let end = start + bytes + self.holes.remove(&(start + bytes)).unwrap_or(0);
-        if let Some((&before, _)) =
-            self.holes.range(..start).next_back().filter(|&(before, len)| before + len == start)
-        {
-            self.holes.remove(&before);
-            start = before;
-        }
-        if end == self.end {
-            self.end = start;
-        } else {
-            self.holes.insert(start, end - start);
-        }
+        self.free.insert(start..start + bytes);
     }
 }
 
@@ -93,6 +70,6 @@ mod tests {
         }
         arena.retire(arena.used);
         live.into_iter().for_each(|(start, bytes)| arena.give_back(start, bytes));
-        assert_eq!((arena.end, arena.used, arena.holes.len()), (100, 0, 0));
+        assert_eq!((arena.free, arena.used), (Arena::new(100).free, 0));
     }
 }

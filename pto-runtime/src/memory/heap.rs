@@ -1,4 +1,8 @@
 //! The space that buffers take on the cards.
+//!
+//! A symmetric buffer counts against every card, and a private one against its own. Space passes
+//! through three states: leased while a host holds the buffer, retired while only launches do, and
+//! free. An allocation that only retired space stands in the way of can wait for those launches.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -56,15 +60,11 @@ impl Shape {
 
 impl std::fmt::Display for Shape {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{} {}{} of `{}`",
-            self.len,
-            if self.is_zeroed { "zeroed " } else { "" },
-            if self.len == 1 { "element" } else { "elements" },
-            self.element
-        )?;
-        if self.alignment == 1 { Ok(()) } else { write!(f, ", aligned to {}", self.alignment) }
+        let Self { element, len, alignment, is_zeroed } = *self;
+        let zeroed = if is_zeroed { "zeroed " } else { "" };
+        let noun = if len == 1 { "element" } else { "elements" };
+        write!(f, "{len} {zeroed}{noun} of `{element}`")?;
+        if alignment == 1 { Ok(()) } else { write!(f, ", aligned to {alignment}") }
     }
 }
 
@@ -110,12 +110,8 @@ impl Heap {
         static WORLDS: AtomicU64 = AtomicU64::new(0);
         let private = (0..pes).map(|_| Arena::new(PRIVATE_BASE)).collect();
         let arenas = Arenas { symmetric: Arena::new(SYMMETRIC_BASE), private, freed: Vec::new() };
-        Self {
-            world: WorldId(WORLDS.fetch_add(1, Relaxed)),
-            card_bytes,
-            pes,
-            arenas: arenas.into(),
-        }
+        let world = WorldId(WORLDS.fetch_add(1, Relaxed));
+        Self { world, card_bytes, pes, arenas: arenas.into() }
     }
 
     pub(crate) fn take_freed(&self) -> Vec<Range<usize>> {
@@ -136,19 +132,17 @@ impl Heap {
     }
 
     fn check_room(&self, arenas: &Arenas, owner: Owner, shape: Shape) -> Result<(), Diagnostic> {
-        if !shape.alignment.is_power_of_two() || shape.alignment > MAX_ALIGNMENT {
-            let message = format!(
-                "an alignment is a power of two up to {MAX_ALIGNMENT}, not {}",
-                shape.alignment
-            );
+        let alignment = shape.alignment;
+        if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
+            let message =
+                format!("an alignment is a power of two up to {MAX_ALIGNMENT}, not {alignment}");
             return Err(Diagnostic::new(Code::Misaligned, message));
         }
         let free = self.card_bytes.saturating_sub(arenas.fullest(owner, Arena::used));
         if shape.bytes() > free.into() {
             let error = shape.refusal(format!("{free} of the card's {} are free", self.card_bytes));
-            return Err(
-                error.help("drop buffers first, or give the cards more with `World::card_memory`")
-            );
+            let help = "drop buffers first, or give the cards more with `World::card_memory`";
+            return Err(error.help(help));
         }
         Ok(())
     }

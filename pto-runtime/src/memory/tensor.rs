@@ -93,9 +93,8 @@ impl Layout {
 impl std::fmt::Display for Layout {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let leading = self.shape[..ROWS].iter().skip_while(|&&extent| extent == 1);
-        f.write_str(
-            &leading.chain(&self.face()).map(usize::to_string).collect::<Vec<_>>().join(" x "),
-        )
+        let extents = Vec::from_iter(leading.chain(&self.face()).map(usize::to_string));
+        f.write_str(&extents.join(" x "))
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use pto_ir::{Code, Diagnostic};
+use pto_ir::Diagnostic;
 
 use self::constants::CONSTANTS;
 pub(crate) use self::constants::Constant;
@@ -61,10 +61,8 @@ impl Profile {
                 parse::parse(text, "built-in profile", |target| Profile { target, ..base.clone() })
                     .expect("the tests read it")
             };
-            let blank = Profile {
-                target: Target::default(),
-                constants: [(f64::NAN, Provenance::Assumed); _],
-            };
+            let constants = [(f64::NAN, Provenance::Assumed); _];
+            let blank = Profile { target: Target::default(), constants };
             let first = read(include_str!("ascend910b.toml"), &blank);
             [
                 read(include_str!("ascend910c.toml"), &first),
@@ -79,7 +77,7 @@ impl Profile {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display().to_string();
         let unreadable = |why: &dyn fmt::Display| {
-            Diagnostic::new(Code::InvalidProfile, format!("cannot read the profile {name}: {why}"))
+            parse::invalid(format!("cannot read the profile {name}: {why}"))
         };
         let mut bytes = Vec::new();
         File::open(&path)
@@ -106,20 +104,11 @@ impl Profile {
         Ok(self)
     }
 
-    fn set(
-        &mut self,
-        position: usize,
-        value: f64,
-        provenance: Provenance,
-    ) -> Result<(), Diagnostic> {
-        let (key, domain) = CONSTANTS[position];
-        domain.check(value).map_err(|expected| {
-            Diagnostic::new(
-                Code::InvalidProfile,
-                format!("`{key}` cannot be {value:?}: expected {expected}"),
-            )
-        })?;
-        self.constants[position] = (value, provenance);
+    fn set(&mut self, index: usize, value: f64, source: Provenance) -> Result<(), Diagnostic> {
+        let (key, domain) = CONSTANTS[index];
+        let refusal = |expected| format!("`{key}` cannot be {value:?}: expected {expected}");
+        domain.check(value).map_err(refusal).map_err(parse::invalid)?;
+        self.constants[index] = (value, source);
         Ok(())
     }
 
@@ -131,7 +120,7 @@ impl Profile {
 fn check_length(text: &[u8], name: &str) -> Result<(), Diagnostic> {
     if text.len() > MAX_BYTES {
         let message = format!("{name} is longer than a profile's limit of {} MiB", MAX_BYTES >> 20);
-        return Err(Diagnostic::new(Code::InvalidProfile, message));
+        return Err(parse::invalid(message));
     }
     Ok(())
 }

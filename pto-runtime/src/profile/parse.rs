@@ -17,7 +17,7 @@ struct Source<'a> {
     name: &'a str,
 }
 
-fn invalid(message: impl Into<String>) -> Diagnostic {
+pub(super) fn invalid(message: impl Into<String>) -> Diagnostic {
     Diagnostic::new(Code::InvalidProfile, message)
 }
 
@@ -38,14 +38,11 @@ pub(super) fn parse(
     base: impl Fn(Target) -> Profile,
 ) -> Result<Profile, Diagnostic> {
     let source = Source { text: text.trim_start_matches('\u{feff}'), name };
-    let mut document = DeTable::parse(source.text)
-        .map_err(|error| {
-            source.at(
-                error.span().unwrap_or_default(),
-                invalid(format!("this is not TOML: {}", error.message())),
-            )
-        })?
-        .into_inner();
+    let not_toml = |error: toml::de::Error| {
+        let message = format!("this is not TOML: {}", error.message());
+        source.at(error.span().unwrap_or_default(), invalid(message))
+    };
+    let mut document = DeTable::parse(source.text).map_err(not_toml)?.into_inner();
     let mut required = |key: &str, example: &str| {
         let missing = || {
             invalid(format!("{name} has no `{key}`"))
@@ -56,16 +53,11 @@ pub(super) fn parse(
     let version = required("version", "1")?;
     if !version.get_ref().is_integer() || number(version.get_ref()) != Some(VERSION as f64) {
         let error = invalid(format!("profile version {} is not known", source.quote(&version)));
-        return Err(
-            source.at(version.span(), error.note(format!("this release reads version {VERSION}")))
-        );
+        let error = error.note(format!("this release reads version {VERSION}"));
+        return Err(source.at(version.span(), error));
     }
-    let mut profile = base(source.keyword(
-        &required("chip", "\"ascend910b\"")?,
-        "chip",
-        Target::ALL,
-        Target::name,
-    )?);
+    let chip = required("chip", "\"ascend910b\"")?;
+    let mut profile = base(source.keyword(&chip, "chip", Target::ALL, Target::name)?);
     for (table, contents) in &document {
         let Some(entries) = contents.get_ref().as_table() else {
             let error = position(table.get_ref())
@@ -77,15 +69,9 @@ pub(super) fn parse(
             let position = position(&format!("{}.{}", table.get_ref(), key.get_ref()))
                 .map_err(|error| source.at(key.span(), error))?;
             let (value, provenance) = source.entry(entry)?;
-            let not_a_number = || {
-                invalid(format!(
-                    "`{}` must be a number, not {}",
-                    CONSTANTS[position].0,
-                    source.quote(value)
-                ))
-            };
+            let (key, text) = (CONSTANTS[position].0, source.quote(value));
             number(value.get_ref())
-                .ok_or_else(not_a_number)
+                .ok_or_else(|| invalid(format!("`{key}` must be a number, not {text}")))
                 .and_then(|number| profile.set(position, number, provenance))
                 .map_err(|error| source.at(value.span(), error))?;
         }
@@ -113,16 +99,10 @@ impl Source<'_> {
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         let column = before[line_start..].chars().count() as u32 + 1;
         let width = rest.char_indices().take_while(|&(n, _)| n < span.len()).count() as u32;
-        let location = Location {
-            text: self.text[line_start..].lines().next().map(Into::into),
-            ..Location::new(
-                self.name.into(),
-                before.matches('\n').count() as u32 + 1,
-                column,
-                column + width,
-            )
-        };
-        error.at(&location, "")
+        let line = before.matches('\n').count() as u32 + 1;
+        let location = Location::new(self.name.into(), line, column, column + width);
+        let text = self.text[line_start..].lines().next().map(Into::into);
+        error.at(&Location { text, ..location }, "")
     }
 
     fn keyword<T: Copy>(
@@ -133,18 +113,12 @@ impl Source<'_> {
         name: fn(T) -> &'static str,
     ) -> Result<T, Diagnostic> {
         let text = value.get_ref().as_str().unwrap_or_default();
-        all.iter().copied().find(|&choice| name(choice).eq_ignore_ascii_case(text)).ok_or_else(
-            || {
-                let names =
-                    Vec::from_iter(all.iter().map(|&choice| format!("\"{}\"", name(choice))))
-                        .join(", ");
-                self.at(
-                    value.span(),
-                    invalid(format!("there is no {noun} {}", self.quote(value)))
-                        .help(format!("write one of {names}")),
-                )
-            },
-        )
+        let found = all.iter().copied().find(|&choice| name(choice).eq_ignore_ascii_case(text));
+        found.ok_or_else(|| {
+            let names = Vec::from_iter(all.iter().map(|&choice| format!("\"{}\"", name(choice))));
+            let error = invalid(format!("there is no {noun} {}", self.quote(value)));
+            self.at(value.span(), error.help(format!("write one of {}", names.join(", "))))
+        })
     }
 
     /// Takes apart `{ value = .., source = .. }`. A bare value is assumed.
@@ -155,13 +129,10 @@ impl Source<'_> {
         let Some(fields) = entry.get_ref().as_table() else {
             return Ok((entry, Provenance::Assumed));
         };
-        if let Some(other) =
-            fields.keys().find(|key| !["value", "source"].contains(&&**key.get_ref()))
-        {
-            let error = invalid(format!(
-                "a constant has a `value` and a `source`, but no `{}`",
-                other.get_ref()
-            ));
+        let mut keys = fields.keys();
+        if let Some(other) = keys.find(|key| !["value", "source"].contains(&&**key.get_ref())) {
+            let key = other.get_ref();
+            let error = invalid(format!("a constant has a `value` and a `source`, but no `{key}`"));
             return Err(self.at(other.span(), error));
         }
         let value = fields

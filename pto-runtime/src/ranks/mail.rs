@@ -51,16 +51,12 @@ impl Announcement {
         own: u32,
     ) -> Option<(&Self, [String; 2])> {
         let (own_pe, own) = (roster.pe(own)?, &calls[own as usize]);
-        let (pe, other) = roster
-            .pes()
-            .zip(calls)
-            .find(|(_, other)| (&other.what, &other.operands) != (&own.what, &own.operands))?;
+        let differs = |call: &Self| (&call.what, &call.operands) != (&own.what, &own.operands);
+        let (pe, other) = roster.pes().zip(calls).find(|(_, other)| differs(other))?;
         let what =
             if other.what == own.what { "the same, with other buffers" } else { &other.what };
-        Some((
-            other,
-            [format!("PE {own_pe}: {}", own.what), format!("PE {pe}, at {}: {what}", other.place)],
-        ))
+        let theirs = format!("PE {pe}, at {}: {what}", other.place);
+        Some((other, [format!("PE {own_pe}: {}", own.what), theirs]))
     }
 }
 
@@ -167,10 +163,8 @@ impl Ranks {
                 .help("run tests with `--test-threads 1`"));
         }
         transport.set_orderly(false);
-        let inbox = Inbox {
-            states: vec![Default::default(); transport.size() as usize],
-            ..Inbox::default()
-        };
+        let states = vec![Status::default(); transport.size() as usize];
+        let inbox = Inbox { states, ..Inbox::default() };
         let ranks = Self { transport, timeout, inbox: Mutex::new(inbox) };
         let early = std::mem::take(&mut history.early);
         drop(history);
@@ -185,12 +179,8 @@ impl Ranks {
     }
 
     fn announce(&self, news: News, key: &str, what: String) {
-        self.send(
-            0..self.transport.size(),
-            news,
-            key,
-            &Announcement { what, ..Default::default() },
-        );
+        let call = Announcement { what, ..Default::default() };
+        self.send(0..self.transport.size(), news, key, &call);
     }
 
     fn change_state(&self, news: News, waits: String) {
@@ -198,7 +188,8 @@ impl Ranks {
         self.announce(news, "", waits);
     }
 
-    /// Called between two runs of the idle tasks.
+    /// Whether all ranks have confirmed the present view. This rank confirms it if its idle tasks
+    /// have run since the last call, and the view has not changed.
     fn is_hang_certain(&self) -> bool {
         let mut inbox = self.inbox.lock();
         let view = inbox.view();
@@ -226,11 +217,9 @@ impl Ranks {
                 inbox.calls.entry((key, pe)).or_default().push_back(call)
             }
             Some(Message { news: News::Fails, key, call, .. }) => {
-                let error = Diagnostic::new(
-                    Code::from_name(&key).unwrap_or(Code::Mpi),
-                    format!("PE {pe} has stopped the world: {}", call.what),
-                );
-                inbox.failure.get_or_insert(error);
+                let code = Code::from_name(&key).unwrap_or(Code::Mpi);
+                let message = format!("PE {pe} has stopped the world: {}", call.what);
+                inbox.failure.get_or_insert(Diagnostic::new(code, message));
             }
             Some(Message { news: News::FindsHang, .. }) => inbox.has_hung = true,
             Some(Message { news: News::Confirms, key, .. }) => {
@@ -239,9 +228,8 @@ impl Ranks {
             Some(Message { news, call, .. }) => state.change(news, call.what),
             None => {
                 (state.news, HISTORY.lock().is_broken) = (News::HasEnded, true);
-                inbox.failure.get_or_insert(mpi_error(format!(
-                    "PE {pe} has exited without running this world"
-                )));
+                let message = format!("PE {pe} has exited without running this world");
+                inbox.failure.get_or_insert(mpi_error(message));
             }
         }
     }
@@ -281,11 +269,8 @@ impl Ranks {
         outcome: Result<(), Diagnostic>,
         waits: Option<String>,
     ) -> Result<(), Diagnostic> {
-        if let Some(error) = outcome
-            .as_ref()
-            .err()
-            .filter(|_| waits.is_none() && self.inbox.lock().failure.is_none())
-        {
+        let is_own_failure = || waits.is_none() && self.inbox.lock().failure.is_none();
+        if let Some(error) = outcome.as_ref().err().filter(|_| is_own_failure()) {
             self.announce(News::Fails, error.code().name(), abridge(error.message()));
         }
         self.change_state(News::HasEnded, waits.unwrap_or_else(|| "has ended".into()));
@@ -314,15 +299,12 @@ impl Ranks {
                     Diagnostic::new(Code::Deadlock, "this rank has ended, but others cannot go on")
                 });
                 let others =
-                    inbox.states.iter().enumerate().filter(|(_, state)| !state.waits.is_empty());
-                Err(others
-                    .fold(error, |error, (pe, state)| {
-                        error.note(format!("PE {pe} {}", state.waits))
-                    })
-                    .note(format!(
-                        "no rank has got further for {:?}; `--hang-timeout` sets that",
-                        self.timeout
-                    )))
+                    inbox.states.iter().zip(0..).filter(|(state, _)| !state.waits.is_empty());
+                let notes = others.map(|(state, pe)| format!("PE {pe} {}", state.waits));
+                let timeout = self.timeout;
+                let last =
+                    format!("no rank has got further for {timeout:?}; `--hang-timeout` sets that");
+                Err(notes.fold(error, Diagnostic::note).note(last))
             }
         }
     }

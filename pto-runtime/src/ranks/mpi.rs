@@ -116,41 +116,25 @@ impl State {
 
     /// Returns the window, and the start of this rank's memory, or if it `is_shared` of rank 0's.
     fn create(&self, bytes: usize, is_shared: bool) -> Result<(ffi::MPI_Win, usize), String> {
-        let (mut start, bytes) = (
-            null_mut::<c_void>(),
-            ffi::MPI_Aint::try_from(bytes).map_err(|error| error.to_string())?,
-        );
+        let bytes = ffi::MPI_Aint::try_from(bytes).map_err(|error| error.to_string())?;
+        let mut start = null_mut::<c_void>();
         let (ranks, base) = (self.ranks.as_raw(), (&raw mut start).cast());
         // SAFETY: every pointer is to a local of the type that MPI writes. Only here are errors
         // returned, and elsewhere they end the job.
         unsafe {
             let mut handle = ffi::RSMPI_WIN_NULL;
             ffi::MPI_Comm_set_errhandler(ranks, ffi::RSMPI_ERRORS_RETURN);
-            let status = match is_shared {
-                true => ffi::MPI_Win_allocate_shared(
-                    bytes,
-                    1,
-                    ffi::RSMPI_INFO_NULL,
-                    ranks,
-                    base,
-                    &mut handle,
-                ),
-                false => {
-                    ffi::MPI_Win_allocate(bytes, 1, ffi::RSMPI_INFO_NULL, ranks, base, &mut handle)
-                }
-            };
+            let allocate =
+                if is_shared { ffi::MPI_Win_allocate_shared } else { ffi::MPI_Win_allocate };
+            let status = allocate(bytes, 1, ffi::RSMPI_INFO_NULL, ranks, base, &mut handle);
             ffi::MPI_Comm_set_errhandler(ranks, ffi::RSMPI_ERRORS_ARE_FATAL);
             succeeded(status)?;
             if is_shared {
                 ffi::MPI_Win_shared_query(handle, 0, &mut 0, &mut 0, base);
             }
             let (mut model, mut is_known) = (null_mut::<c_int>(), 0);
-            ffi::MPI_Win_get_attr(
-                handle,
-                ffi::MPI_WIN_MODEL as c_int,
-                (&raw mut model).cast(),
-                &mut is_known,
-            );
+            let key = ffi::MPI_WIN_MODEL as c_int;
+            ffi::MPI_Win_get_attr(handle, key, (&raw mut model).cast(), &mut is_known);
             // In the separate model, a kernel's own loads and stores would not meet its peers' puts.
             if is_known == 0 || *model != ffi::MPI_WIN_UNIFIED as c_int {
                 ffi::MPI_Win_free(&mut handle);
@@ -316,22 +300,17 @@ impl Transport for Mpi {
         }
         state.ranks.all_gather_into(&(aligned - start), &mut padding[..]);
         let first = own.wrapping_sub(rank * bytes);
-        let starts = padding
-            .iter()
-            .zip(0..)
-            .map(|(padding, pe)| first.wrapping_add(pe * bytes).wrapping_sub(*padding));
+        let part = |pe: usize| first.wrapping_add(pe * bytes).wrapping_sub(padding[pe]);
+        let starts = (0..padding.len()).map(part);
         state.windows.insert(window, Window { handle, starts: starts.collect() });
         // SAFETY: the window is freed only when every rank has dropped it, or has ended its world.
         Ok(unsafe { Backing::of_mpi(first, (!self.shares_memory).then_some((window, self.rank))) })
     }
 
     fn free(&self, window: u32) {
-        self.state
-            .lock()
-            .windows
-            .remove(&window)
-            .into_iter()
-            .for_each(|window| destroy(window.handle));
+        if let Some(window) = self.state.lock().windows.remove(&window) {
+            destroy(window.handle);
+        }
     }
 
     fn copy(&self, to: Span, from: Span) {
@@ -359,19 +338,10 @@ impl Transport for Mpi {
 
     fn fetch_add(&self, word: Span, addend: u64) -> u64 {
         let (mut state, mut old) = (self.state.lock(), 0u64);
-        let (rank, displacement, window) = state.aim(word);
+        let ((rank, at, window), ty) = (state.aim(word), word_type(word.len()));
+        let (addend, result) = ((&raw const addend).cast(), (&raw mut old).cast());
         // SAFETY: both words outlast the flush. On a little-endian host their low bytes come first.
-        unsafe {
-            ffi::MPI_Fetch_and_op(
-                (&raw const addend).cast(),
-                (&raw mut old).cast(),
-                word_type(word.len()),
-                rank,
-                displacement,
-                ffi::RSMPI_SUM,
-                window,
-            )
-        };
+        unsafe { ffi::MPI_Fetch_and_op(addend, result, ty, rank, at, ffi::RSMPI_SUM, window) };
         state.flush();
         old
     }
@@ -379,23 +349,11 @@ impl Transport for Mpi {
     fn compare_swap(&self, attempts: &[(Span, [u64; 2])]) -> Vec<u64> {
         let (mut state, mut found) = (self.state.lock(), vec![0u64; attempts.len()]);
         for ((word, [expected, new]), old) in attempts.iter().zip(&mut found) {
-            let (rank, displacement, window) = state.aim(*word);
-            let ([expected, new], old) = (
-                [expected, new].map(|bits| std::ptr::from_ref(bits).cast()),
-                std::ptr::from_mut(old).cast(),
-            );
+            let ((rank, at, window), ty) = (state.aim(*word), word_type(word.len()));
+            let [expected, new] = [expected, new].map(|bits| std::ptr::from_ref(bits).cast());
+            let old = std::ptr::from_mut(old).cast();
             // SAFETY: as in `fetch_add`.
-            unsafe {
-                ffi::MPI_Compare_and_swap(
-                    new,
-                    expected,
-                    old,
-                    word_type(word.len()),
-                    rank,
-                    displacement,
-                    window,
-                )
-            };
+            unsafe { ffi::MPI_Compare_and_swap(new, expected, old, ty, rank, at, window) };
         }
         state.flush();
         found

@@ -23,23 +23,18 @@ impl Windows {
         Self { transport, all: Mutex::default() }
     }
 
-    /// Those that neither the host nor any launch holds.
+    /// The numbers of the windows that neither the host nor any launch holds.
     pub(crate) fn dropped(&self) -> Vec<u32> {
         let all = &self.all.lock().1;
-        all.iter()
-            .filter(|(_, allocation)| Arc::strong_count(allocation) == 1)
-            .map(|(&number, _)| number)
-            .take(MAX_OFFERED)
-            .collect()
+        let unused = all.iter().filter(|(_, allocation)| Arc::strong_count(allocation) == 1);
+        unused.map(|(&number, _)| number).take(MAX_OFFERED).collect()
     }
 
-    /// Every rank makes the same call.
+    /// Frees the windows that are due. Every rank must make the same call.
     pub(crate) fn free(&self, is_due: impl Fn(u32) -> bool) {
-        self.all
-            .lock()
-            .1
-            .extract_if(.., |&number, _| is_due(number))
-            .for_each(|(number, _)| self.transport.free(number));
+        let all = &mut self.all.lock().1;
+        let due = all.extract_if(.., |&number, _| is_due(number));
+        due.for_each(|(number, _)| self.transport.free(number));
     }
 
     /// Every rank makes the same call.

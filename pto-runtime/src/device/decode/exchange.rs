@@ -42,11 +42,8 @@ pub(super) fn collective(operands: &mut Operands<'_>, op: Collective) -> Outcome
     let group = Group { root, members: first..first.saturating_add(count), layout: view.layout };
     if !group.members.contains(&root) {
         let message = format!("the root, PE {root}, is not among the PEs {:?}", group.members);
-        return fault(
-            Code::InvalidPe,
-            message,
-            "the root is a PE's number, not a position in the group",
-        );
+        let help = "the root is a PE's number, not a position in the group";
+        return fault(Code::InvalidPe, message, help);
     }
     check_pe(operands.call, group.members.end - 1)?;
     let (own, tiles, pe) = (operands.view(), operands.staging()?, operands.call.pe());
@@ -105,14 +102,8 @@ fn of_root(
     }
     let member = |rank| operands.tensor(&if rank == group.root { *view } else { view.on(rank) });
     let (instruction, members) = (operands.what.intrinsic, ranks.into_iter().map(member).collect());
-    Ok(Exchange {
-        instruction,
-        op,
-        adds: false,
-        own: operands.tensor(own),
-        members,
-        staging: Vec::new(),
-    })
+    let own = operands.tensor(own);
+    Ok(Exchange { instruction, op, adds: false, own, members, staging: Vec::new() })
 }
 
 /// Says that this PE is ready. The last member to do so starts the CCU's task.
@@ -205,9 +196,8 @@ fn meet_ranks(
         let Ok(all) = ranks.meet(task, roster, &key, own.clone()) else { return };
         if let Some((_, [own, other])) = Announcement::disagreement(&all, roster, rank) {
             let message = "the members make different calls of the CCU";
-            task.fail(
-                Diagnostic::new(Code::CollectiveMismatch, message).at(location, own).note(other),
-            );
+            let error = Diagnostic::new(Code::CollectiveMismatch, message);
+            task.fail(error.at(location, own).note(other));
         } else if job.is_none_or(|job| ccu.run_ccu(task, &job, &end).is_ok())
             && ranks.meet(task, roster, &key, own).is_ok()
         {

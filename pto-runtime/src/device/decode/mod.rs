@@ -19,6 +19,7 @@ pub(super) use self::rma::{element, transfer};
 pub(super) use self::session::close_sessions;
 use super::executor::Executor;
 use super::warp::Call;
+use crate::action::Computation;
 
 /// Serves an intrinsic. Its result replaces the first words.
 pub(super) fn intrinsic(
@@ -37,10 +38,10 @@ fn serve(operands: &mut Operands<'_>) -> Outcome<Words> {
     match operands.what.intrinsic {
         Intrinsic::View(op) => view::view(operands, op),
         Intrinsic::Tile(op) => tile::instruction(operands, op),
-        Intrinsic::Unary(op) => tile::unary(operands, op).map(none),
+        Intrinsic::Unary(op) => tile::of_one(operands, Computation::Unary(op)).map(none),
         Intrinsic::Binary(op, spread) => tile::binary(operands, op, spread).map(none),
         Intrinsic::Compare(op) => tile::compare(operands, op).map(none),
-        Intrinsic::Convert(mode) => tile::convert(operands, mode).map(none),
+        Intrinsic::Convert(mode) => tile::of_one(operands, Computation::Convert(mode)).map(none),
         Intrinsic::Reduce(line, op) => tile::reduce(operands, line, op).map(none),
         Intrinsic::Expand(line) => tile::expand(operands, line).map(none),
         Intrinsic::Comm(CommOp::Put | CommOp::Get) => exchange::transfer(operands, false).map(none),

@@ -7,6 +7,7 @@ use pto_ir::ir::{Constant, MAX_RANK, Opcode, Scalar, Type};
 use pto_ir::{Code, Diagnostic};
 use smallvec::SmallVec;
 
+use crate::action::{Computation, Step};
 use crate::device::executor::Executor;
 use crate::device::warp::Call;
 use crate::memory::{Layout, Span, Tensor};
@@ -55,10 +56,8 @@ pub(super) fn check_pe(call: Call<'_>, pe: u32) -> Result<(), Stop> {
     }
     let signed =
         if (pe as i32) < 0 { format!(" (as an `i32`, {})", pe as i32) } else { String::new() };
-    let error = Diagnostic::new(
-        Code::InvalidPe,
-        format!("there is no PE {pe}{signed} in a world of {count}"),
-    );
+    let message = format!("there is no PE {pe}{signed} in a world of {count}");
+    let error = Diagnostic::new(Code::InvalidPe, message);
     let label = format!("PE numbers run from 0 to {}", count - 1);
     Err(call.fail(error.help("wrap round with `% n_pes()`"), label))
 }
@@ -231,6 +230,17 @@ impl<'a> Operands<'a> {
             tiles.push(tile);
         }
         Ok(tiles)
+    }
+
+    /// Hands the mode one step of this instruction.
+    pub(super) fn step(&self, computation: Computation, to: &Tensor, from: &[Tensor]) -> Outcome {
+        let step = Step { instruction: self.what.intrinsic, computation, to, from };
+        Ok(self.executor.compute(self.call, &step)?)
+    }
+
+    /// A step whose result has the shape of its first source.
+    pub(super) fn step_into(&self, how: Computation, to: Tile<'_>, from: &[Tensor]) -> Outcome {
+        self.step(how, &to.resize(from[0].layout.flat())?, from)
     }
 
     /// The bytes of a view, from its first element to its last.

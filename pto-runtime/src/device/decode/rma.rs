@@ -34,15 +34,12 @@ pub(in crate::device) fn transfer(
         let bytes = count.checked_sub(1).map_or(0, |last| (last * stride as usize + 1) * unit);
         call.core.memory.span(buffer.address, bytes, (op.direction == direction).then_some(pe))
     };
+    let blocks = op.completion == ir::Completion::Blocking;
     let transfer = Transfer {
         opcode: Opcode::Transfer(op),
         scope: op.scope,
         engine,
-        completion: if op.completion == ir::Completion::Blocking {
-            Completion::Return
-        } else {
-            Completion::Quiet
-        },
+        completion: if blocks { Completion::Return } else { Completion::Quiet },
         to: side(destination, strides[0], Direction::Put),
         from: side(source, strides[1], Direction::Get),
         element: destination.info.element,
@@ -93,11 +90,8 @@ pub(super) fn access_word(
     }
     // A failed attempt to take a lock changes nothing, so its loop can be parked.
     call.polled.set(atomic.target.is_mapped().then_some((atomic.target, atomic.element)));
-    Ok(ElementReply {
-        old,
-        changes: atomic.reply.is_some_and(|reply| reply.load() != old),
-        unwritten,
-    })
+    let changes = atomic.reply.is_some_and(|reply| reply.load() != old);
+    Ok(ElementReply { old, changes, unwritten })
 }
 
 #[inline]
@@ -137,26 +131,20 @@ fn check_sides(call: &TransferCall<'_>) -> Result<(), Diagnostic> {
         if buffer.address & (unit as usize - 1) != 0 {
             let message =
                 format!("{name} is not aligned to the {unit} bytes of the words that are copied");
-            return Err(
-                Diagnostic::new(Code::Misaligned, message).help("copy narrower words, or bytes")
-            );
+            let error = Diagnostic::new(Code::Misaligned, message);
+            return Err(error.help("copy narrower words, or bytes"));
         }
     }
     let payload = destination.address..destination.address + count as usize * unit as usize;
-    match signal {
-        Some((word, _))
-            if word.address < payload.end
-                && payload.start < word.address + word.info.element.size() as usize =>
-        {
-            let (signal, data) = (&word.info.description, &destination.info.description);
-            let error = Diagnostic::new(
-                Code::InvalidTransfer,
-                format!("the signal, {signal}, overlaps what is put into {data}"),
-            );
-            Err(error.help("give the signal a word of its own, outside the payload"))
-        }
-        _ => Ok(()),
+    let Some((word, _)) = signal else { return Ok(()) };
+    let word_end = word.address + word.info.element.size() as usize;
+    if word.address < payload.end && payload.start < word_end {
+        let (signal, data) = (&word.info.description, &destination.info.description);
+        let message = format!("the signal, {signal}, overlaps what is put into {data}");
+        let error = Diagnostic::new(Code::InvalidTransfer, message);
+        return Err(error.help("give the signal a word of its own, outside the payload"));
     }
+    Ok(())
 }
 
 /// `reach` is in units.
@@ -171,9 +159,7 @@ fn overrun(call: &TransferCall<'_>, verb: &str, buffer: Slice<'_>, reach: u128) 
             (format!("bytes 0..{bytes}"), buffer.len * u64::from(element.size()))
         }
     };
-    Diagnostic::new(
-        Code::OutOfBounds,
-        format!("a {direction} {verb} {wanted} of {name}, which has {available}"),
-    )
-    .help("check the count: `put` and `get` count elements, `_bits` words and `_mem` bytes")
+    let message = format!("a {direction} {verb} {wanted} of {name}, which has {available}");
+    Diagnostic::new(Code::OutOfBounds, message)
+        .help("check the count: `put` and `get` count elements, `_bits` words and `_mem` bytes")
 }

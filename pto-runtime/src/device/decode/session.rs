@@ -93,13 +93,10 @@ pub(in crate::device) fn close_sessions(
             Diagnostic::new(Code::UnwaitedEvent, "a block ended without waiting for this transfer");
         core.machine
             .warn(warning.at(last_issue, "").help("call `wait()` on the session's last event"));
+        let pe = core.launch.geometry.pe;
         let blocked = || Blocked {
-            pe: core.launch.geometry.pe,
             thread: Some("a block that has ended".into()),
-            location: last_issue.clone(),
-            how: FOR_THE_CCU.into(),
-            note: None,
-            awaited: Awaited::Other,
+            ..Blocked::new(pe, last_issue.clone(), FOR_THE_CCU.into(), Awaited::Other)
         };
         let outcome = await_ccu(task, core, executor, Site::Kernel(last_issue), ccu.as_ref());
         outcome.map_err(|Stop| core.machine.abandon(blocked))?;

@@ -2,34 +2,12 @@
 //! becomes one step or several.
 
 use pto_ir::Code;
-use pto_ir::ir::{
-    CompareOp, Constant, Line, ReduceOp, RoundMode, Spread, TileBinary, TileOp, TileUnary,
-};
+use pto_ir::ir::{CompareOp, Constant, Line, ReduceOp, Spread, TileBinary, TileOp};
 
 use super::operands::{Operands, Outcome, Tile, View, Words, fault};
-use crate::action::{Computation, Step};
+use crate::action::Computation;
 use crate::fabric;
 use crate::memory::Tensor;
-
-fn step(
-    operands: &Operands<'_>,
-    computation: Computation,
-    to: &Tensor,
-    from: &[Tensor],
-) -> Outcome {
-    let step = Step { instruction: operands.what.intrinsic, computation, to, from };
-    Ok(operands.executor.compute(operands.call, &step)?)
-}
-
-/// A step whose result has the shape of its first source.
-fn step_into(
-    operands: &Operands<'_>,
-    computation: Computation,
-    to: Tile<'_>,
-    from: &[Tensor],
-) -> Outcome {
-    step(operands, computation, &to.resize(from[0].layout.flat())?, from)
-}
 
 /// Faults unless an operand has the shape that another demands.
 fn expect_shape(name: &str, found: [usize; 2], because: &str, expected: [usize; 2]) -> Outcome {
@@ -38,11 +16,8 @@ fn expect_shape(name: &str, found: [usize; 2], because: &str, expected: [usize; 
     }
     let [found, expected] = [found, expected].map(|[rows, cols]| format!("{rows} x {cols}"));
     let help = "a tile's shape is its valid region: that of whatever was last written to it";
-    fault(
-        Code::ShapeMismatch,
-        format!("{name} is {found}, but {because} makes that {expected}"),
-        help,
-    )
+    let message = format!("{name} is {found}, but {because} makes that {expected}");
+    fault(Code::ShapeMismatch, message, help)
 }
 
 /// The shape that has one element for each line of another.
@@ -50,14 +25,10 @@ fn one_each(line: Line, [rows, cols]: [usize; 2]) -> [usize; 2] {
     if line == Line::Row { [rows, 1] } else { [1, cols] }
 }
 
-pub(super) fn unary(operands: &mut Operands<'_>, op: TileUnary) -> Outcome {
+/// An instruction that computes one tile from another of the same shape.
+pub(super) fn of_one(operands: &mut Operands<'_>, computation: Computation) -> Outcome {
     let (to, x) = (operands.tile()?, operands.tile()?);
-    step_into(operands, Computation::Unary(op), to, &[x.valid()])
-}
-
-pub(super) fn convert(operands: &mut Operands<'_>, mode: RoundMode) -> Outcome {
-    let (to, x) = (operands.tile()?, operands.tile()?);
-    step_into(operands, Computation::Convert(mode), to, &[x.valid()])
+    operands.step_into(computation, to, &[x.valid()])
 }
 
 pub(super) fn binary(operands: &mut Operands<'_>, op: TileBinary, spread: Spread) -> Outcome {
@@ -77,16 +48,12 @@ fn of_two(
 ) -> Outcome {
     let (to, x) = (operands.tile()?, operands.tile()?);
     if let Some(number) = operands.number() {
-        return step_into(operands, computation(Some(number)), to, &[x.valid()]);
+        return operands.step_into(computation(Some(number)), to, &[x.valid()]);
     }
     let y = operands.tile()?;
-    expect_shape(
-        y.name,
-        y.shape(),
-        x.name,
-        line.map_or(x.shape(), |line| one_each(line, x.shape())),
-    )?;
-    step_into(operands, computation(None), to, &[x.valid(), y.valid()])
+    let expected = line.map_or(x.shape(), |line| one_each(line, x.shape()));
+    expect_shape(y.name, y.shape(), x.name, expected)?;
+    operands.step_into(computation(None), to, &[x.valid(), y.valid()])
 }
 
 pub(super) fn reduce(operands: &mut Operands<'_>, line: Line, op: ReduceOp) -> Outcome {
@@ -96,7 +63,7 @@ pub(super) fn reduce(operands: &mut Operands<'_>, line: Line, op: ReduceOp) -> O
         let message = format!("{} is empty, so it has no {op}", x.name);
         return fault(Code::ShapeMismatch, message, "skip empty tiles");
     }
-    step(operands, Computation::Reduce(line, op), &to.resize(shape)?, &[source])
+    operands.step(Computation::Reduce(line, op), &to.resize(shape)?, &[source])
 }
 
 pub(super) fn expand(operands: &mut Operands<'_>, line: Line) -> Outcome {
@@ -104,7 +71,7 @@ pub(super) fn expand(operands: &mut Operands<'_>, line: Line) -> Outcome {
     let (source, [rows, cols]) = (x.valid(), x.shape());
     let shape = if line == Line::Row { [rows, to.shape()[1]] } else { [to.shape()[0], cols] };
     expect_shape(x.name, x.shape(), to.name, one_each(line, shape))?;
-    step(operands, Computation::Expand(line), &to.resize(shape)?, &[source])
+    operands.step(Computation::Expand(line), &to.resize(shape)?, &[source])
 }
 
 pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Words> {
@@ -122,26 +89,23 @@ pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Wo
         }
         TileOp::Load => {
             let (tile, source) = (operands.tile()?, operands.view());
-            step_into(operands, Computation::Copy, tile, &[operands.tensor(&source)])?;
+            operands.step_into(Computation::Copy, tile, &[operands.tensor(&source)])?;
         }
         TileOp::Store | TileOp::StoreAdd => {
             let (target, tile) = (operands.view(), operands.tile()?);
             expect_shape(target.name, target.layout.flat(), tile.name, tile.shape())?;
             let computation =
                 if op == TileOp::Store { Computation::Copy } else { Computation::Add };
-            step(operands, computation, &operands.tensor(&target), &[tile.valid()])?;
+            operands.step(computation, &operands.tensor(&target), &[tile.valid()])?;
         }
-        TileOp::Move => {
-            let (to, source) = (operands.tile()?, operands.tile()?.valid());
-            step_into(operands, Computation::Copy, to, &[source])?;
-        }
+        TileOp::Move => of_one(operands, Computation::Copy)?,
         TileOp::Transpose => {
             let (to, source) = (operands.tile()?, operands.tile()?.valid());
-            step_into(operands, Computation::Rearrange, to, &[source.transposed()])?;
+            operands.step_into(Computation::Rearrange, to, &[source.transposed()])?;
         }
         TileOp::Fill => {
             let (region, value) = (operands.tile()?.valid(), operands.scalar());
-            step(operands, Computation::Fill(value), &region, &[])?;
+            operands.step(Computation::Fill(value), &region, &[])?;
         }
         TileOp::Extract | TileOp::Insert => move_part(operands, op == TileOp::Extract)?,
         TileOp::Pad => pad(operands)?,
@@ -150,14 +114,14 @@ pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Wo
                 (operands.tile()?, operands.tile()?, operands.tile()?, operands.tile()?);
             expect_shape(mask.name, mask.shape(), x.name, x.shape())?;
             expect_shape(y.name, y.shape(), x.name, x.shape())?;
-            step_into(operands, Computation::Select, to, &[mask.valid(), x.valid(), y.valid()])?;
+            operands.step_into(Computation::Select, to, &[mask.valid(), x.valid(), y.valid()])?;
         }
         TileOp::GatherRows => {
             let (tile, source, indices) = (operands.tile()?, operands.view(), operands.tile()?);
             let rows = indexed_rows(operands, &source, &indices)?;
             let target = tile.resize([rows.len(), source.layout.flat()[1]])?;
             for (n, row) in rows.into_iter().enumerate() {
-                step(operands, Computation::Copy, &target.row(n), &[row])?;
+                operands.step(Computation::Copy, &target.row(n), &[row])?;
             }
         }
         TileOp::ScatterRows => {
@@ -166,7 +130,7 @@ pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Wo
             let expected = [rows.len(), target.layout.flat()[1]];
             expect_shape(tile.name, tile.shape(), "the indices and the view", expected)?;
             for (n, row) in rows.iter().enumerate() {
-                step(operands, Computation::Copy, row, &[tile.valid().row(n)])?;
+                operands.step(Computation::Copy, row, &[tile.valid().row(n)])?;
             }
         }
         TileOp::Matmul | TileOp::MatmulAcc => multiply(operands, op == TileOp::MatmulAcc)?,
@@ -191,8 +155,8 @@ fn move_part(operands: &mut Operands<'_>, extracts: bool) -> Outcome {
         return fault(Code::OutOfBounds, message, help);
     };
     match extracts {
-        true => step_into(operands, Computation::Copy, target, &[part]),
-        false => step(operands, Computation::Copy, &part, &[source.valid()]),
+        true => operands.step_into(Computation::Copy, target, &[part]),
+        false => operands.step(Computation::Copy, &part, &[source.valid()]),
     }
 }
 
@@ -201,9 +165,9 @@ fn pad(operands: &mut Operands<'_>) -> Outcome {
     let (fill, whole) = (Computation::Fill(operands.scalar()), target.resize(target.capacity())?);
     let ([rows, cols], [all_rows, all_cols]) = (source.layout.flat(), target.capacity());
     let part = |corner, size| whole.window(corner, size).expect("the two tiles are alike");
-    step(operands, Computation::Copy, &part([0; 2], [rows, cols]), &[source])?;
-    step(operands, fill, &part([0, cols], [rows, all_cols - cols]), &[])?;
-    step(operands, fill, &part([rows, 0], [all_rows - rows, all_cols]), &[])
+    operands.step(Computation::Copy, &part([0; 2], [rows, cols]), &[source])?;
+    operands.step(fill, &part([0, cols], [rows, all_cols - cols]), &[])?;
+    operands.step(fill, &part([rows, 0], [all_rows - rows, all_cols]), &[])
 }
 
 fn indexed_rows(
@@ -232,10 +196,6 @@ fn multiply(operands: &mut Operands<'_>, accumulates: bool) -> Outcome {
         .iter()
         .try_for_each(|addend| expect_shape(addend.name, addend.shape(), "the product", [m, n]))?;
     let from = [addend.unwrap_or(a), a, b].map(|tile| tile.valid());
-    step(
-        operands,
-        Computation::Multiply,
-        &target.resize([m, n])?,
-        &from[usize::from(!accumulates)..],
-    )
+    let from = if accumulates { &from[..] } else { &from[1..] };
+    operands.step(Computation::Multiply, &target.resize([m, n])?, from)
 }

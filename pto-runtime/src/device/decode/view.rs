@@ -30,10 +30,8 @@ pub(super) fn view(operands: &mut Operands<'_>, op: ViewOp) -> Outcome<Words> {
         ViewOp::Transposed => View { layout: view.layout.transposed(), ..view },
     };
     let Layout { shape, strides } = view.layout;
-    Ok([view.word()]
-        .into_iter()
-        .chain(shape.into_iter().chain(strides).map(|size| size as u64))
-        .collect())
+    let sizes = shape.into_iter().chain(strides).map(|size| size as u64);
+    Ok(std::iter::once(view.word()).chain(sizes).collect())
 }
 
 fn layout_over(operands: &mut Operands<'_>, buffer: &View<'_>) -> Outcome<Layout> {
@@ -42,10 +40,8 @@ fn layout_over(operands: &mut Operands<'_>, buffer: &View<'_>) -> Outcome<Layout
     for sizes in [&mut layout.shape, &mut layout.strides] {
         sizes[MAX_RANK - rank..].fill_with(|| operands.word() as usize);
     }
-    let count = layout
-        .shape
-        .iter()
-        .fold(1u128, |count, &extent| count.saturating_mul(extent.max(1) as u128));
+    let extents = layout.shape.map(|extent| extent.max(1) as u128);
+    let count = extents.into_iter().fold(1, u128::saturating_mul);
     let reach =
         |(&extent, stride): (&usize, usize)| extent.saturating_sub(1) as u128 * stride as u128;
     let end = layout.shape.iter().zip(layout.strides).map(reach).fold(1, u128::saturating_add);
@@ -54,18 +50,12 @@ fn layout_over(operands: &mut Operands<'_>, buffer: &View<'_>) -> Outcome<Layout
         let message = format!(
             "a view of {layout} reaches elements 0..{end} of {name}, whose length is {len}"
         );
-        return fault(
-            Code::OutOfBounds,
-            message,
-            "check the extents and strides against the allocation",
-        );
+        let help = "check the extents and strides against the allocation";
+        return fault(Code::OutOfBounds, message, help);
     }
     if count > len.max(MAX_REPEATED_LEN) {
-        return fault(
-            Code::OutOfBounds,
-            format!("a view of {layout} is too large for {name}"),
-            "use smaller extents",
-        );
+        let message = format!("a view of {layout} is too large for {name}");
+        return fault(Code::OutOfBounds, message, "use smaller extents");
     }
     // A stride that is never taken may be anything, and must not overflow later sums.
     let is_empty = layout.shape.contains(&0);
@@ -83,15 +73,13 @@ fn window<'v>(operands: &mut Operands<'_>, view: View<'v>, clips: bool) -> Outco
         size = [0, 1].map(|side| size[side].min(face[side].saturating_sub(corner[side])));
     }
     let Some((layout, offset)) = view.layout.window(corner, size) else {
-        let [rows, cols] = [0, 1]
-            .map(|side| corner[side] as isize as i128)
-            .map(|start| move |len: usize| format!("{start}..{}", start + len as i128));
+        let [rows, cols] = [0, 1].map(|side| {
+            let start = corner[side] as isize as i128;
+            format!("{start}..{}", start + size[side] as i128)
+        });
+        let View { name, layout, .. } = view;
         let message = format!(
-            "the window of rows {} and columns {} is out of bounds of {}, which is {}",
-            rows(size[0]),
-            cols(size[1]),
-            view.name,
-            view.layout
+            "the window of rows {rows} and columns {cols} is out of bounds of {name}, which is {layout}"
         );
         return fault(Code::OutOfBounds, message, "`window_clipped` stops at the far edges");
     };
