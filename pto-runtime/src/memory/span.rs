@@ -56,7 +56,7 @@ macro_rules! with_word {
     };
     ($span:expr, $word:ident, $body:expr, $($size:literal $atomic:ident),*) => {
         match $span.len {
-            $($size if $span.address % $size == 0 => {
+            $($size if $span.address.is_multiple_of($size) => {
                 // SAFETY: the bytes are live and aligned.
                 let $word = unsafe { $atomic::from_ptr($span.pointer().cast()) };
                 $body
