@@ -1,10 +1,10 @@
-//! Finds out before a run whether its trace, its report and its dumps can be written.
+//! A run's output files. Whether its trace, report and dumps can be written is checked before it.
 //!
 //! The checks change no file that exists, and leave none behind.
 
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, ErrorKind};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf, absolute};
 
@@ -40,6 +40,17 @@ pub(crate) fn check(settings: &Settings) -> Result<(), Diagnostic> {
         }
         _ => Ok(()),
     }
+}
+
+/// Creates the file, if one was asked for, and has `fill` write its contents.
+pub(crate) fn write_file(
+    path: Option<&Path>,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Diagnostic> {
+    let Some(path) = path else { return Ok(()) };
+    let file = File::create(path).map(BufWriter::new);
+    let written = file.and_then(|mut file| fill(&mut file).and_then(|()| file.flush()));
+    written.map_err(|error| cannot_write(path, &error))
 }
 
 pub(crate) fn cannot_write(path: &Path, error: &io::Error) -> Diagnostic {

@@ -10,7 +10,7 @@ use crate::site::{CallSite, Site};
 /// Threads of one block.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Threads {
-    /// Also the one flow of a vector core or a host.
+    /// Also the single thread of a vector core or a host.
     All,
     Lanes {
         warp: u32,

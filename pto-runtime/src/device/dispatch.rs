@@ -93,7 +93,7 @@ impl Dispatcher<'_> {
         let core = Rc::new(Core::new(self.machine.clone(), launch.clone(), Box::new(recruit)));
         let outcome =
             self.run_blocks(Block { core: &core, executor, function: FunctionId::new(0) });
-        self.machine.trails.hand_in(&core.trail, launch.geometry.pe);
+        self.machine.trails.merge(&core.trail, launch.geometry.pe);
         outcome
     }
 

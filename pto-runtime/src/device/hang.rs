@@ -124,7 +124,7 @@ fn cycle(machine: &Machine, waits: &[Blocked], all_wait: bool) -> Option<String>
         Awaited::Other => None,
     };
     let mut visited = BTreeSet::new();
-    let ring = by_pe.keys().find_map(|&start| {
+    let cycle = by_pe.keys().find_map(|&start| {
         let path: Vec<_> = std::iter::successors(Some(start), |&pe| {
             visited.insert(pe).then(|| by_pe[&pe].iter().find_map(next))?
         })
@@ -132,7 +132,7 @@ fn cycle(machine: &Machine, waits: &[Blocked], all_wait: bool) -> Option<String>
         let (last, earlier) = path.split_last()?;
         Some(path[earlier.iter().position(|pe| pe == last)?..].to_vec())
     })?;
-    let mut steps: Vec<_> = ring.iter().map(|pe| format!("PE {pe}")).collect();
+    let mut steps: Vec<_> = cycle.iter().map(|pe| format!("PE {pe}")).collect();
     if steps.len() > MAX_STRETCHES {
         steps.splice(MAX_STRETCHES - 2..steps.len() - 1, ["...".into()]);
     }

@@ -70,7 +70,7 @@ pub(crate) enum Writer {
 }
 
 impl Trails {
-    pub(super) fn hand_in(&self, trail: &Trail, pe: u32) {
+    pub(super) fn merge(&self, trail: &Trail, pe: u32) {
         let (mut writes, returns) =
             (trail.writes.iter().filter_map(Cell::get).peekable(), trail.returns.take());
         if writes.peek().is_none() && returns.is_empty() {

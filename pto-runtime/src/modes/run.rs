@@ -65,20 +65,15 @@ impl Executor for Run {
     }
 
     fn transfer(&self, call: Call<'_>, transfer: &Transfer) -> Result<bool, Stop> {
-        self.land_before(
-            call.task,
-            transfer.signal.as_ref().filter(|_| transfer.completion == Completion::Return),
-        )?;
+        let blocks = transfer.completion == Completion::Return;
+        self.land_before(call.task, transfer.signal.as_ref().filter(|_| blocks))?;
         let changes = fabric::may_change(transfer);
         let entries = transfer.deliveries().map(|delivery| InFlight::new(delivery, ()));
         self.send(call, transfer, entries).map(|()| changes)
     }
 
-    fn access_word(
-        &self,
-        call: Call<'_>,
-        WordAccess { atomic, .. }: &WordAccess,
-    ) -> Result<Reply, Stop> {
+    fn access_word(&self, call: Call<'_>, access: &WordAccess) -> Result<Reply, Stop> {
+        let atomic = &access.atomic;
         self.land_before(call.task, Some(atomic))?;
         if atomic.reply.is_none() {
             return Ok(Reply { old: fabric::apply(atomic), marked: 0 });

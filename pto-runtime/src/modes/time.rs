@@ -2,7 +2,7 @@
 //!
 //! A tile instruction takes effect when it is issued, and any other transfer when it arrives. Under
 //! `--no-data` payloads are not moved or computed. Their bytes are marked as skipped instead, so
-//! that a kernel whose course depends on them is refused.
+//! that a kernel whose control flow depends on them is refused.
 
 use std::cell::Cell;
 use std::io::Write;
@@ -28,9 +28,13 @@ use crate::device::{
 use crate::fabric;
 use crate::launch_info::LaunchInfo;
 use crate::memory::{Home, Span, Tensor};
+use crate::outputs::write_file;
 use crate::scheduler::Task;
 use crate::site::Site;
-use crate::timing::{Clock, Label, Moment, Mover, Prediction, RemoteCopy, Skipped, Timeline};
+use crate::timing::{
+    Clock, Label, Moment, Mover, Prediction, RemoteCopy, Skipped, Timeline, html_report,
+    write_trace,
+};
 
 struct Shared {
     machine: Arc<Machine>,
@@ -106,10 +110,9 @@ impl Time {
             // A reader that has gone, such as `head`, is no error.
             let _ = write!(std::io::stdout(), "{prediction}");
         }
-        let traced = settings.trace.as_ref().map_or(Ok(()), |path| timeline.write_trace(path));
-        traced.and(
-            settings.report.as_ref().map_or(Ok(()), |path| timeline.write_report(path, prediction)),
-        )
+        let traced = write_file(settings.trace.as_deref(), |file| write_trace(file, &timeline));
+        let report = |file: &mut dyn Write| write!(file, "{}", html_report(&timeline, prediction));
+        traced.and(write_file(settings.report.as_deref(), report))
     }
 
     fn clock_at<'a>(&'a self, task: Task<'a>, site: Site) -> Clock<'a> {
@@ -136,10 +139,8 @@ impl Time {
         let clock = self.clock(call);
         if completion == Completion::Return {
             clock.reach(moment)?;
-            self.shared
-                .deliver(deliveries, is_payload)
-                .into_iter()
-                .for_each(|bytes| clock.wrote(bytes));
+            let written = self.shared.deliver(deliveries, is_payload);
+            written.into_iter().for_each(|bytes| clock.wrote(bytes));
             return Ok(());
         }
         if deliveries.iter().any(|delivery| delivery.uses(&call.core.memory.ub())) {
@@ -150,7 +151,7 @@ impl Time {
             let mut written = shared.deliver(deliveries, is_payload);
             written.extend((completion != Completion::Quiet).then_some(sessions..sessions + 1));
             let mut timeline = shared.timeline.lock();
-            timeline.ring(moment);
+            timeline.advance_to(moment);
             written.into_iter().flat_map(|bytes| timeline.watchers_of(bytes)).collect()
         });
         Ok(())
@@ -196,14 +197,12 @@ impl Executor for Time {
         // What a host does with the values that it reads cannot be followed.
         if let Some(site) = self.shared.skipped_reads[info.geometry.pe as usize].get() {
             let message = "the host reads data that was skipped, and then launches a kernel";
+            let help = "if the launch depends on these values, predict without `--no-data`";
             let warning = Diagnostic::new(Code::SkippedRead, message).at(&site.location(), "");
-            self.shared.machine.warn(
-                warning.help("if the launch depends on these values, predict without `--no-data`"),
-            );
+            self.shared.machine.warn(warning.help(help));
         }
-        self.clock_at(task, Site::Host(info.site))
-            .submit(info.geometry.pe, info.name())
-            .map(|()| None)
+        let clock = self.clock_at(task, Site::Host(info.site));
+        clock.submit(info.geometry.pe, info.name()).map(|()| None)
     }
 
     fn start_launch(&self, task: Task<'_>, launch: &Launch, _: usize) -> usize {
@@ -272,14 +271,11 @@ impl Executor for Time {
             Completion::Event(_) if transfer.count == 0 => return Ok(true),
             Completion::Event(event) => {
                 // The core's own engine holds up the core, and any other only when its queue is full.
-                let (is_mte, chip) =
-                    (transfer.engine == Engine::Mte, call.core.machine.settings.target.chip());
-                (completion, is_payload) =
-                    (if is_mte { Completion::Return } else { completion }, true);
-                clock.wait_until(
-                    clock.end_of(event, if is_mte { 0 } else { chip.queue_depth }),
-                    label,
-                )
+                let is_mte = transfer.engine == Engine::Mte;
+                let depth = call.core.machine.settings.target.chip().queue_depth;
+                completion = if is_mte { Completion::Return } else { completion };
+                is_payload = true;
+                clock.wait_until(clock.end_of(event, if is_mte { 0 } else { depth }), label)
             }
             _ if transfer.signal.is_some() || (!reads && transfer.count == 1) => clock.release(),
             _ => clock.sync(),
@@ -291,19 +287,10 @@ impl Executor for Time {
             from.bytes().step_by(size_of::<u32>()).for_each(|address| clock.polled(peer, address));
         }
         let (mover, follows) = (mover(call, transfer.scope, transfer.engine), call.follows());
-        let copy = RemoteCopy {
-            local: local.bytes(),
-            completion,
-            follows,
-            ..RemoteCopy::new(label, mover, peer, reads, bytes as u64)
-        };
-        self.send(
-            call,
-            transfer.deliveries().collect(),
-            is_payload,
-            clock.start_copy(copy)?,
-            completion,
-        )?;
+        let copy = RemoteCopy::new(label, mover, peer, reads, bytes as u64);
+        let copy = RemoteCopy { local: local.bytes(), completion, follows, ..copy };
+        let arrival = clock.start_copy(copy)?;
+        self.send(call, transfer.deliveries().collect(), is_payload, arrival, completion)?;
         Ok(changes)
     }
 
@@ -339,11 +326,8 @@ impl Executor for Time {
 
     fn fence(&self, call: Call<'_>, op: SyncOp) -> Result<(), Stop> {
         let clock = self.clock(call);
-        if op == SyncOp::ThreadFence {
-            clock.release()
-        } else {
-            clock.quiet(Label::Operation(Opcode::Sync(op)))
-        }
+        let label = Label::Operation(Opcode::Sync(op));
+        if op == SyncOp::ThreadFence { clock.release() } else { clock.quiet(label) }
     }
 
     fn declare(&self, tile: Span) {
@@ -392,10 +376,8 @@ impl Executor for Time {
         }
         self.approach(call, false, true)?;
         let has_arrived = clock.has_reached(clock.end_of(event, 0));
-        clock.polled(
-            call.pe(),
-            ccu.map_or(address_of(&call.core.sessions), |end| address_of(&**end)),
-        );
+        let watched = ccu.map_or(address_of(&call.core.sessions), |end| address_of(&**end));
+        clock.polled(call.pe(), watched);
         Ok(has_arrived && ccu.is_none_or(|end| end.get().is_some()))
     }
 
@@ -416,11 +398,8 @@ impl Executor for Time {
         let (clock, settings, skipped) =
             (self.clock(call), &self.shared.machine.settings, &self.shared.skipped);
         let (label, bytes) = (Label::Text(collect.op.name()), collect.parts[0].len() as u64);
-        let engine = if bytes <= settings.mte_limit {
-            Engine::Mte
-        } else {
-            settings.target.chip().best_dma()
-        };
+        let dma = settings.target.chip().best_dma();
+        let engine = if bytes <= settings.mte_limit { Engine::Mte } else { dma };
         let mut peers = Vec::from_iter(collect.parts.iter().filter_map(|part| part.home().peer()));
         peers.sort_by_key(|&peer| peer < call.pe());
         let get =
@@ -439,12 +418,8 @@ impl Executor for Time {
     }
 
     /// The root's CCU serves all members at once.
-    fn run_ccu(
-        &self,
-        task: Task<'_>,
-        CcuJob { exchange, launch, root, .. }: &CcuJob,
-        end: &CcuEnd,
-    ) -> Result<(), Stop> {
+    fn run_ccu(&self, task: Task<'_>, job: &CcuJob, end: &CcuEnd) -> Result<(), Stop> {
+        let CcuJob { exchange, launch, root, .. } = job;
         let (clock, pe, skipped) =
             (self.clock_at(task, root.site), launch.geometry.pe, &self.shared.skipped);
         let label = Label::Operation(Opcode::Intrinsic(exchange.instruction));
@@ -537,14 +512,12 @@ impl Executor for Time {
     }
 
     fn use_marked(&self, call: Call<'_>) -> Result<(), Stop> {
-        let error = Diagnostic::new(
-            Code::SkippedData,
-            "the kernel's course depends on data that was skipped",
-        )
-        .note(
-            "`--no-data` skips tile instructions, collectives, and copies of more than one element",
-        )
-        .help("predict this kernel with its data, or send what it decides by with `p` or a signal");
+        let message = "the kernel's course depends on data that was skipped";
+        let note =
+            "`--no-data` skips tile instructions, collectives, and copies of more than one element";
+        let help =
+            "predict this kernel with its data, or send what it decides by with `p` or a signal";
+        let error = Diagnostic::new(Code::SkippedData, message).note(note).help(help);
         Err(call.fail(error, "this depends on it"))
     }
 

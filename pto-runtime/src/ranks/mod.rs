@@ -4,12 +4,12 @@
 //! tell each other by messages where they meet, and how they end.
 
 mod launcher;
-mod mail;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod protocol;
 mod transport;
 mod windows;
 
 pub(crate) use self::launcher::{launched, transport};
-pub(crate) use self::mail::{Announcement, Ranks};
+pub(crate) use self::protocol::{Announcement, Ranks};
 pub(crate) use self::windows::Windows;

@@ -146,7 +146,7 @@ impl State {
     }
 
     /// The rank, the displacement and the window that reach `span`.
-    fn aim(&mut self, span: Span) -> (c_int, ffi::MPI_Aint, ffi::MPI_Win) {
+    fn locate(&mut self, span: Span) -> (c_int, ffi::MPI_Aint, ffi::MPI_Win) {
         let (number, pe) = span.window().zip(span.home().peer()).expect("it is in a window");
         self.unflushed.insert((number, pe));
         let Window { handle, starts } = &self.windows[&number];
@@ -161,7 +161,7 @@ impl State {
         let element = if let Access::Add(element) = access { element } else { Scalar::U8 };
         for done in (0..far.len()).step_by(MAX_COPY_BYTES) {
             let part = far.slice(done, MAX_COPY_BYTES.min(far.len() - done));
-            let ((rank, at, window), ty) = (self.aim(part), datatype(element));
+            let ((rank, at, window), ty) = (self.locate(part), datatype(element));
             let (near, n) =
                 (near.wrapping_add(done).cast(), (part.len() / element.size() as usize) as c_int);
             // SAFETY: the span lies in the window, and the caller vouches for the other side.
@@ -338,7 +338,7 @@ impl Transport for Mpi {
 
     fn fetch_add(&self, word: Span, addend: u64) -> u64 {
         let (mut state, mut old) = (self.state.lock(), 0u64);
-        let ((rank, at, window), ty) = (state.aim(word), word_type(word.len()));
+        let ((rank, at, window), ty) = (state.locate(word), word_type(word.len()));
         let (addend, result) = ((&raw const addend).cast(), (&raw mut old).cast());
         // SAFETY: both words outlast the flush. On a little-endian host their low bytes come first.
         unsafe { ffi::MPI_Fetch_and_op(addend, result, ty, rank, at, ffi::RSMPI_SUM, window) };
@@ -349,7 +349,7 @@ impl Transport for Mpi {
     fn compare_swap(&self, attempts: &[(Span, [u64; 2])]) -> Vec<u64> {
         let (mut state, mut found) = (self.state.lock(), vec![0u64; attempts.len()]);
         for ((word, [expected, new]), old) in attempts.iter().zip(&mut found) {
-            let ((rank, at, window), ty) = (state.aim(*word), word_type(word.len()));
+            let ((rank, at, window), ty) = (state.locate(*word), word_type(word.len()));
             let [expected, new] = [expected, new].map(|bits| std::ptr::from_ref(bits).cast());
             let old = std::ptr::from_mut(old).cast();
             // SAFETY: as in `fetch_add`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Time;
+use super::record::Time;
 
 /// The stretches that are booked: their ends by their starts. No two touch.
 #[derive(Default)]

@@ -4,81 +4,21 @@ use std::ops::Range;
 
 use parking_lot::{Mutex, MutexGuard};
 use pto_codegen::Stop;
+use pto_ir::Diagnostic;
 
 use super::cores::Core;
-use super::record::{Activity, Seat, SpanId, Unit};
-use super::watch::Watch;
-use super::{Label, LaunchId, Moment, Time, Timeline};
+use super::record::{Activity, Label, Moment, Time, Unit};
+use super::timeline::{KEPT_LINES, TaskTiming, Timeline};
 use crate::profile::Constant;
 use crate::scheduler::Task;
 use crate::site::Site;
 
 /// Less scalar work than this between two other things gets no span, or those would be most spans.
 const LEAST_SCALAR_SPAN: Time = 200_000;
-/// Scalar and SIMT code reads and writes memory by lines, and keeps a few.
+/// Scalar and SIMT code reads and writes memory by lines of this size.
 pub(super) const LINE_BYTES: usize = 128;
-const KEPT_LINES: usize = 4;
 /// A loop that has read this many words since it last idled is at work again.
 const MAX_WATCHED: usize = 1 << 14;
-
-/// The timing of a task on a core.
-#[derive(Default)]
-pub(super) struct Flow {
-    pub(super) now: Moment,
-    pub(super) seat: Seat,
-    pub(super) launch: LaunchId,
-    pub(super) kernel: u32,
-    is_simt: bool,
-    /// The work since `now`.
-    instructions: u64,
-    stalls: Time,
-    bytes: u64,
-    uncached_bytes: u64,
-    lines: [usize; KEPT_LINES],
-    /// Where the unbroken stretch of work up to `now` began, and its span once it has one.
-    stretch: Moment,
-    stretch_span: Option<SpanId>,
-    last_wait: Option<SpanId>,
-    /// When the first lane made the call that the others are making.
-    pub(super) call_start: Time,
-    pub(super) watch: Watch,
-    /// The loop that it last idled in, if all that it has polled since is watched.
-    polling: Option<Site>,
-    /// Whether it has changed something since it was last parked.
-    has_progressed: bool,
-}
-
-impl Flow {
-    pub(super) fn new(
-        now: Moment,
-        seat: Seat,
-        launch: LaunchId,
-        kernel: u32,
-        is_simt: bool,
-    ) -> Self {
-        Self {
-            now,
-            seat,
-            launch,
-            kernel,
-            is_simt,
-            stretch: now,
-            has_progressed: true,
-            ..Self::default()
-        }
-    }
-
-    /// Goes on at `moment`, if that is later. It has no work to settle.
-    pub(super) fn skip_to(&mut self, moment: Moment) {
-        if moment.time > self.now.time {
-            (self.now, self.stretch, self.stretch_span) = (moment, moment, None);
-        }
-    }
-
-    pub(super) fn pe(&self) -> u32 {
-        self.seat.pe.into()
-    }
-}
 
 /// A task's handle to the timeline, at a line of the program.
 #[derive(Clone, Copy)]
@@ -89,53 +29,44 @@ pub(crate) struct Clock<'a> {
 }
 
 impl Timeline {
-    pub(super) fn flow(&mut self, clock: Clock<'_>) -> &mut Flow {
-        &mut self.flows[clock.task.id().index()]
+    pub(super) fn task(&mut self, clock: Clock<'_>) -> &mut TaskTiming {
+        &mut self.tasks[clock.task.id().index()]
     }
 
     pub(super) fn core(&mut self, clock: Clock<'_>) -> &mut Core {
-        let seat = self.flow(clock).seat;
-        self.cores.get_mut(&seat).expect("the task has a core")
+        let core = self.task(clock).core;
+        self.cores.get_mut(&core).expect("the task has a core")
     }
 
     pub(super) fn activity(&mut self, clock: Clock<'_>, label: Label, unit: Unit) -> Activity {
-        Activity {
-            kernel: self.flow(clock).kernel,
-            site: clock.site,
-            label,
-            unit,
-            communicates: false,
-        }
+        clock.activity(self.task(clock).kernel, label, unit)
     }
 
     /// Moves the task's time past the work that it has done.
     pub(super) fn settle(&mut self, clock: Clock<'_>) -> Moment {
         use std::mem::take;
-        let (present, flow) = (self.present, self.flow(clock));
+        let (present, task) = (self.present, self.task(clock));
         // It may have been blocked.
-        flow.skip_to(present);
+        task.skip_to(present);
         let present = present.time;
         let [instructions, stalls, bytes, uncached] =
-            [&mut flow.instructions, &mut flow.stalls, &mut flow.bytes, &mut flow.uncached_bytes]
+            [&mut task.instructions, &mut task.stalls, &mut task.bytes, &mut task.uncached_bytes]
                 .map(take);
-        let (now, pe, is_simt) = (flow.now, flow.pe(), flow.is_simt);
+        let (now, pe, is_simt) = (task.now, task.pe(), task.is_simt);
         if instructions | stalls | bytes == 0 {
             return now;
         }
         let worked = if is_simt {
-            let [issuing, carrying] = [
-                self.profile.cycles(Constant::WarpCycles, instructions),
-                self.profile.carrying(Constant::VectorLoad, bytes),
-            ];
+            let issuing = self.profile.cycles(Constant::WarpCycles, instructions);
+            let carrying = self.profile.carrying(Constant::VectorLoad, bytes);
             let core = self.core(clock);
-            core.issue_slots
-                .book(present, now.time, issuing)
-                .max(core.memory_port.book(present, now.time, carrying))
+            let issued = core.issue_slots.book(present, now.time, issuing);
+            issued.max(core.memory_port.book(present, now.time, carrying))
         } else {
             now.time + self.profile.cycles(Constant::ScalarCycles, instructions)
         };
         let end = worked.max(self.book_memory(pe, now.time, uncached)) + stalls;
-        let &mut Flow { stretch, stretch_span, seat, .. } = self.flow(clock);
+        let &mut TaskTiming { stretch, stretch_span, core, .. } = self.task(clock);
         let span = match stretch_span {
             Some(span) => {
                 self.record.extend(span, end, bytes);
@@ -145,19 +76,19 @@ impl Timeline {
                 let (label, unit) =
                     if is_simt { ("SIMT code", Unit::Simt) } else { ("scalar code", Unit::Scalar) };
                 let activity = self.activity(clock, Label::Text(label), unit);
-                Some(self.record.add(activity, seat, stretch, end, bytes).cause)
+                Some(self.record.add(activity, core, stretch, end, bytes).cause)
             }
             None => None,
         };
-        let flow = self.flow(clock);
-        (flow.now, flow.stretch_span) =
+        let task = self.task(clock);
+        (task.now, task.stretch_span) =
             (Moment { time: end, cause: span.unwrap_or(now.cause) }, span);
-        flow.now
+        task.now
     }
 
     /// The task has been waiting until `end`. `resumes` joins that to its last wait.
     fn note_wait(&mut self, clock: Clock<'_>, end: Moment, label: Label, resumes: bool) {
-        let &mut Flow { now, seat, last_wait, .. } = self.flow(clock);
+        let &mut TaskTiming { now, core, last_wait, .. } = self.task(clock);
         if end.time <= now.time {
             return;
         }
@@ -165,17 +96,12 @@ impl Timeline {
             Some(span) => self.record.extend(span, end.time, 0).cause = end.cause,
             None => {
                 let activity = self.activity(clock, label, Unit::Wait);
-                let span = self.record.add(
-                    activity,
-                    seat,
-                    Moment { time: now.time, cause: end.cause },
-                    end.time,
-                    0,
-                );
-                self.flow(clock).last_wait = Some(span.cause);
+                let start = Moment { time: now.time, cause: end.cause };
+                let span = self.record.add(activity, core, start, end.time, 0);
+                self.task(clock).last_wait = Some(span.cause);
             }
         }
-        self.flow(clock).skip_to(end);
+        self.task(clock).skip_to(end);
     }
 }
 
@@ -184,15 +110,18 @@ impl<'a> Clock<'a> {
         Self { timeline, task, site }
     }
 
+    /// Work at the clock's line that moves no data between cards.
+    pub(super) fn activity(self, kernel: u32, label: Label, unit: Unit) -> Activity {
+        Activity { kernel, site: self.site, label, unit, communicates: false }
+    }
+
     pub(super) fn lock(self) -> MutexGuard<'a, Timeline> {
         self.timeline.lock()
     }
 
     pub(super) fn check_limits(self, timeline: &Timeline, time: Time) -> Result<(), Stop> {
-        timeline
-            .record
-            .check_limits(time)
-            .map_err(|error| self.task.fail(error.at(&self.site.location(), "")))
+        let fail = |error: Diagnostic| self.task.fail(error.at(&self.site.location(), ""));
+        timeline.record.check_limits(time).map_err(fail)
     }
 
     pub(super) fn sleep_until(self, moment: Moment) -> Result<(), Stop> {
@@ -210,14 +139,11 @@ impl<'a> Clock<'a> {
 
     /// The task's own operation takes until `moment`.
     pub(crate) fn reach(self, moment: Moment) -> Result<(), Stop> {
-        self.skip_to(moment);
-        self.sync()
-    }
-
-    fn skip_to(self, moment: Moment) {
         let mut timeline = self.lock();
         timeline.settle(self);
-        timeline.flow(self).skip_to(moment);
+        timeline.task(self).skip_to(moment);
+        drop(timeline);
+        self.sync()
     }
 
     /// Like [`reach`](Self::reach), for what goes on in the background.
@@ -237,13 +163,13 @@ impl<'a> Clock<'a> {
     }
 
     pub(crate) fn spend(self, instructions: u64) {
-        self.lock().flow(self).instructions += instructions;
+        self.lock().task(self).instructions += instructions;
     }
 
     /// Scalar or SIMT code goes to the card's memory, past any cache.
     pub(crate) fn stall_on_memory(self) {
         let mut timeline = self.lock();
-        timeline.flow(self).stalls += timeline.profile.delay(Constant::MemoryLatency);
+        timeline.task(self).stalls += timeline.profile.delay(Constant::MemoryLatency);
     }
 
     /// A plain load or store. The other lanes' latencies hide behind that of the one that `leads`.
@@ -256,23 +182,23 @@ impl<'a> Clock<'a> {
     ) -> Result<(), Stop> {
         let (mut timeline, region) = (self.lock(), bytes.clone().into());
         let ready = timeline.core(self).ready(&[region], writes.then_some(&region));
-        if ready.time > timeline.flow(self).now.time {
+        if ready.time > timeline.task(self).now.time {
             timeline.settle(self);
-            timeline.flow(self).skip_to(ready);
+            timeline.task(self).skip_to(ready);
         }
-        let (latency, flow, mut missed) =
-            (timeline.profile.delay(Constant::MemoryLatency), timeline.flow(self), 0);
+        let (latency, task, mut missed) =
+            (timeline.profile.delay(Constant::MemoryLatency), timeline.task(self), 0);
         for line in (bytes.start / LINE_BYTES..bytes.end.div_ceil(LINE_BYTES)).filter(|_| is_global)
         {
-            let kept = flow.lines.iter().position(|&kept| kept == line);
-            flow.lines[..=kept.unwrap_or(KEPT_LINES - 1)].rotate_right(1);
-            flow.lines[0] = line;
+            let kept = task.lines.iter().position(|&kept| kept == line);
+            task.lines[..=kept.unwrap_or(KEPT_LINES - 1)].rotate_right(1);
+            task.lines[0] = line;
             missed += if kept.is_none() { LINE_BYTES as u64 } else { 0 };
         }
         if missed > 0 {
-            flow.bytes += missed;
-            flow.stalls += if leads && !writes { latency } else { 0 };
-            timeline.flow(self).uncached_bytes += timeline.uncached(self, bytes.clone(), missed);
+            task.bytes += missed;
+            task.stalls += if leads && !writes { latency } else { 0 };
+            timeline.task(self).uncached_bytes += timeline.uncached(self, bytes.clone(), missed);
         }
         let watchers = if writes { timeline.watchers_of(bytes) } else { Vec::new() };
         drop(timeline);
@@ -293,28 +219,28 @@ impl<'a> Clock<'a> {
     pub(crate) fn polled(self, pe: u32, address: usize) {
         let timeline = &mut *self.lock();
         timeline.core(self).has_listened = true;
-        let Timeline { flows, watchers, present, .. } = timeline;
-        let flow = &mut flows[self.task.id().index()];
-        flow.skip_to(watchers.settled(present.time, pe, address));
-        flow.polling.take_if(|_| flow.watch.len() >= MAX_WATCHED);
-        if flow.polling.is_some() {
-            watchers.add(self.task.id(), &mut flow.watch, address);
+        let Timeline { tasks, watchers, present, .. } = timeline;
+        let task = &mut tasks[self.task.id().index()];
+        task.skip_to(watchers.settled(present.time, pe, address));
+        task.polling.take_if(|_| task.watch.len() >= MAX_WATCHED);
+        if task.polling.is_some() {
+            watchers.add(self.task.id(), &mut task.watch, address);
         }
     }
 
     /// A polling loop has changed nothing. What it reads is known only after one more iteration.
     pub(crate) fn idle(self, again: bool) -> Result<(), Stop> {
         let mut timeline = self.lock();
-        let Timeline { flows, watchers, .. } = &mut *timeline;
-        let flow = &mut flows[self.task.id().index()];
-        if flow.polling.replace(self.site) != Some(self.site) || !again {
-            watchers.clear(self.task.id(), &mut flow.watch);
-            (flow.has_progressed, flow.last_wait) = (flow.has_progressed | !again, None);
+        let Timeline { tasks, watchers, .. } = &mut *timeline;
+        let task = &mut tasks[self.task.id().index()];
+        if task.polling.replace(self.site) != Some(self.site) || !again {
+            watchers.clear(self.task.id(), &mut task.watch);
+            (task.has_progressed, task.last_wait) = (task.has_progressed | !again, None);
             return Ok(());
         }
         drop(timeline);
         self.park([], again, Label::Text("polling loop"))?;
-        self.lock().flow(self).polling = Some(self.site);
+        self.lock().task(self).polling = Some(self.site);
         Ok(())
     }
 
@@ -326,22 +252,22 @@ impl<'a> Clock<'a> {
         label: Label,
     ) -> Result<(), Stop> {
         let (id, mut timeline) = (self.task.id(), self.lock());
-        let Timeline { flows, watchers, .. } = &mut *timeline;
-        let flow = &mut flows[id.index()];
-        addresses.into_iter().for_each(|address| watchers.add(id, &mut flow.watch, address));
-        flow.polling = None;
+        let Timeline { tasks, watchers, .. } = &mut *timeline;
+        let task = &mut tasks[id.index()];
+        addresses.into_iter().for_each(|address| watchers.add(id, &mut task.watch, address));
+        task.polling = None;
         if !again {
-            (flow.has_progressed, flow.last_wait) = (true, None);
+            (task.has_progressed, task.last_wait) = (true, None);
         }
         drop(timeline);
         self.sync()?;
-        if !self.lock().flow(self).watch.has_news {
-            let has_progressed = std::mem::take(&mut self.lock().flow(self).has_progressed);
+        if !self.lock().task(self).watch.has_news {
+            let has_progressed = std::mem::take(&mut self.lock().task(self).has_progressed);
             self.task.idle(!has_progressed)?;
         }
         let timeline = &mut *self.lock();
         timeline.note_wait(self, timeline.present, label, true);
-        timeline.watchers.clear(id, &mut timeline.flows[id.index()].watch);
+        timeline.watchers.clear(id, &mut timeline.tasks[id.index()].watch);
         Ok(())
     }
 
@@ -349,7 +275,7 @@ impl<'a> Clock<'a> {
     pub(crate) fn set_simt(self, is_simt: bool) {
         let mut timeline = self.lock();
         timeline.settle(self);
-        let flow = timeline.flow(self);
-        (flow.is_simt, flow.stretch, flow.stretch_span) = (is_simt, flow.now, None);
+        let task = timeline.task(self);
+        (task.is_simt, task.stretch, task.stretch_span) = (is_simt, task.now, None);
     }
 }

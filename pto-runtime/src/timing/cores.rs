@@ -6,8 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::calendar::Calendar;
-use super::record::Unit;
-use super::{Moment, Time};
+use super::record::{Moment, Time, Unit};
 use crate::memory::Tensor;
 
 /// Rows of the host's bytes.
@@ -28,14 +27,11 @@ impl From<Range<usize>> for Region {
 
 impl From<&Tensor> for Region {
     fn from(tensor: &Tensor) -> Self {
-        let (layout, size, bounds) =
-            (tensor.layout, tensor.element.size() as usize, tensor.bounds());
-        let [rows, cols] = layout.face();
+        let (layout, size) = (tensor.layout, tensor.element.size() as usize);
+        let ([rows, cols], bounds) = (layout.face(), Self::from(tensor.bounds().bytes()));
         match layout.is_matrix() && layout.has_dense_rows() && rows > 1 && layout.pitch() > 0 {
-            true => {
-                Self { width: cols * size, pitch: layout.pitch() * size, ..bounds.bytes().into() }
-            }
-            false => bounds.bytes().into(),
+            true => Self { width: cols * size, pitch: layout.pitch() * size, ..bounds },
+            false => bounds,
         }
     }
 }
@@ -45,7 +41,7 @@ impl Region {
         self.start..self.end
     }
 
-    /// It may say so wrongly, unless both are windows of one matrix.
+    /// Never misses an overlap. It may report a false one, unless both are windows of one matrix.
     fn overlaps(&self, other: &Self) -> bool {
         self.start.max(other.start) < self.end.min(other.end) && {
             let (first, second) =
@@ -106,11 +102,8 @@ impl Core {
         (written, done): (Region, Moment),
     ) {
         self.claims.retain(|claim| claim.until.time > present);
-        self.claims.extend(read.iter().map(|&region| Claim {
-            region,
-            writes: false,
-            until: freed,
-        }));
+        let reading = |&region: &Region| Claim { region, writes: false, until: freed };
+        self.claims.extend(read.iter().map(reading));
         self.claims.push(Claim { region: written, writes: true, until: done });
         self.queued.push_back(done);
         self.drained = self.drained.max(done);

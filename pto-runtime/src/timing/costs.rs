@@ -2,8 +2,7 @@
 
 use pto_ir::ir::{Bank, CostClass, Engine, Pipe, Scalar};
 
-use super::Time;
-use super::record::Unit;
+use super::record::{Time, Unit};
 use crate::action::Step;
 use crate::memory::{Home, Tensor};
 use crate::profile::{Constant, Profile};
@@ -95,7 +94,7 @@ impl Profile {
         pe / size == other / size
     }
 
-    /// From one card to another.
+    /// The latency from one card to another.
     pub(super) fn flight(&self, pe: u32, other: u32) -> Time {
         match pe == other {
             true => 0,
@@ -111,17 +110,14 @@ impl Profile {
 
     pub(super) fn instruction(&self, work: Work, bytes: u64, pe: u32, on_cube: bool) -> Cost {
         use Constant::*;
+        let [load, store] = if on_cube { [CubeLoad, CubeStore] } else { [VectorLoad, VectorStore] };
         let (unit, busy, latency) = match work {
-            Work::Load(owner) => (
-                Unit::Load,
-                self.carrying(if on_cube { CubeLoad } else { VectorLoad }, bytes),
-                self.access(pe, owner, true),
-            ),
-            Work::Store(owner) => (
-                Unit::Store,
-                self.carrying(if on_cube { CubeStore } else { VectorStore }, bytes),
-                self.access(pe, owner, false),
-            ),
+            Work::Load(owner) => {
+                (Unit::Load, self.carrying(load, bytes), self.access(pe, owner, true))
+            }
+            Work::Store(owner) => {
+                (Unit::Store, self.carrying(store, bytes), self.access(pe, owner, false))
+            }
             Work::Move(Bank::Left) => (Unit::Move, self.carrying(ToLeft, bytes), 0),
             Work::Move(Bank::Right) => (Unit::Move, self.carrying(ToRight, bytes), 0),
             Work::Move(_) => (Unit::Store, self.carrying(ToMat, bytes), 0),
@@ -132,10 +128,8 @@ impl Profile {
             ),
             Work::Product { m, k, n, factors } => {
                 let depth = (k * factors.size() as usize).div_ceil(BLOCK_DEPTH_BYTES);
-                let blocks = m.div_ceil(BLOCK_SIDE)
-                    * depth
-                    * n.div_ceil(BLOCK_SIDE)
-                    * if factors == Scalar::F32 { 2 } else { 1 };
+                let passes = if factors == Scalar::F32 { 2 } else { 1 };
+                let blocks = m.div_ceil(BLOCK_SIDE) * depth * n.div_ceil(BLOCK_SIDE) * passes;
                 (Unit::Cube, self.cycles(CubeStart, 1) + self.cycles(BlockCycles, blocks as u64), 0)
             }
         };
@@ -160,10 +154,7 @@ impl Profile {
         };
         // Each windowful is read, and then written, before the next.
         let [near, far] = if reads { [VectorStore, VectorLoad] } else { [VectorLoad, VectorStore] };
-        let link = match peer == pe {
-            true => 0,
-            false => self.carrying(LinkByMte, bytes),
-        };
+        let link = if peer == pe { 0 } else { self.carrying(LinkByMte, bytes) };
         let waits = picoseconds(bytes.div_ceil(window).saturating_sub(1) as f64 * latency as f64);
         let busy = self.carrying(near, bytes) + self.carrying(far, bytes).max(link) + waits;
         Cost { unit: if reads { Unit::Load } else { Unit::Store }, busy, latency }

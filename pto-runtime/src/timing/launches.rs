@@ -5,10 +5,10 @@ use std::ops::Range;
 use pto_codegen::Stop;
 use pto_ir::ir::ExecutionMode;
 
-use super::clock::{Flow, LINE_BYTES};
+use super::clock::{Clock, LINE_BYTES};
 use super::cores::Core;
-use super::record::{Activity, Seat, Unit};
-use super::{Clock, Label, Moment, Time, Timeline};
+use super::record::{CoreId, Label, Time, Unit};
+use super::timeline::{Launch, LaunchId, TaskTiming, Timeline};
 use crate::launch_info::LaunchInfo;
 use crate::profile::Constant;
 use crate::scheduler::TaskId;
@@ -17,30 +17,10 @@ use crate::scheduler::TaskId;
 const CALLS_PER_INSTANT: u32 = 256;
 const LEAST_PAUSE: Time = 1_000_000;
 
-/// Anything that no other running launch has.
-pub(crate) type LaunchId = usize;
-
-pub(super) struct Launch {
-    pe: u32,
-    kernel: u32,
-    began: Moment,
-    started: Moment,
-    /// Its buffers that fit the cache, with a bit for each line at which an access has started or ended.
-    cached: Vec<(Range<usize>, Vec<u64>)>,
-}
-
-#[derive(Default)]
-pub(super) struct Host {
-    /// When it last waited for a stream, and how often it did at that time.
-    calls: (Time, u32),
-    /// The end of the non-blocking transfers that any core may have heard of.
-    pub(super) announced: Moment,
-}
-
 impl Timeline {
     /// How many of the bytes within `bounds` the card's memory has to serve: all, unless the launch has been there before.
     pub(super) fn uncached(&mut self, clock: Clock<'_>, bounds: Range<usize>, bytes: u64) -> u64 {
-        let launch = self.flow(clock).launch;
+        let launch = self.task(clock).launch;
         let mut cached =
             self.launches.get_mut(&launch).into_iter().flat_map(|launch| &mut launch.cached);
         let Some((buffer, visited)) = cached.find(|(buffer, _)| buffer.contains(&bounds.start))
@@ -55,28 +35,10 @@ impl Timeline {
         if is_known { 0 } else { bytes }
     }
 
-    fn add_on_card(
-        &mut self,
-        clock: Clock<'_>,
-        (pe, kernel): (u32, u32),
-        (label, unit): (&'static str, Unit),
-        start: Moment,
-        end: Time,
-    ) -> Moment {
-        let activity = Activity {
-            kernel,
-            site: clock.site,
-            label: Label::Text(label),
-            unit,
-            communicates: false,
-        };
-        self.record.add(activity, Seat::card(pe), start, end, 0)
-    }
-
-    fn set_flow(&mut self, task: TaskId, flow: Flow) {
-        self.flows.resize_with(self.flows.len().max(task.index() + 1), Flow::default);
-        self.watchers.clear(task, &mut self.flows[task.index()].watch);
-        self.flows[task.index()] = flow;
+    fn start_task(&mut self, id: TaskId, task: TaskTiming) {
+        self.tasks.resize_with(self.tasks.len().max(id.index() + 1), TaskTiming::default);
+        self.watchers.clear(id, &mut self.tasks[id.index()].watch);
+        self.tasks[id.index()] = task;
     }
 }
 
@@ -86,7 +48,8 @@ impl Clock<'_> {
         let mut timeline = self.lock();
         let (kernel, start) = (timeline.record.kernel(kernel), timeline.present);
         let end = start.time + timeline.profile.delay(Constant::HostLaunch);
-        let end = timeline.add_on_card(self, (pe, kernel), ("launch", Unit::Host), start, end);
+        let activity = self.activity(kernel, Label::Text("launch"), Unit::Host);
+        let end = timeline.record.add(activity, CoreId::card(pe), start, end, 0);
         drop(timeline);
         self.sleep_until(end)
     }
@@ -102,30 +65,20 @@ impl Clock<'_> {
         let is_polling = *count > CALLS_PER_INSTANT;
         let last =
             timeline.record.span(ending.cause).map(|span| timeline.record.activity(span).kernel);
-        let end = match last.filter(|_| ending.time + delay > present.time) {
-            Some(kernel) => {
-                let end = timeline.add_on_card(
-                    self,
-                    (pe, kernel),
-                    ("synchronize", Unit::Host),
-                    ending,
-                    ending.time + delay,
-                );
-                timeline.record.end = timeline.record.end.max(end);
-                end
-            }
+        let awaited = last.filter(|_| ending.time + delay > present.time);
+        let (kernel, label, start, length) = match awaited {
+            Some(kernel) => (kernel, "synchronize", ending, delay),
             None if is_polling && self.task.is_anything_due() => {
-                let kernel = timeline.record.kernels.len() as u32 - 1;
-                timeline.add_on_card(
-                    self,
-                    (pe, kernel),
-                    ("polling", Unit::Host),
-                    present,
-                    present.time + delay.max(LEAST_PAUSE),
-                )
+                let latest = timeline.record.kernels.len() as u32 - 1;
+                (latest, "polling", present, delay.max(LEAST_PAUSE))
             }
             None => return Ok(()),
         };
+        let activity = self.activity(kernel, Label::Text(label), Unit::Host);
+        let end = timeline.record.add(activity, CoreId::card(pe), start, start.time + length, 0);
+        if awaited.is_some() {
+            timeline.record.end = timeline.record.end.max(end);
+        }
         drop(timeline);
         self.sleep_until(end)
     }
@@ -138,26 +91,22 @@ impl Clock<'_> {
         }
         let (kernel, began) = (timeline.record.kernel(kernel), timeline.present);
         let started = began.time + timeline.profile.delay(Constant::KernelStart);
-        let started =
-            timeline.add_on_card(self, (pe, kernel), ("kernel start", Unit::Start), began, started);
+        let activity = self.activity(kernel, Label::Text("kernel start"), Unit::Start);
+        let started = timeline.record.add(activity, CoreId::card(pe), began, started, 0);
         let capacity = timeline.profile.value(Constant::Cache) * f64::from(1 << 20);
-        let cached = info
-            .buffers()
-            .map(|(_, bytes)| bytes)
-            .filter(|buffer| buffer.len() as f64 <= capacity)
-            .map(|buffer| (buffer, Vec::new()));
-        timeline
-            .launches
-            .insert(id, Launch { pe, kernel, began, started, cached: cached.collect() });
+        let fitting = info.buffers().filter(|(_, bytes)| bytes.len() as f64 <= capacity);
+        let cached = fitting.map(|(_, bytes)| (bytes, Vec::new())).collect();
+        timeline.launches.insert(id, Launch { pe, kernel, began, started, cached });
     }
 
-    /// Its last block has just ended.
+    /// The launch's last block has just ended.
     pub(crate) fn end_launch(self, id: LaunchId, stream: u64) {
         let mut timeline = self.lock();
         let (Launch { pe, kernel, began, .. }, end) =
             (timeline.launches.remove(&id).expect("it has begun"), timeline.present);
         let name = timeline.record.kernels[kernel as usize];
-        timeline.add_on_card(self, (pe, kernel), (name, Unit::Kernel), began, end.time);
+        let activity = self.activity(kernel, Label::Text(name), Unit::Kernel);
+        timeline.record.add(activity, CoreId::card(pe), began, end.time, 0);
         timeline.record.end = timeline.record.end.max(end);
         timeline.stream_ends.insert(stream, end);
     }
@@ -166,44 +115,39 @@ impl Clock<'_> {
     pub(crate) fn take_core(self, id: LaunchId, mode: ExecutionMode) -> Result<(), Stop> {
         let mut timeline = self.lock();
         let &Launch { pe, kernel, started, .. } = &timeline.launches[&id];
-        let mut seats =
-            if mode == ExecutionMode::Cube { Seat::CUBE_CORES } else { Seat::VECTOR_CORES }
-                .map(|number| Seat { number, ..Seat::card(pe) });
-        let seat = seats
-            .find(|seat| !timeline.cores.contains_key(seat))
-            .expect("a card has fewer cores than seats");
-        let flow = Flow::new(started.max(timeline.present), seat, id, kernel, false);
-        timeline.cores.insert(seat, Core::default());
-        timeline.set_flow(self.task.id(), flow);
+        let numbers =
+            if mode == ExecutionMode::Cube { CoreId::CUBE_CORES } else { CoreId::VECTOR_CORES };
+        let mut all = numbers.map(|number| CoreId { number, ..CoreId::card(pe) });
+        let free = all.find(|core| !timeline.cores.contains_key(core));
+        let core = free.expect("a card has fewer cores than numbers for them");
+        let task = TaskTiming::new(started.max(timeline.present), core, id, kernel);
+        timeline.cores.insert(core, Core::default());
+        timeline.start_task(self.task.id(), task);
         drop(timeline);
         self.sync()
     }
 
     pub(crate) fn release_core(self) {
         let mut timeline = self.lock();
-        let seat = timeline.flow(self).seat;
-        timeline.cores.remove(&seat);
+        let core = timeline.task(self).core;
+        timeline.cores.remove(&core);
     }
 
     /// The task is another warp of the block that `leader` has just begun.
     pub(crate) fn follow(self, leader: TaskId) {
         let mut timeline = self.lock();
-        let &Flow { seat, launch, kernel, .. } = &timeline.flows[leader.index()];
-        let flow = Flow::new(timeline.present, seat, launch, kernel, true);
-        timeline.set_flow(self.task.id(), flow);
+        let &TaskTiming { core, launch, kernel, .. } = &timeline.tasks[leader.index()];
+        let task =
+            TaskTiming { is_simt: true, ..TaskTiming::new(timeline.present, core, launch, kernel) };
+        timeline.start_task(self.task.id(), task);
     }
 
     /// The task is the CCU of `pe`, at work for a kernel.
     pub(crate) fn become_ccu(self, pe: u32, kernel: &'static str) {
         let mut timeline = self.lock();
-        let flow = Flow::new(
-            timeline.present,
-            Seat::card(pe),
-            LaunchId::default(),
-            timeline.record.kernel(kernel),
-            false,
-        );
-        timeline.cores.entry(flow.seat).or_default();
-        timeline.set_flow(self.task.id(), flow);
+        let kernel = timeline.record.kernel(kernel);
+        let task = TaskTiming::new(timeline.present, CoreId::card(pe), LaunchId::default(), kernel);
+        timeline.cores.entry(task.core).or_default();
+        timeline.start_task(self.task.id(), task);
     }
 }

@@ -7,8 +7,7 @@ use std::ops::Range;
 use pto_ir::Location;
 use rustc_hash::FxHashMap;
 
-use super::record::{Record, Unit};
-use super::{Time, microseconds};
+use super::record::{Record, Time, Unit, microseconds};
 
 /// How long the hardware would take. All its times are estimates, in microseconds.
 ///
@@ -118,12 +117,8 @@ type Line = (String, String, u32, String);
 fn line_of(record: &Record, activity: usize) -> Line {
     let activity = record.activities[activity].0;
     let Location { file, line, .. } = activity.site.location();
-    (
-        record.kernels[activity.kernel as usize].into(),
-        file.to_string(),
-        line,
-        activity.label.to_string(),
-    )
+    let kernel = record.kernels[activity.kernel as usize];
+    (kernel.into(), file.to_string(), line, activity.label.to_string())
 }
 
 fn line_time((kernel, file, line, operation): Line, time: Time) -> LineTime {
@@ -143,10 +138,10 @@ fn critical_path(record: &Record) -> Vec<LineTime> {
 
 fn waits(record: &Record) -> Vec<WaitTime> {
     let mut by_activity = BTreeMap::<_, ((Time, Reverse<u16>), u64)>::new();
-    for span in record.spans.iter().filter(|span| record.activity(span).unit == Unit::Wait) {
+    for (_, span) in record.waits() {
         let (longest, count) = by_activity.entry(span.activity as usize).or_default();
         (*longest, *count) =
-            ((span.end - span.start, Reverse(span.seat.pe)).max(*longest), *count + 1);
+            ((span.end - span.start, Reverse(span.core.pe)).max(*longest), *count + 1);
     }
     let mut waits = Vec::from_iter(by_activity);
     waits.sort_by_key(|&(_, (longest, _))| Reverse(longest));
@@ -158,11 +153,11 @@ fn waits(record: &Record) -> Vec<WaitTime> {
     waits.into_iter().map(wait).collect()
 }
 
-/// Stretches of time, mostly added in order.
+/// Intervals of time, mostly added in order.
 #[derive(Clone, Default)]
-struct Cover(Vec<Range<Time>>);
+struct Intervals(Vec<Range<Time>>);
 
-impl Cover {
+impl Intervals {
     fn add(&mut self, stretch: Range<Time>) {
         match self.0.last_mut() {
             Some(last) if (last.start..=last.end).contains(&stretch.start) => {
@@ -172,31 +167,30 @@ impl Cover {
         }
     }
 
-    /// What lies in more than one counts once.
+    /// The length of the intervals' union.
     fn length(mut self) -> Time {
         self.0.sort_unstable_by_key(|stretch| stretch.start);
-        let add = |(length, reached): (Time, Time), stretch: &Range<Time>| {
-            (
-                length + stretch.end.saturating_sub(stretch.start.max(reached)),
-                reached.max(stretch.end),
-            )
-        };
-        self.0.iter().fold((0, 0), add).0
+        let (mut length, mut reached) = (0, 0);
+        for stretch in self.0 {
+            length += stretch.end.saturating_sub(stretch.start.max(reached));
+            reached = stretch.end.max(reached);
+        }
+        length
     }
 }
 
 fn hidden_share(record: &Record) -> Option<f64> {
-    let mut by_pe = BTreeMap::<_, [Cover; 2]>::new();
+    let mut by_pe = BTreeMap::<_, [Intervals; 2]>::new();
     for span in &record.spans {
         let activity = record.activity(span);
         if activity.communicates || activity.unit.computes() {
-            by_pe.entry(span.seat.pe).or_default()[usize::from(activity.communicates)]
+            by_pe.entry(span.core.pe).or_default()[usize::from(activity.communicates)]
                 .add(span.start..span.end);
         }
     }
     let (mut sent, mut hidden) = (0.0, 0.0);
     for [computing, sending] in by_pe.into_values() {
-        let either = Cover([&computing.0[..], &sending.0].concat()).length();
+        let either = Intervals([&computing.0[..], &sending.0].concat()).length();
         let sending = sending.length();
         sent += sending as f64;
         hidden += (computing.length() + sending - either) as f64;
@@ -206,52 +200,43 @@ fn hidden_share(record: &Record) -> Option<f64> {
 
 fn kernels(record: &Record) -> Vec<KernelTime> {
     // By kernel and PE: the launches, and their time.
-    let (mut launches, mut covers) =
-        (BTreeMap::<_, (u64, f64)>::new(), FxHashMap::<_, Cover>::default());
+    let (mut launches, mut busy_times) =
+        (BTreeMap::<_, (u64, f64)>::new(), FxHashMap::<_, Intervals>::default());
     for span in &record.spans {
         let activity = record.activity(span);
         match activity.unit {
             Unit::Host | Unit::Start | Unit::Wait => {}
             Unit::Kernel => {
-                let (count, time) = launches.entry((activity.kernel, span.seat.pe)).or_default();
+                let (count, time) = launches.entry((activity.kernel, span.core.pe)).or_default();
                 (*count, *time) = (*count + 1, *time + microseconds(span.end - span.start));
             }
-            unit => covers
-                .entry((activity.kernel, unit, span.seat))
-                .or_default()
-                .add(span.start..span.end),
+            unit => {
+                let key = (activity.kernel, unit, span.core);
+                busy_times.entry(key).or_default().add(span.start..span.end);
+            }
         }
     }
     // By kernel and unit, summed over the cores: the busy time, the launches and their time.
     let mut uses = BTreeMap::<_, [f64; 3]>::new();
-    for ((kernel, unit, seat), cover) in BTreeMap::from_iter(covers) {
+    for ((kernel, unit, core), intervals) in BTreeMap::from_iter(busy_times) {
         let ((count, time), sums) =
-            (launches[&(kernel, seat.pe)], uses.entry((kernel, unit)).or_default());
-        *sums = [sums[0] + microseconds(cover.length()), sums[1] + count as f64, sums[2] + time];
+            (launches[&(kernel, core.pe)], uses.entry((kernel, unit)).or_default());
+        *sums =
+            [sums[0] + microseconds(intervals.length()), sums[1] + count as f64, sums[2] + time];
     }
+    let engine = |(&key, &[busy, launches, time]): (&(u32, Unit), &[f64; 3])| {
+        let own = record.activities.iter().filter(|(what, _)| (what.kernel, what.unit) == key);
+        let bytes = own.map(|(_, bytes)| bytes).sum();
+        let share = if time > 0.0 { busy / time } else { 0.0 };
+        EngineUse { engine: key.1.name(), microseconds: busy / launches, share, bytes }
+    };
     let kernel = |(number, name): (u32, &&str)| {
         let own = launches.range((number, 0)..=(number, u16::MAX)).map(|(_, &on_pe)| on_pe);
         let (count, time) =
             own.fold((0, 0.0), |sums, (count, time)| (sums.0 + count, sums.1 + time));
-        let engines = uses.range((number, Unit::Host)..=(number, Unit::Wait)).map(
-            |(&key, &[busy, launches, time])| EngineUse {
-                engine: key.1.name(),
-                microseconds: busy / launches,
-                share: if time > 0.0 { busy / time } else { 0.0 },
-                bytes: record
-                    .activities
-                    .iter()
-                    .filter(|(activity, _)| (activity.kernel, activity.unit) == key)
-                    .map(|(_, bytes)| bytes)
-                    .sum(),
-            },
-        );
-        KernelTime {
-            name: name.to_string(),
-            launches: count,
-            microseconds: time / count as f64,
-            engines: engines.collect(),
-        }
+        let engines = uses.range((number, Unit::Host)..=(number, Unit::Wait)).map(engine).collect();
+        let microseconds = time / count as f64;
+        KernelTime { name: name.to_string(), launches: count, microseconds, engines }
     };
     (0..).zip(&record.kernels).map(kernel).collect()
 }

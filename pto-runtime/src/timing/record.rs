@@ -1,4 +1,7 @@
 //! What has happened when, where, and after what.
+//!
+//! Each piece of work is a span, and names as its cause the span that it had to wait for. Following
+//! the causes back from the end gives the critical path.
 
 use std::fmt;
 
@@ -6,10 +9,16 @@ use pto_ir::ir::Opcode;
 use pto_ir::{Code, Diagnostic};
 use rustc_hash::FxHashMap;
 
-use super::Time;
 use crate::site::Site;
 
-/// They take 1 GiB.
+/// A time or a duration, in picoseconds.
+pub(super) type Time = u64;
+
+pub(super) fn microseconds(time: Time) -> f64 {
+    time as f64 / 1e6
+}
+
+/// This many spans take 1 GiB.
 const MAX_SPANS: usize = 1 << 25;
 /// About 13 days, which leaves room for sums.
 const MAX_TIME: Time = 1 << 60;
@@ -77,12 +86,12 @@ impl Unit {
 
 /// A core of a card, or the card as a whole.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Seat {
+pub(super) struct CoreId {
     pub(super) pe: u16,
     pub(super) number: u8,
 }
 
-impl Seat {
+impl CoreId {
     pub(super) const CUBE_CORES: std::ops::Range<u8> = 1..128;
     pub(super) const VECTOR_CORES: std::ops::Range<u8> = 128..255;
 
@@ -143,8 +152,8 @@ pub(super) struct Span {
     pub(super) cause: SpanId,
     /// A position in [`Record::activities`].
     pub(super) activity: u32,
-    pub(super) seat: Seat,
-    /// It saturates.
+    pub(super) core: CoreId,
+    /// What it moves or works on, up to `u32::MAX`.
     pub(super) bytes: u32,
 }
 
@@ -167,11 +176,11 @@ impl Record {
         }) as u32
     }
 
-    /// Returns its end.
+    /// Adds a span, and returns its end, with the span as the cause.
     pub(super) fn add(
         &mut self,
         activity: Activity,
-        seat: Seat,
+        core: CoreId,
         start: Moment,
         end: Time,
         bytes: u64,
@@ -182,7 +191,7 @@ impl Record {
         });
         self.activities[activity as usize].1 += bytes;
         let bytes = bytes.try_into().unwrap_or(u32::MAX);
-        self.spans.push(Span { start: start.time, end, cause: start.cause, activity, seat, bytes });
+        self.spans.push(Span { start: start.time, end, cause: start.cause, activity, core, bytes });
         Moment { time: end, cause: self.spans.len() as SpanId }
     }
 
@@ -200,6 +209,11 @@ impl Record {
 
     pub(super) fn activity(&self, span: &Span) -> &Activity {
         &self.activities[span.activity as usize].0
+    }
+
+    /// The spans in which a kernel waited, with their positions.
+    pub(super) fn waits(&self) -> impl Iterator<Item = (usize, &Span)> {
+        self.spans.iter().enumerate().filter(|(_, span)| self.activity(span).unit == Unit::Wait)
     }
 
     /// The spans that the end had to wait for, latest first, each with the time until the next began.

@@ -1,13 +1,11 @@
 //! The timeline as one HTML page. `report.html` draws it from the data that is put in here.
 
-use std::io::{Result, Write};
-
 use miniserde::{Serialize, json};
 
-use super::record::{Record, Span};
+use super::prediction::Prediction;
+use super::record::{Record, Span, Time};
+use super::timeline::Timeline;
 use super::tracks::{Track, captions, tracks};
-use super::{Prediction, Time};
-use crate::Target;
 
 /// PE 0 may have so many spans, and so may the others together. Beyond that, neighbours on a track are joined.
 const MAX_SPANS: usize = 200_000;
@@ -68,19 +66,15 @@ fn joined<'a>(spans: impl Iterator<Item = &'a Span>, grain: Time) -> Vec<u64> {
         }
     }
     let numbers = |(span, count): (Span, u64)| {
-        [
-            nanoseconds(span.start),
-            nanoseconds(span.end) - nanoseconds(span.start),
-            span.activity.into(),
-            count,
-        ]
+        let [start, end] = [span.start, span.end].map(nanoseconds);
+        [start, end - start, span.activity.into(), count]
     };
     groups.into_iter().flat_map(numbers).collect()
 }
 
 fn row(record: &Record, track: &Track, grain: Time) -> Row {
     let spans = joined(track.spans.iter().map(|&n| &record.spans[n as usize]), grain);
-    Row { pe: track.seat.pe, name: track.name(), unit: track.unit.name(), spans }
+    Row { pe: track.core.pe, name: track.name(), unit: track.unit.name(), spans }
 }
 
 /// Start, length and activity of each stretch in which one activity holds up the end.
@@ -92,15 +86,10 @@ fn critical_path(record: &Record) -> Vec<u64> {
     joined(path.iter().filter(|span| span.end > span.start), grain(record, path.len(), 1))
 }
 
-pub(super) fn write(
-    file: &mut dyn Write,
-    record: &Record,
-    prediction: &Prediction,
-    pes: usize,
-    target: Target,
-) -> Result<()> {
+pub(crate) fn html_report(timeline: &Timeline, prediction: &Prediction) -> String {
+    let (record, pes, target) = (&timeline.record, timeline.hosts.len(), timeline.profile.target());
     let tracks = tracks(record);
-    let (first, others) = tracks.split_at(tracks.partition_point(|track| track.seat.pe == 0));
+    let (first, others) = tracks.split_at(tracks.partition_point(|track| track.core.pe == 0));
     let rows = [first, others].into_iter().flat_map(|tracks| {
         let grain = grain(record, tracks.iter().map(|track| track.spans.len()).sum(), tracks.len());
         tracks.iter().map(move |track| row(record, track, grain))
@@ -110,20 +99,14 @@ pub(super) fn write(
     prediction.traffic.iter().for_each(|traffic| {
         matrix[traffic.from as usize / group][traffic.to as usize / group] += traffic.bytes
     });
-    let activities = captions(record).into_iter().zip(&record.activities).map(
-        |([label, kernel, line], (activity, _))| Caption {
-            label,
-            kernel,
-            line,
-            unit: activity.unit.name(),
-            communicates: activity.communicates,
-        },
-    );
+    let described = captions(record).into_iter().zip(&record.activities);
+    let activities = described.map(|([label, kernel, line], (activity, _))| {
+        let (unit, communicates) = (activity.unit.name(), activity.communicates);
+        Caption { label, kernel, line, unit, communicates }
+    });
     let lines = prediction.critical_path.iter().map(|line| {
-        (
-            line.microseconds,
-            [line.operation.clone(), line.kernel.clone(), format!("{}:{}", line.file, line.line)],
-        )
+        let place = format!("{}:{}", line.file, line.line);
+        (line.microseconds, [line.operation.clone(), line.kernel.clone(), place])
     });
     let page = Page {
         target: target.name(),
@@ -141,5 +124,5 @@ pub(super) fn write(
     let (before, after) =
         include_str!("report.html").split_once("/*DATA*/").expect("the page has a place for it");
     // No name of the user's may end the script element.
-    write!(file, "{before}{}{after}", json::to_string(&page).replace('<', "\\u003c"))
+    format!("{before}{}{after}", json::to_string(&page).replace('<', "\\u003c"))
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 use rangemap::RangeSet;
 
-/// It holds `None` if data is computed, and then no byte is ever skipped.
+/// The set exists only under `--no-data`. Without it no byte is ever skipped.
 pub(crate) struct Skipped(Option<Mutex<RangeSet<usize>>>);
 
 impl Skipped {

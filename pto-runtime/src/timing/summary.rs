@@ -4,7 +4,7 @@ use std::fmt;
 
 use indicatif::HumanBytes;
 
-use super::{LineTime, Prediction};
+use super::prediction::{EngineUse, KernelTime, LineTime, Prediction, WaitTime};
 
 /// The longest of each list are shown.
 const MAX_LINES: usize = 8;
@@ -26,44 +26,24 @@ impl fmt::Display for Prediction {
                 100.0 * share
             )?;
         }
-        for kernel in &self.kernels {
-            let noun = if kernel.launches == 1 { "launch" } else { "launches" };
-            writeln!(
-                f,
-                "\n`{}`: {} {noun} of {:.1} us on average; a core that uses each is busy for",
-                kernel.name, kernel.launches, kernel.microseconds
-            )?;
-            for engine in &kernel.engines {
-                let share = 100.0 * engine.share;
-                writeln!(
-                    f,
-                    "{:>10.1} us {share:>3.0}%  {:<6} {:>11}",
-                    engine.microseconds,
-                    engine.engine,
-                    HumanBytes(engine.bytes).to_string()
-                )?;
+        for KernelTime { name, launches, microseconds, engines } in &self.kernels {
+            let noun = if *launches == 1 { "launch" } else { "launches" };
+            write!(f, "\n`{name}`: {launches} {noun} of {microseconds:.1} us on average; ")?;
+            writeln!(f, "a core that uses each is busy for")?;
+            for &EngineUse { engine, microseconds, share, bytes } in engines {
+                let (share, bytes) = (100.0 * share, HumanBytes(bytes).to_string());
+                writeln!(f, "{microseconds:>10.1} us {share:>3.0}%  {engine:<6} {bytes:>11}")?;
             }
         }
         for (n, line) in self.critical_path.iter().take(MAX_LINES).enumerate() {
             f.write_str(if n == 0 { "\ncritical path:\n" } else { "" })?;
-            writeln!(
-                f,
-                "{:>10.1} us {:>3.0}%  {}",
-                line.microseconds,
-                100.0 * line.microseconds / self.microseconds,
-                line.describe()
-            )?;
+            let share = 100.0 * line.microseconds / self.microseconds;
+            writeln!(f, "{:>10.1} us {share:>3.0}%  {}", line.microseconds, line.describe())?;
         }
-        for (n, wait) in self.waits.iter().take(MAX_LINES).enumerate() {
+        for (n, WaitTime { longest, pe, count }) in self.waits.iter().take(MAX_LINES).enumerate() {
             f.write_str(if n == 0 { "\nlongest waits:\n" } else { "" })?;
-            writeln!(
-                f,
-                "{:>10.1} us  {}, on PE {} (of {} there)",
-                wait.longest.microseconds,
-                wait.longest.describe(),
-                wait.pe,
-                wait.count
-            )?;
+            let (time, line) = (longest.microseconds, longest.describe());
+            writeln!(f, "{time:>10.1} us  {line}, on PE {pe} (of {count} there)")?;
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use std::io::{Result, Write};
 
 use miniserde::json;
 
-use super::Time;
-use super::record::{Record, Unit};
+use super::record::Time;
+use super::timeline::Timeline;
 use super::tracks::{captions, tracks};
 
 /// In microseconds. Viewers round to nanoseconds, and rounding here keeps neighbours from overlapping.
@@ -13,7 +13,7 @@ fn stamp(time: Time) -> f64 {
     (time / 1000) as f64 / 1000.0
 }
 
-pub(super) fn write(file: &mut dyn Write, record: &Record) -> Result<()> {
+pub(crate) fn write_trace(file: &mut dyn Write, Timeline { record, .. }: &Timeline) -> Result<()> {
     let (tracks, captions) = (tracks(record), captions(record));
     let captions = Vec::from_iter(
         captions.into_iter().map(|caption| caption.map(|text| json::to_string(&text))),
@@ -24,16 +24,16 @@ pub(super) fn write(file: &mut dyn Write, record: &Record) -> Result<()> {
         writeln!(file, "{}{event}", std::mem::replace(&mut separator, ","))
     };
     // Process and thread 0 mean the idle task to Perfetto, and a thread's number must be no process's.
-    let first_thread = tracks.last().map_or(0, |track| u32::from(track.seat.pe)) + 2;
+    let first_thread = tracks.last().map_or(0, |track| u32::from(track.core.pe)) + 2;
     for (n, track) in tracks.iter().enumerate() {
-        let (pid, tid) = (u32::from(track.seat.pe) + 1, first_thread + n as u32);
+        let (pid, tid) = (u32::from(track.core.pe) + 1, first_thread + n as u32);
         let mut describe = |name, args: String| {
             emit(format_args!(
                 r#"{{"ph":"M","pid":{pid},"tid":{tid},"name":"{name}","args":{{{args}}}}}"#
             ))
         };
-        if n == 0 || tracks[n - 1].seat.pe != track.seat.pe {
-            describe("process_name", format!(r#""name":"PE {}""#, track.seat.pe))?;
+        if n == 0 || tracks[n - 1].core.pe != track.core.pe {
+            describe("process_name", format!(r#""name":"PE {}""#, track.core.pe))?;
         }
         describe("thread_name", format!(r#""name":"{}""#, track.name()))?;
         describe("thread_sort_index", format!(r#""sort_index":{n}"#))?;
@@ -48,9 +48,7 @@ pub(super) fn write(file: &mut dyn Write, record: &Record) -> Result<()> {
             threads[position as usize] = tid;
         }
     }
-    for (n, wait) in
-        record.spans.iter().enumerate().filter(|(_, span)| record.activity(span).unit == Unit::Wait)
-    {
+    for (n, wait) in record.waits() {
         let Some(cause) = record.span(wait.cause) else { continue };
         // An arrow's ends bind to the spans that enclose them.
         let inside = |start: Time, end: Time| end.saturating_sub(1000).max(start);
@@ -60,7 +58,7 @@ pub(super) fn write(file: &mut dyn Write, record: &Record) -> Result<()> {
             ("s", cause, threads[wait.cause as usize - 1], departure),
             ("f", wait, threads[n], arrival),
         ] {
-            let (pid, time) = (u32::from(span.seat.pe) + 1, stamp(time));
+            let (pid, time) = (u32::from(span.core.pe) + 1, stamp(time));
             emit(format_args!(
                 r#"{{"ph":"{phase}","bp":"e","id":{n},"pid":{pid},"tid":{tid},"ts":{time},"name":"ends the wait","cat":"signal"}}"#
             ))?;

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Time;
-use super::record::{Record, Seat, Unit};
+use super::record::{Activity, CoreId, Record, Time, Unit};
 
 /// Spans of one pipe or engine that do not overlap.
 pub(super) struct Track {
-    pub(super) seat: Seat,
+    pub(super) core: CoreId,
     pub(super) unit: Unit,
     /// Positions in [`Record::spans`], in the order of their starts.
     pub(super) spans: Vec<u32>,
@@ -15,7 +14,7 @@ pub(super) struct Track {
 
 impl Track {
     pub(super) fn name(&self) -> String {
-        format!("{}{}", self.seat.prefix(), self.unit.name())
+        format!("{}{}", self.core.prefix(), self.unit.name())
     }
 }
 
@@ -23,16 +22,16 @@ impl Track {
 pub(super) fn tracks(record: &Record) -> Vec<Track> {
     let mut groups = BTreeMap::<_, Vec<u32>>::new();
     (0..).zip(&record.spans).for_each(|(n, span)| {
-        groups.entry((span.seat, record.activity(span).unit)).or_default().push(n)
+        groups.entry((span.core, record.activity(span).unit)).or_default().push(n)
     });
     let mut tracks = Vec::new();
-    for ((seat, unit), mut spans) in groups {
+    for ((core, unit), mut spans) in groups {
         spans.sort_by_key(|&n| record.spans[n as usize].start);
         let (first, mut ends) = (tracks.len(), Vec::<Time>::new());
         for n in spans {
             let span = &record.spans[n as usize];
             let lane = ends.iter().position(|&end| end <= span.start).unwrap_or_else(|| {
-                tracks.push(Track { seat, unit, spans: Vec::new() });
+                tracks.push(Track { core, unit, spans: Vec::new() });
                 ends.push(0);
                 ends.len() - 1
             });
@@ -45,13 +44,9 @@ pub(super) fn tracks(record: &Record) -> Vec<Track> {
 
 /// For each activity: its label, its kernel, and its file and line.
 pub(super) fn captions(record: &Record) -> Vec<[String; 3]> {
-    let caption = |(activity, _): &(super::record::Activity, u64)| {
-        let location = activity.site.location();
-        [
-            activity.label.to_string(),
-            record.kernels[activity.kernel as usize].into(),
-            format!("{}:{}", location.file, location.line),
-        ]
+    let caption = |(activity, _): &(Activity, u64)| {
+        let (kernel, at) = (record.kernels[activity.kernel as usize], activity.site.location());
+        [activity.label.to_string(), kernel.into(), format!("{}:{}", at.file, at.line)]
     };
     record.activities.iter().map(caption).collect()
 }

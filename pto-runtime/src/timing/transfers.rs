@@ -7,10 +7,11 @@ use pto_ir::ir::Engine;
 use pto_ir::lang::Roster;
 use smallvec::SmallVec;
 
+use super::clock::Clock;
 use super::cores::Region;
 use super::costs::{Cost, Mover, Work};
-use super::record::{Activity, Span, Unit};
-use super::{Clock, Label, Moment, Time, Timeline};
+use super::record::{Activity, Label, Moment, Span, Time, Unit};
+use super::timeline::{TaskTiming, Timeline};
 use crate::action::{Completion, Event, Step};
 use crate::profile::Constant;
 
@@ -29,7 +30,7 @@ pub(crate) struct RemoteCopy {
 }
 
 impl RemoteCopy {
-    /// One that no tile instruction has to wait for, and that its caller waits for.
+    /// A blocking copy that touches no memory that tile instructions use.
     pub(crate) fn new(label: Label, mover: Mover, peer: u32, reads: bool, bytes: u64) -> Self {
         let (local, completion) = (0..0, Completion::Return);
         Self { label, mover, peer, reads, bytes, local, completion, follows: false }
@@ -39,7 +40,7 @@ impl RemoteCopy {
 impl Timeline {
     /// When the first lane made the call that one makes `now`.
     fn call_start(&mut self, clock: Clock<'_>, now: Time, follows: bool) -> Time {
-        let start = &mut self.flow(clock).call_start;
+        let start = &mut self.task(clock).call_start;
         *start = if follows { now.min(*start) } else { now };
         *start
     }
@@ -51,26 +52,24 @@ impl Clock<'_> {
         let read =
             SmallVec::<[Region; 3]>::from_iter(step.sources().map(|(source, _)| source.into()));
         let (read, written, mut timeline) = (&read[..], Region::from(step.to), self.lock());
-        let (work, bytes) = Work::of(step, timeline.flow(self).pe());
+        let pe = timeline.task(self).pe();
+        let (work, bytes) = Work::of(step, pe);
         timeline.settle(self);
         let depth = timeline.profile.value(Constant::QueuedInstructions) as usize;
         let room = timeline.core(self).make_room(depth);
-        timeline.flow(self).skip_to(room);
+        timeline.task(self).skip_to(room);
         // What all share is booked in the order of issue.
         if let Work::Load(_) | Work::Store(_) = work {
             drop(timeline);
             self.sync()?;
             timeline = self.lock();
         }
-        let (now, seat, pe) =
-            (timeline.flow(self).now, timeline.flow(self).seat, timeline.flow(self).pe());
+        let &mut TaskTiming { now, core: id, .. } = timeline.task(self);
         let Cost { unit, busy, latency } =
-            timeline.profile.instruction(work, bytes, pe, seat.is_cube());
+            timeline.profile.instruction(work, bytes, pe, id.is_cube());
         let core = timeline.core(self);
-        let start = core
-            .ready(read, Some(&written))
-            .max(now)
-            .max(*core.pipes.entry((unit, 0)).or_default());
+        let turn = *core.pipes.entry((unit, 0)).or_default();
+        let start = core.ready(read, Some(&written)).max(now).max(turn);
         let (mut end, mut activity) = (start.time + busy, timeline.activity(self, label, unit));
         if let Work::Load(owner) | Work::Store(owner) = work {
             let (route, memory) =
@@ -81,7 +80,7 @@ impl Clock<'_> {
                 .max(timeline.book_link(route, start.time, bytes, true));
             activity.communicates = owner != pe;
         }
-        let end = timeline.record.add(activity, seat, start, end, bytes);
+        let end = timeline.record.add(activity, id, start, end, bytes);
         let (done, core) = (end.plus(latency), timeline.core(self));
         core.pipes.insert((unit, 0), end);
         core.claim(now.time, (read, end), (written, done));
@@ -99,8 +98,8 @@ impl Clock<'_> {
         let RemoteCopy { label, mover, peer, reads, bytes, local, completion, follows } = copy;
         self.sync()?;
         let mut timeline = self.lock();
-        let (now, seat, pe) =
-            (timeline.flow(self).now, timeline.flow(self).seat, timeline.flow(self).pe());
+        let &mut TaskTiming { now, core: id, .. } = timeline.task(self);
+        let pe = u32::from(id.pe);
         let Cost { unit, busy, latency } = timeline.profile.copy(mover, bytes, pe, peer, reads);
         let (core, region) = (timeline.core(self), local.into());
         let queue = match (mover, completion) {
@@ -114,15 +113,12 @@ impl Clock<'_> {
         let turn = queue.and_then(|queue| core.pipes.get(&queue).copied()).unwrap_or_default();
         let start = core.ready(&[region], reads.then_some(&region)).max(now).max(turn);
         // The lanes of a call work side by side.
-        let head_start = if completion == Completion::Return {
-            start.time - timeline.call_start(self, start.time, follows)
-        } else {
-            0
+        let head_start = match completion {
+            Completion::Return => start.time - timeline.call_start(self, start.time, follows),
+            Completion::Quiet | Completion::Event(_) => 0,
         };
-        let (busy, latency) = (
-            busy.saturating_sub(head_start),
-            latency.saturating_sub(head_start.saturating_sub(busy)),
-        );
+        let latency = latency.saturating_sub(head_start.saturating_sub(busy));
+        let busy = busy.saturating_sub(head_start);
 
         let (route, is_by_core) =
             (if reads { [peer, pe] } else { [pe, peer] }, matches!(unit, Unit::Load | Unit::Store));
@@ -132,7 +128,7 @@ impl Clock<'_> {
         });
         let activity =
             Activity { communicates: peer != pe, ..timeline.activity(self, label, unit) };
-        let done = timeline.record.add(activity, seat, start, end + latency, bytes);
+        let done = timeline.record.add(activity, id, start, end + latency, bytes);
         // The CCU does not wait for one link before it turns to the next.
         let (core, free) =
             (timeline.core(self), if unit == Unit::Ccu { start.time + busy } else { end });
@@ -151,9 +147,8 @@ impl Clock<'_> {
 
     /// Starts copies side by side, and waits until all have arrived.
     pub(crate) fn copy_all(self, mut copies: impl Iterator<Item = RemoteCopy>) -> Result<(), Stop> {
-        self.reach(
-            copies.try_fold(Moment::default(), |end, copy| Ok(end.max(self.start_copy(copy)?)))?,
-        )
+        let start = |end: Moment, copy| Ok(end.max(self.start_copy(copy)?));
+        self.reach(copies.try_fold(Moment::default(), start)?)
     }
 
     /// Sends one word to `peer`, and returns when it has arrived, and when the answer is back if it `fetches`.
@@ -166,8 +161,8 @@ impl Clock<'_> {
         follows: bool,
     ) -> [Moment; 2] {
         let mut timeline = self.lock();
-        let (now, seat, pe) =
-            (timeline.settle(self), timeline.flow(self).seat, timeline.flow(self).pe());
+        let (now, core, pe) =
+            (timeline.settle(self), timeline.task(self).core, timeline.task(self).pe());
         let route = if fetches { [peer, pe] } else { [pe, peer] };
         let activity =
             Activity { communicates: peer != pe, ..timeline.activity(self, label, Unit::Scalar) };
@@ -185,7 +180,7 @@ impl Clock<'_> {
             timeline.record.extend(now.cause, end, bytes);
             now
         } else {
-            timeline.record.add(activity, seat, now, end, bytes)
+            timeline.record.add(activity, core, now, end, bytes)
         };
         [arrival, end].map(|time| Moment { time, ..cause })
     }
@@ -200,7 +195,7 @@ impl Clock<'_> {
     /// Before what others may take for a signal: waits for the core's tile instructions.
     pub(crate) fn release(self) -> Result<(), Stop> {
         let mut timeline = self.lock();
-        let (pe, core) = (timeline.flow(self).pe(), timeline.core(self));
+        let (pe, core) = (timeline.task(self).pe(), timeline.core(self));
         let (drained, quiet) = (core.drained, core.quiet);
         let announced = &mut timeline.hosts[pe as usize].announced;
         *announced = quiet.max(*announced);
@@ -211,12 +206,10 @@ impl Clock<'_> {
     /// Waits for the core's tile instructions, and for the non-blocking transfers that it can know of.
     pub(crate) fn quiet(self, label: Label) -> Result<(), Stop> {
         let mut timeline = self.lock();
-        let pe = timeline.flow(self).pe();
+        let pe = timeline.task(self).pe();
         let (announced, core) = (timeline.hosts[pe as usize].announced, timeline.core(self));
-        let (drained, quiet) = (
-            core.drained,
-            core.quiet.max(if core.has_listened { announced } else { Moment::default() }),
-        );
+        let known = if core.has_listened { announced } else { Moment::default() };
+        let (drained, quiet) = (core.drained, core.quiet.max(known));
         drop(timeline);
         self.reach(drained)?;
         self.wait_until(quiet, label)
@@ -226,14 +219,12 @@ impl Clock<'_> {
     pub(crate) fn end_of(self, event: Event, back: u64) -> Moment {
         let (mut timeline, events) = (self.lock(), event.up_to(back));
         let all = timeline.core(self).events.get(&event.session).into_iter().flatten();
-        all.filter(|(event, _)| events.contains(event))
-            .map(|&(_, done)| done)
-            .max()
-            .unwrap_or_default()
+        let due = all.filter(|(event, _)| events.contains(event));
+        due.map(|&(_, done)| done).max().unwrap_or_default()
     }
 
     pub(crate) fn has_reached(self, moment: Moment) -> bool {
-        moment.time <= self.lock().flow(self).now.time
+        moment.time <= self.lock().task(self).now.time
     }
 
     /// Waits for the core's own non-blocking transfers.
@@ -256,12 +247,12 @@ impl Clock<'_> {
     /// The last member has come to a barrier. Its news spreads to twice as many in each round.
     pub(crate) fn disseminate(self, label: Label, roster: Roster) -> Result<(), Stop> {
         let (Roster { first, stride, size }, mut timeline) = (roster, self.lock());
-        let (now, seat) = (timeline.settle(self), timeline.flow(self).seat);
+        let (now, core) = (timeline.settle(self), timeline.task(self).core);
         let rounds = u64::from(size.next_power_of_two().ilog2()).max(1);
         let end =
             now.time + rounds * timeline.profile.access(first, first + (size - 1) * stride, false);
         let activity = timeline.activity(self, label, Unit::Scalar);
-        let end = timeline.record.add(activity, seat, now, end, 0);
+        let end = timeline.record.add(activity, core, now, end, 0);
         drop(timeline);
         self.reach(end)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{Moment, Time, Timeline};
+use super::record::{Moment, Time};
 use crate::scheduler::TaskId;
 
 const WIDEST_WORD: usize = 8;
@@ -15,11 +15,11 @@ pub(super) struct Watchers {
     stores: Vec<Vec<(Range<usize>, Moment)>>,
 }
 
-/// One task's part.
+/// The addresses that one task watches.
 #[derive(Default)]
 pub(super) struct Watch {
     addresses: Vec<usize>,
-    /// Whether one of them has been written.
+    /// Whether one of the addresses has been written.
     pub(super) has_news: bool,
 }
 
@@ -64,32 +64,17 @@ impl Watchers {
     pub(super) fn settled(&mut self, present: Time, pe: u32, address: usize) -> Moment {
         let stores = &mut self.stores[pe as usize];
         stores.retain(|(_, arrival)| arrival.time > present);
-        stores
-            .iter()
-            .filter(|(bytes, _)| bytes.contains(&address))
-            .map(|&(_, arrival)| arrival)
-            .max()
-            .unwrap_or_default()
+        let pending = stores.iter().filter(|(bytes, _)| bytes.contains(&address));
+        pending.map(|&(_, arrival)| arrival).max().unwrap_or_default()
     }
-}
 
-impl Timeline {
-    /// The tasks to wake now that `bytes` have been written.
-    pub(crate) fn watchers_of(&mut self, bytes: Range<usize>) -> Vec<TaskId> {
-        if self.watchers.by_address.is_empty() || bytes.is_empty() {
+    /// Ends the watches on the words in `bytes`, and returns their tasks.
+    pub(super) fn take(&mut self, bytes: Range<usize>) -> Vec<TaskId> {
+        if self.by_address.is_empty() || bytes.is_empty() {
             return Vec::new();
         }
-        let words =
-            (bytes.start / WIDEST_WORD * WIDEST_WORD, TaskId::FIRST)..(bytes.end, TaskId::FIRST);
-        let tasks = Vec::from_iter(
-            self.watchers.by_address.extract_if(words, |_| true).map(|(_, task)| task),
-        );
-        tasks.iter().for_each(|task| self.flows[task.index()].watch.has_news = true);
-        tasks
-    }
-
-    /// An alarm that was set for `moment` rings.
-    pub(crate) fn ring(&mut self, moment: Moment) {
-        self.present = moment;
+        let first_word = bytes.start / WIDEST_WORD * WIDEST_WORD;
+        let words = (first_word, TaskId::FIRST)..(bytes.end, TaskId::FIRST);
+        self.by_address.extract_if(words, |_| true).map(|(_, task)| task).collect()
     }
 }

@@ -168,7 +168,7 @@ impl Ranks {
         let ranks = Self { transport, timeout, inbox: Mutex::new(inbox) };
         let early = std::mem::take(&mut history.early);
         drop(history);
-        early.into_iter().for_each(|(pe, message)| ranks.file(pe, message));
+        early.into_iter().for_each(|(pe, message)| ranks.handle(pe, message));
         Ok(ranks)
     }
 
@@ -202,13 +202,13 @@ impl Ranks {
         inbox.is_confirmed(view)
     }
 
-    fn read_mail(&self) {
+    fn receive_all(&self) {
         while let Some((pe, bytes)) = self.transport.receive() {
-            self.file(pe, str::from_utf8(&bytes).ok().and_then(|text| json::from_str(text).ok()));
+            self.handle(pe, str::from_utf8(&bytes).ok().and_then(|text| json::from_str(text).ok()));
         }
     }
 
-    fn file(&self, pe: u32, message: Option<Message>) {
+    fn handle(&self, pe: u32, message: Option<Message>) {
         let inbox = &mut *self.inbox.lock();
         let state = &mut inbox.states[pe as usize];
         match message {
@@ -276,7 +276,7 @@ impl Ranks {
         self.change_state(News::HasEnded, waits.unwrap_or_else(|| "has ended".into()));
         let (start, mut trouble) = (Instant::now(), None);
         let inbox = loop {
-            self.read_mail();
+            self.receive_all();
             let inbox = self.inbox.lock();
             if outcome.is_err() || inbox.failure.is_some() || inbox.has_hung {
                 trouble.get_or_insert_with(Instant::now);
@@ -328,7 +328,7 @@ fn pause(idle_time: Duration) {
 
 impl Outside for Ranks {
     fn listen(&self, scheduler: &Scheduler, idle_time: Duration) {
-        self.read_mail();
+        self.receive_all();
         if scheduler.ensure_running().is_err() {
             return;
         }
