@@ -63,7 +63,10 @@ impl Mark {
     fn is_reached_or_tell(&self, waiter: Waiter) -> bool {
         let mut queue = self.stream.queue.lock();
         let is_reached = queue.ended >= self.count;
-        queue.waiters.extend((!is_reached).then_some((self.count, waiter)));
+        // A host that polls asks again and again.
+        let is_known = matches!((&waiter, queue.waiters.last()),
+            (Waiter::Host(new), Some((count, Waiter::Host(last)))) if (new, *count) == (last, self.count));
+        queue.waiters.extend((!is_reached && !is_known).then_some((self.count, waiter)));
         is_reached
     }
 

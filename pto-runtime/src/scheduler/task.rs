@@ -160,7 +160,9 @@ impl Task<'_> {
     ) -> Result<Option<Duration>, Stop> {
         let scheduler = self.worker.scheduler;
         let now = || if scheduler.is_free() { scheduler.start.elapsed() } else { Duration::ZERO };
-        let (entry, mut again) = ((now().saturating_add(timeout), self.waker()), false);
+        let entry = (now().saturating_add(timeout), self.waker());
+        // If each of a loop's short waits counted as progress, no standstill would ever be seen.
+        let mut again = scheduler.is_free() && timeout < 10 * TIMEOUT_POLL_INTERVAL;
         scheduler.timeouts.lock().insert(entry);
         let is_late = || scheduler.is_free() && now() >= entry.0;
         while !is_done() && scheduler.timeouts.lock().contains(&entry) && !(again && is_late()) {
