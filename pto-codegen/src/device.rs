@@ -2,8 +2,8 @@
 
 use pto_ir::Location;
 use pto_ir::ir::{
-    Access, Amo, AtomicOp, Constant, Engine, FunctionId, Intrinsic, MAX_RANK, Opcode, OutputStream,
-    Scalar, SyncOp, Transfer, Type, Value,
+    Access, Amo, AtomicOp, CompareOp, Constant, Engine, FunctionId, Intrinsic, MAX_RANK, Opcode,
+    OutputStream, Scalar, SyncOp, Transfer, Type, Value,
 };
 
 /// Tells generated code to return at once. The device has already recorded why.
@@ -103,6 +103,17 @@ pub struct ElementReply {
     pub unwritten: u32,
 }
 
+/// How a loop tests a packet: a word that is both data and its own flag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PacketTest {
+    /// It tests these bits for equality.
+    Flag(u64),
+    /// It compares the word, as this type, with the [`Observation::operand`].
+    Sentinel(CompareOp, Scalar),
+    /// It tests the word, as this type, for NaN.
+    Nan(Scalar),
+}
+
 /// What code with probes has just done to this PE's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Touch {
@@ -112,8 +123,8 @@ pub enum Touch {
     Store,
     /// A volatile load.
     Poll {
-        /// The bits that the kernel tests for equality, if those are only a part of the element.
-        flag: Option<u64>,
+        /// In checked code, if the element is a packet: how its loop tells whether it has come.
+        test: Option<PacketTest>,
     },
     /// A volatile store.
     Publish,
@@ -138,7 +149,7 @@ pub struct Observation {
     pub is_run: bool,
     /// Unless the access is plain: the element's bits before and after.
     pub values: [u64; 2],
-    /// For an atomic: the bits of its first value.
+    /// The bits of an atomic's first value, or of a poll's sentinel.
     pub operand: u64,
     /// The lanes for which a store copies a value that nothing wrote.
     pub unwritten: u32,

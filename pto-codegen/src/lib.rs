@@ -18,7 +18,8 @@ mod program;
 pub use abi::{Geometry, Invocation};
 pub use device::{
     BufferInfo, Caller, Device, ElementCall, ElementOp, ElementReply, Fault, IntrinsicCall,
-    Observation, PE_SHIFT, POLLS_PER_TICK, Slice, Stop, Touch, TransferCall, VIEW_WORDS,
+    Observation, PE_SHIFT, POLLS_PER_TICK, PacketTest, Slice, Stop, Touch, TransferCall,
+    VIEW_WORDS,
 };
 pub use plan::{Cooperation, LANE_WIDTHS, Probes, Variant};
 pub use program::{Listings, Program};

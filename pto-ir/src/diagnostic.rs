@@ -12,6 +12,7 @@ keywords! {
     pub enum Code {
         Assertion = "assertion",
         AsymmetricAllocation = "asymmetric-allocation",
+        ChipRule = "chip-rule",
         CollectiveMismatch = "collective-mismatch",
         DataRace = "data-race",
         Deadlock = "deadlock",

@@ -102,8 +102,8 @@ impl LaunchInfo {
         })
     }
 
-    /// The parameters that are buffers, with the host's bytes of their arguments.
-    pub(crate) fn buffers(&self) -> impl Iterator<Item = (Value, Range<usize>)> {
+    /// Each parameter, with the words of its argument.
+    fn parameters(&self) -> impl Iterator<Item = (Value, Type, &[u64])> {
         let (kernel, mut words) = (self.kernel.module.kernel(), &self.arguments[..]);
         kernel.parameters.iter().filter_map(move |&parameter| {
             let ty = kernel.values[parameter].ty;
@@ -112,9 +112,26 @@ impl LaunchInfo {
                 Type::View(..) => VIEW_WORDS,
                 _ => 1,
             };
-            let &[start, len] = words.split_off(..count)? else { return None };
-            let end = start + len * u64::from(ty.element().size());
-            Some((parameter, start as usize..end as usize))
+            Some((parameter, ty, words.split_off(..count)?))
+        })
+    }
+
+    /// The arguments that take one word.
+    pub(crate) fn scalars(&self) -> Vec<u64> {
+        self.parameters()
+            .filter(|(.., words)| words.len() == 1)
+            .map(|(.., words)| words[0])
+            .collect()
+    }
+
+    /// The parameters that are buffers, with the host's bytes of their arguments.
+    pub(crate) fn buffers(&self) -> impl Iterator<Item = (Value, Range<usize>)> {
+        self.parameters().filter_map(|(parameter, ty, words)| {
+            let &[start, len] = words else { return None };
+            Some((
+                parameter,
+                start as usize..(start + len * u64::from(ty.element().size())) as usize,
+            ))
         })
     }
 

@@ -207,7 +207,10 @@ impl Emitter<'_> {
             return self.end_phase();
         }
         // Arriving at a barrier lets others go on.
-        if !matches!(op, SyncOp::Warp | SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet) {
+        if !matches!(
+            op,
+            SyncOp::Warp | SyncOp::BlockFence | SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet
+        ) {
             self.note_effect(None);
         }
         self.request(Request::Synchronize(op), &[]);

@@ -11,7 +11,7 @@ use pto_ir::ir::{Access, Constant, Opcode, Operand, Operation, Scalar};
 use super::lanes::{Form, Lanes, Parts, scalar_type};
 use super::{CHECKED, Components, Emitter};
 use crate::abi::Request;
-use crate::analysis::Shape;
+use crate::analysis::{Packet, Shape};
 use crate::device::Touch;
 
 /// A group's access that may turn out to be to consecutive elements.
@@ -29,8 +29,16 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    pub(super) fn load(&mut self, touch: Touch, buffer: Operand, index: Operand) -> Lanes {
-        let access = if touch == Touch::Load { Access::Plain } else { Access::Volatile };
+    pub(super) fn load(
+        &mut self,
+        access: Access,
+        packet: Option<Packet>,
+        buffer: Operand,
+        index: Operand,
+    ) -> Lanes {
+        let (test, sentinel) = packet.unzip();
+        let touch = if access == Access::Plain { Touch::Load } else { Touch::Poll { test } };
+        let sentinel = sentinel.flatten().and_then(|sentinel| self.lanes(sentinel).as_uniform());
         let (element, inputs) = (self.scalar_of(buffer), self.access_inputs(buffer, index));
         let by_lane = |this: &mut Self| {
             let [loaded] = this.map_lanes(&inputs, [element], |this, values| {
@@ -42,7 +50,12 @@ impl<'a> Emitter<'a> {
                 }
                 let bits = this.ins().atomic_load(ty.as_int(), CHECKED, address);
                 this.note_poll(address, element);
-                this.observe(touch, element, false, &[address, bits, bits]);
+                this.observe(
+                    touch,
+                    element,
+                    false,
+                    &[address, bits, bits, sentinel.unwrap_or(bits)],
+                );
                 [this.bitcast(ty, bits)]
             });
             loaded

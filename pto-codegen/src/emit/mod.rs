@@ -49,7 +49,7 @@ use self::unwritten::Unwritten;
 use self::variables::Storage;
 use crate::abi::{Frame, ScalarOperation, Site};
 use crate::analysis::{self, Barrier, Liveness, Uniformity};
-use crate::device::{ElementOp, Touch};
+use crate::device::ElementOp;
 use crate::plan::{Plan, Probes};
 
 /// Data that generated code refers to.
@@ -88,8 +88,8 @@ struct Emitter<'a> {
     phases: Option<Phases<'a>>,
     /// Set only if the code tracks unwritten values: in check mode, and under `--no-data`.
     unwritten: Option<Unwritten>,
-    /// For checked code: the bits of each volatile load that serve as a flag.
-    flags: HashMap<Value, u64>,
+    /// For checked code: the volatile loads that poll packets.
+    packets: HashMap<Value, analysis::Packet>,
     variables: Table<Variable, SmallVec<[Storage; 2]>>,
     scopes: Vec<Scope>,
     /// Those of scopes that have ended. Cranelift keeps a table of all blocks for each register,
@@ -144,8 +144,8 @@ pub(crate) fn function(
         carried: function.values.map(|_| None),
         phases: None,
         unwritten: None,
-        flags: if plan.probes == Probes::Check {
-            analysis::flags(function)
+        packets: if plan.probes == Probes::Check {
+            analysis::packets(function)
         } else {
             HashMap::new()
         },
@@ -305,10 +305,8 @@ impl<'a> Emitter<'a> {
                 smallvec![self.peer_access(access, operands)]
             }
             Opcode::Load(access) => {
-                let flag = result.and_then(|result| self.flags.get(&result).copied());
-                let touch =
-                    if access == Access::Plain { Touch::Load } else { Touch::Poll { flag } };
-                smallvec![self.load(touch, operands[0], operands[1])]
+                let packet = result.and_then(|result| self.packets.get(&result).copied());
+                smallvec![self.load(access, packet, operands[0], operands[1])]
             }
             Opcode::Store(access) => {
                 self.store(access, operands[0], operands[1], operands[2]);

@@ -10,6 +10,8 @@ use super::shmem::Scope;
 pub struct Row {
     /// The parts of its name in text.
     pub(super) spelling: SmallVec<[&'static str; 8]>,
+    /// The first version of the text format that has it.
+    pub(crate) since: u32,
     /// The roles of its operands. The last holds for all further ones.
     pub(super) roles: &'static [Role],
     /// How freely it may be moved or dropped.

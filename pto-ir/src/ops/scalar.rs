@@ -232,6 +232,7 @@ keywords! {
         Threads = "simt.sync_threads",
         Warp = "simt.sync_warp",
         ThreadFence = "mem.thread_fence",
+        BlockFence = "mem.block_fence",
         Fence = "shmem.fence",
         Quiet = "shmem.quiet",
         BarrierAll = "shmem.barrier_all",

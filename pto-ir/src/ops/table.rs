@@ -22,6 +22,7 @@ const COLS: Role = Role::Read(Reach::Col);
 fn named(spelling: &[&'static str]) -> Row {
     Row {
         spelling: spelling.into(),
+        since: 1,
         roles: &[],
         effect: Effect::None,
         waits: false,
@@ -147,6 +148,7 @@ fn synchronisation(op: SyncOp) -> Row {
     match op {
         SyncOp::Threads => Row { scope: Scope::Block, ..row },
         SyncOp::Warp => row.on(Pipe::Simt),
+        SyncOp::BlockFence => Row { since: 2, ..row },
         SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => row,
         SyncOp::BarrierAll | SyncOp::SyncAll => row.waiting(),
         SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll => {

@@ -9,7 +9,7 @@ mod tokens;
 pub use format::format;
 pub use parse::{Locations, MAX_TEXT_BYTES, parse};
 
-/// The format version, which the first line of every file states.
-const VERSION: u32 = 1;
+/// The latest version of the format. The first line of every file states its own.
+const VERSION: u32 = 2;
 /// Locations line up here, out of the reader's way.
 const LOCATION_COLUMN: usize = 72;

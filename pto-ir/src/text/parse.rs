@@ -49,14 +49,14 @@ pub fn parse(source: &str, file: &str, locations: Locations) -> Result<Module, D
             );
             return Err(error
                 .at(&tokens.here(), "")
-                .help(format!("a `.ptoir` file starts with the line `ptoir {VERSION}`")));
+                .help("a `.ptoir` file starts with a version line, such as `ptoir 1`"));
         }
-        return Err(tokens.expected(&format!("the version line `ptoir {VERSION}`")));
+        return Err(tokens.expected("the version line `ptoir 1`"));
     }
     let version: u32 = tokens.count()?;
-    if version != VERSION {
+    if !(1..=VERSION).contains(&version) {
         let message =
-            format!("the file has format version {version}, but this release reads {VERSION}");
+            format!("the file has format version {version}, but this release reads 1 to {VERSION}");
         return Err(tokens.reject(message));
     }
     tokens.end_line()?;
@@ -89,7 +89,15 @@ pub fn parse(source: &str, file: &str, locations: Locations) -> Result<Module, D
             }
         });
     }
-    Ok(Module { target, functions })
+    let module = Module { target, functions };
+    match module.newest_statement() {
+        Some((since, location)) if since > version => {
+            let message = format!("this operation does not exist in format version {version}");
+            let error = Diagnostic::new(Code::Syntax, message).at(&location, "");
+            Err(error.help(format!("start the file with `ptoir {since}`")))
+        }
+        _ => Ok(module),
+    }
 }
 
 impl FromStr for Module {

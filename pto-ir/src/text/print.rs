@@ -12,7 +12,7 @@ use crate::location::Location;
 
 impl fmt::Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "ptoir {}", super::VERSION)?;
+        writeln!(f, "ptoir {}", self.newest_statement().map_or(1, |(version, _)| version))?;
         if let Some(target) = self.target {
             writeln!(f, "target {target}")?;
         }
@@ -28,6 +28,21 @@ impl fmt::Display for Module {
 }
 
 impl Module {
+    /// The earliest version of the format that can express the module, and a statement that needs
+    /// it. `None` if that is the first.
+    pub(super) fn newest_statement(&self) -> Option<(u32, Location)> {
+        let mut newest: Option<(u32, Location)> = None;
+        for (_, function) in self.functions.iter() {
+            function.body.walk(&mut |statement| {
+                let since = statement.kind.opcode().map_or(1, |opcode| opcode.row().since);
+                if since > newest.as_ref().map_or(1, |(version, _)| *version) {
+                    newest = Some((since, statement.location.clone()));
+                }
+            });
+        }
+        newest
+    }
+
     /// What the text calls the kernel's parameters, without the `%`.
     #[doc(hidden)]
     pub fn parameter_names(&self) -> Vec<String> {

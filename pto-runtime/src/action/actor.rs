@@ -1,6 +1,7 @@
 //! Who acts, and what one actor can pass on to another.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use pto_ir::chip::WARP_SIZE;
@@ -68,6 +69,14 @@ impl Actor {
     pub(crate) fn leader(self) -> Self {
         Self { threads: Threads::one(self.threads.first()), ..self }
     }
+}
+
+/// A host's copy of consecutive elements out of a buffer.
+pub(crate) struct HostRead {
+    pub(crate) bytes: Range<usize>,
+    /// The index of the first in the buffer.
+    pub(crate) first: usize,
+    pub(crate) element_size: usize,
 }
 
 /// What a mode wants handed from one task to another that is ordered after it, such as a vector

@@ -29,12 +29,15 @@ pub(crate) struct Meeting {
 
 /// What one member reads in a collective, and where the result goes.
 pub(crate) struct Collect {
+    pub(crate) team: Team,
     pub(crate) op: TeamOp,
     pub(crate) scope: Scope,
     pub(crate) element: Scalar,
     /// Equally long, and in the order of their PEs. A reduction combines them, and any other
     /// collective joins them.
     pub(crate) parts: Vec<Span>,
+    /// All that the members read of this one's own source.
+    pub(crate) source: Span,
     /// It may overlap a part, so it is written only when every member has read.
     pub(crate) destination: Span,
 }

@@ -9,7 +9,7 @@ mod rma;
 mod tile;
 mod wait;
 
-pub(crate) use self::actor::{Actor, Threads, Token};
+pub(crate) use self::actor::{Actor, HostRead, Threads, Token};
 pub(crate) use self::meeting::{Collect, Meeting, Stage};
 pub(crate) use self::rma::{
     Atomic, Completion, Delivery, Event, MAX_POLLED_BYTES, Transfer, WordAccess,

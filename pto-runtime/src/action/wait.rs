@@ -8,7 +8,7 @@ use crate::launch_info::number;
 use crate::memory::Span;
 
 /// `word comparison value`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Condition {
     pub(crate) comparison: CompareOp,
     pub(crate) value: Constant,

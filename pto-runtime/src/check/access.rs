@@ -7,11 +7,13 @@ use pto_ir::chip::WARP_SIZE;
 
 use super::checker::Checker;
 use super::contents::State;
-use super::event::{Accessors, Event, Kind, Landing, Observer};
+use super::event::{Accessors, Event, Kind, Observer};
+use super::packets::Stored;
 use super::report::{self, Finding};
-use super::shadow::Access;
+use super::shadow::{Access, Race};
 use super::vector_clock::VectorClock;
-use crate::action::{Actor, Threads};
+use super::word::Word;
+use crate::action::{Actor, HostRead, Threads};
 
 /// The runs of consecutive bits.
 fn stretches(mut mask: u32) -> impl Iterator<Item = Range<usize>> {
@@ -24,48 +26,87 @@ fn stretches(mut mask: u32) -> impl Iterator<Item = Range<usize>> {
 }
 
 impl Checker {
-    /// Checks an access for races, and puts it on record.
+    /// Checks an access for races, and puts it on record. If it writes, `stored` says what.
     pub(super) fn touch(
         &mut self,
         group: usize,
         access: &Access<'_>,
         bytes: Range<usize>,
+        stored: Stored,
     ) -> Finding {
+        let writes = access.event.kind.writes();
+        if writes {
+            self.check_write_back(group, access, &bytes);
+        }
         if let Err(race) = self.shadow.record(access, bytes.clone()) {
-            return Err(report::race(&self.shadow, &race, access, bytes, &self.groups[group].ub));
+            let ub = self.groups[group].ub.clone();
+            self.retry_settled(group, access, race, bytes.clone(), |this, access, bytes| {
+                this.shadow.record(access, bytes).err()
+            })
+            .map_err(|(race, clock)| {
+                let access =
+                    Access { observer: Observer { clock: &clock, ..access.observer }, ..*access };
+                report::race(&self.shadow, &race, &access, bytes.clone(), &ub)
+            })?;
         }
-        if access.event.kind.writes() {
-            self.packets.written(access, bytes.clone());
-        }
+        self.check_urma_order(group, access, &bytes);
         if access.event.kind == Kind::Write {
-            self.words.range_mut(bytes).for_each(|(_, word)| word.overwrite());
+            self.words.visit(bytes.clone(), |address, word| match word {
+                // Whoever wrote it plainly has been told of the stores.
+                Word::Stores(_) if word.is_polled() => *word = Word::new(word.size(), true),
+                _ => word.history(address).overwrite(),
+            });
+        }
+        if writes { self.overwrite_packets(group, access, bytes, stored) } else { Ok(()) }
+    }
+
+    /// An access seems to race, but its clock may lack what its threads have not settled. This has
+    /// `attempt` look again for each thread. A race is returned with its thread's whole clock.
+    pub(super) fn retry_settled(
+        &mut self,
+        group: usize,
+        access: &Access<'_>,
+        race: Race,
+        bytes: Range<usize>,
+        attempt: impl Fn(&mut Self, &Access<'_>, Range<usize>) -> Option<Race>,
+    ) -> Result<(), (Race, VectorClock)> {
+        if access.who.at(race.address, access.event) == Threads::All {
+            return Err((race, access.observer.clock.clone()));
+        }
+        for piece in access.who.pieces(bytes) {
+            let threads = access.who.at(piece.start, access.event);
+            for (part, mut clock) in self.groups[group].clocks(threads) {
+                clock.join(access.observer.clock);
+                let observer = Observer { clock: &clock, ..access.observer };
+                let Event { kind, landing, slot, ref origin, .. } = **access.event;
+                let actor = Actor { party: group, threads: part, site: origin.site };
+                let (event, who) = match part == threads {
+                    true => (access.event.clone(), access.who),
+                    false => (
+                        self.groups[group].late_event(actor, kind, landing, slot),
+                        Accessors::together(part),
+                    ),
+                };
+                if let Some(race) =
+                    attempt(self, &Access { event: &event, who, observer }, piece.clone())
+                {
+                    return Err((race, clock));
+                }
+            }
         }
         Ok(())
     }
 
-    /// An access of all of `threads`, which know the same, to the same bytes.
+    /// An access of all the actor's threads, which know the same, to the same bytes.
     pub(super) fn touch_together(
         &mut self,
         actor: Actor,
         event: &Arc<Event>,
-        clock: &VectorClock,
-        delivers_to: Option<u32>,
+        observer: Observer<'_>,
         bytes: Range<usize>,
     ) -> Finding {
-        if event.kind.conflicts_with(event.kind) && !actor.threads.mask().is_power_of_two() {
-            return Err(report::lanes_collide(
-                event,
-                actor.threads,
-                bytes,
-                &self.groups[actor.party].ub,
-            ));
-        }
-        let observer = Observer { clock, origin: &event.origin, delivers_to };
-        self.touch(
-            actor.party,
-            &Access { event, who: Accessors::together(actor.threads), observer },
-            bytes,
-        )
+        let access = Access { event, who: Accessors::together(actor.threads), observer };
+        self.touch(actor.party, &access, bytes, Stored::Unknown)
     }
 
     /// Each of the actor's threads touches the element at `address`. In a run, that is lane 0's, and the
@@ -79,21 +120,20 @@ impl Checker {
         is_run: bool,
     ) -> Finding {
         self.coverage.accesses += 1;
+        let (Threads::Lanes { warp, .. }, true) = (actor.threads, is_run) else {
+            return self.touch_in_sets(actor, kind, address..address + size);
+        };
         let group = &mut self.groups[actor.party];
-        if let (Threads::Lanes { warp, .. }, true) = (actor.threads, is_run) {
-            let event = group.event(actor.site, actor.threads, kind, Landing::AtOnce, None);
-            let who = Accessors::run(warp * WARP_SIZE, address, size as u32);
-            for (threads, view) in group.views(actor.threads) {
-                let observer =
-                    Observer { clock: &view.clock, origin: &event.origin, delivers_to: None };
-                for lanes in stretches(threads.mask()) {
-                    let bytes = address + lanes.start * size..address + lanes.end * size;
-                    self.touch(actor.party, &Access { event: &event, who, observer }, bytes)?;
-                }
+        let event = &group.event(actor, kind);
+        let who = Accessors::run(warp * WARP_SIZE, address, size as u32);
+        for (threads, clock) in group.unsettled_clocks(actor.threads) {
+            let access = Access { event, who, observer: Observer::new(&clock, &event.origin) };
+            for lanes in stretches(threads.mask()) {
+                let bytes = address + lanes.start * size..address + lanes.end * size;
+                self.touch(actor.party, &access, bytes, Stored::Unknown)?;
             }
-            return Ok(());
         }
-        self.touch_in_sets(actor, kind, address..address + size)
+        Ok(())
     }
 
     /// An access of all the actor's threads to the same bytes.
@@ -103,14 +143,18 @@ impl Checker {
         kind: Kind,
         bytes: Range<usize>,
     ) -> Finding {
-        for (threads, view) in self.groups[actor.party].views(actor.threads) {
-            let event =
-                self.groups[actor.party].event(actor.site, threads, kind, Landing::AtOnce, None);
+        let group = &mut self.groups[actor.party];
+        if kind.conflicts_with(kind) && !actor.threads.mask().is_power_of_two() {
+            let event = group.event(actor, kind);
+            return Err(report::lanes_collide(&event, actor.threads, bytes, &group.ub));
+        }
+        for (threads, clock) in group.unsettled_clocks(actor.threads) {
+            let actor = Actor { threads, ..actor };
+            let event = self.groups[actor.party].event(actor, kind);
             self.touch_together(
-                Actor { threads, ..actor },
+                actor,
                 &event,
-                &view.clock,
-                None,
+                Observer::new(&clock, &event.origin),
                 bytes.clone(),
             )?;
         }
@@ -156,6 +200,7 @@ impl Checker {
         unwritten: u32,
     ) -> Finding {
         self.touch_elements(actor, Kind::Write, address, size, is_run)?;
+        self.check_scratch(actor, &(address..address + size));
         let (step, mask) = (if is_run { size } else { 0 }, actor.threads.mask());
         let group = &self.groups[actor.party];
         if mask & unwritten != 0 && group.has_loaded_taint && !group.ub.contains(&address) {
@@ -213,13 +258,24 @@ impl Checker {
         self.deferred_error.get_or_insert_with(describe);
     }
 
-    pub(crate) fn host_read(&mut self, actor: Actor, bytes: Range<usize>) -> Finding {
-        if self.load(actor, bytes.start, bytes.len(), false)? != 0 {
-            let mut states = Vec::new();
-            self.contents.read(bytes, &mut states);
-            self.warnings.extend(
-                (!states.contains(&State::Written)).then(|| report::unwritten_buffer(actor.site)),
-            );
+    pub(crate) fn host_read(&mut self, actor: Actor, read: &HostRead) -> Finding {
+        let HostRead { ref bytes, first, element_size } = *read;
+        self.touch_elements(actor, Kind::Read, bytes.start, bytes.len(), false)?;
+        let index = |address: usize| first + (address - bytes.start) / element_size;
+        let mut gaps = Vec::<Range<usize>>::new();
+        for gap in self.contents.gaps(bytes.clone()) {
+            let elements = index(gap.start)..index(gap.end - 1) + 1;
+            match gaps.last_mut() {
+                Some(last) if last.end >= elements.start => last.end = elements.end,
+                _ => gaps.push(elements),
+            }
+        }
+        if !gaps.is_empty() {
+            self.warnings.push(report::unwritten_buffer(
+                actor.site,
+                &gaps,
+                first..index(bytes.end),
+            ));
         }
         Ok(())
     }

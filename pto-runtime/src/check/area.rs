@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use pto_ir::ir::{Reach, Scalar};
+use smallvec::SmallVec;
 
 use crate::action::{Computation, Step, Transfer};
 use crate::fabric;
@@ -67,6 +68,15 @@ impl Flow {
         Self { to: Area::of_spans([to], to.home()), from: Vec::new(), effect: Effect::Copy }
     }
 
+    /// Whether a tile instruction with this flow replaces elements of global memory.
+    pub(crate) fn is_tile_store(&self) -> bool {
+        !self.to.home.is_tile() && self.effect != Effect::Add
+    }
+
+    pub(super) fn areas(&self) -> impl Iterator<Item = &Area> {
+        self.from.iter().map(|(area, _)| area).chain([&self.to])
+    }
+
     pub(crate) fn of_transfer(transfer: &Transfer) -> Self {
         let side = |n: usize, home| Area::of_spans(transfer.pieces().map(|sides| sides[n]), home);
         let from = vec![(side(1, transfer.from.home()), Dependence::Same)];
@@ -98,4 +108,29 @@ impl Flow {
         };
         Self { to: Area::of(step.to), from: step.sources().map(source).collect(), effect }
     }
+}
+
+/// Bytes outside tiles that one operation both reads and writes. An element may be written where it
+/// was read.
+pub(super) fn overlap(flows: &[Flow]) -> Option<Range<usize>> {
+    let is_in_place = |flow: &Flow, source: &Area| source.runs == flow.to.runs;
+    let changes_nothing = |flow: &Flow| {
+        flow.effect == Effect::Copy && flow.from.iter().all(|(source, _)| is_in_place(flow, source))
+    };
+    let written = flows.iter().filter(|flow| !flow.to.home.is_tile() && !changes_nothing(flow));
+    let read = flows.iter().flat_map(|flow| {
+        let sources = flow.from.iter().map(|(source, _)| source);
+        sources.filter(move |source| !source.home.is_tile() && !is_in_place(flow, source))
+    });
+    let shared = |a: &Range<usize>, b: &Range<usize>| {
+        Some(a.start.max(b.start)..a.end.min(b.end)).filter(|both| !both.is_empty())
+    };
+    let mut read = read.flat_map(|area| &area.runs).peekable();
+    read.peek()?;
+    let mut written = SmallVec::<[_; 1]>::from_iter(written.flat_map(|flow| &flow.to.runs));
+    written.sort_by_key(|run| run.start);
+    read.find_map(|run| {
+        let before = written.partition_point(|other| other.start < run.end);
+        shared(run, written[before.checked_sub(1)?])
+    })
 }

@@ -1,7 +1,7 @@
 //! The checker's state, and how launches, blocks and barriers change it.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use pto_ir::Diagnostic;
@@ -9,15 +9,20 @@ use pto_ir::ir::SyncOp;
 use pto_ir::lang::Team;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::clocks::Fence;
+use super::collectives::Entry;
 use super::contents::{Contents, State};
-use super::event::{Event, Execution, Kind, Landing, Observer};
-use super::history::Word;
-use super::lints::Lints;
+use super::event::{Event, Execution, Observer};
+use super::hazards::Hazards;
 use super::packets::Packets;
+use super::pages::WordMap;
+use super::pairing::Pairing;
 use super::report::{self, Finding};
 use super::shadow::Shadow;
+use super::slots::SignalSlots;
 use super::thread_group::ThreadGroup;
 use super::vector_clock::{ALL, Agent, Phase, VectorClock};
+use super::word::Word;
 use crate::action::{Actor, Threads};
 use crate::coverage::Coverage;
 use crate::launch_info::LaunchInfo;
@@ -50,6 +55,8 @@ pub(super) struct Pe {
     chains: Vec<Option<u64>>,
     /// The targets of its transfers that did not land at once.
     pub(super) late_targets: FxHashSet<u32>,
+    /// By chain and block: the slots of signals that have outlived their launches.
+    slots: FxHashMap<(u32, u32), SignalSlots>,
 }
 
 pub(crate) struct Checker {
@@ -61,14 +68,15 @@ pub(crate) struct Checker {
     vacant: Vec<usize>,
     pub(super) shadow: Shadow,
     pub(super) contents: Contents,
-    pub(super) words: BTreeMap<usize, Word>,
+    pub(super) words: WordMap<Word>,
     pub(super) packets: Packets,
-    pub(super) lints: Lints,
-    /// Each PE's last collective on each team, with its thread.
-    collectives: FxHashMap<(Team, u32), (Arc<Event>, u32)>,
+    pub(super) hazards: Hazards,
+    pairing: Pairing,
+    /// Each PE's last call on each team.
+    pub(super) collectives: FxHashMap<(Team, u32), Entry>,
     /// The first use of something unwritten. A race that is found later may be its cause.
     pub(super) deferred_error: Option<Diagnostic>,
-    pub(crate) warnings: Vec<Diagnostic>,
+    pub(super) warnings: Vec<Diagnostic>,
     pub(crate) coverage: Coverage,
 }
 
@@ -76,7 +84,13 @@ impl Checker {
     pub(crate) fn new(pes: u32, model: Model) -> Self {
         let host = |pe| {
             ThreadGroup::new(
-                Arc::new(Execution { pe, chain: 0, ordinal: 0, info: None }),
+                Arc::new(Execution {
+                    pe,
+                    chain: 0,
+                    ordinal: 0,
+                    info: None,
+                    has_ended: false.into(),
+                }),
                 0,
                 1,
                 VectorClock::default(),
@@ -93,7 +107,8 @@ impl Checker {
             contents: Contents::default(),
             words: Default::default(),
             packets: Default::default(),
-            lints: Default::default(),
+            hazards: Hazards::default(),
+            pairing: Pairing::default(),
             collectives: FxHashMap::default(),
             deferred_error: None,
             warnings: Vec::new(),
@@ -113,9 +128,9 @@ impl Checker {
 
     fn forget(&mut self, bytes: Range<usize>) {
         self.shadow.forget(bytes.clone());
-        self.words.extract_if(bytes.clone(), |_, _| true).for_each(drop);
+        self.words.forget(bytes.clone());
         self.packets.forget(bytes.clone());
-        self.lints.forget(bytes);
+        self.hazards.forget(bytes);
     }
 
     /// Memory on a core holds nothing from now on.
@@ -167,19 +182,26 @@ impl Checker {
             pe.chains.resize(pe.chains.len().max(chain as usize + 1), None);
             (pe.chains[chain as usize], pe.launches) = (None, pe.launches + 1);
             let first = end.unwrap_or(0) + 1;
-            let execution =
-                Arc::new(Execution { pe: number, chain, ordinal: pe.launches, info: Some(info) });
-            self.lints.begin_launch(&execution);
+            let execution = Arc::new(Execution {
+                pe: number,
+                chain,
+                ordinal: pe.launches,
+                info: Some(info),
+                has_ended: false.into(),
+            });
+            self.pairing.begin_launch(&execution);
             (launch.execution, launch.times, launch.end) =
                 (Some(execution), first..first, launch.start.clone());
         }
-        let group = ThreadGroup::new(
+        let mut group = ThreadGroup::new(
             launch.execution.clone().expect("it has begun"),
             block,
             launch.times.start,
             launch.start.clone(),
             ub,
         );
+        let Execution { pe, chain, .. } = *group.execution;
+        group.slots = self.pes[pe as usize].slots.remove(&(chain, block)).unwrap_or_default();
         let Some(index) = self.vacant.pop() else {
             self.groups.push(group);
             return self.groups.len() - 1;
@@ -197,19 +219,28 @@ impl Checker {
     ) -> Finding {
         let (group, launch) =
             (&mut self.groups[index], self.launches.get_mut(&id).expect("it was submitted"));
-        if group.has_acquired || !group.ub_transfers.is_empty() {
+        let may_outlive = self.model == Model::OpenShmem && !group.slots.is_empty();
+        if group.has_news || may_outlive || !group.ub_transfers.is_empty() {
             let clock = group.synchronise(Threads::All);
             let is_in_flight = |(event, thread): &&(Arc<Event>, u32)| {
-                !Observer { clock: &clock, origin: &event.origin, delivers_to: None }
-                    .sees_end(event, *thread)
+                !Observer::new(&clock, &event.origin).sees_end(event, *thread)
             };
             if let Some((event, thread)) =
                 group.ub_transfers.iter().filter(|_| is_ub_reused).find(is_in_flight)
             {
                 return Err(report::abandoned_ub(event, *thread));
             }
-            launch.end.join(&clock);
+            if may_outlive && !group.slots.are_over(&clock) {
+                let Agent { pe, chain, block, .. } = group.agent(ALL);
+                self.pes[pe as usize]
+                    .slots
+                    .insert((chain, block), std::mem::take(&mut group.slots));
+            }
+            if group.has_news {
+                launch.end.join(&clock);
+            }
         }
+        self.warnings.extend(group.queues.implied().map(super::hazards::unawaited_peer));
         launch.times.end = launch.times.end.max(group.now);
         self.vacant.push(index);
         Ok(())
@@ -222,8 +253,11 @@ impl Checker {
         let chain =
             Agent { pe: execution.pe, chain: execution.chain, block: 0, part: ALL }.whole_chain();
         end.learn(Phase::Issued, chain, times.end);
+        if self.model == Model::Pto {
+            end.learn(Phase::Complete, chain, times.end);
+        }
+        execution.has_ended.store(true, Relaxed);
         self.pes[execution.pe as usize].chains[execution.chain as usize] = Some(times.end);
-        self.warnings.extend(self.lints.end_launch(&execution, self.pes.len()));
         ending.get_or_init(|| end);
     }
 
@@ -244,44 +278,37 @@ impl Checker {
         actors.iter().for_each(|&actor| self.acquire(actor, &joined));
     }
 
-    /// A `thread_fence`, a `fence` or a `quiet`.
+    /// A fence of any kind. A barrier begins with a `quiet` that covers every core of its PE.
     pub(crate) fn fence(&mut self, actor: Actor, op: SyncOp) {
         let group = &mut self.groups[actor.party];
-        let phase = match op {
-            _ if self.pes[group.execution.pe as usize].late_targets.is_empty() => None,
-            SyncOp::Fence => Some(Phase::Fenced),
-            SyncOp::Quiet => Some(Phase::Complete),
-            _ => None,
+        let (block, pe) = (group.agent(ALL), &self.pes[group.execution.pe as usize]);
+        let (fence, covers_pe) = match op {
+            SyncOp::BlockFence => (Fence::Block, false),
+            _ if pe.late_targets.is_empty() => (Fence::Card, false),
+            SyncOp::Fence => (Fence::Puts, self.model == Model::Pto),
+            SyncOp::Quiet => (Fence::Quiet, self.model == Model::Pto),
+            SyncOp::BarrierAll | SyncOp::BlockBarrierAll => (Fence::Quiet, true),
+            _ => (Fence::Card, false),
         };
         self.coverage.synchronisations += 1;
-        group.fence(actor.threads, phase);
-    }
-
-    /// One thread makes its PE's next call on a team.
-    pub(crate) fn join_collective(&mut self, actor: Actor, team: Team) -> Finding {
-        let (group, thread) = (&mut self.groups[actor.party], actor.threads.first());
-        let (event, view) = (
-            group.event(actor.site, actor.threads, Kind::Poll, Landing::AtOnce, None),
-            group.view(thread),
-        );
-        let observer = Observer { clock: &view.clock, origin: &event.origin, delivers_to: None };
-        match self.collectives.insert((team, group.execution.pe), (event.clone(), thread)) {
-            Some((last, other)) if !observer.follows(thread, &last, other) => {
-                Err(report::unordered_collectives([(&event, thread), (&last, other)], team))
-            }
-            _ => Ok(()),
-        }
+        group.fence(actor.threads, fence, |clock| match fence.phase() {
+            Some(phase) if covers_pe => clock.promote(block.pe, Phase::Issued, phase),
+            Some(phase) => clock.promote_for_block(block, pe.chains.len() as u32, phase),
+            None => {}
+        });
     }
 
     /// The actor writes at `address`, which matters if that is on a peer.
     pub(crate) fn note_put(&mut self, actor: Actor, home: Home, address: usize) {
-        self.lints.note_put(&self.groups[actor.party], actor, home, address);
+        if let Some(target) = home.peer() {
+            self.pairing.note_put(&self.groups[actor.party], actor.site, target, address);
+        }
     }
 
-    /// The actor is about to set a word with `tnotify`.
-    pub(crate) fn note_notify(&mut self, actor: Actor, address: usize) {
-        let group = &mut self.groups[actor.party];
-        self.warnings.extend(self.lints.note_notify(group, actor, address));
+    /// Every warning. Some can be given only when the schedule has ended.
+    pub(crate) fn take_warnings(&mut self) -> Vec<Diagnostic> {
+        self.warnings.extend(std::mem::take(&mut self.pairing).finish());
+        std::mem::take(&mut self.warnings)
     }
 
     /// The fault that was kept back in case a better explanation came.

@@ -65,6 +65,20 @@ impl Contents {
         })
     }
 
+    /// The stretches of `bytes` that are not written. Neighbours may touch.
+    pub(super) fn gaps(&self, bytes: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let suspects = pieces(bytes, PAGE_BYTES).filter(|piece| !self.is_written(piece.clone()));
+        suspects.flat_map(|piece| {
+            let (mut states, mut gaps) = (Vec::new(), Vec::new());
+            self.read(piece.clone(), &mut states);
+            states.chunk_by(State::eq).fold(piece.start, |start, same| {
+                gaps.extend((same[0] != State::Written).then_some(start..start + same.len()));
+                start + same.len()
+            });
+            gaps
+        })
+    }
+
     /// Appends the state of each byte.
     pub(super) fn read(&self, bytes: Range<usize>, found: &mut Vec<State>) {
         for piece in pieces(bytes, PAGE_BYTES) {

@@ -1,18 +1,18 @@
 //! Who did what and when, and whether another thread can know that it is over.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::Scalar;
 use smallvec::SmallVec;
 
+use super::pages::{LINE_BYTES, pieces};
 use super::vector_clock::{ALL, Agent, Phase, VectorClock};
 use crate::action::Threads;
 use crate::launch_info::LaunchInfo;
 use crate::site::Site;
-
-/// Shadow memory keeps its records in lines of this size.
-pub(super) const LINE_BYTES: usize = 128;
 
 /// A launch, or a host program.
 pub(super) struct Execution {
@@ -22,6 +22,7 @@ pub(super) struct Execution {
     pub(super) ordinal: u64,
     /// `None` for a host.
     pub(super) info: Option<LaunchInfo>,
+    pub(super) has_ended: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -92,12 +93,24 @@ pub(super) enum Landing {
     Queued,
 }
 
+/// How those who see a signal come to know that an access is over, whatever else is in flight.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Slot {
+    None,
+    /// They know this part of the block to have reached the event's time.
+    Part(u32),
+    /// The access stores a word of so many bytes, and they know [`Agent::word`] to have reached its
+    /// serial number. That takes no entry in the clocks of those who only poll the word.
+    Word(u8),
+}
+
 /// The last thing that a block waited for. It explains many races.
 pub(super) struct LastWait {
     pub(super) site: Site,
     pub(super) proof: Proof,
 }
 
+#[derive(Clone)]
 pub(super) enum Proof {
     /// A volatile load or a fetching atomic.
     Polled,
@@ -107,6 +120,8 @@ pub(super) enum Proof {
     Ambiguous([Origin; 2]),
     /// It held already, after this update or from the start.
     Stale(Option<Origin>),
+    /// It was ended by this plain store or transfer, which is no signal.
+    Unsignalled(Origin),
 }
 
 /// An operation. Threads of a block share one as long as none of them synchronises.
@@ -118,10 +133,9 @@ pub(super) struct Event {
     /// For a record that says that several lanes touch the same bytes: which.
     pub(super) lanes: u32,
     pub(super) landing: Landing,
-    /// Whoever knows this part of the block to have reached `time` knows that the access is over.
-    pub(super) slot: Option<u32>,
+    pub(super) slot: Slot,
     pub(super) last_wait: Option<Arc<LastWait>>,
-    /// If not empty, this event only stands for these, of one kind and one launch.
+    /// If not empty, this event only stands for these, of one kind and one chain of launches.
     pub(super) merged: Vec<Record>,
 }
 
@@ -155,6 +169,17 @@ impl Accessors {
         Self::new(Self::RUN + size.ilog2(), thread.wrapping_sub((address >> size.ilog2()) as u32))
     }
 
+    /// Threads that touch the word at `address`. Neighbours that touch neighbouring words get the
+    /// same, so that their records can be joined.
+    pub(super) fn of_word(threads: Threads, address: usize, size: u32) -> Self {
+        match threads {
+            Threads::Lanes { mask, .. } if mask.is_power_of_two() => {
+                Self::run(threads.first(), address, size)
+            }
+            _ => Self::together(threads),
+        }
+    }
+
     pub(super) fn form(self) -> u32 {
         u32::from(self.0) >> Self::THREAD_BITS
     }
@@ -162,6 +187,11 @@ impl Accessors {
     /// The bytes from one thread's to the next's.
     pub(super) fn step(self) -> usize {
         self.form().checked_sub(Self::RUN).map_or(LINE_BYTES, |shift| 1 << shift)
+    }
+
+    /// Cuts `bytes` where the threads change.
+    pub(super) fn pieces(self, bytes: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        pieces(bytes, if self.form() < Self::RUN { 1 << (usize::BITS - 1) } else { self.step() })
     }
 
     pub(super) fn at(self, address: usize, event: &Event) -> Threads {
@@ -181,7 +211,7 @@ const _: () = assert!(ALL + 1 == 1 << Accessors::THREAD_BITS && WARP_SIZE == u32
 pub(super) struct Record {
     pub(super) event: Arc<Event>,
     /// Orders atomic and volatile accesses among all others, as they really happened. It is odd for
-    /// an anonymous one: see `Shadow::advance`.
+    /// an anonymous update: see `Shadow::advance`.
     pub(super) serial: u32,
     pub(super) who: Accessors,
     pub(super) start: u8,
@@ -197,13 +227,21 @@ pub(super) struct Observer<'a> {
     pub(super) delivers_to: Option<u32>,
 }
 
-impl Observer<'_> {
+impl<'a> Observer<'a> {
+    /// One whose act is no put.
+    pub(super) fn new(clock: &'a VectorClock, origin: &'a Origin) -> Self {
+        Self { clock, origin, delivers_to: None }
+    }
+
     /// Whether `thread`'s part in `event` is known to be over. With [`ALL`]: every thread's.
     pub(super) fn sees_end(self, event: &Event, thread: u32) -> bool {
         let agent = event.origin.agent(thread);
         let reaches = |phase, agent| self.clock.reaches(phase, agent, event.time);
         let has_landed = match event.landing {
-            Landing::AtOnce => reaches(Phase::Issued, agent),
+            Landing::AtOnce => {
+                reaches(Phase::Issued, agent)
+                    || (!event.kind.writes() && reaches(Phase::Executed, agent))
+            }
             Landing::Put { target } => {
                 let is_behind_it =
                     self.delivers_to == Some(target) && self.origin.execution.pe == agent.pe;
@@ -213,7 +251,15 @@ impl Observer<'_> {
             Landing::Get => reaches(Phase::Complete, agent),
             Landing::Queued => reaches(Phase::Issued, agent.whole_chain()),
         };
-        has_landed || event.slot.is_some_and(|slot| reaches(Phase::Issued, agent.with(slot)))
+        has_landed
+            || matches!(event.slot, Slot::Part(slot) if reaches(Phase::Issued, agent.with(slot)))
+    }
+
+    /// Whether `event` is a store to the word that has `address`, and is known to have landed there.
+    pub(super) fn sees_store(self, event: &Event, address: usize, serial: u32) -> bool {
+        let Slot::Word(size) = event.slot else { return false };
+        let word = Agent::word(address - address % usize::from(size));
+        self.clock.reaches(Phase::Issued, word, serial.into())
     }
 
     /// The same, for the observer's thread `own`, which knows its own past.

@@ -3,12 +3,13 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use super::area::{Area, Dependence, Effect, Flow};
+use pto_ir::ir::Engine;
+
+use super::area::{Area, Dependence, Effect, Flow, overlap};
 use super::checker::Checker;
 use super::contents::State;
-use super::event::{Kind, Landing};
+use super::event::{Kind, Landing, Observer, Slot};
 use super::report::{self, Finding};
-use super::thread_group::session_slot;
 use super::vector_clock::{Phase, VectorClock};
 use crate::action::{Actor, Completion, Event, Threads};
 use crate::memory::Home;
@@ -20,7 +21,7 @@ pub(super) struct Issue<'a> {
     pub(super) clock: &'a VectorClock,
     pub(super) reading: Landing,
     pub(super) writing: Landing,
-    pub(super) slot: Option<u32>,
+    pub(super) slot: Slot,
 }
 
 impl Checker {
@@ -45,32 +46,51 @@ impl Checker {
         landings
     }
 
-    /// An operation of one thread, or of a group's leader. The CCU acts on the `clock` of all members.
+    /// An operation of one thread, or of a group's leader, that has no event.
     pub(crate) fn flows(
         &mut self,
         actor: Actor,
         flows: &[Flow],
         completion: Completion,
+    ) -> Finding {
+        self.check_overlap(actor, flows)?;
+        let clock = &self.groups[actor.party].clock_of(actor.threads.first());
+        flows.iter().try_for_each(|flow| {
+            let [reading, writing] = self.landings(actor, completion, flow.to.home);
+            self.flow(actor, flow, Issue { clock, reading, writing, slot: Slot::None })
+        })
+    }
+
+    /// An operation that its event ends. The CCU acts on the `clock` of all members.
+    pub(crate) fn background_flows(
+        &mut self,
+        actor: Actor,
+        flows: &[Flow],
+        (event, engine): (Event, Engine),
         clock: Option<&VectorClock>,
     ) -> Finding {
-        let own = self.groups[actor.party].view(actor.threads.first()).clock;
-        let session = if let Completion::Event(event) = completion {
-            Some(event.session as usize)
-        } else {
-            None
-        };
-        let slot = session.map(session_slot);
+        self.check_overlap(actor, flows)?;
+        let scratch = self.groups[actor.party].queues.idle_scratch(event);
+        scratch.filter(|_| engine == Engine::Sdma).inspect(|tile| self.check_scratch(actor, tile));
+        let group = &mut self.groups[actor.party];
+        let (own, time) = (group.clock_of(actor.threads.first()), group.time_for(actor.threads));
+        let peer = flows.iter().flat_map(Flow::areas).find_map(|area| area.home.peer());
+        let (slot, peer_slot) = group.queues.issue(event, (engine, peer), actor.site, time);
+        let (clock, landing) = (clock.unwrap_or(&own), Landing::Queued);
         for flow in flows {
-            let [reading, writing] = self.landings(actor, completion, flow.to.home);
-            self.flow(actor, flow, Issue { clock: clock.unwrap_or(&own), reading, writing, slot })?;
+            let issue = Issue { clock, reading: landing, writing: landing, slot: Slot::Part(slot) };
+            self.flow(actor, flow, issue)?;
+            peer_slot.inspect(|&slot| self.note_urma(actor, flow, clock, slot));
         }
-        if let Some(session) = session {
-            let group = &mut self.groups[actor.party];
-            group.queues.resize_with(group.queues.len().max(session + 1), Vec::new);
-            group.queues[session].push(group.now);
-            group.release(Threads::All);
-        }
+        self.groups[actor.party].release(Threads::All);
         Ok(())
+    }
+
+    /// An operation moves its elements in no fixed order, so it must not write what it reads.
+    pub(super) fn check_overlap(&self, actor: Actor, flows: &[Flow]) -> Finding {
+        let Some(bytes) = overlap(flows) else { return Ok(()) };
+        let group = &self.groups[actor.party];
+        Err(report::overlap(&group.origin(actor.site), actor.threads.first(), bytes, &group.ub))
     }
 
     /// A transfer that was not blocking has written these bytes.
@@ -78,16 +98,26 @@ impl Checker {
         self.shadow.set_in_flight(bytes, false);
     }
 
+    /// The actor opens a session, which may use `scratch`.
+    pub(crate) fn open_session(&mut self, actor: Actor, session: Event, scratch: Range<usize>) {
+        self.groups[actor.party].queues.open(session, scratch);
+    }
+
     /// That the transfers of one of the actor's sessions are over, up to that of `event`.
     pub(crate) fn queue_end(&self, actor: Actor, event: Event) -> VectorClock {
-        let (session, count) = (event.session as usize, event.count as usize);
         let (group, mut end) = (&self.groups[actor.party], VectorClock::default());
-        if let Some(&time) =
-            group.queues.get(session).and_then(|times| times.get(count.checked_sub(1)?))
-        {
-            end.learn(Phase::Issued, group.agent(session_slot(session)), time);
+        if let Some(((slot, peer_slot), time)) = group.queues.end(event) {
+            for slot in [slot].into_iter().chain(peer_slot) {
+                end.learn(Phase::Issued, group.agent(slot), time);
+            }
         }
         end
+    }
+
+    /// The actor finds that `event` has occurred, and so learns `end`.
+    pub(crate) fn await_event(&mut self, actor: Actor, event: Event, end: &VectorClock) {
+        self.groups[actor.party].queues.awaited(event);
+        self.acquire(actor, end);
     }
 
     pub(super) fn flow(&mut self, actor: Actor, flow: &Flow, issue: Issue<'_>) -> Finding {
@@ -107,6 +137,7 @@ impl Checker {
         if issue.reading != Landing::AtOnce {
             to.runs.iter().for_each(|run| self.shadow.set_in_flight(run.clone(), true));
         }
+        to.runs.iter().for_each(|run| self.check_scratch(actor, run));
         self.carry_states(actor, flow);
         Ok(())
     }
@@ -124,7 +155,7 @@ impl Checker {
         if area.home.is_tile() && group.ub_transfers.is_empty() {
             return Ok(());
         }
-        let event = group.event(actor.site, actor.threads, kind, landing, issue.slot);
+        let event = group.late_event(actor, kind, landing, issue.slot);
         if landing != Landing::AtOnce
             && area.runs.first().is_some_and(|run| group.ub.contains(&run.start))
         {
@@ -134,37 +165,10 @@ impl Checker {
             Home::Peer(pe) if kind.writes() && landing != Landing::Queued => Some(pe),
             _ => None,
         };
-        area.runs.iter().try_for_each(|run| {
-            self.touch_together(actor, &event, issue.clock, delivers_to, run.clone())
-        })
-    }
-
-    /// Reads for a team's collective. Returns the state of each byte, unless all are written.
-    pub(crate) fn read_area(
-        &mut self,
-        actor: Actor,
-        area: &Area,
-        matters: bool,
-    ) -> Finding<Option<Vec<State>>> {
-        for run in &area.runs {
-            self.touch_in_sets(actor, Kind::Read, run.clone())?;
-            if matters {
-                self.require_written(actor, run.clone());
-            }
-        }
-        Ok(self.states(area).filter(|_| !matters))
-    }
-
-    /// Writes the result of a team's collective.
-    pub(crate) fn write_area(
-        &mut self,
-        actor: Actor,
-        area: &Area,
-        states: Option<&[State]>,
-    ) -> Finding {
-        area.runs.iter().try_for_each(|run| self.touch_in_sets(actor, Kind::Write, run.clone()))?;
-        self.set_states(area, states);
-        Ok(())
+        let observer = Observer { clock: issue.clock, origin: &event.origin, delivers_to };
+        area.runs
+            .iter()
+            .try_for_each(|run| self.touch_together(actor, &event, observer, run.clone()))
     }
 
     /// An operand whose every element decides what an operation does.
@@ -174,12 +178,12 @@ impl Checker {
         shared.try_for_each(|run| self.touch_in_sets(actor, Kind::Read, run.clone()))
     }
 
-    fn depend_on(&mut self, actor: Actor, area: &Area) {
+    pub(super) fn depend_on(&mut self, actor: Actor, area: &Area) {
         area.runs.iter().for_each(|run| self.require_written(actor, run.clone()));
     }
 
     /// The state of each element, unless all are written.
-    fn states(&self, area: &Area) -> Option<Vec<State>> {
+    pub(super) fn states(&self, area: &Area) -> Option<Vec<State>> {
         if area.runs.iter().all(|run| self.contents.is_written(run.clone())) {
             return None;
         }
@@ -193,7 +197,7 @@ impl Checker {
         )
     }
 
-    fn set_states(&mut self, area: &Area, states: Option<&[State]>) {
+    pub(super) fn set_states(&mut self, area: &Area, states: Option<&[State]>) {
         let (size, mut states) = (area.element.size() as usize, states);
         for run in &area.runs {
             let Some(own) = states.as_mut().and_then(|rest| rest.split_off(..run.len() / size))

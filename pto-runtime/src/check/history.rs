@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use pto_ir::ir::Scalar;
 use smallvec::SmallVec;
 
 use super::event::{Event, Kind, Landing, Observer, Origin, Proof};
-use super::vector_clock::{Phase, VectorClock};
+use super::update::{Change, Published, Update};
+use super::vector_clock::{ALL, VectorClock};
 use crate::action::{Condition, Threads};
 
 /// A wait weighs at least this many of the latest updates. It is ordered after all older ones.
@@ -15,81 +15,6 @@ const WINDOW: usize = 128;
 const WAITS: usize = 64;
 /// A report picks the signal that it shows from so many.
 const SIGNALS_SHOWN: usize = 16;
-
-/// How an update depends on the value before it.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Change {
-    /// Not at all.
-    Set,
-    /// It has read that value, and passes on what came with it.
-    Exchange,
-    /// By an integer amount.
-    Add,
-    /// It keeps some bits, and then flips some.
-    Bits { kept: u64, flipped: u64 },
-}
-
-pub(super) struct Update {
-    pub(super) event: Arc<Event>,
-    /// What its thread knew, and what of that it publishes if that is not all.
-    pub(super) clock: VectorClock,
-    pub(super) fenced: Option<VectorClock>,
-    /// The bits before and after.
-    pub(super) values: [u64; 2],
-    pub(super) thread: u32,
-    /// The PE, if its own earlier puts to that may still have been in flight.
-    pub(super) late_target: Option<u32>,
-    pub(super) delivers_to: Option<u32>,
-    pub(super) change: Change,
-}
-
-impl Update {
-    /// What one who has seen it knows.
-    fn published(&self) -> VectorClock {
-        let (agent, time) = (self.event.origin.agent(self.thread), self.event.time);
-        let mut published = self.fenced.clone().unwrap_or_else(|| {
-            let mut all = self.clock.clone();
-            all.learn(Phase::Issued, agent, time);
-            all
-        });
-        self.late_target.inspect(|&target| {
-            published.promote(agent.pe, Phase::Fenced, Phase::Delivered(target))
-        });
-        self.event.slot.inspect(|&slot| published.learn(Phase::Issued, agent.with(slot), time));
-        published
-    }
-
-    fn follows(&self, event: &Event, thread: u32) -> bool {
-        let observer = Observer {
-            clock: &self.clock,
-            origin: &self.event.origin,
-            delivers_to: self.delivers_to,
-        };
-        observer.follows(self.thread, event, thread)
-    }
-
-    fn comes_after(&self, other: &Self) -> bool {
-        self.follows(&other.event, other.thread)
-    }
-
-    fn replaces(&self) -> bool {
-        matches!(self.change, Change::Set | Change::Exchange)
-    }
-
-    fn applied_to(&self, bits: u64) -> u64 {
-        let [old, new] = self.values;
-        match self.change {
-            Change::Set | Change::Exchange => new,
-            Change::Add => bits.wrapping_add(new.wrapping_sub(old)),
-            Change::Bits { kept, flipped } => bits & kept ^ flipped,
-        }
-    }
-
-    fn amount(&self, element: Scalar) -> i128 {
-        let unused = 64 - element.bits();
-        ((self.values[1].wrapping_sub(self.values[0]) << unused) as i64 >> unused).into()
-    }
-}
 
 /// A wait that has ended.
 struct Waiter {
@@ -110,7 +35,7 @@ pub(super) struct Miss {
     pub(super) signal: Option<(Origin, u32)>,
 }
 
-pub(super) struct Word {
+pub(super) struct History {
     pub(super) size: u8,
     /// Whether something had been written before the first update.
     pub(super) was_written: bool,
@@ -123,24 +48,48 @@ pub(super) struct Word {
 #[derive(Default)]
 struct Past {
     /// What the updates that have left the window published.
-    settled: VectorClock,
+    settled: Published,
     /// What reading the value after the first `gathered` updates would tell.
     gathered: usize,
-    published: VectorClock,
+    published: Published,
     /// So many updates had landed when a wait last ended.
     consumed: usize,
     waiters: Vec<Waiter>,
     /// The last update before a plain write, with its value, if no wait had seen it.
     erased: Option<((Origin, u32), u64)>,
+    /// The last wait since the last update: its clock and its condition, and what it proved. All the
+    /// warps of a launch often make the same.
+    last_proof: Option<(VectorClock, Condition, (VectorClock, Proof))>,
 }
 
 fn signature(update: &Update) -> (Origin, u32) {
     (update.event.origin.clone(), update.thread)
 }
 
-impl Word {
+impl History {
     pub(super) fn new(size: u8, was_written: bool) -> Self {
-        Self { size, was_written, updates: SmallVec::new(), past: None }
+        Self::of([], size, was_written)
+    }
+
+    pub(super) fn of(
+        updates: impl IntoIterator<Item = Update>,
+        size: u8,
+        was_written: bool,
+    ) -> Self {
+        Self { size, was_written, updates: updates.into_iter().collect(), past: None }
+    }
+
+    /// Whether it remembers no update and no wait.
+    pub(super) fn is_blank(&self) -> bool {
+        self.updates.is_empty() && self.past.is_none()
+    }
+
+    /// The latest volatile stores of other values than `value`. They were compared with older ones.
+    pub(super) fn other_stores(&self, value: u64) -> impl Iterator<Item = &Update> {
+        let stores = self.updates.iter().rev().filter(|update| update.is_volatile_store());
+        let mut others = stores.skip_while(move |store| store.values[1] == value).peekable();
+        let other = others.peek().map(|store| store.values[1]);
+        others.take_while(move |store| Some(store.values[1]) == other)
     }
 
     /// A plain write starts the history afresh.
@@ -170,9 +119,11 @@ impl Word {
     pub(super) fn append(&mut self, update: Update) -> Result<(), Box<Miss>> {
         let is_blind =
             matches!(update.event.kind, Kind::WordWrite | Kind::Atomic { fetches: false, .. });
+        self.past.iter_mut().for_each(|past| past.last_proof = None);
         for waiter in self.past.iter_mut().filter(|_| is_blind).flat_map(|past| &mut past.waiters) {
-            let Some(thread) =
-                waiter.threads.each().find(|&thread| !update.follows(&waiter.event, thread))
+            let follows = |thread| update.observer().follows(update.thread, &waiter.event, thread);
+            let mut threads = waiter.threads.each();
+            let Some(thread) = (!follows(ALL)).then(|| threads.find(|&it| !follows(it))).flatten()
             else {
                 continue;
             };
@@ -189,10 +140,10 @@ impl Word {
             }
         }
         if self.updates.len() == 2 * WINDOW {
-            self.read();
+            self.gather();
             let past = self.past.get_or_insert_default();
             for old in self.updates.drain(..WINDOW) {
-                past.settled.join(&old.published());
+                past.settled.add(&old);
                 self.was_written |= old.replaces();
             }
             (past.gathered, past.consumed) = (WINDOW, past.consumed.saturating_sub(WINDOW));
@@ -202,23 +153,21 @@ impl Word {
     }
 
     /// What reading the present value tells: the clocks of the last `Set` and of every update since.
-    pub(super) fn read(&mut self) -> VectorClock {
+    pub(super) fn gather(&mut self) -> &Published {
         let past = self.past.get_or_insert_default();
         for update in &self.updates[std::mem::replace(&mut past.gathered, self.updates.len())..] {
             if update.change == Change::Set {
-                past.published = VectorClock::default();
+                past.published = Published::default();
             }
-            past.published.join(&update.published());
+            past.published.add(update);
         }
-        past.published.clone()
+        &past.published
     }
 
     /// Whether the observer is sure to find something written, and not only if an update comes in time.
     pub(super) fn is_written_for(&self, observer: Observer<'_>, thread: u32) -> bool {
         self.was_written
-            || self.updates.iter().any(|update| {
-                update.replaces() && observer.follows(thread, &update.event, update.thread)
-            })
+            || self.updates.iter().any(|it| it.replaces() && it.is_known_to(observer, thread))
     }
 
     /// What a thread knows once it has found the condition true: whatever every way of making it true
@@ -229,7 +178,29 @@ impl Word {
         thread: u32,
         condition: Condition,
     ) -> (VectorClock, Proof) {
-        let is_known = |update: &Update| observer.follows(thread, &update.event, update.thread);
+        // A block knows more of its own updates than its clock says.
+        if self.updates.iter().any(|update| update.event.origin.has_block_of(observer.origin)) {
+            return self.weigh(observer, thread, condition);
+        }
+        if let Some((clock, last, proof)) = self.past.as_ref().and_then(|it| it.last_proof.as_ref())
+            && clock.is(observer.clock)
+            && *last == condition
+        {
+            return proof.clone();
+        }
+        let proof = self.weigh(observer, thread, condition);
+        self.past.get_or_insert_default().last_proof =
+            Some((observer.clock.clone(), condition, proof.clone()));
+        proof
+    }
+
+    fn weigh(
+        &mut self,
+        observer: Observer<'_>,
+        thread: u32,
+        condition: Condition,
+    ) -> (VectorClock, Proof) {
+        let (is_known, reader) = (|it: &Update| it.is_known_to(observer, thread), observer.origin);
         let known_set =
             self.updates.iter().rposition(|update| update.replaces() && is_known(update));
         let Some(first) = self.updates.get(known_set.unwrap_or(0)) else {
@@ -243,7 +214,7 @@ impl Word {
                 (segment.start, last_known) = (update.applied_to(segment.start), Some(update));
                 // To know that it was issued is not yet to know that the puts before its `fence` have arrived.
                 if update.late_target.is_some() && update.event.landing == Landing::AtOnce {
-                    before.join(&update.published());
+                    before.join(&update.published(reader));
                 }
             } else if update.replaces() {
                 segments.push(Segment {
@@ -258,7 +229,7 @@ impl Word {
         self.past
             .iter()
             .filter(|_| known_set.is_none())
-            .for_each(|past| before.join(&past.settled));
+            .for_each(|past| before.join(&past.settled.to(reader)));
         if condition.holds(segments[0].start) {
             return (before, Proof::Stale(last_known.map(|update| update.event.origin.clone())));
         }
@@ -269,14 +240,14 @@ impl Word {
             if !opener.is_some_and(|opener| {
                 ways.iter().any(|way| way.rival.is_none() && opener.comes_after(way.last))
             }) {
-                ways.extend(self.way(segment, &before, condition));
+                ways.extend(self.way(segment, &before, reader, condition));
             }
         }
         let origin = |update: &Update| update.event.origin.clone();
         let proof = match ways[..] {
             // The word has wrapped round, or is a float.
             [] => {
-                before.join(&self.read());
+                before.join(&self.gather().to(reader));
                 return (before, Proof::Polled);
             }
             [Way { last, rival: None, .. }] => {
@@ -297,6 +268,7 @@ impl Word {
         &'a self,
         segment: &Segment<'a>,
         before: &VectorClock,
+        reader: &Origin,
         condition: Condition,
     ) -> Option<Way<'a>> {
         let (open, element) = (&segment.open, condition.value.scalar());
@@ -304,7 +276,7 @@ impl Word {
             let mut clock = before.clone();
             let chain = segment.opener.into_iter().flat_map(|n| self.updates[..=n].iter().rev());
             for update in chain {
-                clock.join(&update.published());
+                clock.join(&update.published(reader));
                 if update.change == Change::Set {
                     break;
                 }
@@ -336,9 +308,11 @@ impl Word {
             let needed = Vec::from_iter(
                 open.iter().filter(|update| !condition.holds(without(Some(update)))),
             );
-            let mut clock = opened()
-                .with_any_of(&Vec::from_iter(open.iter().map(|update| (update.published(), 1))), 1);
-            needed.iter().for_each(|update| clock.join(&update.published()));
+            let mut clock = opened().with_any_of(
+                &Vec::from_iter(open.iter().map(|update| (update.published(reader), 1))),
+                1,
+            );
+            needed.iter().for_each(|update| clock.join(&update.published(reader)));
             return Some(Way {
                 clock,
                 last,
@@ -376,7 +350,7 @@ impl Word {
         let parts: Vec<_> = helpers
             .iter()
             .chain(&spare)
-            .map(|&(update, weight)| (update.published(), weight))
+            .map(|&(update, weight)| (update.published(reader), weight))
             .collect();
         Some(Way { clock: opened().with_any_of(&parts, needed), last, rival })
     }

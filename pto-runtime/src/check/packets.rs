@@ -1,107 +1,251 @@
-//! Packets, which carry their own flag and are polled with volatile loads.
+//! Packets, which are their own flags, and are polled with volatile loads.
 //!
-//! Such a load races with no write. But if two launches accept the same flag in the same word, and the
-//! second's packet is not ordered before its poll, that poll may as well take the first's.
+//! Such a load races with no write. But if the word still holds an earlier round's packet, which the poll
+//! cannot tell from the new one, and the new one is not ordered before the poll, the poll may take either.
+//!
+//! The checker does not know which outcome of its test a loop is waiting for. So such a poll is only a
+//! *suspect*, and is cleared if its launch goes on to find another outcome in the word.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::event::{Event, Observer, Origin};
+use pto_ir::Diagnostic;
+use pto_ir::ir::{Constant, Scalar};
+
+use super::checker::Checker;
+use super::event::{Event, Execution, Kind, Observer, Origin};
+use super::pages::WordMap;
 use super::report::{self, Finding};
 use super::shadow::Access;
-use super::vector_clock::VectorClock;
+use crate::action::{Actor, Condition, Threads};
+
+/// How a loop tells whether its packet has come.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Test {
+    /// It compares these bits with something.
+    Flag(u64),
+    /// It compares the whole word with a sentinel.
+    Sentinel(Condition),
+    /// It tests a float for NaN.
+    Nan(Scalar),
+}
+
+impl Test {
+    /// Two values with the same outcome are both accepted, or both refused.
+    fn outcome(self, bits: u64) -> u64 {
+        match self {
+            Self::Flag(mask) => bits & mask,
+            Self::Sentinel(condition) => condition.holds(bits).into(),
+            Self::Nan(float) => Constant::from_bits(float, bits).as_float().is_nan().into(),
+        }
+    }
+}
+
+/// What a write leaves in a word.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stored {
+    Value(u64),
+    Unknown,
+    /// A function of the old value, and so no packet.
+    Combined,
+}
+
+/// The lanes of one load share it.
+struct Poll {
+    event: Arc<Event>,
+    test: Test,
+    /// An earlier launch that has polled the same packet.
+    earlier: Option<Arc<Execution>>,
+}
+
+/// The last poll of a word.
+struct Packet {
+    poll: Arc<Poll>,
+    thread: u16,
+    bits: u64,
+    /// Whether the poll was sure to find that value, unless another came.
+    was_left: bool,
+    /// The packets that have been written since, up to 2.
+    writes: u8,
+}
+
+struct Suspect {
+    poll: Arc<Poll>,
+    thread: u32,
+    outcome: u64,
+    write: Origin,
+    /// Host addresses differ from run to run, and a seed must replay exactly.
+    rank: u64,
+}
+
+impl Suspect {
+    fn report(&self, address: usize) -> Diagnostic {
+        report::stale_packet(
+            &self.poll.event.origin,
+            self.poll.earlier.as_deref(),
+            &self.write,
+            address,
+        )
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Packets {
-    by_address: BTreeMap<usize, Packet>,
-    /// A fault in memory that has been freed since.
-    found: Option<pto_ir::Diagnostic>,
-}
-
-struct Packet {
-    /// The last poll, its thread, and the flag that it saw.
-    poll: (Arc<Event>, u32),
-    flag: u64,
-    /// The last poll of the launch before, if it saw the same flag.
-    earlier: Option<Origin>,
-    /// The writes since that one; and the first, while nothing is known to order it.
-    writes: u32,
-    racing: Option<(Arc<Event>, u32)>,
-    /// The writes since the last poll, and the first of them.
-    unpolled: (u32, Option<(Arc<Event>, u32)>),
-}
-
-impl Packet {
-    fn verdict(&self, address: usize) -> Finding {
-        match (&self.earlier, &self.racing) {
-            (Some(earlier), Some(write)) => {
-                Err(report::stale_packet(&self.poll, earlier, write, address))
-            }
-            _ => Ok(()),
-        }
-    }
+    words: WordMap<Packet>,
+    last_poll: Option<Arc<Poll>>,
+    suspects: BTreeMap<usize, Suspect>,
+    suspected: u64,
+    /// Suspects in memory that has been freed since, with their addresses.
+    freed: Vec<(usize, Suspect)>,
 }
 
 impl Packets {
-    pub(super) fn polled(
+    fn suspect(
         &mut self,
         address: usize,
-        poll: (Arc<Event>, u32),
-        clock: &VectorClock,
-        flag: u64,
-    ) -> Finding {
-        let first = || Packet {
-            poll: poll.clone(),
-            flag,
-            earlier: None,
-            writes: 0,
-            racing: None,
-            unpolled: (0, None),
-        };
-        let packet = self.by_address.entry(address).or_insert_with(first);
-        let (writes, write) = std::mem::take(&mut packet.unpolled);
-        if !packet.poll.0.origin.has_execution_of(&poll.0.origin) {
-            packet.verdict(address)?;
-            (packet.earlier, packet.writes, packet.racing) =
-                (Some(packet.poll.0.origin.clone()), writes, write);
-        }
-        let observer = Observer { clock, origin: &poll.0.origin, delivers_to: None };
-        packet.racing.take_if(|(write, thread)| {
-            packet.writes > 1 || observer.follows(poll.1, write, *thread)
-        });
-        packet.earlier.take_if(|_| flag != packet.flag);
-        (packet.poll, packet.flag) = (poll, flag);
-        Ok(())
+        (poll, thread): (Arc<Poll>, u32),
+        bits: u64,
+        write: Origin,
+    ) {
+        self.suspected += 1;
+        let (outcome, rank) = (poll.test.outcome(bits), self.suspected);
+        self.suspects.entry(address).or_insert(Suspect { poll, thread, outcome, write, rank });
     }
 
-    pub(super) fn written(&mut self, access: &Access<'_>, bytes: Range<usize>) {
-        for (&address, packet) in self.by_address.range_mut(bytes) {
-            let write = (access.event.clone(), access.thread_at(address));
-            (packet.writes, packet.unpolled.0) = (packet.writes + 1, packet.unpolled.0 + 1);
-            if packet.writes == 1
-                && !access.observer.follows(write.1, &packet.poll.0, packet.poll.1)
-            {
-                packet.racing = Some(write.clone());
-            }
-            packet.unpolled.1.get_or_insert(write);
-        }
+    fn share(
+        &mut self,
+        event: Arc<Event>,
+        test: Test,
+        earlier: Option<&Arc<Execution>>,
+    ) -> Arc<Poll> {
+        self.last_poll.take_if(|last| {
+            !Arc::ptr_eq(&last.event, &event)
+                || last.test != test
+                || last.earlier.as_ref().map(Arc::as_ptr) != earlier.map(Arc::as_ptr)
+        });
+        let new = || Arc::new(Poll { event, test, earlier: earlier.cloned() });
+        self.last_poll.get_or_insert_with(new).clone()
     }
 
     pub(super) fn forget(&mut self, bytes: Range<usize>) {
-        for (address, packet) in self.by_address.extract_if(bytes, |_, _| true) {
-            self.found = self.found.take().or_else(|| packet.verdict(address).err());
-        }
+        self.words.forget(bytes.clone());
+        self.freed.extend(self.suspects.extract_if(bytes, |_, _| true));
     }
 
-    /// Only a launch's last poll of a word is known to have accepted what it saw.
+    /// Reports the first suspect that was never cleared. A launch that a fault has cut short may still
+    /// have been polling, so there it takes an earlier launch that has stopped at the same packet.
     pub(super) fn finish(&mut self) -> Finding {
-        let mut left = Vec::from_iter(std::mem::take(&mut self.by_address));
-        // Host addresses differ from run to run, and a seed must replay exactly.
-        left.sort_by_key(|(_, packet)| {
-            (packet.poll.0.origin.execution.pe, packet.poll.0.origin.execution.ordinal)
+        let left = std::mem::take(&mut self.suspects).into_iter().chain(self.freed.drain(..));
+        let guilty = left.filter(|(_, Suspect { poll, .. })| {
+            poll.earlier.is_some() || poll.event.origin.execution.has_ended.load(Relaxed)
         });
-        self.found.take().map_or(Ok(()), Err)?;
-        left.iter().try_for_each(|(address, packet)| packet.verdict(*address))
+        let first = guilty.min_by_key(|(_, suspect)| suspect.rank);
+        first.map_or(Ok(()), |(address, suspect)| Err(suspect.report(address)))
+    }
+}
+
+impl Checker {
+    /// Whether the word's last write is ordered before what the actor does next.
+    fn follows_last_write(&mut self, actor: Actor, address: usize, settles: bool) -> bool {
+        let Some((write, writer)) = self.shadow.last_write(address) else { return true };
+        let (group, thread) = (&mut self.groups[actor.party], actor.threads.first());
+        let clock = match settles {
+            true => group.clock_of(thread),
+            false => group.unsettled_clocks(Threads::one(thread)).swap_remove(0).1,
+        };
+        Observer::new(&clock, &group.origin(actor.site)).follows(thread, write, writer)
+    }
+
+    /// The actor finds `bits` in a packet, and has yet to learn anything from that.
+    pub(super) fn poll_packet(
+        &mut self,
+        actor: Actor,
+        address: usize,
+        bits: u64,
+        test: Test,
+    ) -> Finding {
+        let (group, thread) = (&mut self.groups[actor.party], actor.threads.first());
+        let event = group.event(actor, Kind::Poll);
+        if let Some(suspect) = self.packets.suspects.get(&address) {
+            let (earlier, origin) = (&suspect.poll.event, &event.origin);
+            if !earlier.origin.has_execution_of(origin) {
+                let is_past = Observer::new(&group.clock_of(thread), origin)
+                    .sees_end(earlier, suspect.thread);
+                is_past.then(|| Err(suspect.report(address))).unwrap_or(Ok(()))?;
+            } else if suspect.poll.test.outcome(bits) != suspect.outcome {
+                self.packets.suspects.remove(&address);
+            }
+        }
+        let last = self.packets.words.get(address);
+        let is_repeat = last.is_some_and(|last| last.writes == 0);
+        let is_alike = last
+            .is_some_and(|last| last.writes == 1 && test.outcome(last.bits) == test.outcome(bits));
+        let earlier = last.filter(|_| is_repeat || is_alike).and_then(|Packet { poll, .. }| {
+            let is_other = !poll.event.origin.has_execution_of(&event.origin);
+            if is_other { Some(poll.event.origin.execution.clone()) } else { poll.earlier.clone() }
+        });
+        let poll = self.packets.share(event, test, earlier.as_ref());
+        if is_alike
+            && !self.follows_last_write(actor, address, true)
+            && let Some((write, _)) = self.shadow.last_write(address)
+        {
+            self.packets.suspect(address, (poll.clone(), thread), bits, write.origin.clone());
+        }
+        // A flag that no poll has accepted yet is likely to mean "empty", but a sentinel is the only
+        // value that does.
+        let was_left = is_repeat
+            || (!matches!(test, Test::Flag(_)) && self.follows_last_write(actor, address, false));
+        let mut packet = Some(Packet { poll, thread: thread as u16, bits, was_left, writes: 0 });
+        let place =
+            self.packets.words.get_or_insert_with(address, || packet.take().expect("it is new"));
+        packet.into_iter().for_each(|packet| *place = packet);
+        Ok(())
+    }
+
+    /// Compares a write with the polls of the packets that it replaces.
+    pub(super) fn overwrite_packets(
+        &mut self,
+        group: usize,
+        access: &Access<'_>,
+        bytes: Range<usize>,
+        stored: Stored,
+    ) -> Finding {
+        let is_after = |observer: Observer<'_>, address: usize, poll: &Poll, thread: u32| {
+            observer.follows(access.thread_at(address), &poll.event, thread)
+        };
+        // A loop that others know to be past its poll has accepted what it found.
+        for (&address, suspect) in self.packets.suspects.range(bytes.clone()) {
+            if is_after(access.observer, address, &suspect.poll, suspect.thread) {
+                return Err(suspect.report(address));
+            }
+        }
+        let mut replaced = Vec::new();
+        self.packets.words.visit(
+            bytes,
+            |address, Packet { poll, thread, bits, was_left, writes }| {
+                let is_alike = || match stored {
+                    Stored::Value(new) => poll.test.outcome(new) == poll.test.outcome(*bits),
+                    Stored::Unknown => poll.earlier.is_some(),
+                    Stored::Combined => false,
+                };
+                if *writes == 0
+                    && *was_left
+                    && is_alike()
+                    && !is_after(access.observer, address, poll, (*thread).into())
+                {
+                    replaced.push((address, poll.clone(), u32::from(*thread), *bits));
+                }
+                *writes = if stored == Stored::Combined { 2 } else { (*writes + 1).min(2) };
+            },
+        );
+        for (address, poll, thread, bits) in replaced {
+            let clock = &self.groups[group].clock_of(access.thread_at(address));
+            if !is_after(Observer { clock, ..access.observer }, address, &poll, thread) {
+                self.packets.suspect(address, (poll, thread), bits, access.event.origin.clone());
+            }
+        }
+        Ok(())
     }
 }

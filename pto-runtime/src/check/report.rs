@@ -4,12 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pto_ir::chip::WARP_SIZE;
+use pto_ir::ir::{Constant, Scalar};
 use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic};
 
-use super::event::{Event, Kind, Landing, Origin, Proof};
+use super::event::{Event, Execution, Kind, Landing, Origin, Proof};
 use super::history::Miss;
 use super::shadow::{Access, Race, Shadow};
+use super::update::Update;
 use super::vector_clock::{ALL, Phase};
 use crate::action::Threads;
 use crate::launch_info::number;
@@ -34,14 +36,13 @@ pub(super) fn who(origin: &Origin, thread: u32) -> String {
 
 /// "launch 2 (`send`) of PE 0".
 fn launch(origin: &Origin) -> String {
-    match &origin.execution.info {
-        None => format!("the host of PE {}", origin.execution.pe),
-        Some(info) => format!(
-            "launch {} (`{}`) of PE {}",
-            origin.execution.ordinal,
-            info.kernel.module.kernel().name,
-            origin.execution.pe
-        ),
+    launch_name(&origin.execution)
+}
+
+fn launch_name(Execution { pe, ordinal, info, .. }: &Execution) -> String {
+    match info {
+        None => format!("the host of PE {pe}"),
+        Some(info) => format!("launch {ordinal} (`{}`) of PE {pe}", info.name()),
     }
 }
 
@@ -126,6 +127,15 @@ pub(super) fn race(
         _ if !follows_issue => unordered(error, [later, earlier], [thread, earlier_thread]),
         _ => in_flight(error, later, earlier, access.observer.delivers_to),
     };
+    let chain = earlier.origin.agent(ALL).whole_chain();
+    let has_outlived = access.observer.clock.reaches(Phase::Issued, chain, earlier.time);
+    let (error, help) = match earlier.landing {
+        Landing::Put { .. } | Landing::Get if has_outlived => (
+            error.note("under `openshmem`, the end of a launch completes none of its transfers"),
+            "call `quiet()` before the launch ends, or on its stream after it",
+        ),
+        _ => (error, help),
+    };
     match (earlier.kind, later.kind) {
         (
             Kind::Atomic { element: a, .. } | Kind::Wait(a),
@@ -159,7 +169,7 @@ fn in_flight(
         }
         Landing::Put { .. } | Landing::Get | Landing::AtOnce => (
             error.note("the transfer may still be in flight: `fence` and `sync_all` do not complete it"),
-            "call `quiet()` first, in a thread that is ordered after the transfer's",
+            "call `quiet()` first, in a thread of the same block that is ordered after the transfer's",
         ),
         Landing::Queued => (
             error.note("the transfer may still be in flight: only its event ends it, and no `fence`, `quiet` or barrier"),
@@ -199,8 +209,8 @@ fn explain_wait(
     let by = |update: &Origin| format!("{}, block {}", launch(update), update.block);
     match &last_wait.proof {
         Proof::Polled if other.origin.execution.pe == pe => {
-            let note =
-                "an atomic or a volatile store publishes only what a `thread_fence()` precedes";
+            let note = "an atomic or a volatile store publishes only what a `thread_fence()` precedes; \
+                `asc_threadfence_block()` serves only its own block";
             (error.at(&wait, format!("PE {pe} has read a flag here")).note(note), false)
         }
         Proof::Polled => (
@@ -230,6 +240,11 @@ fn explain_wait(
                 error.at(&wait, "this wait proves neither signal: either alone can satisfy it");
             let error = error.at(&one.site.location(), format!("one comes from {}", by(one)));
             (error.at(&other.site.location(), format!("the other comes from {}", by(other))), true)
+        }
+        Proof::Unsignalled(write) => {
+            let error =
+                error.at(&wait, "this wait proves nothing: its word is part of a plain write");
+            (error.at(&write.site.location(), "whose bytes may arrive in any order"), true)
         }
         Proof::Stale(None) => {
             (error.at(&wait, "this wait proves nothing: its condition held from the start"), true)
@@ -306,6 +321,9 @@ fn unordered(
     let help = match siblings_signal.filter(|signal| signal.has_execution_of(&other.origin)) {
         _ if matches!(proof, Some(Proof::Stale(_))) => {
             "wait for a new value each time, such as the number of the round, or reset the signal between two barriers"
+        }
+        _ if matches!(proof, Some(Proof::Unsignalled(_))) => {
+            "write the data, call `fence()`, and then signal with a word of its own"
         }
         _ if is_explained => "give each transfer a signal of its own, or wait for all the updates",
         Some(signal) if signal.block != other.origin.block => {
@@ -408,10 +426,84 @@ pub(super) fn tainted(store: &Origin, cause: Option<&(Site, String)>) -> Diagnos
         .help("fill the tile or its padding with `texpands` or `tfillpad`, or write the memory that it is loaded from")
 }
 
-pub(super) fn unwritten_buffer(site: Site) -> Diagnostic {
-    Diagnostic::new(Code::UnwrittenBuffer, "the host reads memory that nothing has written")
-        .at(&site.location(), "")
-        .help(INITIALISE)
+/// The `gaps` are the unwritten parts of the elements that the host has `read`.
+pub(super) fn unwritten_buffer(
+    site: Site,
+    gaps: &[Range<usize>],
+    read: Range<usize>,
+) -> Diagnostic {
+    const SHOWN: usize = 4;
+    let mut listed =
+        Vec::from_iter(gaps.iter().take(SHOWN).map(|gap| format!("{gap:?}"))).join(", ");
+    if gaps.len() > SHOWN {
+        listed += &format!(", and {} more ranges", gaps.len() - SHOWN);
+    }
+    let count: usize = gaps.iter().map(Range::len).sum();
+    let message = format!("the host reads memory that nothing has written: elements {listed}");
+    let help = match count == read.len() {
+        true => INITIALISE,
+        false => {
+            "let the kernel cover every element, as with `div_ceil`; or read only the written part with `read_at`"
+        }
+    };
+    Diagnostic::new(Code::UnwrittenBuffer, message)
+        .at(
+            &site.location(),
+            format!("this reads elements {read:?}, of which {count} are unwritten"),
+        )
+        .help(help)
+}
+
+pub(super) fn overlap(
+    origin: &Origin,
+    thread: u32,
+    both: Range<usize>,
+    ub: &Range<usize>,
+) -> Diagnostic {
+    let place = bytes(origin, both, ub);
+    Diagnostic::new(Code::DataRace, format!("a transfer overwrites its own source at {place}"))
+        .at(
+            &origin.site.location(),
+            format!("{} both reads and writes it here", who(origin, thread)),
+        )
+        .note("the hardware moves a transfer's elements in no fixed order")
+        .help("copy through another buffer")
+}
+
+/// The later store comes first.
+pub(super) fn volatile_stores(
+    stores: [&Update; 2],
+    element: Scalar,
+    ub: &Range<usize>,
+) -> Diagnostic {
+    let word = bytes(&stores[0].event.origin, stores[0].address..stores[0].address + 1, ub);
+    let error = Diagnostic::new(Code::DataRace, format!("two volatile stores race at {word}"));
+    let error = stores.into_iter().fold(error, |error, store| {
+        let (origin, value) = (&store.event.origin, Constant::from_bits(element, store.values[1]));
+        error.at(
+            &origin.site.location(),
+            format!("{} stores {}", who(origin, store.thread), number(value)),
+        )
+    });
+    error
+        .note("nothing orders the two, so either value can remain")
+        .help("let one thread store it, order the stores, or use an atomic such as `atomic_max` or `atomic_exch`")
+}
+
+/// The `sender` has entered a collective, and may write a destination that `race.earlier` still uses.
+pub(super) fn unready_destination(
+    race: &Race,
+    sender: &Origin,
+    own: &Origin,
+    ub: &Range<usize>,
+) -> Diagnostic {
+    let Race { ref earlier, threads: [thread, _], address } = *race;
+    let place = bytes(own, address..address + 1, ub);
+    Diagnostic::new(Code::DataRace, format!("a collective races with {} at {place}", noun(earlier)))
+        .at(&sender.site.location(), format!("PE {} may write it as soon as it makes this call", sender.execution.pe))
+        .at(&earlier.origin.site.location(), format!("{} {} it", who(&earlier.origin, thread), verb(earlier)))
+        .note("under `openshmem`, a collective does not wait for its members before it writes their `dst`")
+        .help("call `sync` or `barrier` on the team first, or alternate between two destinations")
 }
 
 fn missed_signal(miss: &Miss, message: String, labels: [&str; 2]) -> Diagnostic {
@@ -455,21 +547,22 @@ pub(super) fn erased(miss: &Miss, address: usize, ub: &Range<usize>) -> Diagnost
     .help("count upwards and wait with `Cmp::Ge`; clear a signal only after its wait")
 }
 
+/// An `earlier` launch may have polled the same packet.
 pub(super) fn stale_packet(
-    poll: &(Arc<Event>, u32),
-    earlier: &Origin,
-    write: &(Arc<Event>, u32),
+    poll: &Origin,
+    earlier: Option<&Execution>,
+    write: &Origin,
     address: usize,
 ) -> Diagnostic {
-    let (origin, word) = (&poll.0.origin, bytes(&poll.0.origin, address..address + 1, &(0..0)));
+    let word = bytes(poll, address..address + 1, &(0..0));
+    let label = match earlier {
+        Some(earlier) => {
+            format!("{} accepts what {} found there", launch(poll), launch_name(earlier))
+        }
+        None => format!("{} accepts what the word held before", launch(poll)),
+    };
     Diagnostic::new(Code::DataRace, format!("a poll can accept a stale packet in {word}"))
-        .at(
-            &origin.site.location(),
-            format!("{} accepts the same flag as {} did", launch(origin), launch(earlier)),
-        )
-        .at(
-            &write.0.origin.site.location(),
-            format!("so it need not wait for this new packet, from {}", launch(&write.0.origin)),
-        )
-        .help("give each launch an epoch of its own, or clear the packets between two barriers")
+        .at(&poll.site.location(), label)
+        .at(&write.site.location(), format!("so it need not wait for this new packet, from {}", launch(write)))
+        .help("give each round an epoch of its own, or clear every packet of a round before its buffer is used again")
 }

@@ -1,23 +1,28 @@
 //! The accesses that a later one may race with, by the bytes that they touch.
 //!
 //! Memory is cut into lines, each with a list of records. An access takes the place of the records
-//! that it makes redundant. Unordered accesses of one kind to the same bytes are merged into one record, so
-//! that the list stays short.
+//! that it makes redundant. Unordered accesses of one kind to the same bytes are merged into one
+//! record, so that the list stays short.
+//!
+//! A volatile load races with nothing. It is on record only as a *witness*: it has seen the writes
+//! that landed before it, so they are over for whoever is ordered after it.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use pto_ir::chip::WARP_SIZE;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::event::{Accessors, Event, Kind, LINE_BYTES, Landing, Observer, Record};
-use super::pages::{PAGE_BYTES, pieces, remove_pages};
-use super::vector_clock::ALL;
+use super::event::{Accessors, Event, Kind, Landing, Observer, Record, Slot};
+use super::pages::{LINE_BYTES, Lines, PAGE_BYTES, offsets, pieces};
+use super::vector_clock::{ALL, EVERY_BLOCK};
 
-const _: () = assert!(PAGE_BYTES / LINE_BYTES == u32::BITS as usize);
+/// The serial number of a write that has not landed, and so cannot have been seen.
+const IN_FLIGHT: u32 = u32::MAX;
 
 /// An access that is being made.
+#[derive(Clone, Copy)]
 pub(super) struct Access<'a> {
     pub(super) event: &'a Arc<Event>,
     pub(super) who: Accessors,
@@ -39,48 +44,19 @@ pub(super) struct Race {
 
 type Line = SmallVec<[Record; 2]>;
 
-/// Only the lines that have been touched, so that a scattered access does not pay for all.
-#[derive(Default)]
-struct Page {
-    /// A bit for each.
-    present: u32,
-    lines: Vec<Line>,
-}
-
-impl Page {
-    /// The bit of the line that has `address`, and the number of lines before it.
-    fn locate(&self, address: usize) -> (u32, usize) {
-        let bit = 1 << (address % PAGE_BYTES / LINE_BYTES);
-        (bit, (self.present & (bit - 1)).count_ones() as usize)
-    }
-
-    fn line(&self, address: usize) -> Option<&Line> {
-        let (bit, position) = self.locate(address);
-        (self.present & bit != 0).then(|| &self.lines[position])
-    }
-
-    fn line_mut(&mut self, address: usize) -> &mut Line {
-        let (bit, position) = self.locate(address);
-        if self.present & bit == 0 {
-            self.present |= bit;
-            if self.lines.len() == self.lines.capacity() {
-                self.lines.reserve_exact(self.lines.len().max(1));
-            }
-            self.lines.insert(position, Line::new());
-        }
-        &mut self.lines[position]
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Shadow {
-    pages: FxHashMap<usize, Page>,
+    lines: Lines<Line>,
     serial: u32,
 }
 
 impl Record {
     fn overlap(&self, bytes: &Range<u8>) -> Range<u8> {
         self.start.max(bytes.start)..self.end.min(bytes.end)
+    }
+
+    fn covers(&self, address: usize) -> bool {
+        (self.start..self.end).contains(&((address % LINE_BYTES) as u8))
     }
 
     /// The part of `in_line` that it covers.
@@ -97,10 +73,15 @@ impl Record {
     /// Whether `access` is the same threads' again, or another part of the same operation.
     fn is_continued_by(&self, access: &Access<'_>) -> bool {
         let (earlier, later) = (&self.event, access.event);
-        let has_same_threads = self.who == access.who && self.who.form() != Accessors::LANES;
+        let has_same_threads = self.who == access.who
+            && (self.who.form() != Accessors::LANES || earlier.lanes == later.lanes);
         earlier.origin.has_block_of(&later.origin)
             && earlier.merged.is_empty()
             && match earlier.landing {
+                // Several lanes do not follow each other's writes.
+                Landing::AtOnce if self.who.form() == Accessors::LANES => {
+                    has_same_threads && earlier.kind == later.kind && !later.kind.writes()
+                }
                 Landing::AtOnce => has_same_threads,
                 Landing::Queued => (earlier.slot, earlier.time) == (later.slot, later.time),
                 Landing::Put { .. } | Landing::Get => false,
@@ -110,188 +91,272 @@ impl Record {
     /// The first address in `bytes` at which `access` is not ordered after this record, which is not a
     /// merged one, and the two threads.
     fn unordered(&self, access: &Access<'_>, bytes: Range<usize>) -> Option<(usize, [u32; 2])> {
-        if self.is_continued_by(access) || access.observer.sees_end(&self.event, ALL) {
+        if self.is_continued_by(access) {
             return None;
         }
-        bytes.step_by(self.who.step().min(access.who.step())).find_map(|address| {
-            let later = access.who.at(address, access.event);
-            let mut pairs = self
-                .who
-                .at(address, &self.event)
-                .each()
-                .flat_map(|a| later.each().map(move |b| [a, b]));
-            pairs
-                .find(|&[a, b]| !access.observer.follows(b, &self.event, a))
-                .map(|threads| (address, threads))
+        let word = if let Slot::Word(size) = self.event.slot { size.into() } else { LINE_BYTES };
+        pieces(bytes, self.who.step().min(access.who.step()).min(word)).find_map(|piece| {
+            let address = piece.start;
+            let (earlier, later) =
+                (self.who.at(address, &self.event), access.who.at(address, access.event));
+            let mut pairs = earlier.each().flat_map(|a| later.each().map(move |b| [a, b]));
+            let threads = pairs.find(|&[a, b]| !access.observer.follows(b, &self.event, a))?;
+            let has_landed = access.observer.sees_store(&self.event, address, self.serial);
+            (!has_landed).then_some((address, threads))
         })
     }
 
+    /// Whether `other` could become one of its members.
+    fn is_like(&self, other: &Self) -> bool {
+        let chain = |record: &Self| record.event.origin.agent(ALL).whole_chain();
+        (self.start, self.end) == (other.start, other.end)
+            && self.event.kind == other.event.kind
+            && chain(self) == chain(other)
+    }
+
+    /// Makes `new` a member. The merged record's own event is over only when every member is.
     fn merge(&mut self, new: Self) {
         if self.event.merged.is_empty() {
             self.event = Arc::new(Event {
                 merged: vec![self.clone()],
-                slot: None,
+                slot: Slot::None,
                 ..Event::clone(&self.event)
             });
         }
         let header = Arc::make_mut(&mut self.event);
         header.time = header.time.max(new.event.time);
-        // From now on only the launch's end covers them all.
-        if !header.origin.has_block_of(&new.event.origin) || header.landing != new.event.landing {
-            header.landing = Landing::Queued;
+        if !header.origin.has_block_of(&new.event.origin) {
+            header.origin.block = EVERY_BLOCK;
+        }
+        if header.landing != new.event.landing {
+            let needs_quiet = [header.landing, new.event.landing]
+                .iter()
+                .any(|landing| matches!(landing, Landing::Put { .. } | Landing::Get));
+            header.origin.block = EVERY_BLOCK;
+            header.landing = if needs_quiet { Landing::Get } else { Landing::Queued };
         }
         let merged = &mut header.merged;
         if merged.len() == merged.capacity() && merged.len() >= WARP_SIZE as usize {
-            keep_last_of_each_thread(merged);
+            keep_one_of_each_thread(merged);
         }
         merged.push(new);
     }
 }
 
-fn keep_last_of_each_thread(merged: &mut Vec<Record>) {
-    let mut seen = FxHashSet::default();
-    merged.reverse();
-    merged.retain(|Record { event, who, .. }| {
-        event.landing != Landing::AtOnce || seen.insert((event.origin.block, *who, event.lanes))
-    });
-    merged.reverse();
-    merged.reserve_exact(merged.len() / 2 + 1);
+/// A thread's last access stands for its earlier ones. Among witnesses of the same writes, the first
+/// is the better one.
+fn keep_one_of_each_thread(merged: &mut Vec<Record>) {
+    let (mut kept, mut places) = (Vec::<Record>::new(), FxHashMap::default());
+    for record in merged.drain(..) {
+        let Event { origin, lanes, landing, kind, .. } = &*record.event;
+        let key = (origin.execution.ordinal, origin.block, record.who, *lanes);
+        let place = match landing {
+            Landing::AtOnce => *places.entry(key).or_insert(kept.len()),
+            _ => kept.len(),
+        };
+        match kept.get_mut(place) {
+            Some(earlier) if *kind == Kind::Poll && earlier.serial == record.serial => {}
+            Some(earlier) => *earlier = record,
+            None => kept.push(record),
+        }
+    }
+    kept.sort_by_key(|record| record.serial);
+    kept.reserve_exact(kept.len() / 2 + 1);
+    *merged = kept;
 }
 
-/// Whether the observer is ordered after someone who has read the byte at `address` since `write`. Such
-/// a read has seen that write or a later one, so it is over, whatever else of its thread's is not.
-fn was_seen(line: &Line, write: &Record, access: &Access<'_>, address: usize) -> bool {
-    let is_witness = |kind| match kind {
+/// Whether the observer is ordered after someone who has read the byte at `address` since the write with
+/// this serial number. Such a read has seen that write or a later one, so it is over, whatever else of
+/// its thread's is not.
+fn was_seen(line: &Line, write: &Event, serial: u32, access: &Access<'_>, address: usize) -> bool {
+    let is_witness = |record: &&Record| match record.event.kind {
         Kind::Poll | Kind::Atomic { fetches: true, .. } => true,
         // A wait vouches for a signal only if it needed it, and then the clock says so.
-        Kind::Wait(_) => matches!(write.event.kind, Kind::Atomic { .. }) && write.serial % 2 == 1,
+        Kind::Wait(_) => matches!(write.kind, Kind::Atomic { .. }) && serial % 2 == 1,
         _ => false,
     };
-    let covers =
-        |record: &&Record| (record.start..record.end).contains(&((address % LINE_BYTES) as u8));
-    let witnesses = line.iter().filter(covers).filter(|record| is_witness(record.event.kind));
+    let witnesses = line.iter().filter(|record| record.covers(address)).filter(is_witness);
     let later = access.who.at(address, access.event);
     witnesses.flat_map(|record| record.members().iter().rev()).any(|witness| {
         let follows = |own| {
-            witness
-                .who
-                .at(address, &witness.event)
-                .each()
-                .any(|thread| access.observer.follows(own, &witness.event, thread))
+            let mut threads = witness.who.at(address, &witness.event).each();
+            threads.any(|thread| access.observer.follows(own, &witness.event, thread))
         };
-        witness.serial > write.serial && later.each().all(follows)
+        witness.serial > serial && later.each().all(follows)
     })
 }
 
+/// A race with one of the record's members that `matters`.
 fn find_race(
     line: &Line,
     record: &Record,
     access: &Access<'_>,
     bytes: Range<usize>,
+    matters: impl Fn(&Event, u32) -> bool,
 ) -> Option<Race> {
     record.members().iter().find_map(|member| {
-        let mut rest = bytes.clone();
+        let (event, mut rest) = (&member.event, bytes.clone());
+        if record.members().len() > 1 && access.observer.sees_end(event, ALL) {
+            return None;
+        }
         loop {
             let (address, threads) = member.unordered(access, rest.clone())?;
-            if !member.event.kind.writes() || !was_seen(line, member, access, address) {
-                return Some(Race { earlier: member.event.clone(), threads, address });
+            let is_excused = !matters(event, threads[0])
+                || (event.kind.writes() && was_seen(line, event, member.serial, access, address));
+            if !is_excused {
+                return Some(Race { earlier: event.clone(), threads, address });
             }
-            rest.start = address + 1;
+            // The verdict is the same up to the next byte of another thread or another record.
+            let step = member.who.step().min(access.who.step());
+            let edges = line.iter().flat_map(|record| [record.start, record.end]);
+            let base = address / LINE_BYTES * LINE_BYTES;
+            let next = edges.map(|edge| base + usize::from(edge)).filter(|&edge| edge > address);
+            let finest = line.iter().map(|record| record.who.step()).fold(step, usize::min);
+            rest.start = next.fold((address | (finest - 1)) + 1, usize::min);
         }
     })
 }
 
 impl Shadow {
+    pub(super) fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
     /// Begins an atomic or volatile access. An anonymous one is a local update that publishes nothing,
     /// so no signal's history has it.
     pub(super) fn advance(&mut self, is_anonymous: bool) {
         self.serial = (self.serial | 1).saturating_add(1 + u32::from(is_anonymous));
     }
 
+    /// The serial number of what is recorded now.
+    pub(super) fn serial(&self) -> u32 {
+        self.serial
+    }
+
+    /// Checks an access for races, and puts it on record.
     pub(super) fn record(&mut self, access: &Access<'_>, bytes: Range<usize>) -> Result<(), Race> {
         // The rows of a tile mostly meet the same few events.
         let mut ended = None;
         for in_page in pieces(bytes, PAGE_BYTES) {
-            let page = self.pages.entry(in_page.start / PAGE_BYTES).or_default();
+            let page = self.lines.page(in_page.start);
             for in_line in pieces(in_page, LINE_BYTES) {
-                let line = page.line_mut(in_line.start);
+                let line = page.entry(in_line.start);
                 record_in_line(line, access, in_line, self.serial, &mut ended)?;
             }
         }
         Ok(())
     }
 
-    fn line(&self, address: usize) -> Option<&Line> {
-        self.pages.get(&(address / PAGE_BYTES))?.line(address)
+    /// Puts a volatile load of one word on record, unless it would vouch for nothing new.
+    pub(super) fn witness(&mut self, access: &Access<'_>, word: Range<usize>) {
+        let (Some(line), bytes) = (self.lines.get_mut(word.start), offsets(&word)) else { return };
+        let has_it = |record: &&Record| !record.overlap(&bytes).is_empty();
+        let writes = line.iter().filter(has_it).filter(|record| record.event.kind.writes());
+        let landed = writes.filter_map(|record| {
+            let serials = record.members().iter().rev().map(|member| member.serial);
+            serials.into_iter().find(|&serial| serial != IN_FLIGHT)
+        });
+        let Some(serial) = landed.max().map(|last| last + 1) else { return };
+        // Later writes must not seem to have been seen.
+        self.serial = self.serial.max(serial.saturating_add(serial % 2));
+        let is_earlier = |record: &Record| {
+            record.event.kind == Kind::Poll
+                && (record.is_continued_by(access) || access.observer.sees_end(&record.event, ALL))
+        };
+        let is_as_good = |record: &Record| {
+            record.serial == serial
+                && record.overlap(&bytes) == bytes
+                && record.event.merged.is_empty()
+                && is_earlier(record)
+        };
+        if !line.iter().any(is_as_good) {
+            erase(line, &bytes, is_earlier);
+            insert(line, access, bytes, serial);
+        }
     }
 
     /// Until the copy to these bytes has really landed, no read can have seen it.
     pub(super) fn set_in_flight(&mut self, bytes: Range<usize>, is_in_flight: bool) {
-        let serial = if is_in_flight { u32::MAX } else { self.serial };
-        for in_line in pieces(bytes, LINE_BYTES) {
-            let Some(page) = self.pages.get_mut(&(in_line.start / PAGE_BYTES)) else { continue };
+        let serial = if is_in_flight { IN_FLIGHT } else { self.serial };
+        self.lines.visit(bytes, |line, in_line| {
             let is_it = |record: &&mut Record| {
                 matches!(record.event.kind, Kind::Write | Kind::WordWrite)
                     && !record.addresses(&in_line).is_empty()
             };
-            page.line_mut(in_line.start)
-                .iter_mut()
-                .filter(is_it)
-                .for_each(|record| record.serial = serial);
-        }
+            line.iter_mut().filter(is_it).for_each(|record| record.serial = serial);
+        });
     }
 
-    /// Looks for a race on one word, and leaves no record.
-    pub(super) fn race_at(&self, access: &Access<'_>, word: Range<usize>) -> Option<Race> {
-        let line = self.line(word.start)?;
-        let conflicts = |record: &&Record| record.event.kind.conflicts_with(access.event.kind);
-        line.iter().filter(conflicts).find_map(|record| {
-            let shared = record.addresses(&word);
-            (!shared.is_empty()).then(|| find_race(line, record, access, shared))?
+    /// Looks for an access to `bytes` that `access` is not ordered after, and leaves no record. The
+    /// access must be of a kind that `conflicts`, and be one that `matters`, given its thread.
+    pub(super) fn find_unordered(
+        &self,
+        access: &Access<'_>,
+        bytes: Range<usize>,
+        conflicts: impl Fn(Kind) -> bool,
+        matters: impl Fn(&Event, u32) -> bool,
+    ) -> Option<Race> {
+        pieces(bytes, LINE_BYTES).find_map(|in_line| {
+            let line = self.lines.get(in_line.start)?;
+            line.iter().filter(|record| conflicts(record.event.kind)).find_map(|record| {
+                let shared = record.addresses(&in_line);
+                let is_open = !shared.is_empty() && !access.observer.sees_end(&record.event, ALL);
+                is_open.then(|| find_race(line, record, access, shared, &matters))?
+            })
         })
     }
 
-    /// The records of one byte, with their threads.
-    fn at(&self, address: usize) -> impl Iterator<Item = &Record> {
-        let offset = (address % LINE_BYTES) as u8;
-        self.line(address)
-            .into_iter()
-            .flatten()
-            .filter(move |record| (record.start..record.end).contains(&offset))
-            .flat_map(Record::members)
+    /// Looks for a race, and leaves no record.
+    pub(super) fn find_race(&self, access: &Access<'_>, bytes: Range<usize>) -> Option<Race> {
+        let conflicts = |kind: Kind| kind.conflicts_with(access.event.kind);
+        self.find_unordered(access, bytes, conflicts, |_, _| true)
     }
 
-    pub(super) fn last_write(&self, address: usize) -> Option<(&Event, u32)> {
-        let last = self
-            .at(address)
-            .filter(|record| record.event.kind.writes())
-            .max_by_key(|record| record.serial)?;
+    /// Whether `access` follows a witness of a write to `address` that has this serial number.
+    pub(super) fn was_seen(
+        &self,
+        write: &Event,
+        serial: u32,
+        access: &Access<'_>,
+        address: usize,
+    ) -> bool {
+        self.lines.get(address).is_some_and(|line| was_seen(line, write, serial, access, address))
+    }
+
+    /// The accesses to some of `bytes`, each with the first address that it has there.
+    pub(super) fn accesses(&self, bytes: Range<usize>) -> impl Iterator<Item = (&Record, usize)> {
+        pieces(bytes, LINE_BYTES).flat_map(|in_line| {
+            let records = self.lines.get(in_line.start).into_iter().flatten();
+            let shared = records.map(move |record| (record, record.addresses(&in_line)));
+            shared.filter(|(_, shared)| !shared.is_empty()).flat_map(|(record, shared)| {
+                record.members().iter().map(move |member| (member, shared.start))
+            })
+        })
+    }
+
+    /// The last write of a byte, and its thread.
+    pub(super) fn last_write(&self, address: usize) -> Option<(&Arc<Event>, u32)> {
+        let records = self.lines.get(address)?.iter();
+        let writes = records.filter(|record| record.covers(address) && record.event.kind.writes());
+        let lasts = writes.filter_map(|record| record.members().last());
+        let last = lasts.max_by_key(|record| record.serial)?;
         Some((&last.event, last.who.at(address, &last.event).first()))
     }
 
     /// The bytes around `address` that are still on record for `event`, as far as a report cares.
     pub(super) fn extent(&self, event: &Arc<Event>, address: usize) -> Range<usize> {
         const FARTHEST: usize = 1 << 24;
-        let has =
-            |&address: &usize| self.at(address).any(|record| Arc::ptr_eq(&record.event, event));
+        let has = |&address: &usize| {
+            self.accesses(address..address + 1).any(|(record, _)| Arc::ptr_eq(&record.event, event))
+        };
         let below = (0..address).rev().take(FARTHEST).take_while(has).count();
         address - below..address + (address..).take(FARTHEST).take_while(has).count().max(1)
     }
 
     /// The memory is about to be used for something else.
     pub(super) fn forget(&mut self, bytes: Range<usize>) {
-        for edge in remove_pages(&mut self.pages, bytes) {
-            let Some(page) = self.pages.get_mut(&(edge.start / PAGE_BYTES)) else { continue };
-            for in_line in pieces(edge, LINE_BYTES) {
-                erase(page.line_mut(in_line.start), &offsets(&in_line), |_| true);
-            }
-        }
+        self.lines.forget(bytes, |line, bytes| erase(line, &bytes, |_| true));
     }
-}
-
-fn offsets(in_line: &Range<usize>) -> Range<u8> {
-    let start = in_line.start % LINE_BYTES;
-    start as u8..(start + in_line.len()) as u8
 }
 
 /// Takes `bytes` out of the records that `goes` picks among those that have some of them.
@@ -309,6 +374,26 @@ fn erase(line: &mut Line, bytes: &Range<u8>, mut goes: impl FnMut(&Record) -> bo
             (false, true) => line[n].start = bytes.end,
             (false, false) => _ = line.swap_remove(n),
         }
+    }
+}
+
+/// Adds a record. It extends the same operation's record of the bytes before it, and is then merged
+/// with any that is like it.
+fn insert(line: &mut Line, access: &Access<'_>, bytes: Range<u8>, serial: u32) {
+    let precedes = |record: &Record| {
+        (record.end, record.who, record.serial) == (bytes.start, access.who, serial)
+            && Arc::ptr_eq(&record.event, access.event)
+    };
+    let new = match line.iter().rposition(precedes) {
+        Some(n) => Record { end: bytes.end, ..line.swap_remove(n) },
+        None => {
+            let (event, who) = (access.event.clone(), access.who);
+            Record { event, serial, who, start: bytes.start, end: bytes.end }
+        }
+    };
+    match line.iter_mut().rev().find(|record| record.is_like(&new)) {
+        Some(record) => record.merge(new),
+        None => line.push(new),
     }
 }
 
@@ -333,10 +418,10 @@ fn record_in_line(
         }
         is_over
     };
-    for record in line.iter() {
-        let overlap = record.addresses(&in_line);
-        if !overlap.is_empty() && record.event.kind.conflicts_with(kind) && !is_over(record) {
-            find_race(line, record, access, overlap).map_or(Ok(()), Err)?;
+    for record in line.iter().filter(|record| !record.overlap(&bytes).is_empty()) {
+        if record.event.kind.conflicts_with(kind) && !is_over(record) {
+            let shared = record.addresses(&in_line);
+            find_race(line, record, access, shared, |_, _| true).map_or(Ok(()), Err)?;
         }
     }
     let overwrites = matches!(kind, Kind::Write | Kind::WordWrite);
@@ -344,26 +429,6 @@ fn record_in_line(
         earlier if overwrites => earlier == Kind::Poll || earlier.conflicts_with(kind),
         earlier => earlier == kind && is_over(record),
     });
-    let new = Record {
-        event: access.event.clone(),
-        serial,
-        who: access.who,
-        start: bytes.start,
-        end: bytes.end,
-    };
-    let is_like = |record: &Record| {
-        (record.start, record.end) == (new.start, new.end)
-            && record.event.kind == kind
-            && record.event.origin.has_execution_of(&new.event.origin)
-    };
-    let precedes = |record: &Record| {
-        Arc::ptr_eq(&record.event, &new.event)
-            && (record.end, record.who, record.serial) == (new.start, new.who, serial)
-    };
-    match line.iter_mut().rev().find(|record| is_like(record) || precedes(record)) {
-        Some(record) if record.end == new.start => record.end = new.end,
-        Some(record) => record.merge(new),
-        None => line.push(new),
-    }
+    insert(line, access, bytes, serial);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Signals, atomics, volatile accesses and waits: the operations on one word that order others.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use pto_ir::Diagnostic;
 use pto_ir::ir::{AmoOp, AtomicOp, Constant, Scalar};
@@ -8,27 +9,41 @@ use pto_ir::ir::{AmoOp, AtomicOp, Constant, Scalar};
 use super::area::Flow;
 use super::checker::Checker;
 use super::contents::State;
-use super::event::{Accessors, Kind, Landing, LastWait, Observer, Proof};
+use super::event::{Accessors, Kind, Landing, LastWait, Observer, Proof, Slot};
 use super::flow::Issue;
-use super::history::{Change, Update, Word};
+use super::history::Miss;
+use super::packets::{Stored, Test};
 use super::report::{self, Finding};
 use super::shadow::Access;
+use super::update::{Change, Release, Update};
+use super::vector_clock::Phase;
+use super::word::Word;
 use crate::action::{Actor, Atomic, Completion, Condition};
 use crate::memory::{Home, Span};
 
 /// An update of one word.
 #[derive(Clone, Copy)]
 pub(crate) struct Signal {
-    pub(crate) address: usize,
-    pub(crate) element: Scalar,
-    pub(crate) home: Home,
-    pub(crate) change: Change,
-    /// Whether it is a put of one element, and no atomic.
-    pub(crate) is_put: bool,
+    address: usize,
+    element: Scalar,
+    home: Home,
+    change: Change,
+    /// The bits of its value, if the call has one.
+    operand: Option<u64>,
+    form: Form,
     /// Whether the kernel gets the old value.
-    pub(crate) fetches: bool,
-    /// Whether it publishes only what a `thread_fence` precedes.
-    pub(crate) needs_fence: bool,
+    fetches: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// A signal or a remote atomic.
+    Remote,
+    /// A put of one element.
+    Put,
+    /// These two publish only what a fence precedes.
+    LocalAtomic,
+    VolatileStore,
 }
 
 impl Signal {
@@ -42,19 +57,39 @@ impl Signal {
             AmoOp::Xor => Change::Bits { kept: u64::MAX, flipped: operand },
             AmoOp::Add | AmoOp::CompareSwap | AmoOp::Fetch => Change::Exchange,
         };
-        Self { address, element, home, change, is_put: false, fetches: false, needs_fence: false }
+        Self {
+            address,
+            element,
+            home,
+            change,
+            operand: Some(operand),
+            form: Form::Remote,
+            fetches: false,
+        }
     }
 
     pub(crate) fn of(&Atomic { target, element, op, values, .. }: &Atomic) -> Self {
         Self::new(target.address(), target.home(), element, op, values[0])
     }
 
-    /// A put of one integer.
+    /// A put of one integer from memory.
     pub(crate) fn put(word: Span, element: Scalar) -> Self {
-        Self { is_put: true, ..Self::new(word.address(), word.home(), element, AmoOp::Swap, 0) }
+        Self {
+            operand: None,
+            ..Self::new(word.address(), word.home(), element, AmoOp::Swap, 0).as_put()
+        }
     }
 
-    /// A local atomic. A volatile store is an exchange whose old value no one gets.
+    /// The same exchange, as a put of its value.
+    pub(crate) fn as_put(self) -> Self {
+        Self { form: Form::Put, ..self }
+    }
+
+    /// The same exchange, as a volatile store of its value.
+    pub(crate) fn as_volatile_store(self) -> Self {
+        Self { form: Form::VolatileStore, ..self }
+    }
+
     pub(crate) fn local(address: usize, element: Scalar, op: AtomicOp, operand: u64) -> Self {
         let op = match op {
             AtomicOp::Exch => AmoOp::Swap,
@@ -64,7 +99,7 @@ impl Signal {
             AtomicOp::Xor => AmoOp::Xor,
             AtomicOp::Min | AtomicOp::Max | AtomicOp::Cas => AmoOp::CompareSwap,
         };
-        Self { needs_fence: true, ..Self::new(address, Home::Local, element, op, operand) }
+        Self { form: Form::LocalAtomic, ..Self::new(address, Home::Local, element, op, operand) }
     }
 
     pub(crate) fn fetching(self, fetches: bool) -> Self {
@@ -88,12 +123,12 @@ pub(crate) struct PendingUpdate {
     actor: Actor,
     was_written: bool,
     /// `None` if no one can learn anything from it.
-    update: Option<Update>,
+    release: Option<Arc<Release>>,
 }
 
 impl Checker {
     fn word(&mut self, address: usize, element: Scalar) -> Option<&mut Word> {
-        self.words.get_mut(&address).filter(|word| u32::from(word.size) == element.size())
+        self.words.get_mut(address).filter(|word| u32::from(word.size()) == element.size())
     }
 
     /// One thread issues an update, after the payload that it proves.
@@ -104,88 +139,145 @@ impl Checker {
         completion: Completion,
         payload: Option<&Flow>,
     ) -> Finding<PendingUpdate> {
-        let Signal { address, element, home, change, is_put, fetches, needs_fence } = signal;
+        let Signal { address, element, home, change, operand, form, fetches } = signal;
         let (thread, was_written) =
             (actor.threads.first(), self.contents.is_written(signal.bytes()));
-        let kind =
-            if is_put { Kind::WordWrite } else { Kind::Atomic { element, writes: true, fetches } };
-        if fetches && completion == Completion::Return {
-            self.acquire_atomically(actor, kind, address, element, home)?;
-        } else if change != Change::Set {
-            self.require_written(actor, signal.bytes());
+        let kind = match form {
+            Form::Put => Kind::WordWrite,
+            _ => Kind::Atomic { element, writes: true, fetches },
+        };
+        if form == Form::Put && !actor.threads.mask().is_power_of_two() {
+            self.touch_in_sets(actor, kind, signal.bytes())?;
         }
-        let [reading, writing] = match (fetches, completion) {
-            (true, Completion::Return) => [Landing::AtOnce; 2],
-            _ => self.landings(actor, completion, home),
+        let blocks = completion == Completion::Return;
+        if fetches && blocks {
+            self.acquire_atomically(actor, kind, address, element, home)?;
+        } else if change != Change::Set && !was_written {
+            self.suspect(actor, signal.bytes());
+        }
+        let [reading, writing] = if fetches && blocks {
+            [Landing::AtOnce; 2]
+        } else {
+            self.landings(actor, completion, home)
         };
         let group = &mut self.groups[actor.party];
-        let (view, origin) = (group.view(thread), group.origin(actor.site));
-        let delivers_to = home.peer();
-        let is_tracked =
-            !needs_fence || !view.fenced.is_empty() || self.words.contains_key(&address);
-        let observer = Observer { clock: &view.clock, origin: &origin, delivers_to };
-        let slot = (is_tracked && (needs_fence || writing != Landing::AtOnce)).then(|| {
-            group.take_slot(observer, thread, needs_fence.then_some(&view.fenced), address)
-        });
+        let (clocks, delivers_to) = (group.clocks_of(thread), home.peer());
+        let fenced = matches!(form, Form::LocalAtomic | Form::VolatileStore)
+            .then(|| [clocks.fenced.clone(), clocks.fenced_in_block.clone()]);
+        let clock = clocks.clock.clone();
+        let is_tracked = form != Form::LocalAtomic
+            || fenced.iter().flatten().any(|clock| !clock.is_empty())
+            || self.words.get(address).is_some();
+        let is_store = blocks && matches!(form, Form::Put | Form::VolatileStore);
+        let slot = if !is_tracked || (fenced.is_none() && writing == Landing::AtOnce) {
+            Slot::None
+        } else if is_store {
+            Slot::Word(element.size() as u8)
+        } else {
+            let observer =
+                Observer { clock: &clock, origin: &group.origin(actor.site), delivers_to };
+            group.slots.take(observer, thread, fenced.as_ref().map(|[all, _]| all), address)
+        };
         if let Some(payload) = payload {
-            self.flow(actor, payload, Issue { clock: &view.clock, reading, writing, slot })?;
+            self.check_overlap(actor, std::slice::from_ref(payload))?;
+            let slot = if is_store { Slot::None } else { slot };
+            self.flow(actor, payload, Issue { clock: &clock, reading, writing, slot })?;
         }
 
         let group = &mut self.groups[actor.party];
-        let event = group.event(actor.site, actor.threads, kind, writing, slot);
-        if slot.is_some() {
-            group.occupy_slot(event.clone(), thread, address);
+        let (event, pe) = (group.late_event(actor, kind, writing, slot), group.execution.pe);
+        if let Slot::Part(_) = slot {
+            group.slots.occupy(event.clone(), thread, address);
         }
         if is_tracked {
             group.release(actor.threads);
         }
-        self.shadow.advance(!is_tracked);
-        self.touch_together(actor, &event, &view.clock, delivers_to, signal.bytes())?;
-        if completion != Completion::Return {
+        // The lanes of one store count as simultaneous, so that their records can be joined.
+        let sibling = group.last_release.take().filter(|last| {
+            is_store && Arc::ptr_eq(&last.event, &event) && last.serial == self.shadow.serial()
+        });
+        if sibling.is_none() {
+            self.shadow.advance(!is_tracked);
+        }
+        let who = match is_store {
+            true => Accessors::of_word(actor.threads, address, element.size()),
+            false => Accessors::together(actor.threads),
+        };
+        let observer = Observer { clock: &clock, origin: &event.origin, delivers_to };
+        let stored = match change {
+            Change::Set => operand.map_or(Stored::Unknown, Stored::Value),
+            _ => Stored::Combined,
+        };
+        self.touch(actor.party, &Access { event: &event, who, observer }, signal.bytes(), stored)?;
+        if !blocks {
             self.shadow.set_in_flight(signal.bytes(), true);
         }
-        self.contents.set(signal.bytes(), State::Written);
+        if !was_written {
+            self.contents.set(signal.bytes(), State::Written);
+        }
         self.coverage.synchronisations += 1;
 
-        let target = delivers_to.unwrap_or(origin.execution.pe);
-        let late_target =
-            self.pes[origin.execution.pe as usize].late_targets.contains(&target).then_some(target);
-        let fenced = needs_fence.then_some(view.fenced);
-        let update = Update {
-            event,
-            clock: view.clock,
-            fenced,
-            values: [0; 2],
-            thread,
-            late_target,
-            delivers_to,
-            change,
-        };
-        Ok(PendingUpdate { signal, actor, was_written, update: is_tracked.then_some(update) })
+        let release = is_tracked.then(|| {
+            let (target, serial) = (delivers_to.unwrap_or(pe), self.shadow.serial());
+            let late_target =
+                self.pes[pe as usize].late_targets.contains(&target).then_some(target);
+            let own = Release { event, clock, fenced, late_target, delivers_to, change, serial };
+            sibling.filter(|sibling| sibling.is(&own)).unwrap_or_else(|| Arc::new(own))
+        });
+        if is_store {
+            self.groups[actor.party].last_release.clone_from(&release);
+        }
+        Ok(PendingUpdate { signal, actor, was_written, release })
     }
 
     /// The update has changed the word from the first value to the second.
     pub(crate) fn land(&mut self, pending: PendingUpdate, values: [u64; 2]) -> Finding {
-        let PendingUpdate {
-            signal: Signal { address, element, change, fetches, .. },
-            actor,
-            was_written,
-            update,
-        } = pending;
-        let Some(update) = update else { return Ok(()) };
-        if fetches && update.event.landing != Landing::AtOnce {
+        let PendingUpdate { signal, actor, was_written, release } = pending;
+        let Signal { address, element, change, fetches, .. } = signal;
+        let Some(release) = release else { return Ok(()) };
+        if fetches && release.event.landing != Landing::AtOnce {
             self.acquire_word(actor, address, element);
         }
         // A compare-and-swap that fails tells no one anything.
         if change == Change::Exchange && values[0] == values[1] {
             return Ok(());
         }
-        if self.word(address, element).is_none() {
-            self.words.insert(address, Word::new(element.size() as u8, was_written));
+        let update = Update::new(release, actor.threads.first(), address, values);
+        if update.is_volatile_store() {
+            self.check_volatile_store(actor, &update, element)?;
         }
-        let word = self.word(address, element).expect("it was just made");
-        word.append(Update { values, ..update })
-            .map_err(|miss| report::miss(&miss, address, &self.groups[actor.party].ub))
+        let (size, mut update) = (element.size() as u8, Some(update));
+        let mut first = || Word::after(update.take().expect("it is used once"), size, was_written);
+        let word = self.words.get_or_insert_with(address, &mut first);
+        if word.size() != size {
+            *word = first();
+        }
+        let outcome = update.map_or(Ok(()), |update| word.append(update));
+        outcome.map_err(|miss| report::miss(&miss, address, &self.groups[actor.party].ub))
+    }
+
+    /// Of two volatile stores of different values, one must come first.
+    fn check_volatile_store(&self, actor: Actor, store: &Update, element: Scalar) -> Finding {
+        let Some(word) = self.words.get(store.address) else { return Ok(()) };
+        let (who, observer) = (Accessors::together(actor.threads), store.observer());
+        let access = Access { event: &store.event, who, observer };
+        let is_earlier = |other: &Update| {
+            let Release { event, serial, .. } = &*other.release;
+            // Stores to one word arrive in the order of their issue.
+            (other.thread == store.thread && event.origin.has_block_of(observer.origin))
+                || observer.clock.reaches(
+                    Phase::Issued,
+                    event.origin.agent(other.thread),
+                    event.time,
+                )
+                || store.comes_after(other)
+                || self.shadow.was_seen(event, *serial, &access, store.address)
+        };
+        word.inspect(store.address, |history| {
+            let rival = history.other_stores(store.values[1]).find(|other| !is_earlier(other));
+            let ub = &self.groups[actor.party].ub;
+            rival.map_or(Ok(()), |rival| Err(report::volatile_stores([store, rival], element, ub)))
+        })
     }
 
     /// What an atomic reads cannot excuse a race of its own: it might have come earlier.
@@ -198,12 +290,10 @@ impl Checker {
         home: Home,
     ) -> Finding {
         let (group, bytes) = (&mut self.groups[actor.party], word_bytes(address, element));
-        let event = &group.event(actor.site, actor.threads, kind, Landing::AtOnce, None);
-        let view = group.view(actor.threads.first());
-        let observer =
-            Observer { clock: &view.clock, origin: &event.origin, delivers_to: home.peer() };
+        let (event, clock) = (&group.event(actor, kind), &group.clock_of(actor.threads.first()));
+        let observer = Observer { clock, origin: &event.origin, delivers_to: home.peer() };
         let access = Access { event, who: Accessors::together(actor.threads), observer };
-        if let Some(race) = self.shadow.race_at(&access, bytes.clone()) {
+        if let Some(race) = self.shadow.find_race(&access, bytes.clone()) {
             return Err(report::race(&self.shadow, &race, &access, bytes, &group.ub));
         }
         self.acquire_word(actor, address, element);
@@ -213,9 +303,17 @@ impl Checker {
     /// The actor is ordered after the update whose value it has read.
     fn acquire_word(&mut self, actor: Actor, address: usize, element: Scalar) {
         self.require_word(actor, address, element);
-        let news = self.word(address, element).map(Word::read).unwrap_or_default();
         let group = &mut self.groups[actor.party];
-        group.learn(actor.threads, &news);
+        match self.words.get_mut(address).filter(|word| u32::from(word.size()) == element.size()) {
+            Some(Word::Stores(stores)) => {
+                let (store, writer) = stores.poll();
+                group.learn_of_store(actor.threads, store, writer);
+            }
+            Some(Word::History(history)) => {
+                group.learn(actor.threads, &history.gather().to(&group.origin(actor.site)));
+            }
+            None => {}
+        }
         if group.last_wait().is_none_or(|last| last.site != actor.site) {
             group.set_last_wait(LastWait { site: actor.site, proof: Proof::Polled });
         }
@@ -224,39 +322,37 @@ impl Checker {
     /// The actor depends on the word's value.
     fn require_word(&mut self, actor: Actor, address: usize, element: Scalar) {
         self.require_written(actor, word_bytes(address, element));
-        let Some(word) = self.words.get(&address).filter(|word| !word.was_written) else { return };
-        let (group, thread) = (&self.groups[actor.party], actor.threads.first());
-        let (view, origin) = (group.view(thread), group.origin(actor.site));
-        if !word.is_written_for(
-            Observer { clock: &view.clock, origin: &origin, delivers_to: None },
-            thread,
-        ) {
+        let Some(word) = self.words.get(address).filter(|word| !word.was_written()) else { return };
+        let (group, thread) = (&mut self.groups[actor.party], actor.threads.first());
+        let (clock, origin) = (group.clock_of(thread), group.origin(actor.site));
+        let observer = Observer::new(&clock, &origin);
+        if !word.inspect(address, |history| history.is_written_for(observer, thread)) {
             self.suspect(actor, word_bytes(address, element));
         }
     }
 
-    /// A volatile load, of which the kernel may take the bits `flag` for a flag.
+    /// A volatile load. It has a `test` if it polls a packet.
     pub(crate) fn poll(
         &mut self,
         actor: Actor,
         address: usize,
         value: Constant,
-        flag: Option<u64>,
+        test: Option<Test>,
     ) -> Finding {
-        if let Some(mask) = flag {
-            let (group, thread) = (&mut self.groups[actor.party], actor.threads.first());
-            let event = group.event(actor.site, actor.threads, Kind::Poll, Landing::AtOnce, None);
-            self.packets.polled(
-                address,
-                (event, thread),
-                &group.view(thread).clock,
-                value.bits() & mask,
-            )?;
+        let element = value.scalar();
+        if let Some(test) = test {
+            self.poll_packet(actor, address, value.bits(), test)?;
         }
-        self.acquire_word(actor, address, value.scalar());
-        self.shadow.advance(false);
+        self.acquire_word(actor, address, element);
         self.coverage.synchronisations += 1;
-        self.touch_in_sets(actor, Kind::Poll, word_bytes(address, value.scalar()))
+        let group = &mut self.groups[actor.party];
+        for (threads, clock) in group.unsettled_clocks(actor.threads) {
+            let event = &group.event(Actor { threads, ..actor }, Kind::Poll);
+            let who = Accessors::of_word(threads, address, element.size());
+            let access = Access { event, who, observer: Observer::new(&clock, &event.origin) };
+            self.shadow.witness(&access, word_bytes(address, element));
+        }
+        Ok(())
     }
 
     /// An atomic read by one thread. A non-blocking one tells nothing.
@@ -274,14 +370,12 @@ impl Checker {
         }
         let landing = self.landings(actor, completion, Home::Local)[0];
         let group = &mut self.groups[actor.party];
-        let (event, view) = (
-            group.event(actor.site, actor.threads, kind, landing, None),
-            group.view(actor.threads.first()),
-        );
+        let event = group.late_event(actor, kind, landing, Slot::None);
+        let clock = &group.clock_of(actor.threads.first());
         self.shadow.advance(false);
         self.coverage.synchronisations += 1;
-        let delivers_to = home.peer();
-        self.touch_together(actor, &event, &view.clock, delivers_to, word_bytes(address, element))
+        let observer = Observer { clock, origin: &event.origin, delivers_to: home.peer() };
+        self.touch_together(actor, &event, observer, word_bytes(address, element))
     }
 
     /// A wait or a test has found the condition true of `present`. `needs_it` says that it would have
@@ -297,33 +391,40 @@ impl Checker {
         let element = condition.value.scalar();
         self.require_word(actor, address, element);
         let (origin, mut proof) = (self.groups[actor.party].origin(actor.site), Proof::Stale(None));
-        for (threads, view) in self.groups[actor.party].views(actor.threads) {
+        for (threads, mut clock) in self.groups[actor.party].clocks(actor.threads) {
             let Some(word) = self.word(address, element) else { break };
-            let observer = Observer { clock: &view.clock, origin: &origin, delivers_to: None };
-            let clock;
-            (clock, proof) = word.prove(observer, threads.first(), condition);
+            let observer = Observer::new(&clock, &origin);
+            (clock, proof) = word.history(address).prove(observer, threads.first(), condition);
             self.groups[actor.party].learn(threads, &clock);
         }
-        if let (Proof::Stale(None), Some((write, _))) = (&proof, self.shadow.last_write(address)) {
-            let is_anonymous = matches!(write.kind, Kind::Atomic { .. })
-                && write.origin.execution.pe == origin.execution.pe;
-            proof =
-                if is_anonymous { Proof::Polled } else { Proof::Stale(Some(write.origin.clone())) };
-        }
         let group = &mut self.groups[actor.party];
+        if let (Proof::Stale(None), Some((write, writer))) =
+            (&proof, self.shadow.last_write(address))
+        {
+            let thread = actor.threads.first();
+            proof = match write.kind {
+                _ if Observer::new(&group.clock_of(thread), &origin)
+                    .follows(thread, write, writer) =>
+                {
+                    Proof::Stale(Some(write.origin.clone()))
+                }
+                Kind::Atomic { .. } if write.origin.execution.pe == origin.execution.pe => {
+                    Proof::Polled
+                }
+                _ => Proof::Unsignalled(write.origin.clone()),
+            };
+        }
         group.set_last_wait(LastWait { site: actor.site, proof });
-        let event =
-            group.event(actor.site, actor.threads, Kind::Wait(element), Landing::AtOnce, None);
+        let event = group.event(actor, Kind::Wait(element));
         self.shadow.advance(false);
         self.coverage.synchronisations += 1;
         self.touch_in_sets(actor, Kind::Wait(element), word_bytes(address, element))?;
         if !needs_it {
             return Ok(());
         }
-        let word =
-            self.words.entry(address).or_insert_with(|| Word::new(element.size() as u8, true));
-        word.consume(event, actor.threads, condition, present)
-            .map_err(|miss| report::miss(&miss, address, &self.groups[actor.party].ub))
+        let word = self.words.get_or_insert_with(address, || Word::new(element.size() as u8, true));
+        let outcome = word.history(address).consume(event, actor.threads, condition, present);
+        outcome.map_err(|miss| report::miss(&miss, address, &self.groups[actor.party].ub))
     }
 
     /// For a wait that has hung: the error, if the word has met the condition and then lost it.
@@ -334,13 +435,12 @@ impl Checker {
         condition: Condition,
         present: u64,
     ) -> Option<Diagnostic> {
-        let (signal, _) = self.words.get(&address)?.missed(condition)?;
+        let (signal, _) = self.words.get(address)?.inspect(address, |it| it.missed(condition))?;
         let (group, (eraser, thread)) =
             (&self.groups[actor.party], self.shadow.last_write(address)?);
         let (wait, eraser) =
             ((group.origin(actor.site), actor.threads.first()), (eraser.origin.clone(), thread));
-        let miss =
-            super::history::Miss { wait, condition, eraser, value: present, signal: Some(signal) };
+        let miss = Miss { wait, condition, eraser, value: present, signal: Some(signal) };
         Some(report::erased(&miss, address, &group.ub))
     }
 

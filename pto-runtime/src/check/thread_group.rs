@@ -2,34 +2,39 @@
 //!
 //! The threads share one counter of time, and one clock for as long as they have acquired the same.
 //! Once a time has been released to others, the releasing threads never act at that time again.
+//!
+//! What a single thread learns by a poll, or by its own fence, is at first only noted. The thread is
+//! *settled* when that is added to its clocks, which it then no longer shares. That happens only if it
+//! publishes what it knows, or seems to race without it.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use pto_ir::chip::WARP_SIZE;
 use smallvec::{SmallVec, smallvec};
 
-use super::event::{Event, Execution, Kind, Landing, LastWait, Observer, Origin};
-use super::vector_clock::{ALL, Agent, FIRST_SLOT, Phase, VectorClock};
-use crate::action::Threads;
+use super::clocks::{Clocks, Fence, FenceTimes};
+use super::event::{Event, Execution, Kind, Landing, LastWait, Origin, Slot};
+use super::queues::Queues;
+use super::slots::SignalSlots;
+use super::update::Release;
+use super::vector_clock::{ALL, Agent, Phase, VectorClock};
+use crate::action::{Actor, Threads};
 use crate::site::Site;
 
 /// So many events are kept for other threads of the block to share.
 const SHARED_EVENTS: usize = 16;
+/// A thread that has polled the stores of more threads than this is settled.
+const MAX_POLLED: usize = 64;
 
-#[derive(Clone, Default)]
-pub(super) struct Clocks {
-    /// It leaves out the thread's own past, unless another thread has had to hear of that.
-    pub(super) clock: VectorClock,
-    /// What a `thread_fence` has made fit for local atomics and volatile stores to publish.
-    pub(super) fenced: VectorClock,
-}
-
-impl Clocks {
-    fn join(&mut self, other: &Self) {
-        self.clock.join(&other.clock);
-        self.fenced.join(&other.fenced);
-    }
+#[derive(Default)]
+struct Warp {
+    /// Sets of lanes that know more than the block's common clocks.
+    sets: Vec<(u32, Clocks)>,
+    /// By lane: the stores that it has polled since it was settled, each with its thread.
+    polled: Vec<Vec<(Arc<Release>, u32)>>,
+    /// The lanes that have any.
+    has_polled: u32,
 }
 
 pub(super) struct ThreadGroup {
@@ -39,16 +44,18 @@ pub(super) struct ThreadGroup {
     /// The threads that others may know to have reached `now`. Their next step needs a new time.
     released: Option<Threads>,
     common: Clocks,
-    /// By warp: sets of lanes that know more than `common`.
-    warps: Vec<Vec<(u32, Clocks)>>,
-    /// Whether the block has heard of anything since its launch began.
-    pub(super) has_acquired: bool,
+    warps: Vec<Warp>,
+    /// Whether the block knows anything that the launch's end does not imply.
+    pub(super) has_news: bool,
+    /// The times of its last fence or barrier, and of its core's last store through the cache.
+    pub(super) flushed_at: u64,
+    pub(super) cached_at: u64,
     last_wait: Option<Arc<LastWait>>,
     recent: Vec<Arc<Event>>,
-    /// The last signal in each slot, with its thread and its word's address, the oldest first.
-    signals: VecDeque<(Arc<Event>, u32, usize)>,
-    /// By session: the time of each transfer.
-    pub(super) queues: Vec<Vec<u64>>,
+    /// That of its last update, for the next lane to share.
+    pub(super) last_release: Option<Arc<Release>>,
+    pub(super) slots: SignalSlots,
+    pub(super) queues: Queues,
     pub(super) ub: Range<usize>,
     /// The non-blocking transfers that have used its UB, with their threads.
     pub(super) ub_transfers: Vec<(Arc<Event>, u32)>,
@@ -57,11 +64,6 @@ pub(super) struct ThreadGroup {
     pub(super) taint: Option<(Site, String)>,
     /// Whether that load was of such an instruction's result.
     pub(super) has_loaded_taint: bool,
-}
-
-/// The part of a block that stands for one of its sessions.
-pub(super) fn session_slot(session: usize) -> u32 {
-    FIRST_SLOT + 2 * session as u32
 }
 
 impl ThreadGroup {
@@ -77,13 +79,16 @@ impl ThreadGroup {
             block,
             now,
             released: None,
-            common: Clocks { clock, fenced: VectorClock::default() },
+            common: Clocks { clock, ..Clocks::default() },
             warps: Vec::new(),
-            has_acquired: false,
+            has_news: false,
+            flushed_at: 0,
+            cached_at: 0,
             last_wait: None,
             recent: Vec::new(),
-            signals: VecDeque::new(),
-            queues: Vec::new(),
+            last_release: None,
+            slots: SignalSlots::default(),
+            queues: Queues::default(),
             ub,
             ub_transfers: Vec::new(),
             unwritten_load: None,
@@ -98,6 +103,14 @@ impl ThreadGroup {
 
     pub(super) fn agent(&self, part: u32) -> Agent {
         Agent { pe: self.execution.pe, chain: self.execution.chain, block: self.block, part }
+    }
+
+    /// The fewest agents that stand for these threads.
+    fn agents(&self, threads: Threads) -> SmallVec<[Agent; 1]> {
+        match threads {
+            Threads::Lanes { warp, mask: u32::MAX } => smallvec![self.agent(ALL).warp(warp)],
+            _ => threads.each().map(|thread| self.agent(thread)).collect(),
+        }
     }
 
     fn tick(&mut self) {
@@ -118,21 +131,31 @@ impl ThreadGroup {
         }
     }
 
-    /// The event for an operation of `threads`.
-    pub(super) fn event(
-        &mut self,
-        site: Site,
-        threads: Threads,
-        kind: Kind,
-        landing: Landing,
-        slot: Option<u32>,
-    ) -> Arc<Event> {
+    /// The time of the next step of `threads`.
+    pub(super) fn time_for(&mut self, threads: Threads) -> u64 {
         match (self.released, threads) {
             (None, _) => {}
             (Some(Threads::Lanes { warp, mask }), Threads::Lanes { warp: other, mask: own })
                 if warp != other || mask & own == 0 => {}
             _ => self.tick(),
         }
+        self.now
+    }
+
+    /// The event for an access that takes effect at once.
+    pub(super) fn event(&mut self, actor: Actor, kind: Kind) -> Arc<Event> {
+        self.late_event(actor, kind, Landing::AtOnce, Slot::None)
+    }
+
+    /// The event for an access that may take effect later.
+    pub(super) fn late_event(
+        &mut self,
+        Actor { site, threads, .. }: Actor,
+        kind: Kind,
+        landing: Landing,
+        slot: Slot,
+    ) -> Arc<Event> {
+        self.time_for(threads);
         let lanes = if threads.mask().is_power_of_two() { 0 } else { threads.mask() };
         let is_it = |event: &&Arc<Event>| {
             event.origin.site == site
@@ -169,122 +192,215 @@ impl ThreadGroup {
         self.recent.clear();
     }
 
-    /// A slot for a signal of `thread`. Whoever sees the signal takes the slot's earlier ones to be over,
-    /// so it must publish that: by what is `fenced` if it publishes no more, or by being on the same word.
-    pub(super) fn take_slot(
-        &mut self,
-        observer: Observer<'_>,
-        thread: u32,
-        fenced: Option<&VectorClock>,
-        address: usize,
-    ) -> u32 {
-        let is_free = |&n: &usize| {
-            let (event, issuer, word) = &self.signals[n];
-            observer.follows(thread, event, *issuer)
-                && fenced.is_none_or(|clock| {
-                    *word == address || Observer { clock, ..observer }.sees_end(event, *issuer)
-                })
+    /// Splits `threads` into sets that share their clocks. Those are whole only for settled threads.
+    fn sets(&self, threads: Threads) -> impl Iterator<Item = (Threads, &Clocks)> {
+        let (warp, mask) = match threads {
+            Threads::Lanes { warp, mask } => (Some(warp), mask),
+            Threads::All => (None, 1),
         };
-        let count = self.signals.len();
-        let candidates = (0..count.min(1)).chain((1..count).rev().take(if fenced.is_some() {
-            SHARED_EVENTS
-        } else {
-            0
-        }));
-        let reused =
-            candidates.into_iter().find(is_free).and_then(|n| self.signals.remove(n)?.0.slot);
-        reused.unwrap_or(session_slot(count) + 1)
+        let sets =
+            warp.and_then(|warp| self.warps.get(warp as usize)).map_or(&[][..], |it| &it.sets);
+        let own = sets.iter().map(|(lanes, clocks)| (*lanes, clocks));
+        let mut rest = mask;
+        own.chain([(u32::MAX, &self.common)]).filter_map(move |(lanes, clocks)| {
+            let mask = rest & lanes;
+            rest &= !lanes;
+            (mask != 0)
+                .then(|| (warp.map_or(threads, |warp| Threads::Lanes { warp, mask }), clocks))
+        })
     }
 
-    pub(super) fn occupy_slot(&mut self, signal: Arc<Event>, thread: u32, address: usize) {
-        self.signals.push_back((signal, thread, address));
+    /// Sets of `threads`, each with a clock that may lack what they have not settled.
+    pub(super) fn unsettled_clocks(
+        &self,
+        threads: Threads,
+    ) -> SmallVec<[(Threads, VectorClock); 1]> {
+        self.sets(threads).map(|(threads, clocks)| (threads, clocks.clock.clone())).collect()
     }
 
-    /// Splits `threads` into sets that know the same.
-    pub(super) fn views(&self, threads: Threads) -> SmallVec<[(Threads, Clocks); 1]> {
-        let Threads::Lanes { warp, mut mask } = threads else {
-            return smallvec![(threads, self.common.clone())];
-        };
-        let mut views = SmallVec::new();
-        for (lanes, view) in self
-            .warps
-            .get(warp as usize)
-            .into_iter()
-            .flatten()
-            .filter(|set| set.0 & threads.mask() != 0)
-        {
-            views.push((Threads::Lanes { warp, mask: mask & lanes }, view.clone()));
-            mask &= !lanes;
+    /// Sets of `threads` that know the same, each with its clock.
+    pub(super) fn clocks(&mut self, threads: Threads) -> SmallVec<[(Threads, VectorClock); 1]> {
+        self.settle(threads);
+        self.unsettled_clocks(threads)
+    }
+
+    pub(super) fn clocks_of(&mut self, thread: u32) -> &Clocks {
+        self.settle(Threads::one(thread));
+        self.sets(Threads::one(thread)).next().expect("every thread is in a set").1
+    }
+
+    pub(super) fn clock_of(&mut self, thread: u32) -> VectorClock {
+        self.clocks_of(thread).clock.clone()
+    }
+
+    fn warp_mut(&mut self, warp: u32) -> &mut Warp {
+        if self.warps.len() <= warp as usize {
+            self.warps.resize_with(warp as usize + 1, Warp::default);
         }
-        if mask != 0 {
-            views.push((Threads::Lanes { warp, mask }, self.common.clone()));
-        }
-        views
+        &mut self.warps[warp as usize]
     }
 
-    pub(super) fn view(&self, thread: u32) -> Clocks {
-        self.views(Threads::one(thread)).swap_remove(0).1
-    }
-
-    pub(super) fn set_view(&mut self, threads: Threads, view: Clocks) {
-        let Threads::Lanes { warp, mask } = threads else { return self.common = view };
-        self.warps.resize_with(self.warps.len().max(warp as usize + 1), Vec::new);
-        let sets = &mut self.warps[warp as usize];
+    fn set_clocks(&mut self, threads: Threads, clocks: Clocks) {
+        let Threads::Lanes { warp, mask } = threads else { return self.common = clocks };
+        let sets = &mut self.warp_mut(warp).sets;
         sets.retain_mut(|(lanes, _)| {
             *lanes &= !mask;
             *lanes != 0
         });
-        match sets
-            .iter_mut()
-            .rfind(|(_, other)| other.clock.is(&view.clock) && other.fenced.is(&view.fenced))
-        {
+        match sets.iter_mut().rfind(|(_, other)| other.is(&clocks)) {
             Some((lanes, _)) => *lanes |= mask,
-            None => sets.push((mask, view)),
+            None => sets.push((mask, clocks)),
         }
     }
 
+    /// Changes the clocks of each set of `threads`.
+    fn update(&mut self, threads: Threads, mut change: impl FnMut(&mut Clocks)) {
+        let sets = self.sets(threads).map(|(threads, clocks)| (threads, clocks.clone()));
+        for (threads, mut clocks) in sets.collect::<SmallVec<[_; 1]>>() {
+            change(&mut clocks);
+            self.set_clocks(threads, clocks);
+        }
+    }
+
+    /// Those of `threads` that have polled something since they were settled.
+    fn pollers(&self, threads: Threads) -> Option<Threads> {
+        let Threads::Lanes { warp, mask } = threads else { return None };
+        let mask = mask & self.warps.get(warp as usize)?.has_polled;
+        (mask != 0).then_some(Threads::Lanes { warp, mask })
+    }
+
+    /// Adds to `clock` what a thread has polled, and forgets that.
+    fn take_polled(&mut self, thread: u32, clock: &mut VectorClock) {
+        let (reader, warp) = (self.agent(ALL), self.warp_mut(thread / WARP_SIZE));
+        warp.has_polled &= !(1 << (thread % WARP_SIZE));
+        for (store, writer) in warp.polled[(thread % WARP_SIZE) as usize].drain(..) {
+            store.tell(writer, reader, clock);
+        }
+    }
+
+    fn settle_polls(&mut self, threads: Threads) {
+        for thread in self.pollers(threads).into_iter().flat_map(Threads::each) {
+            let mut news = VectorClock::default();
+            self.take_polled(thread, &mut news);
+            self.learn(Threads::one(thread), &news);
+        }
+    }
+
+    /// Says whether any of the threads was not settled.
+    pub(super) fn settle(&mut self, threads: Threads) -> bool {
+        let is_fenced =
+            |(_, clocks): &(Threads, &Clocks)| clocks.own_fences != FenceTimes::default();
+        if self.pollers(threads).is_none() && !self.sets(threads).any(|set| is_fenced(&set)) {
+            return false;
+        }
+        self.settle_polls(threads);
+        let fenced = self.sets(threads).filter(is_fenced).flat_map(|(threads, _)| threads.each());
+        for thread in fenced.collect::<SmallVec<[_; 1]>>() {
+            let agent = self.agent(thread);
+            self.update(Threads::one(thread), |clocks| {
+                let times = std::mem::take(&mut clocks.own_fences);
+                clocks.add_fences(std::iter::once(agent), times);
+            });
+        }
+        true
+    }
+
     pub(super) fn learn(&mut self, threads: Threads, news: &VectorClock) {
-        if news.is_empty() {
+        if !news.is_empty() {
+            self.update(threads, |clocks| clocks.clock.join(news));
+            self.has_news = true;
+        }
+    }
+
+    /// The threads have polled a word that `writer` has stored.
+    pub(super) fn learn_of_store(&mut self, threads: Threads, store: &Arc<Release>, writer: u32) {
+        if !store.has_news() {
             return;
         }
-        for (threads, mut view) in self.views(threads) {
-            view.clock.join(news);
-            self.set_view(threads, view);
+        let (Threads::Lanes { warp, mask }, true) = (threads, threads.mask().is_power_of_two())
+        else {
+            let mut news = VectorClock::default();
+            store.tell(writer, self.agent(ALL), &mut news);
+            return self.learn(threads, &news);
+        };
+        self.has_news = true;
+        let warp = self.warp_mut(warp);
+        warp.polled.resize_with(WARP_SIZE as usize, Vec::new);
+        warp.has_polled |= mask;
+        let polled = &mut warp.polled[mask.trailing_zeros() as usize];
+        let is_rival = |(other, thread): &&mut (Arc<Release>, u32)| {
+            *thread == writer && other.is_comparable_to(store)
+        };
+        match polled.iter_mut().find(is_rival) {
+            Some((other, _)) if other.event.time >= store.event.time => {}
+            Some((other, _)) => *other = store.clone(),
+            None => polled.push((store.clone(), writer)),
         }
-        self.has_acquired = true;
+        if polled.len() > MAX_POLLED {
+            self.settle_polls(threads);
+        }
+    }
+
+    /// Adds to `joined` all that some lanes of one warp know.
+    fn gather(&mut self, warp: u32, mask: u32, joined: &mut Clocks) {
+        let threads = Threads::Lanes { warp, mask };
+        for thread in self.pollers(threads).into_iter().flat_map(Threads::each) {
+            self.take_polled(thread, &mut joined.clock);
+        }
+        let mut fences = SmallVec::<[(FenceTimes, u32); 1]>::new();
+        for (threads, clocks) in self.sets(threads) {
+            joined.join(clocks);
+            match fences.iter_mut().find(|(times, _)| *times == clocks.own_fences) {
+                Some((_, mask)) => *mask |= threads.mask(),
+                None => fences.push((clocks.own_fences, threads.mask())),
+            }
+        }
+        for (times, mask) in fences.into_iter().filter(|(times, _)| *times != FenceTimes::default())
+        {
+            joined.add_fences(self.agents(Threads::Lanes { warp, mask }).into_iter(), times);
+        }
     }
 
     /// A barrier of these threads. Returns what they then know.
     pub(super) fn synchronise(&mut self, threads: Threads) -> VectorClock {
         let mut joined = self.common.clone();
-        let agents: SmallVec<[_; 1]> = match threads {
+        match threads {
             Threads::All => {
-                self.warps.drain(..).flatten().for_each(|(_, view)| joined.join(&view));
-                smallvec![self.agent(ALL)]
+                (0..self.warps.len() as u32)
+                    .for_each(|warp| self.gather(warp, u32::MAX, &mut joined));
+                self.warps.iter_mut().for_each(|warp| warp.sets.clear());
             }
-            Threads::Lanes { warp, mask } => {
-                self.views(threads).iter().for_each(|(_, view)| joined.join(view));
-                match mask {
-                    u32::MAX => smallvec![self.agent(ALL).warp(warp)],
-                    _ => threads.each().map(|thread| self.agent(thread)).collect(),
-                }
-            }
-        };
-        agents.into_iter().for_each(|agent| joined.clock.learn(Phase::Issued, agent, self.now));
+            Threads::Lanes { warp, mask } => self.gather(warp, mask, &mut joined),
+        }
+        for agent in self.agents(threads) {
+            joined.clock.learn(Phase::Issued, agent, self.now);
+        }
+        self.flushed_at = self.now;
         self.tick();
-        self.set_view(threads, joined.clone());
-        joined.clock
+        let clock = joined.clock.clone();
+        self.set_clocks(threads, joined);
+        clock
     }
 
-    /// A `thread_fence` by each of `threads`. With a phase, it is a `fence` or a `quiet` too.
-    pub(super) fn fence(&mut self, threads: Threads, phase: Option<Phase>) {
-        for thread in threads.each() {
-            let mut view = self.view(thread);
-            view.clock.learn(Phase::Issued, self.agent(thread), self.now);
-            phase.inspect(|&phase| view.clock.promote(self.execution.pe, Phase::Issued, phase));
-            view.fenced.join(&view.clock);
-            self.set_view(Threads::one(thread), view);
+    /// A fence by each of `threads`. `cover` adds what it says of the transfers that a clock knows of.
+    pub(super) fn fence(
+        &mut self,
+        threads: Threads,
+        fence: Fence,
+        cover: impl Fn(&mut VectorClock),
+    ) {
+        self.settle_polls(threads);
+        let now = self.now;
+        self.update(threads, |clocks| {
+            cover(&mut clocks.clock);
+            clocks.fence(fence, now);
+        });
+        // A vector core's clocks are those that the threads of its SIMT functions start from.
+        if threads == Threads::All {
+            self.settle(threads);
         }
-        self.tick();
+        self.has_news |= fence.phase().is_some();
+        self.flushed_at = now;
+        self.release(threads);
     }
 }

@@ -96,6 +96,15 @@ impl<V: Join> Trie<V> {
         }
     }
 
+    /// The entries whose keys agree with `key` above the lowest `depth` bits.
+    pub(super) fn around(&self, key: u128, depth: u32) -> Self {
+        let mut node = self.0.as_ref();
+        while let Some(above) = node.filter(|node| node.depth > depth) {
+            node = half(above, above.depth, side(key, above.depth));
+        }
+        Self(node.filter(|node| distance(node.key, key) <= depth).cloned())
+    }
+
     /// Visits the entries, except for some that `known` has too.
     pub(super) fn visit_beyond(&self, known: &Self, visit: &mut impl FnMut(u128, &V)) {
         self.0.iter().for_each(|root| visit_beyond(root, known.0.as_ref(), visit));
@@ -194,6 +203,9 @@ mod tests {
             assert!(keys.iter().all(|&key| joined.get(key) == expected.get(&key)));
             joined.visit_beyond(&a, &mut |key, &time| _ = rebuilt.insert(key, time));
             assert_eq!(rebuilt, expected);
+            let depth = random.u32(..128);
+            let (near, is_near) = (joined.around(key, depth), |other| (key ^ other) >> depth == 0);
+            assert!(keys.iter().all(|&k| near.get(k) == expected.get(&k).filter(|_| is_near(k))));
             pool.push((joined, expected));
         }
     }

@@ -11,7 +11,8 @@ use crate::action::Threads;
 
 /// As a part: every thread of a block, or the one flow of a vector core.
 pub(super) const ALL: u32 = Threads::WHOLE_BLOCK;
-const EVERY_BLOCK: u32 = u32::MAX;
+/// As a block: all those of a chain's launches.
+pub(super) const EVERY_BLOCK: u32 = u32::MAX;
 /// The parts from here on are queues and signals, which run apart from their block's threads.
 pub(super) const FIRST_SLOT: u32 = ALL + 1;
 
@@ -37,13 +38,21 @@ impl Agent {
         Self { block: EVERY_BLOCK, part: ALL, ..self }
     }
 
-    /// The agent, and the ever larger ones within its launch that contain it.
-    fn within_block(self) -> impl Iterator<Item = Self> {
-        std::iter::successors(Some(self), |agent| match agent.part {
-            thread @ ..MAX_BLOCK_THREADS => Some(agent.warp(thread / WARP_SIZE)),
-            MAX_BLOCK_THREADS..ALL => Some(agent.with(ALL)),
-            _ => None,
-        })
+    /// Stands for the stores to one word. Its times are the serial numbers of shadow memory.
+    pub(super) fn word(address: usize) -> Self {
+        let (chain, block) = ((address as u64 >> u32::BITS) as u32, address as u32);
+        Self { pe: u32::MAX, chain, block, part: FIRST_SLOT }
+    }
+
+    /// The agents that contain this one, from the largest down to itself.
+    fn enclosing(self) -> impl Iterator<Item = Self> {
+        let is_thread = self.part < MAX_BLOCK_THREADS;
+        let larger = [
+            (self.part <= ALL && self.block != EVERY_BLOCK).then_some(self.whole_chain()),
+            (self.part < ALL).then_some(self.with(ALL)),
+            is_thread.then(|| self.warp(self.part / WARP_SIZE)),
+        ];
+        larger.into_iter().flatten().chain([self])
     }
 
     fn key(self) -> u128 {
@@ -60,6 +69,8 @@ pub(super) enum Phase {
     Complete,
     /// A `fence` has covered them.
     Fenced,
+    /// They have been executed, but what they wrote may not be visible yet.
+    Executed,
     /// The puts among them that go to this PE have arrived.
     Delivered(u32),
 }
@@ -70,16 +81,17 @@ impl Phase {
             Self::Issued => 0,
             Self::Complete => 1,
             Self::Fenced => 2,
-            Self::Delivered(target) => 3 + target,
+            Self::Executed => 3,
+            Self::Delivered(target) => 4 + target,
         };
         u128::from(number) << 32 | u128::from(pe)
     }
 
     fn of_key(key: u128) -> Self {
         let number = (key >> 32) as u32;
-        *[Self::Issued, Self::Complete, Self::Fenced]
+        *[Self::Issued, Self::Complete, Self::Fenced, Self::Executed]
             .get(number as usize)
-            .unwrap_or(&Self::Delivered(number.wrapping_sub(3)))
+            .unwrap_or(&Self::Delivered(number.wrapping_sub(4)))
     }
 }
 
@@ -111,21 +123,61 @@ impl VectorClock {
         }
     }
 
-    /// The times that entries give for the agent, the most general first.
-    fn times(&self, phase: Phase, agent: Agent) -> impl Iterator<Item = u64> {
-        let on = move |phase: Phase| self.0.get(phase.key(agent.pe));
-        let ended = on(Phase::Issued).and_then(|agents| agents.get(agent.whole_chain().key()));
-        let implying =
-            matches!(phase, Phase::Fenced | Phase::Delivered(_)).then_some(Phase::Complete);
-        let phases = std::iter::once(phase).chain(implying).filter_map(on);
-        let entries = phases.flat_map(move |agents| {
-            agent.within_block().filter_map(|agent| agents.get(agent.key()))
+    /// Adds that what is known to be issued by `block`, or by an ended launch of one of its PE's
+    /// `chains`, has reached the phase `to`.
+    pub(super) fn promote_for_block(&mut self, block: Agent, chains: u32, to: Phase) {
+        let Some(issued) = self.0.get(Phase::Issued.key(block.pe)) else { return };
+        let ended = (0..chains).map(|chain| Agent { chain, ..block }.whole_chain());
+        let agents = ended.chain([block]).fold(Trie::default(), |agents, agent| {
+            agents.join(&issued.around(agent.key(), u32::BITS))
         });
-        ended.into_iter().chain(entries).copied()
+        if !agents.is_empty() {
+            self.0 = self.0.join(&Trie::of(to.key(block.pe), agents));
+        }
+    }
+
+    /// A clock that says of the phase `to` what this one says of the phases `from`, and no more.
+    pub(super) fn renamed(&self, from: &[Phase], to: Phase) -> Self {
+        let mut renamed = Trie::default();
+        self.0.visit_beyond(&Trie::default(), &mut |key, agents| {
+            if from.contains(&Phase::of_key(key)) {
+                renamed = renamed.join(&Trie::of(to.key(key as u32), agents.clone()));
+            }
+        });
+        Self(renamed)
+    }
+
+    /// Whether `test` holds of a time that some entry gives for the agent.
+    fn any_time(&self, phase: Phase, agent: Agent, mut test: impl FnMut(u64) -> bool) -> bool {
+        let mut among = |phase: Phase, agent: Agent| {
+            self.0.get(phase.key(agent.pe)).is_some_and(|agents| {
+                agent
+                    .enclosing()
+                    .filter_map(|agent| agents.get(agent.key()))
+                    .any(|&time| test(time))
+            })
+        };
+        among(phase, agent)
+            || match phase {
+                Phase::Fenced | Phase::Delivered(_) => among(Phase::Complete, agent),
+                Phase::Issued if agent.part >= FIRST_SLOT => {
+                    among(Phase::Complete, agent.whole_chain())
+                }
+                Phase::Issued | Phase::Complete | Phase::Executed => false,
+            }
     }
 
     pub(super) fn reaches(&self, phase: Phase, agent: Agent, time: u64) -> bool {
-        self.times(phase, agent).any(|known| known >= time)
+        self.any_time(phase, agent, |known| known >= time)
+    }
+
+    fn latest(&self, phase: Phase, agent: Agent) -> u64 {
+        let mut latest = 0;
+        self.any_time(phase, agent, |time| {
+            latest = latest.max(time);
+            false
+        });
+        latest
     }
 
     /// What is known for certain once parts that weigh `needed` together have arrived, whichever
@@ -147,9 +199,10 @@ impl VectorClock {
                     block: (key >> 32) as u32,
                     part: key as u32,
                 };
-                let time = |part: &Self| part.times(phase, agent).max().unwrap_or(0);
-                let mut times: Vec<_> =
-                    parts.iter().map(|(part, weight)| (time(part), *weight)).collect();
+                let mut times: Vec<_> = parts
+                    .iter()
+                    .map(|(part, weight)| (part.latest(phase, agent), *weight))
+                    .collect();
                 times.sort_by_key(|&(time, _)| time);
                 // The worst case is that those arrive first that know least of the agent.
                 let mut arrived = 0;

@@ -139,7 +139,9 @@ impl Device for Server<'_> {
             SyncOp::Threads => group::gather_block(call, executor, 0, || barrier(Scope::Block)),
             // The lanes of a warp advance together.
             SyncOp::Warp => barrier(Scope::Warp),
-            SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => executor.fence(call, op),
+            SyncOp::BlockFence | SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => {
+                executor.fence(call, op)
+            }
             SyncOp::BarrierAll => world(TeamOp::Barrier, Scope::Thread),
             SyncOp::SyncAll => world(TeamOp::Sync, Scope::Thread),
             SyncOp::BlockBarrierAll => world(TeamOp::Barrier, Scope::Block),

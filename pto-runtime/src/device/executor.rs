@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pto_codegen::{Observation, Probes, Stop};
 use pto_ir::Diagnostic;
-use pto_ir::ir::{Function, Scope, SyncOp};
+use pto_ir::ir::{Function, Scope, SyncOp, TeamOp};
 
 use super::ccu::CcuJob;
 use super::core::Core;
@@ -14,8 +14,8 @@ use super::stream::Mark;
 use super::trail::Writer;
 use super::warp::{Call, Warp};
 use crate::action::{
-    Actor, Collect, Condition, Event, Exchange, Meeting, Met, Step, Token, Transfer, Wait,
-    WordAccess,
+    Actor, Collect, Condition, Event, Exchange, HostRead, Meeting, Met, Step, Token, Transfer,
+    Wait, WordAccess,
 };
 use crate::launch_info::LaunchInfo;
 use crate::memory::{Span, Tensor};
@@ -146,7 +146,10 @@ pub(crate) trait Executor: Send {
         Ok(())
     }
 
-    fn host_read(&self, _task: Task<'_>, _host: Actor, _bytes: Range<usize>) -> Result<(), Stop> {
+    /// A host begins a barrier, and so completes the transfers of the launches that it has waited for.
+    fn host_quiet(&self, _host: Actor) {}
+
+    fn host_read(&self, _task: Task<'_>, _host: Actor, _read: &HostRead) -> Result<(), Stop> {
         Ok(())
     }
 
@@ -166,8 +169,11 @@ pub(crate) trait Executor: Send {
     /// The threads of `scope` pass a barrier.
     fn barrier(&self, _call: Call<'_>, _scope: Scope) {}
 
-    /// All of these have come to one meeting.
-    fn met(&self, _actors: &mut dyn Iterator<Item = Actor>) {}
+    /// A session has been opened with this scratch tile.
+    fn open_session(&self, _call: Call<'_>, _session: Event, _scratch: Span) {}
+
+    /// All of these have come to one meeting. They stand for the members of a team if it has an `op`.
+    fn met(&self, _op: Option<TeamOp>, _actors: &mut dyn Iterator<Item = Actor>) {}
 
     /// The caller is about to tell the CCU that its part is ready. Returns a token for the job.
     fn release(&self, _call: Call<'_>) -> Result<Option<Token>, Stop> {

@@ -1,7 +1,7 @@
 //! Brings a PE's threads together for a barrier or a collective, and then the members of the team.
 
 use pto_codegen::Stop;
-use pto_ir::ir::Scope;
+use pto_ir::ir::{Scope, TeamOp};
 use pto_ir::{Code, Diagnostic};
 
 use super::blocked::Awaited;
@@ -54,8 +54,8 @@ pub(super) fn join(
         let (arrival, mut is_last) = (this.arrival(destination), false);
         let outcome = call.core.launch.all_blocks().pass(call.task, arrival, |blocks| {
             is_last = true;
-            this.agree(blocks, "the blocks of a launch")?;
-            exchange().map(|()| executor.met(&mut blocks.iter().map(|block| block.actor)))
+            this.agree(blocks, None)?;
+            exchange().map(|()| executor.met(None, &mut blocks.iter().map(|block| block.actor)))
         });
         outcome.map_err(|Stop| if is_last { Stop } else { this.abandon() })
     })
@@ -72,9 +72,11 @@ impl Participant<'_> {
         self.executor.meet(self.call, Meeting { op: self.what.op, team, roster, stage }, gather)
     }
 
-    fn agree(self, arrivals: &[Arrival], who: &str) -> Result<(), Stop> {
+    /// The arrivals are the team's members if there is an `op`, and else the blocks of one launch.
+    fn agree(self, arrivals: &[Arrival], op: Option<TeamOp>) -> Result<(), Stop> {
+        let who = if op.is_some() { "the PEs" } else { "the blocks of a launch" };
         check_agreement(arrivals, who).map_err(|error| self.call.task.fail(error))?;
-        self.executor.met(&mut arrivals.iter().map(|arrival| arrival.actor));
+        self.executor.met(op, &mut arrivals.iter().map(|arrival| arrival.actor));
         Ok(())
     }
 
@@ -82,7 +84,9 @@ impl Participant<'_> {
         let (machine, task) = (&self.call.core.machine, self.call.task);
         self.meet(stage, &|| {
             let outcome = machine.rendezvous.enter(self.member, |gate| match &machine.ranks {
-                None => gate.pass(task, self.arrival(None), |pes| self.agree(pes, "the PEs")),
+                None => {
+                    gate.pass(task, self.arrival(None), |pes| self.agree(pes, Some(self.what.op)))
+                }
                 Some((ranks, _)) => self.meet_ranks(ranks),
             });
             outcome.ok_or_else(|| self.second_arrival())?.map_err(|Stop| self.abandon())

@@ -100,6 +100,11 @@ impl Call<'_> {
         self.caller.is_alone && self.caller.thread % WARP_SIZE != self.caller.lanes.trailing_zeros()
     }
 
+    /// Whether a later lane is about to make the same call.
+    pub(crate) fn precedes(self) -> bool {
+        self.caller.is_alone && self.caller.lanes >> (self.caller.thread % WARP_SIZE) > 1
+    }
+
     pub(crate) fn actor(self) -> Actor {
         let lanes = Threads::Lanes { warp: self.caller.thread / WARP_SIZE, mask: self.lanes() };
         let threads = if self.function.mode.is_simt() { lanes } else { Threads::All };

@@ -11,7 +11,7 @@ use pto_ir::{Code, Diagnostic};
 
 use super::context::located;
 use super::stream::Stream;
-use crate::action::Actor;
+use crate::action::{Actor, HostRead};
 use crate::error::Result;
 use crate::memory::{Allocation, Lease};
 
@@ -109,7 +109,9 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
         let (host, part) = (self.default_stream.host, self.prepare(start, len)?);
         let site = Caller::caller();
         let actor = Actor::host(host.pe, site);
-        host.or_error(host.executor.host_read(host.task, actor, part.host_bytes()))?;
+        let element_size = size_of::<B::Element>();
+        let read = HostRead { bytes: part.host_bytes(), first: start, element_size };
+        host.or_error(host.executor.host_read(host.task, actor, &read))?;
         let bytes = part.offset..part.offset + part.host_bytes().len();
         self.allocation().read(host.pe, bytes).ok_or_else(|| {
             let message = format!("the host has no room for {len} elements");

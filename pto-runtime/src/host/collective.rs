@@ -90,8 +90,10 @@ impl Collectives {
             let mut arrivals: Vec<_> = arrivals.iter().collect();
             arrivals.sort_by_key(|arrival| arrival.pe);
             check_agreement(&arrivals).map_err(|error| host.machine.scheduler.fail(error))?;
-            host.executor
-                .met(&mut arrivals.iter().map(|arrival| Actor::host(arrival.pe, arrival.site)));
+            host.executor.met(
+                None,
+                &mut arrivals.iter().map(|arrival| Actor::host(arrival.pe, arrival.site)),
+            );
             let outcome = self.grant(host, request, site);
             arrivals.iter().for_each(|arrival| _ = arrival.outcome.set(outcome.clone()));
             Ok(())

@@ -11,6 +11,7 @@ use super::buffer::DeviceBuffer;
 use super::collective::{Collectives, Grant, Request};
 use super::context::Host;
 use super::stream::{Stream, wait_for};
+use crate::action::Actor;
 use crate::error::Result;
 use crate::memory::{Owner, Shape, WorldId};
 use crate::site::CallSite;
@@ -163,16 +164,17 @@ impl<'w> Pe<'w> {
         streams.iter().try_for_each(|stream| wait_for(host, &stream.mark(), site))
     }
 
-    /// Waits for the launches on the default stream, and then for every PE's host to call this.
+    /// Waits for the launches on the default stream, completes their transfers, and then waits for every PE's host to call this.
     #[track_caller]
     pub fn barrier_all(&self) -> Result<()> {
         self.barrier(Team::WORLD)
     }
 
-    /// Waits for the launches on the default stream, and then for every member's host to call this.
+    /// Waits for the launches on the default stream, completes their transfers, and then waits for every member's host to call this.
     #[track_caller]
     pub fn barrier(&self, team: Team) -> Result<()> {
         self.default_stream.synchronize()?;
+        self.host().executor.host_quiet(Actor::host(self.id(), Caller::caller()));
         self.meet(team, Request::Barrier)?;
         Ok(())
     }

@@ -56,7 +56,7 @@ macro_rules! host_calls {
     };
     (@method $owner:ident $name:ident [$($generics:tt)*] ($($kind:ident $parameter:ident: $ty:ty),*)) => {
         impl $owner<'_> {
-            #[doc = concat!("Queues a [`", stringify!($name), "`](crate::kernel::", stringify!($name), "()). It is complete before whatever is queued next.")]
+            #[doc = concat!("Queues a [`", stringify!($name), "`](crate::kernel::", stringify!($name), "()), as a launch of its own.")]
             #[track_caller]
             #[allow(clippy::too_many_arguments, reason = "they are those of the kernels' call")]
             pub fn $name<$($generics)*>(&self, $($parameter: host_calls!(@type $kind $ty)),*) -> Result<()> {
@@ -92,6 +92,7 @@ host_calls! { on [Pe Stream]:
     fn put_signal[T: RmaElement, W: SignalWord](buffer dst: Sym<T>, buffer src: Gm<T>, value count: usize,
         buffer signal: Sym<W>, value value: W, choice update: Update, value pe: u32);
     fn signal_op[W: SignalWord](buffer signal: Sym<W>, value value: W, choice update: Update, value pe: u32);
+    fn quiet[]();
     fn broadcast[T: Element](value team: Team, buffer dst: Gm<T>, buffer src: Sym<T>, value count: usize, value root: TeamRank);
 }
 

@@ -1,23 +1,26 @@
 //! Check mode: tells the checker of every action, and lets the seed choose what happens next.
 
 use std::cell::RefCell;
+use std::convert::Infallible;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pto_codegen::{ElementOp, Observation, Probes, Stop, Touch};
+use pto_codegen::{ElementOp, Observation, PacketTest, Probes, Stop, Touch};
 use pto_ir::ir::{
-    Access, AmoOp, AtomicOp, Constant, Intrinsic, Opcode, Scope, SyncOp, TeamOp, TileOp, Update,
+    Access, AmoOp, AtomicOp, Constant, Engine, Intrinsic, Opcode, Scope, SyncOp, TeamOp, TileOp,
+    Update,
 };
 use pto_ir::{Code, Diagnostic};
 
 use super::in_flight::{Deferring, InFlight};
 use crate::action::{
-    Actor, Atomic, Collect, Completion, Condition, Delivery, Event, Exchange, Meeting, Met, Stage,
-    Step, Threads, Token, Transfer, Wait, WordAccess,
+    Actor, Atomic, Collect, Completion, Condition, Delivery, Event, Exchange, HostRead, Meeting,
+    Met, Stage, Step, Threads, Token, Transfer, Wait, WordAccess,
 };
 use crate::check::{
-    Area, Checker, Ending, Finding, Flow, LaunchId, PendingUpdate, Signal, VectorClock,
+    Area, Checker, Ending, Finding, Flow, LaunchId, PendingUpdate, Signal, Test, VectorClock,
+    WriteBack,
 };
 use crate::coverage::Coverage;
 use crate::device::{
@@ -26,8 +29,8 @@ use crate::device::{
 };
 use crate::fabric;
 use crate::launch_info::{LaunchInfo, ub_allocations};
-use crate::memory::{Home, Span, Tensor};
-use crate::options::Settings;
+use crate::memory::{Span, Tensor};
+use crate::options::{Model, Settings};
 use crate::scheduler::Task;
 use crate::site::Site;
 
@@ -50,6 +53,20 @@ fn id_of(launch: &Launch) -> LaunchId {
     launch.token.as_ref().expect("it was submitted").contents::<Submitted>().0
 }
 
+/// Lets the seed switch tasks once every lane has made its load or store.
+fn preempt_warp(call: Call<'_>, has_written: bool) -> Result<(), Stop> {
+    if call.precedes() { Ok(()) } else { call.task.preempt(has_written) }
+}
+
+fn flows_of(exchange: &Exchange) -> Vec<Flow> {
+    let mut flows = Vec::new();
+    let Ok(()) = exchange.steps(|step| {
+        flows.push(Flow::of_step(step));
+        Ok::<(), Infallible>(())
+    });
+    flows
+}
+
 impl Check {
     pub(super) fn new(settings: &Settings) -> Self {
         let checker = Arc::new(Mutex::new(Checker::new(settings.pes, settings.model)));
@@ -64,7 +81,7 @@ impl Check {
         coverage: &mut Option<Coverage>,
     ) -> Result<(), Diagnostic> {
         let (mut checker, Settings { model, seed, .. }) = (self.checker.lock(), &machine.settings);
-        checker.warnings.drain(..).for_each(|warning| machine.warn(warning));
+        checker.take_warnings().into_iter().for_each(|warning| machine.warn(warning));
         // A value that nothing wrote may well have caused any other fault.
         let is_root_cause = machine.has_hung()
             || outcome
@@ -88,15 +105,28 @@ impl Check {
         finding.map_err(|error| task.fail(error))
     }
 
-    fn tell_step(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop> {
-        let (actor, flow) = (call.actor(), Flow::of_step(step));
+    /// The steps of one instruction.
+    fn tell_steps(&self, call: Call<'_>, flows: &[Flow]) -> Result<(), Stop> {
+        let actor = call.actor();
         self.tell(call.task, |checker| {
-            flow.to.runs.first().inspect(|run| checker.note_put(actor, flow.to.home, run.start));
-            checker.flows(actor, &[flow], Completion::Return, None)
+            for (flow, run) in flows.iter().filter_map(|flow| Some((flow, flow.to.runs.first()?))) {
+                checker.note_put(actor, flow.to.home, run.start);
+                if flow.is_tile_store() {
+                    checker.note_store(actor, run.start, WriteBack::Block);
+                }
+            }
+            checker.flows(actor, flows, Completion::Return)
         })
     }
 
-    /// Returns the pending update of the update that the access makes, and the lanes that load what nothing wrote.
+    /// The caller is about to store one element, or to set a signal.
+    fn tell_scalar_store(checker: &mut Checker, call: Call<'_>, address: usize) {
+        if !call.function.mode.is_simt() {
+            checker.note_store(call.actor(), address, WriteBack::Line);
+        }
+    }
+
+    /// Returns the update that the access makes, and the lanes that load what nothing wrote.
     fn tell_word(
         checker: &mut Checker,
         call: Call<'_>,
@@ -108,11 +138,15 @@ impl Check {
         if op != AmoOp::Fetch {
             checker.note_put(actor, home, address);
         }
-        if access.opcode == Opcode::Intrinsic(Intrinsic::Notify(Update::Set)) {
-            checker.note_notify(actor, address);
+        // CANN's library sets a signal with a scalar store, as `tnotify` does.
+        let sets_signal = access.opcode == Opcode::Intrinsic(Intrinsic::Notify(Update::Set))
+            || (op == AmoOp::Swap
+                && !access.fetches()
+                && call.core.machine.settings.model == Model::OpenShmem);
+        if sets_signal || matches!(access.op, ElementOp::Store(_)) {
+            Self::tell_scalar_store(checker, call, address);
         }
-        reply
-            .map_or(Ok(()), |reply| checker.flows(actor, &[Flow::fill(reply)], completion, None))?;
+        reply.map_or(Ok(()), |reply| checker.flows(actor, &[Flow::fill(reply)], completion))?;
         let (is_unwritten, nothing) = (access.marked & actor.threads.mask() != 0, |()| (None, 0));
         let signal = match access.op {
             ElementOp::Load(Access::Plain) => {
@@ -127,12 +161,12 @@ impl Check {
                 return checker.fetch(actor, address, element, home, completion).map(nothing);
             }
             ElementOp::Store(Access::Plain) if is_unwritten || !element.is_integer() => {
-                checker.flows(actor, &[Flow::fill(target)], completion, None)?;
+                checker.flows(actor, &[Flow::fill(target)], completion)?;
                 checker.declare(if is_unwritten { target.bytes() } else { 0..0 });
                 return Ok((None, 0));
             }
-            ElementOp::Store(Access::Plain) => Signal { is_put: true, ..signal },
-            ElementOp::Store(Access::Volatile) => Signal { needs_fence: true, ..signal },
+            ElementOp::Store(Access::Plain) => signal.as_put(),
+            ElementOp::Store(Access::Volatile) => signal.as_volatile_store(),
             ElementOp::Amo(_) => signal.fetching(access.fetches()),
         };
         Ok((Some(checker.issue(actor, signal, completion, None)?), 0))
@@ -227,8 +261,12 @@ impl Executor for Check {
         Ok(())
     }
 
-    fn host_read(&self, task: Task<'_>, host: Actor, bytes: Range<usize>) -> Result<(), Stop> {
-        self.tell(task, |checker| checker.host_read(host, bytes))
+    fn host_quiet(&self, host: Actor) {
+        self.checker.lock().fence(host, SyncOp::BarrierAll);
+    }
+
+    fn host_read(&self, task: Task<'_>, host: Actor, read: &HostRead) -> Result<(), Stop> {
+        self.tell(task, |checker| checker.host_read(host, read))
     }
 
     fn write(&self, task: Task<'_>, actor: Actor, bytes: Range<usize>) -> Result<(), Stop> {
@@ -279,10 +317,16 @@ impl Executor for Check {
         let mut pending = self.tell(call.task, |checker| {
             flow.to.runs.first().inspect(|run| checker.note_put(actor, to.home(), run.start));
             let Some(update) = update else {
-                return checker.flows(actor, &[flow], completion, None).map(|()| None);
+                let told = match completion {
+                    Completion::Event(event) => {
+                        checker.background_flows(actor, &[flow], (event, transfer.engine), None)
+                    }
+                    _ => checker.flows(actor, &[flow], completion),
+                };
+                return told.map(|()| None);
             };
             // A put of one integer is itself the update, and has no other payload.
-            update.is_put.then(|| flow.to.runs.clear());
+            signal.is_none().then(|| flow.to.runs.clear());
             checker
                 .issue(actor, update, completion, Some(&flow))
                 .map(|pending| Some(Box::new(pending)))
@@ -308,12 +352,19 @@ impl Executor for Check {
         let old = atomic.target.load();
         let (pending, marked) =
             self.tell(task, |checker| Self::tell_word(checker, call, access))?;
-        let entry = InFlight::new(Delivery::Atomic(atomic), pending.map(Box::new));
-        match atomic.reply {
-            None => self.deliver(task, std::iter::once(entry), false),
-            Some(_) => self.issue(task, entry),
+        let new = atomic.result(old);
+        if atomic.reply.is_some() {
+            self.issue(task, InFlight::new(Delivery::Atomic(atomic), pending.map(Box::new)))?;
+        } else {
+            fabric::apply(&atomic);
+            pending.map_or(Ok(()), |it| self.tell(task, |checker| checker.land(it, [old, new])))?;
+        }
+        match access.op {
+            ElementOp::Amo(_) => task.preempt(new != old),
+            ElementOp::Load(_) => preempt_warp(call, false),
+            ElementOp::Store(_) => preempt_warp(call, true),
         }?;
-        task.preempt(atomic.result(old) != old).map(|()| Reply { old, marked })
+        Ok(Reply { old, marked })
     }
 
     fn fence(&self, call: Call<'_>, op: SyncOp) -> Result<(), Stop> {
@@ -330,23 +381,25 @@ impl Executor for Check {
         self.checker.lock().declare(tile.bytes());
     }
 
+    fn open_session(&self, call: Call<'_>, session: Event, scratch: Span) {
+        self.checker.lock().open_session(call.actor(), session, scratch.bytes());
+    }
+
     fn depend_on(&self, call: Call<'_>, tensor: &Tensor) -> Result<(), Stop> {
         self.tell(call.task, |checker| checker.read(call.actor(), &Area::of(tensor)))
     }
 
     fn compute(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop> {
         step.mask().map_or(Ok(()), |mask| self.depend_on(call, mask))?;
-        self.tell_step(call, step)?;
+        self.tell_steps(call, &[Flow::of_step(step)])?;
         fabric::compute(step).map_err(|error| call.fail(error, ""))
     }
 
     fn exchange(&self, call: Call<'_>, exchange: &Exchange) -> Result<(), Stop> {
-        exchange.steps(|step| self.tell_step(call, step))?;
+        self.tell_steps(call, &flows_of(exchange))?;
         for tile in &exchange.staging {
-            self.tell_step(
-                call,
-                &Step { from: &[], ..Step::moving(TileOp::Load, &tile.valid, &tile.valid) },
-            )?;
+            let step = Step { from: &[], ..Step::moving(TileOp::Load, &tile.valid, &tile.valid) };
+            self.tell_steps(call, &[Flow::of_step(&step)])?;
         }
         fabric::exchange(exchange);
         Ok(())
@@ -384,7 +437,7 @@ impl Executor for Check {
                 .and_then(|end| end.get()?.as_ref())
                 .map(|token| token.contents::<VectorClock>().clone());
             let end = of_ccu.unwrap_or_else(|| checker.queue_end(actor, event));
-            checker.acquire(actor, &end);
+            checker.await_event(actor, event, &end);
         }
         Ok(is_over)
     }
@@ -393,25 +446,27 @@ impl Executor for Check {
         if meeting.stage == Stage::Entry {
             let actor = call.actor().leader();
             (meeting.op == TeamOp::Barrier)
-                .then(|| self.checker.lock().fence(actor, SyncOp::Quiet));
-            self.tell(call.task, |checker| checker.join_collective(actor, meeting.team))?;
+                .then(|| self.checker.lock().fence(actor, SyncOp::BarrierAll));
+            self.tell(call.task, |checker| {
+                checker.join_collective(actor, meeting.team, meeting.op)
+            })?;
         }
         self.stall(call.task, call.core).and_then(|()| gather())
     }
 
-    fn met(&self, actors: &mut dyn Iterator<Item = Actor>) {
-        self.checker.lock().meet(&Vec::from_iter(actors));
+    fn met(&self, op: Option<TeamOp>, actors: &mut dyn Iterator<Item = Actor>) {
+        let mut checker = self.checker.lock();
+        if op.is_none_or(|op| checker.orders_members(op)) {
+            checker.meet(&Vec::from_iter(actors));
+        }
     }
 
     fn collect(&self, call: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop> {
-        let (actor, reduces) =
-            (call.actor().leader(), collect.op.combination(collect.element).is_some());
-        let parts = Area::of_spans(collect.parts.iter().copied(), Home::Local);
-        let states = self.tell(call.task, |checker| checker.read_area(actor, &parts, reduces))?;
+        let actor = call.actor().leader();
+        let states = self.tell(call.task, |checker| checker.read_parts(actor, collect))?;
         let result = fabric::collect(collect);
         exit().map(|()| fabric::store(collect.destination, &result))?;
-        let written = Area::of_spans([collect.destination], Home::Local);
-        self.tell(call.task, |checker| checker.write_area(actor, &written, states.as_deref()))
+        self.tell(call.task, |checker| checker.write_result(actor, collect, states.as_deref()))
     }
 
     fn release(&self, call: Call<'_>) -> Result<Option<Token>, Stop> {
@@ -424,14 +479,10 @@ impl Executor for Check {
         job: &CcuJob,
         ready: &[Token],
     ) -> Result<Option<Token>, Stop> {
-        let (mut clock, mut flows) = (VectorClock::default(), Vec::new());
+        let (mut clock, flows) = (VectorClock::default(), flows_of(&job.exchange));
         ready.iter().for_each(|token| clock.join(token.contents()));
-        job.exchange.steps(|step| {
-            flows.push(Flow::of_step(step));
-            Ok(())
-        })?;
         self.tell(task, |checker| {
-            checker.flows(job.root, &flows, Completion::Event(job.event), Some(&clock))
+            checker.background_flows(job.root, &flows, (job.event, Engine::Ccu), Some(&clock))
         })?;
         clock.join(&self.checker.lock().queue_end(job.root, job.event));
         Ok(Some(Token::new(clock)))
@@ -465,24 +516,41 @@ impl Executor for Check {
                 return self.tell(task, |checker| checker.load(actor, address, size, is_run));
             }
             Touch::Store => {
-                return self
-                    .tell(task, |checker| checker.store(actor, address, size, is_run, unwritten))
-                    .map(|()| 0);
+                return self.tell(task, |checker| {
+                    Self::tell_scalar_store(checker, call, address);
+                    checker.store(actor, address, size, is_run, unwritten).map(|()| 0)
+                });
             }
-            Touch::Poll { flag } => {
+            Touch::Poll { test } => {
+                let test = test.map(|test| match test {
+                    PacketTest::Flag(mask) => Test::Flag(mask),
+                    PacketTest::Nan(float) => Test::Nan(float),
+                    PacketTest::Sentinel(comparison, scalar) => Test::Sentinel(Condition {
+                        comparison,
+                        value: Constant::from_bits(scalar, operand),
+                    }),
+                });
                 let value = Constant::from_bits(element, values[0]);
-                self.tell(task, |checker| checker.poll(actor, address, value, flag))?;
-                return task.preempt(false).map(|()| 0);
+                self.tell(task, |checker| checker.poll(actor, address, value, test))?;
+                return preempt_warp(call, false).map(|()| 0);
             }
-            Touch::Publish => Signal::local(address, element, AtomicOp::Exch, operand),
+            Touch::Publish => {
+                Self::tell_scalar_store(&mut self.checker.lock(), call, address);
+                Signal::local(address, element, AtomicOp::Exch, values[1]).as_volatile_store()
+            }
             Touch::Atomic { op, is_used } => {
                 Signal::local(address, element, op, operand).fetching(is_used)
             }
         };
-        let pending =
-            self.tell(task, |checker| checker.issue(actor, signal, Completion::Return, None))?;
-        self.tell(task, |checker| checker.land(pending, values))?;
-        task.preempt(values[0] != values[1]).map(|()| 0)
+        self.tell(task, |checker| {
+            let pending = checker.issue(actor, signal, Completion::Return, None)?;
+            checker.land(pending, values)
+        })?;
+        match touch {
+            Touch::Publish => preempt_warp(call, true),
+            _ => task.preempt(values[0] != values[1]),
+        }?;
+        Ok(0)
     }
 
     fn use_marked(&self, call: Call<'_>) -> Result<(), Stop> {

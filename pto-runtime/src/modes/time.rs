@@ -18,8 +18,8 @@ use pto_ir::ir::{
 use pto_ir::{Code, Diagnostic};
 
 use crate::action::{
-    Actor, Atomic, Collect, Completion, Delivery, Event, Exchange, MAX_POLLED_BYTES, Meeting, Met,
-    Stage, Step, Token, Transfer, Wait, WordAccess,
+    Actor, Atomic, Collect, Completion, Delivery, Event, Exchange, HostRead, MAX_POLLED_BYTES,
+    Meeting, Met, Stage, Step, Token, Transfer, Wait, WordAccess,
 };
 use crate::device::{
     Call, CcuEnd, CcuJob, Core, Executor, Gather, Idle, Launch, Machine, Mark, Milestone, Reply,
@@ -219,8 +219,8 @@ impl Executor for Time {
         self.clock_at(task, host.site).synchronize(host.party as u32, mark.stream().id)
     }
 
-    fn host_read(&self, _: Task<'_>, host: Actor, bytes: Range<usize>) -> Result<(), Stop> {
-        if self.shared.skipped.has_any(bytes) {
+    fn host_read(&self, _: Task<'_>, host: Actor, read: &HostRead) -> Result<(), Stop> {
+        if self.shared.skipped.has_any(read.bytes.clone()) {
             self.shared.skipped_reads[host.party].get_or_init(|| host.site);
         }
         Ok(())
@@ -327,7 +327,11 @@ impl Executor for Time {
     fn fence(&self, call: Call<'_>, op: SyncOp) -> Result<(), Stop> {
         let clock = self.clock(call);
         let label = Label::Operation(Opcode::Sync(op));
-        if op == SyncOp::ThreadFence { clock.release() } else { clock.quiet(label) }
+        if matches!(op, SyncOp::ThreadFence | SyncOp::BlockFence) {
+            clock.release()
+        } else {
+            clock.quiet(label)
+        }
     }
 
     fn declare(&self, tile: Span) {

@@ -17,8 +17,11 @@ const FOR_THE_CCU: &str = "for the CCU, which needs every member of the group to
 
 pub(super) fn open(operands: &mut Operands<'_>) -> Outcome<u64> {
     // The control words take the place of whatever it held.
-    operands.tile()?.resize([0; 2])?;
-    Ok(operands.call.core.sessions.open(operands.call.location(), None).word())
+    let (scratch, call) = (operands.tile()?, operands.call);
+    scratch.resize([0; 2])?;
+    let session = call.core.sessions.open(call.location(), None);
+    operands.executor.open_session(call, session, scratch.whole.bounds());
+    Ok(session.word())
 }
 
 pub(super) fn transfer(operands: &mut Operands<'_>) -> Outcome<u64> {

@@ -45,8 +45,15 @@ pub(super) fn collective(operands: &mut Operands<'_>, op: TeamOp, scope: Scope) 
     let bytes = count * element.size() as usize;
     let part = |pe| operands.span(&source.on(pe)).slice(skipped as usize * bytes, bytes);
     let parts = members.pes().filter(|&pe| root.is_none_or(|root| root == pe)).map(part);
-    let collect =
-        (count > 0).then(|| Collect { op, scope, element, parts: parts.collect(), destination });
+    let collect = (count > 0).then(|| Collect {
+        team,
+        op,
+        scope,
+        element,
+        parts: parts.collect(),
+        source: operands.span(&source),
+        destination,
+    });
     let (data, source) = (Some(Data { element, count, root }), operands.simulated_address(&source));
     Ok(join(call, operands.executor, scope, TeamCall { data, source, ..what }, collect.as_ref())?)
 }
