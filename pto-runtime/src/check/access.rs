@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use pto_ir::chip::WARP_SIZE;
 
+use super::batch::Elements;
 use super::checker::Checker;
 use super::contents::State;
-use super::event::{Accessors, Event, Kind, Observer};
+use super::event::{Accessors, Event, Kind, Landing, Observer, Slot};
 use super::packets::Stored;
 use super::report::{self, Finding};
 use super::shadow::{Access, Race};
 use super::vector_clock::VectorClock;
 use super::word::Word;
-use crate::action::{Actor, HostRead, Threads};
+use crate::action::{Actor, Completion, HostRead, Threads};
 
 /// The runs of consecutive bits.
 fn stretches(mut mask: u32) -> impl Iterator<Item = Range<usize>> {
@@ -109,28 +110,44 @@ impl Checker {
         self.touch(actor.party, &access, bytes, Stored::Unknown)
     }
 
-    /// Each of the actor's threads touches the element at `address`. In a run, that is lane 0's, and the
-    /// others follow it.
-    fn touch_elements(
-        &mut self,
-        actor: Actor,
-        kind: Kind,
-        address: usize,
-        size: usize,
-        is_run: bool,
-    ) -> Finding {
+    /// Puts an access in the batch, and checks the batch once it is whole.
+    fn batch(&mut self, next: Elements, kind: Kind) -> Finding {
         self.coverage.accesses += 1;
-        let (Threads::Lanes { warp, .. }, true) = (actor.threads, is_run) else {
+        if !self.batch.as_mut().is_some_and(|batch| batch.absorb(&next, kind))
+            && let Some(earlier) = self.batch.replace(next)
+        {
+            self.touch_elements(earlier, kind)?;
+        }
+        self.batch.take_if(|_| !next.has_more).map_or(Ok(()), |it| self.touch_elements(it, kind))
+    }
+
+    fn touch_elements(&mut self, elements: Elements, kind: Kind) -> Finding {
+        let Elements { actor, home, address, size, is_run, .. } = elements;
+        let delivers_to = home.peer().filter(|_| kind.writes());
+        if !is_run && (delivers_to.is_none() || !actor.threads.mask().is_power_of_two()) {
             return self.touch_in_sets(actor, kind, address..address + size);
+        }
+        let landing = match delivers_to {
+            Some(_) => self.landings(actor, Completion::Return, home)[1],
+            None => Landing::AtOnce,
         };
         let group = &mut self.groups[actor.party];
-        let event = &group.event(actor, kind);
-        let who = Accessors::run(warp * WARP_SIZE, address, size as u32);
+        let event = &group.late_event(actor, kind, landing, Slot::None);
+        let who = match actor.threads {
+            Threads::Lanes { warp, .. } if is_run => {
+                Accessors::run(warp * WARP_SIZE, address, size as u32)
+            }
+            threads => Accessors::together(threads),
+        };
         for (threads, clock) in group.unsettled_clocks(actor.threads) {
-            let access = Access { event, who, observer: Observer::new(&clock, &event.origin) };
+            let observer = Observer { clock: &clock, origin: &event.origin, delivers_to };
             for lanes in stretches(threads.mask()) {
-                let bytes = address + lanes.start * size..address + lanes.end * size;
-                self.touch(actor.party, &access, bytes, Stored::Unknown)?;
+                self.touch(
+                    actor.party,
+                    &Access { event, who, observer },
+                    elements.bytes(lanes),
+                    Stored::Unknown,
+                )?;
             }
         }
         Ok(())
@@ -162,18 +179,10 @@ impl Checker {
     }
 
     /// Returns the lanes that load what nothing wrote.
-    pub(crate) fn load(
-        &mut self,
-        actor: Actor,
-        address: usize,
-        size: usize,
-        is_run: bool,
-    ) -> Finding<u32> {
-        self.touch_elements(actor, Kind::Read, address, size, is_run)?;
-        let (step, mask, mut unwritten) = (if is_run { size } else { 0 }, actor.threads.mask(), 0);
-        let bytes = |lanes: Range<usize>| {
-            address + lanes.start * step..address + (lanes.end - 1) * step + size
-        };
+    pub(crate) fn load(&mut self, elements: Elements) -> Finding<u32> {
+        self.batch(elements, Kind::Read)?;
+        let (actor, bytes) = (elements.actor, |lanes: Range<usize>| elements.bytes(lanes));
+        let (mask, mut unwritten) = (actor.threads.mask(), 0);
         let suspect =
             stretches(mask).filter(|lanes| !self.contents.is_written(bytes(lanes.clone())));
         for lane in
@@ -191,17 +200,11 @@ impl Checker {
     }
 
     /// `unwritten` has the lanes that store a copy of what nothing wrote.
-    pub(crate) fn store(
-        &mut self,
-        actor: Actor,
-        address: usize,
-        size: usize,
-        is_run: bool,
-        unwritten: u32,
-    ) -> Finding {
-        self.touch_elements(actor, Kind::Write, address, size, is_run)?;
+    pub(crate) fn store(&mut self, elements: Elements, unwritten: u32) -> Finding {
+        self.batch(elements, Kind::Write)?;
+        let (Elements { actor, address, size, .. }, mask) =
+            (elements, elements.actor.threads.mask());
         self.check_scratch(actor, &(address..address + size));
-        let (step, mask) = (if is_run { size } else { 0 }, actor.threads.mask());
         let group = &self.groups[actor.party];
         if mask & unwritten != 0 && group.has_loaded_taint && !group.ub.contains(&address) {
             self.deferred_error.get_or_insert_with(|| {
@@ -212,10 +215,7 @@ impl Checker {
             [(mask & !unwritten, State::Written), (mask & unwritten, State::Unwritten)]
         {
             for lanes in stretches(lanes) {
-                self.contents.set(
-                    address + lanes.start * step..address + (lanes.end - 1) * step + size,
-                    state,
-                );
+                self.contents.set(elements.bytes(lanes), state);
             }
         }
         Ok(())
@@ -260,7 +260,7 @@ impl Checker {
 
     pub(crate) fn host_read(&mut self, actor: Actor, read: &HostRead) -> Finding {
         let HostRead { ref bytes, first, element_size } = *read;
-        self.touch_elements(actor, Kind::Read, bytes.start, bytes.len(), false)?;
+        self.batch(Elements::alone(actor, bytes.start, bytes.len()), Kind::Read)?;
         let index = |address: usize| first + (address - bytes.start) / element_size;
         let mut gaps = Vec::<Range<usize>>::new();
         for gap in self.contents.gaps(bytes.clone()) {

@@ -9,6 +9,7 @@ use pto_ir::ir::SyncOp;
 use pto_ir::lang::Team;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::batch::Elements;
 use super::clocks::Fence;
 use super::collectives::Entry;
 use super::contents::{Contents, State};
@@ -68,6 +69,8 @@ pub(crate) struct Checker {
     vacant: Vec<usize>,
     pub(super) shadow: Shadow,
     pub(super) contents: Contents,
+    /// Accesses of the running warp that are not in shadow memory yet.
+    pub(super) batch: Option<Elements>,
     pub(super) words: WordMap<Word>,
     pub(super) packets: Packets,
     pub(super) hazards: Hazards,
@@ -105,6 +108,7 @@ impl Checker {
             vacant: Vec::new(),
             shadow: Shadow::default(),
             contents: Contents::default(),
+            batch: None,
             words: Default::default(),
             packets: Default::default(),
             hazards: Hazards::default(),

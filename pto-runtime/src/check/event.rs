@@ -145,7 +145,7 @@ pub(super) struct Accessors(u16);
 
 impl Accessors {
     const THREAD_BITS: u32 = 12;
-    const ONE: u32 = 0;
+    pub(super) const ONE: u32 = 0;
     pub(super) const LANES: u32 = 1;
     /// Plus the logarithm of the elements' size.
     const RUN: u32 = 2;

@@ -1,12 +1,13 @@
 //! The updates of one word, and what a wait on it proves.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::event::{Event, Kind, Landing, Observer, Origin, Proof};
 use super::update::{Change, Published, Update};
-use super::vector_clock::{ALL, VectorClock};
+use super::vector_clock::{ALL, Agent, VectorClock};
 use crate::action::{Condition, Threads};
 
 /// A wait weighs at least this many of the latest updates. It is ordered after all older ones.
@@ -18,6 +19,7 @@ const SIGNALS_SHOWN: usize = 16;
 
 /// A wait that has ended.
 struct Waiter {
+    block: Agent,
     event: Arc<Event>,
     threads: Threads,
     condition: Condition,
@@ -54,7 +56,7 @@ struct Past {
     published: Published,
     /// So many updates had landed when a wait last ended.
     consumed: usize,
-    waiters: Vec<Waiter>,
+    waiters: VecDeque<Waiter>,
     /// The last update before a plain write, with its value, if no wait had seen it.
     erased: Option<((Origin, u32), u64)>,
     /// The last wait since the last update: its clock and its condition, and what it proved. All the
@@ -393,13 +395,12 @@ impl History {
         }
         let past = self.past.get_or_insert_default();
         (past.consumed, past.erased) = (self.updates.len(), None);
-        past.waiters.retain(|other| {
-            other.threads != threads || other.event.origin.agent(0) != event.origin.agent(0)
-        });
-        if past.waiters.len() == WAITS {
-            past.waiters.remove(0);
+        let block = event.origin.agent(ALL);
+        let own = past.waiters.iter().position(|it| (it.block, it.threads) == (block, threads));
+        if let Some(place) = own.or((past.waiters.len() == WAITS).then_some(0)) {
+            past.waiters.remove(place);
         }
-        past.waiters.push(Waiter { event, threads, condition, worst: present });
+        past.waiters.push_back(Waiter { block, event, threads, condition, worst: present });
         Ok(())
     }
 }

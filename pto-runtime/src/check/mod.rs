@@ -7,6 +7,7 @@
 
 mod access;
 mod area;
+mod batch;
 mod checker;
 mod clocks;
 mod collectives;
@@ -30,6 +31,7 @@ mod vector_clock;
 mod word;
 
 pub(crate) use self::area::{Area, Flow};
+pub(crate) use self::batch::Elements;
 pub(crate) use self::checker::{Checker, Ending, LaunchId};
 pub(crate) use self::hazards::WriteBack;
 pub(crate) use self::packets::Test;

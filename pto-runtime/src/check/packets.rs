@@ -216,7 +216,9 @@ impl Checker {
             observer.follows(access.thread_at(address), &poll.event, thread)
         };
         // A loop that others know to be past its poll has accepted what it found.
-        for (&address, suspect) in self.packets.suspects.range(bytes.clone()) {
+        let suspects =
+            (!self.packets.suspects.is_empty()).then(|| self.packets.suspects.range(bytes.clone()));
+        for (&address, suspect) in suspects.into_iter().flatten() {
             if is_after(access.observer, address, &suspect.poll, suspect.thread) {
                 return Err(suspect.report(address));
             }

@@ -70,6 +70,17 @@ impl Record {
         if self.event.merged.is_empty() { std::slice::from_ref(self) } else { &self.event.merged }
     }
 
+    /// Its thread if it has just one, or else [`ALL`].
+    fn thread(&self) -> u32 {
+        let is_alone = self.who.form() == Accessors::ONE && self.event.merged.is_empty();
+        if is_alone { self.who.at(0, &self.event).first() } else { ALL }
+    }
+
+    /// A quick test, which may miss that each of several threads' accesses is over.
+    fn is_over(&self, observer: Observer<'_>) -> bool {
+        observer.sees_end(&self.event, self.thread())
+    }
+
     /// Whether `access` is the same threads' again, or another part of the same operation.
     fn is_continued_by(&self, access: &Access<'_>) -> bool {
         let (earlier, later) = (&self.event, access.event);
@@ -99,8 +110,12 @@ impl Record {
             let address = piece.start;
             let (earlier, later) =
                 (self.who.at(address, &self.event), access.who.at(address, access.event));
-            let mut pairs = earlier.each().flat_map(|a| later.each().map(move |b| [a, b]));
-            let threads = pairs.find(|&[a, b]| !access.observer.follows(b, &self.event, a))?;
+            let is_own = self.event.landing == Landing::AtOnce
+                && self.event.origin.has_block_of(access.observer.origin);
+            let threads = earlier.each().find_map(|a| {
+                let b = later.each().find(|&b| !is_own || a != b)?;
+                (!access.observer.sees_end(&self.event, a)).then_some([a, b])
+            })?;
             let has_landed = access.observer.sees_store(&self.event, address, self.serial);
             (!has_landed).then_some((address, threads))
         })
@@ -196,7 +211,7 @@ fn find_race(
 ) -> Option<Race> {
     record.members().iter().find_map(|member| {
         let (event, mut rest) = (&member.event, bytes.clone());
-        if record.members().len() > 1 && access.observer.sees_end(event, ALL) {
+        if record.members().len() > 1 && member.is_over(access.observer) {
             return None;
         }
         loop {
@@ -261,7 +276,7 @@ impl Shadow {
         self.serial = self.serial.max(serial.saturating_add(serial % 2));
         let is_earlier = |record: &Record| {
             record.event.kind == Kind::Poll
-                && (record.is_continued_by(access) || access.observer.sees_end(&record.event, ALL))
+                && (record.is_continued_by(access) || record.is_over(access.observer))
         };
         let is_as_good = |record: &Record| {
             record.serial == serial
@@ -300,7 +315,7 @@ impl Shadow {
             let line = self.lines.get(in_line.start)?;
             line.iter().filter(|record| conflicts(record.event.kind)).find_map(|record| {
                 let shared = record.addresses(&in_line);
-                let is_open = !shared.is_empty() && !access.observer.sees_end(&record.event, ALL);
+                let is_open = !shared.is_empty() && !record.is_over(access.observer);
                 is_open.then(|| find_race(line, record, access, shared, &matters))?
             })
         })
@@ -397,24 +412,25 @@ fn insert(line: &mut Line, access: &Access<'_>, bytes: Range<u8>, serial: u32) {
     }
 }
 
-/// `ended` is an event that the observer knows to be over.
+/// `ended` is an event, and a thread whose part in it the observer knows to be over.
 fn record_in_line(
     line: &mut Line,
     access: &Access<'_>,
     in_line: Range<usize>,
     serial: u32,
-    ended: &mut Option<Arc<Event>>,
+    ended: &mut Option<(Arc<Event>, u32)>,
 ) -> Result<(), Race> {
     let (bytes, kind) = (offsets(&in_line), access.event.kind);
     let mut is_over = |record: &Record| {
-        if ended.as_ref().is_some_and(|ended| Arc::ptr_eq(ended, &record.event))
+        let key = (Arc::as_ptr(&record.event), record.thread());
+        if ended.as_ref().is_some_and(|(event, thread)| (Arc::as_ptr(event), *thread) == key)
             || record.is_continued_by(access)
         {
             return true;
         }
-        let is_over = access.observer.sees_end(&record.event, ALL);
+        let is_over = record.is_over(access.observer);
         if is_over && record.event.merged.is_empty() {
-            *ended = Some(record.event.clone());
+            *ended = Some((record.event.clone(), record.thread()));
         }
         is_over
     };

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pto_ir::chip::WARP_SIZE;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::clocks::{Clocks, Fence, FenceTimes};
 use super::event::{Event, Execution, Kind, Landing, LastWait, Origin, Slot};
@@ -103,14 +103,6 @@ impl ThreadGroup {
 
     pub(super) fn agent(&self, part: u32) -> Agent {
         Agent { pe: self.execution.pe, chain: self.execution.chain, block: self.block, part }
-    }
-
-    /// The fewest agents that stand for these threads.
-    fn agents(&self, threads: Threads) -> SmallVec<[Agent; 1]> {
-        match threads {
-            Threads::Lanes { warp, mask: u32::MAX } => smallvec![self.agent(ALL).warp(warp)],
-            _ => threads.each().map(|thread| self.agent(thread)).collect(),
-        }
     }
 
     fn tick(&mut self) {
@@ -269,29 +261,44 @@ impl ThreadGroup {
         (mask != 0).then_some(Threads::Lanes { warp, mask })
     }
 
-    /// Adds to `clock` what a thread has polled, and forgets that.
-    fn take_polled(&mut self, thread: u32, clock: &mut VectorClock) {
-        let (reader, warp) = (self.agent(ALL), self.warp_mut(thread / WARP_SIZE));
-        warp.has_polled &= !(1 << (thread % WARP_SIZE));
-        for (store, writer) in warp.polled[(thread % WARP_SIZE) as usize].drain(..) {
-            store.tell(writer, reader, clock);
+    /// Adds to `clock` what some of `threads` have polled, and forgets that.
+    fn take_polled(&mut self, threads: Threads, clock: &mut VectorClock) {
+        let Some(pollers @ Threads::Lanes { warp, mask }) = self.pollers(threads) else { return };
+        let (reader, warp) = (self.agent(ALL), self.warp_mut(warp));
+        warp.has_polled &= !mask;
+        // Each store was made by the lanes of one warp, which may need only one entry between them.
+        let mut stores = Vec::<(Arc<Release>, u32, u32)>::new();
+        for thread in pollers.each() {
+            for (store, writer) in warp.polled[(thread % WARP_SIZE) as usize].drain(..) {
+                let (its_warp, lane) = (writer / WARP_SIZE, 1 << (writer % WARP_SIZE));
+                let mut latest = stores.iter_mut().rev().take(MAX_POLLED);
+                match latest
+                    .find(|(other, warp, _)| Arc::ptr_eq(other, &store) && *warp == its_warp)
+                {
+                    Some((.., lanes)) => *lanes |= lane,
+                    None => stores.push((store, its_warp, lane)),
+                }
+            }
+        }
+        // A vector core's number passes for that of a lane too.
+        for (store, warp, mask) in stores {
+            store.tell(Threads::Lanes { warp, mask }, reader, clock);
         }
     }
 
     fn settle_polls(&mut self, threads: Threads) {
         for thread in self.pollers(threads).into_iter().flat_map(Threads::each) {
             let mut news = VectorClock::default();
-            self.take_polled(thread, &mut news);
+            self.take_polled(Threads::one(thread), &mut news);
             self.learn(Threads::one(thread), &news);
         }
     }
 
-    /// Says whether any of the threads was not settled.
-    pub(super) fn settle(&mut self, threads: Threads) -> bool {
+    fn settle(&mut self, threads: Threads) {
         let is_fenced =
             |(_, clocks): &(Threads, &Clocks)| clocks.own_fences != FenceTimes::default();
         if self.pollers(threads).is_none() && !self.sets(threads).any(|set| is_fenced(&set)) {
-            return false;
+            return;
         }
         self.settle_polls(threads);
         let fenced = self.sets(threads).filter(is_fenced).flat_map(|(threads, _)| threads.each());
@@ -302,7 +309,6 @@ impl ThreadGroup {
                 clocks.add_fences(std::iter::once(agent), times);
             });
         }
-        true
     }
 
     pub(super) fn learn(&mut self, threads: Threads, news: &VectorClock) {
@@ -320,7 +326,7 @@ impl ThreadGroup {
         let (Threads::Lanes { warp, mask }, true) = (threads, threads.mask().is_power_of_two())
         else {
             let mut news = VectorClock::default();
-            store.tell(writer, self.agent(ALL), &mut news);
+            store.tell(Threads::one(writer), self.agent(ALL), &mut news);
             return self.learn(threads, &news);
         };
         self.has_news = true;
@@ -344,9 +350,7 @@ impl ThreadGroup {
     /// Adds to `joined` all that some lanes of one warp know.
     fn gather(&mut self, warp: u32, mask: u32, joined: &mut Clocks) {
         let threads = Threads::Lanes { warp, mask };
-        for thread in self.pollers(threads).into_iter().flat_map(Threads::each) {
-            self.take_polled(thread, &mut joined.clock);
-        }
+        self.take_polled(threads, &mut joined.clock);
         let mut fences = SmallVec::<[(FenceTimes, u32); 1]>::new();
         for (threads, clocks) in self.sets(threads) {
             joined.join(clocks);
@@ -357,7 +361,10 @@ impl ThreadGroup {
         }
         for (times, mask) in fences.into_iter().filter(|(times, _)| *times != FenceTimes::default())
         {
-            joined.add_fences(self.agents(Threads::Lanes { warp, mask }).into_iter(), times);
+            joined.add_fences(
+                self.agent(ALL).parts(Threads::Lanes { warp, mask }).into_iter(),
+                times,
+            );
         }
     }
 
@@ -372,7 +379,7 @@ impl ThreadGroup {
             }
             Threads::Lanes { warp, mask } => self.gather(warp, mask, &mut joined),
         }
-        for agent in self.agents(threads) {
+        for agent in self.agent(ALL).parts(threads) {
             joined.clock.learn(Phase::Issued, agent, self.now);
         }
         self.flushed_at = self.now;

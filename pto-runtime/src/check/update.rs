@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use pto_ir::ir::Scalar;
 
 use super::event::{Event, Kind, Observer, Origin, Slot};
-use super::vector_clock::{Agent, Phase, VectorClock};
+use super::vector_clock::{ALL, Agent, Phase, VectorClock};
+use crate::action::Threads;
 
 /// How an update depends on the value before it.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,15 +49,15 @@ impl Release {
         self.fenced.is_some() && matches!(self.event.slot, Slot::Word(_))
     }
 
-    /// What anyone knows who has seen `thread`'s update, except that the update itself has landed.
-    fn published(&self, thread: u32) -> VectorClock {
-        let agent = self.event.origin.agent(thread);
+    /// What anyone knows who has seen the updates of `threads`, except that those have landed.
+    fn published(&self, threads: Threads) -> VectorClock {
+        let block = self.event.origin.agent(ALL);
         let mut published = self.fenced.as_ref().map_or(&self.clock, |[all, _]| all).clone();
-        if self.fenced.is_none() {
+        for agent in block.parts(threads).into_iter().filter(|_| self.fenced.is_none()) {
             published.learn(Phase::Issued, agent, self.event.time);
         }
         if let Some(target) = self.late_target {
-            published.promote(agent.pe, Phase::Fenced, Phase::Delivered(target));
+            published.promote(block.pe, Phase::Fenced, Phase::Delivered(target));
         }
         published
     }
@@ -66,9 +67,9 @@ impl Release {
         self.fenced.as_ref().map(|[_, in_block]| in_block).filter(|clock| !clock.is_empty())
     }
 
-    /// Adds what a thread at `reader` learns by polling the word that `thread` has stored.
-    pub(super) fn tell(&self, thread: u32, reader: Agent, clock: &mut VectorClock) {
-        clock.join(&self.published(thread));
+    /// Adds what a thread at `reader` learns by polling the words that `threads` have stored.
+    pub(super) fn tell(&self, threads: Threads, reader: Agent, clock: &mut VectorClock) {
+        clock.join(&self.published(threads));
         let own =
             self.published_in_block().filter(|_| self.event.origin.agent(reader.part) == reader);
         own.inspect(|in_block| clock.join(in_block));
@@ -117,7 +118,8 @@ impl Update {
 
     fn published_to_all(&self) -> &VectorClock {
         self.published.get_or_init(|| {
-            let (mut published, event) = (self.release.published(self.thread), &self.event);
+            let (mut published, event) =
+                (self.release.published(Threads::one(self.thread)), &self.event);
             match event.slot {
                 Slot::None => {}
                 Slot::Part(slot) => {

@@ -5,6 +5,7 @@
 //! it, so its launches reuse each other's entries, and clocks do not grow with their number.
 
 use pto_ir::chip::{MAX_BLOCK_THREADS, WARP_SIZE};
+use smallvec::{SmallVec, smallvec};
 
 use super::trie::{Join, Trie};
 use crate::action::Threads;
@@ -44,15 +45,20 @@ impl Agent {
         Self { pe: u32::MAX, chain, block, part: FIRST_SLOT }
     }
 
-    /// The agents that contain this one, from the largest down to itself.
-    fn enclosing(self) -> impl Iterator<Item = Self> {
-        let is_thread = self.part < MAX_BLOCK_THREADS;
-        let larger = [
-            (self.part <= ALL && self.block != EVERY_BLOCK).then_some(self.whole_chain()),
-            (self.part < ALL).then_some(self.with(ALL)),
-            is_thread.then(|| self.warp(self.part / WARP_SIZE)),
-        ];
-        larger.into_iter().flatten().chain([self])
+    /// Whether `test` holds of the agent, or of one that contains it. The largest is tried first.
+    fn any_enclosing(self, mut test: impl FnMut(Self) -> bool) -> bool {
+        (self.part <= ALL && self.block != EVERY_BLOCK && test(self.whole_chain()))
+            || (self.part < ALL && test(self.with(ALL)))
+            || (self.part < MAX_BLOCK_THREADS && test(self.warp(self.part / WARP_SIZE)))
+            || test(self)
+    }
+
+    /// The fewest agents that stand for these threads of its block.
+    pub(super) fn parts(self, threads: Threads) -> SmallVec<[Self; 1]> {
+        match threads {
+            Threads::Lanes { warp, mask: u32::MAX } => smallvec![self.warp(warp)],
+            _ => threads.each().map(|thread| self.with(thread)).collect(),
+        }
     }
 
     fn key(self) -> u128 {
@@ -151,10 +157,7 @@ impl VectorClock {
     fn any_time(&self, phase: Phase, agent: Agent, mut test: impl FnMut(u64) -> bool) -> bool {
         let mut among = |phase: Phase, agent: Agent| {
             self.0.get(phase.key(agent.pe)).is_some_and(|agents| {
-                agent
-                    .enclosing()
-                    .filter_map(|agent| agents.get(agent.key()))
-                    .any(|&time| test(time))
+                agent.any_enclosing(|agent| agents.get(agent.key()).is_some_and(|&time| test(time)))
             })
         };
         among(phase, agent)

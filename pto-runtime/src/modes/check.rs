@@ -19,8 +19,8 @@ use crate::action::{
     Met, Stage, Step, Threads, Token, Transfer, Wait, WordAccess,
 };
 use crate::check::{
-    Area, Checker, Ending, Finding, Flow, LaunchId, PendingUpdate, Signal, Test, VectorClock,
-    WriteBack,
+    Area, Checker, Elements, Ending, Finding, Flow, LaunchId, PendingUpdate, Signal, Test,
+    VectorClock, WriteBack,
 };
 use crate::coverage::Coverage;
 use crate::device::{
@@ -148,9 +148,14 @@ impl Check {
         }
         reply.map_or(Ok(()), |reply| checker.flows(actor, &[Flow::fill(reply)], completion))?;
         let (is_unwritten, nothing) = (access.marked & actor.threads.mask() != 0, |()| (None, 0));
+        let elements = Elements {
+            home,
+            has_more: call.precedes(),
+            ..Elements::alone(actor, address, target.len())
+        };
         let signal = match access.op {
             ElementOp::Load(Access::Plain) => {
-                return Ok((None, checker.load(actor, address, target.len(), false)?));
+                return Ok((None, checker.load(elements)?));
             }
             ElementOp::Load(Access::Volatile) => {
                 return checker
@@ -160,10 +165,14 @@ impl Check {
             ElementOp::Amo(_) if op == AmoOp::Fetch => {
                 return checker.fetch(actor, address, element, home, completion).map(nothing);
             }
-            ElementOp::Store(Access::Plain) if is_unwritten || !element.is_integer() => {
-                checker.flows(actor, &[Flow::fill(target)], completion)?;
-                checker.declare(if is_unwritten { target.bytes() } else { 0..0 });
-                return Ok((None, 0));
+            // Only an integer can serve as a signal.
+            ElementOp::Store(Access::Plain) if !element.is_integer() => {
+                return checker.store(elements, access.marked).map(nothing);
+            }
+            ElementOp::Store(Access::Plain) if is_unwritten => {
+                return checker
+                    .store(Elements { has_more: false, ..elements }, access.marked)
+                    .map(nothing);
             }
             ElementOp::Store(Access::Plain) => signal.as_put(),
             ElementOp::Store(Access::Volatile) => signal.as_volatile_store(),
@@ -270,7 +279,9 @@ impl Executor for Check {
     }
 
     fn write(&self, task: Task<'_>, actor: Actor, bytes: Range<usize>) -> Result<(), Stop> {
-        self.tell(task, |checker| checker.store(actor, bytes.start, bytes.len(), false, 0))
+        self.tell(task, |checker| {
+            checker.store(Elements::alone(actor, bytes.start, bytes.len()), 0)
+        })
     }
 
     fn reach(&self, task: Task<'_>, core: &Core, milestone: Milestone) -> Result<(), Stop> {
@@ -511,14 +522,16 @@ impl Executor for Check {
     fn observe(&self, call: Call<'_>, access: &Observation) -> Result<u32, Stop> {
         let Observation { touch, element, address, is_run, values, operand, unwritten } = *access;
         let (actor, task, size) = (call.actor(), call.task, element.size() as usize);
+        let elements =
+            Elements { is_run, has_more: call.precedes(), ..Elements::alone(actor, address, size) };
         let signal = match touch {
             Touch::Load => {
-                return self.tell(task, |checker| checker.load(actor, address, size, is_run));
+                return self.tell(task, |checker| checker.load(elements));
             }
             Touch::Store => {
                 return self.tell(task, |checker| {
                     Self::tell_scalar_store(checker, call, address);
-                    checker.store(actor, address, size, is_run, unwritten).map(|()| 0)
+                    checker.store(elements, unwritten).map(|()| 0)
                 });
             }
             Touch::Poll { test } => {
