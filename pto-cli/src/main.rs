@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
+use pto_runtime::__command::WarningOptions;
 use pto_runtime::{Dump, Ir, Profile, Target};
 
 use crate::files::{Source, print};
@@ -18,7 +19,7 @@ use crate::files::{Source, print};
 const EXAMPLES: &str = "Examples:
   pto new ring                               Make a crate with a kernel and a test
   PTO_DUMP=ir PTO_DUMP_DIR=. cargo run       Write its kernels to .ptoir files
-  pto verify pass_on.ptoir
+  pto verify pass_on.ptoir --target ascend910b
   pto lower pass_on.ptoir --emit asm
   pto run pass_on.ptoir --pes 4 --arg inbox=zeros:64 --arg message=in{pe}.npy --out inbox=out.npy
   pto explain data-race
@@ -30,8 +31,14 @@ A FILE of `-` is standard input. The exit status is 1 for a fault, and 2 for bad
 #[command(name = "pto", version, after_help = EXAMPLES)]
 enum Command {
     /// Check that a file parses, and breaks no rule
+    #[command(after_help = "Example:\n  pto verify send.ptoir --target ascend910b --deny-warnings")]
     Verify {
         file: PathBuf,
+        /// Also warn of what this chip would refuse, as far as that needs no data
+        #[arg(long, value_name = "CHIP", value_parser = target, env = "PTO_TARGET")]
+        target: Option<Target>,
+        #[command(flatten)]
+        warnings: WarningOptions,
     },
     /// Print a file in the standard layout, with its comments
     Fmt {
@@ -140,7 +147,10 @@ fn targets() -> String {
 
 fn execute(command: Command) -> Outcome {
     match command {
-        Command::Verify { file } => Source::read(&file)?.ir().map(drop),
+        Command::Verify { file, target, warnings } => {
+            warnings.verify(&Source::read(&file)?.ir()?, target)?.iter().for_each(report);
+            Ok(())
+        }
         Command::Fmt { file, write, check } => format(&Source::read(&file)?, write, check),
         Command::Lower { file, target, profile, emit } => {
             lower(&Source::read(&file)?.ir()?, target, profile, emit)
@@ -164,14 +174,19 @@ fn hide_printing_panics() {
     }));
 }
 
+/// Writes to standard error. If that fails, there is nowhere left to say so.
+fn report(text: impl std::fmt::Display) {
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{text}\n").as_bytes());
+}
+
 fn main() -> ExitCode {
     hide_printing_panics();
-    let (report, status) = match execute(Command::parse()) {
+    let (text, status) = match execute(Command::parse()) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Usage(message)) => (format!("error: {message}"), 2),
         Err(Failure::Other(message)) => (format!("error: {message}"), 1),
         Err(Failure::Library(error)) => (error.to_string(), error.exit_code()),
     };
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), (report + "\n").as_bytes());
+    report(text);
     status.into()
 }

@@ -14,10 +14,27 @@ pub const UB_ALIGNMENT: u64 = 32;
 
 const KIB: u64 = 1024;
 
+/// Chips that accept the same instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Family {
+    /// The 910B and the 910C.
+    Ascend910,
+    /// The 950.
+    Ascend950,
+}
+
+impl Family {
+    /// Every family, in declaration order.
+    pub const ALL: &'static [Self] = &[Self::Ascend910, Self::Ascend950];
+}
+
 /// What the compiler and the simulator know of a chip.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Chip {
+    /// Whose rules it follows.
+    pub family: Family,
     /// Vector cores (AIV). A block holds one until it ends.
     pub vector_cores: u32,
     /// Cube cores (AIC). Likewise.
@@ -37,6 +54,7 @@ pub struct Chip {
 }
 
 const ASCEND_910: Chip = Chip {
+    family: Family::Ascend910,
     vector_cores: 48,
     cube_cores: 24,
     bank_bytes: [192 * KIB, 512 * KIB, 64 * KIB, 64 * KIB, 128 * KIB],
@@ -48,6 +66,7 @@ const ASCEND_910: Chip = Chip {
 };
 
 const ASCEND_950: Chip = Chip {
+    family: Family::Ascend950,
     vector_cores: 64,
     cube_cores: 32,
     bank_bytes: [248 * KIB, 512 * KIB, 64 * KIB, 64 * KIB, 256 * KIB],

@@ -47,6 +47,22 @@ keywords! {
     }
 }
 
+impl Code {
+    /// Whether it names a warning, after which a run goes on.
+    pub const fn is_warning(self) -> bool {
+        matches!(
+            self,
+            Self::ChipRule
+                | Self::EngineFallback
+                | Self::FalseSharing
+                | Self::SkippedRead
+                | Self::UnexpectedBuffer
+                | Self::UnwaitedEvent
+                | Self::UnwrittenBuffer
+        )
+    }
+}
+
 /// A report shows this many of the errors that one pass has found.
 const MAX_SHOWN: usize = 20;
 
@@ -62,6 +78,7 @@ struct Contents {
     notes: Vec<String>,
     help: Option<String>,
     seed: Option<u64>,
+    is_warning: bool,
     /// Further errors that the same pass found.
     others: Vec<Diagnostic>,
 }
@@ -77,6 +94,7 @@ impl Diagnostic {
             notes: Vec::new(),
             help: None,
             seed: None,
+            is_warning: code.is_warning(),
             others: Vec::new(),
         }))
     }
@@ -107,6 +125,13 @@ impl Diagnostic {
     #[must_use]
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
+        self
+    }
+
+    /// Makes an error of a warning. It keeps its code.
+    #[must_use]
+    pub fn into_error(mut self) -> Self {
+        self.0.is_warning = false;
         self
     }
 
@@ -177,17 +202,8 @@ fn annotate<'a>(
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Contents { code, message, labels, notes, help, seed: _, others } = &*self.0;
-        let is_warning = matches!(
-            code,
-            Code::EngineFallback
-                | Code::FalseSharing
-                | Code::SkippedRead
-                | Code::UnexpectedBuffer
-                | Code::UnwaitedEvent
-                | Code::UnwrittenBuffer
-        );
-        let level = if is_warning { Level::WARNING } else { Level::ERROR };
+        let Contents { code, message, labels, notes, help, seed: _, is_warning, others } = &*self.0;
+        let level = if *is_warning { Level::WARNING } else { Level::ERROR };
         let mut group = Group::with_title(level.primary_title(message).id(code.name()));
         for (location, label) in labels {
             group = annotate(group, location, AnnotationKind::Primary, label.clone());

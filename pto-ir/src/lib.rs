@@ -12,6 +12,7 @@ pub mod lang;
 mod location;
 mod ops;
 mod passes;
+pub mod rules;
 #[doc(hidden)]
 pub mod stage;
 #[doc(hidden)]

@@ -89,6 +89,16 @@ impl Warning {
     pub fn code(&self) -> &'static str {
         self.0.code().name()
     }
+
+    /// The first line of the report, without the code.
+    pub fn message(&self) -> &str {
+        self.0.message()
+    }
+
+    /// The file and line that the report points at first.
+    pub fn location(&self) -> Option<(&str, u32)> {
+        self.0.location().map(|location| (&*location.file, location.line))
+    }
 }
 
 impl fmt::Display for Warning {

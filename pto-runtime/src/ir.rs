@@ -15,7 +15,7 @@ use crate::host::{Contents, Grid, submit};
 use crate::kernels::{Definition, KernelId};
 use crate::timing::mte_limit;
 use crate::{
-    Argument, CcuHandle, DeviceBuffer, Dump, Error, Extent, Profile, Queue, Result, Target,
+    Argument, CcuHandle, DeviceBuffer, Dump, Error, Extent, Profile, Queue, Result, Target, Warning,
 };
 
 /// A kernel and the functions that it calls.
@@ -157,6 +157,14 @@ impl Ir {
     pub fn verify(&self) -> Result<()> {
         pto_ir::verify(Module::clone(&self.module))?;
         Ok(())
+    }
+
+    /// The warnings that the kernel draws on `target` whatever its data: `engine-fallback`, and the
+    /// chip rules that need no run. It fails if the kernel cannot be compiled for that chip.
+    pub fn warnings(&self, target: Target) -> Result<Vec<Warning>> {
+        let lowered = self.lowered(&Profile::builtin(target))?;
+        let all = lowered.warnings().iter().cloned().chain(pto_ir::rules::warnings(&lowered));
+        Ok(all.map(Warning).collect())
     }
 
     /// The chip that the kernel needs, unless it runs on any.

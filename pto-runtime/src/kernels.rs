@@ -17,6 +17,8 @@ use crate::site::CallSite;
 pub(crate) struct Kernel {
     pub(crate) module: Lowered,
     pub(crate) program: Program,
+    /// The chip rules that its IR breaks. Only check mode asks.
+    pub(crate) chip_warnings: OnceLock<Vec<Diagnostic>>,
 }
 
 /// Tells kernels apart.
@@ -63,7 +65,7 @@ pub(crate) fn compile(
         let module = pto_ir::lower(&pto_ir::verify(module)?, target, mte_limit)?;
         let program = Program::compile(&module, variant, &mut Listings::default())?;
         // The cache never forgets, so reports may keep references into a kernel.
-        Ok(&*Box::leak(Box::new(Kernel { module, program })))
+        Ok(&*Box::leak(Box::new(Kernel { module, program, chip_warnings: OnceLock::new() })))
     };
     entry.get_or_init(compile).clone()
 }

@@ -42,6 +42,7 @@ mod ranks;
 mod scheduler;
 mod site;
 mod timing;
+mod warnings;
 mod world;
 
 pub use coverage::Coverage;
@@ -138,4 +139,5 @@ pub mod __command {
     pub use pto_ir::ir::{Constant, Scalar};
 
     pub use crate::outputs::{folder_of, resolve};
+    pub use crate::warnings::WarningOptions;
 }

@@ -9,6 +9,7 @@ use pto_ir::chip::MAX_PES;
 use pto_ir::{Code, Diagnostic};
 
 use crate::timing::mte_limit;
+use crate::warnings::{Policy, WarningOptions};
 use crate::{Error, Profile, Result, Target, ranks};
 
 const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
@@ -114,6 +115,8 @@ pub(crate) struct Choices {
     /// The schedules to try in check mode [default: 1] [env: PTO_SCHEDULES]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub(crate) schedules: Option<u64>,
+    #[command(flatten)]
+    pub(crate) warnings: WarningOptions,
     /// A chip profile in TOML, in place of the built-in one [env: PTO_PROFILE]
     #[arg(long = "profile", value_name = "FILE")]
     pub(crate) profile_file: Option<PathBuf>,
@@ -163,6 +166,7 @@ pub(crate) struct Settings {
     pub(crate) model: Model,
     pub(crate) seed: u64,
     pub(crate) schedules: u64,
+    pub(crate) warnings: Policy,
     pub(crate) profile: Profile,
     /// The largest transfer, in bytes, that goes by MTE. It follows from the profile.
     pub(crate) mte_limit: u64,
@@ -202,6 +206,7 @@ impl Choices {
             model: or_variable(self.model, "PTO_MODEL", keyword)?.unwrap_or_default(),
             seed: or_variable(self.seed, "PTO_SEED", seed)?.unwrap_or(0),
             schedules: checked(self.schedules, "`schedules`", "PTO_SCHEDULES", count)?.unwrap_or(1),
+            warnings: self.warnings.settle()?,
             omit: self.omit.clone(),
             hang_timeout: None,
             workers: checked(self.workers, "`workers`", "PTO_WORKERS", workers)?
@@ -295,7 +300,7 @@ impl Choices {
 
 type Parsed<T> = std::result::Result<T, String>;
 
-fn invalid(option: &str, value: &str, why: &str) -> Error {
+pub(crate) fn invalid(option: &str, value: &str, why: &str) -> Error {
     Diagnostic::new(Code::InvalidOption, format!("`{value}` is not valid for {option}: {why}"))
         .into()
 }
@@ -313,7 +318,7 @@ fn checked<T: ToString>(
     }
 }
 
-fn or_variable<T>(
+pub(crate) fn or_variable<T>(
     chosen: Option<T>,
     variable: &str,
     parse: impl Fn(&str) -> Parsed<T>,
@@ -336,7 +341,7 @@ fn or_path(chosen: &Option<PathBuf>, variable: &str) -> Option<PathBuf> {
         .or_else(|| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from))
 }
 
-fn switch(text: &str) -> Parsed<bool> {
+pub(crate) fn switch(text: &str) -> Parsed<bool> {
     match &*text.to_lowercase() {
         "1" | "true" => Ok(true),
         "0" | "false" => Ok(false),
@@ -376,7 +381,7 @@ fn omission(text: &str) -> Parsed<(String, usize)> {
     parts.ok_or_else(|| "expected a kernel's name, a colon and a number".into())
 }
 
-fn one_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
+pub(crate) fn one_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
     format!("expected one of: {}", names.collect::<Vec<_>>().join(", "))
 }
 

@@ -126,6 +126,20 @@ impl World {
         fn lanes(lanes: u32) sets lanes = Some(lanes);
     }
 
+    /// Makes every warning an error with the same code. The run goes on to the end of its schedule,
+    /// and then fails with all of them.
+    pub fn deny_warnings(mut self, denies: bool) -> Self {
+        self.choices.warnings.deny_warnings = Some(denies);
+        self
+    }
+
+    /// Drops the warnings with this code, such as `"chip-rule"`. Each call adds one. If it is not the
+    /// code of a warning, [`run`](Self::run) fails with `invalid-option`.
+    pub fn allow(mut self, code: impl Into<String>) -> Self {
+        self.choices.warnings.allow.push(code.into());
+        self
+    }
+
     /// Runs `program` once for each PE, and waits for them and for their kernels.
     ///
     /// Returns their values in rank order, or the first fault, error or panic. That stops every PE:
@@ -149,7 +163,7 @@ impl World {
         settings: &Settings,
         program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
     ) -> Result<()> {
-        let (log, mut findings) = (Arc::<Log>::default(), Findings::default());
+        let (log, mut findings) = (Arc::new(Log::new(settings)), Findings::default());
         let count = settings.schedules;
         let bar = if count > 1 { ProgressBar::new(count) } else { ProgressBar::hidden() };
         let outcome = (0..count).try_for_each(|n| {
@@ -161,12 +175,13 @@ impl World {
         if let Some(coverage) = findings.coverage.filter(|_| !settings.is_quiet) {
             eprintln!("check: {coverage}");
         }
-        let warnings = log.warnings.lock().drain(..).map(Warning).collect();
+        let warnings = log.warnings.lock().take();
         *self.last_run.lock() = RunOutcome { warnings, findings };
         Ok(outcome?)
     }
 
-    /// The warnings of the last run of this world, or of a clone of it.
+    /// The warnings of the last run of this world, or of a clone of it. Those that were allowed or
+    /// denied are not among them.
     pub fn warnings(&self) -> Vec<Warning> {
         self.last_run.lock().warnings.clone()
     }

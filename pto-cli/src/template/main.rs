@@ -27,7 +27,7 @@ fn main() -> Result<()> {
 
 #[test]
 fn it_has_no_race() -> Result<()> {
-    let world = World::new(4).mode(Mode::Check).schedules(20);
+    let world = World::new(4).mode(Mode::Check).schedules(20).deny_warnings(true);
     assert_eq!(world.run(program)?, [3, 0, 1, 2]);
     Ok(())
 }

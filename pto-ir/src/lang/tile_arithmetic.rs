@@ -19,7 +19,7 @@ macro_rules! instructions {
 }
 
 macro_rules! unary {
-    ($($op:ident $text:literal $name:ident, $bound:ident, $cost:ident, $formula:literal;)*) => {
+    ($($op:ident $text:literal $name:ident, $bound:ident, $cost:ident, $formula:literal, $types:tt $rules:tt;)*) => {
         instructions! {$(
             concat!("`dst[i, j] = ", $formula, "`, for each `x = src[i, j]`."),
             $name(dst: Tile<T, R, C>, src: Tile<T, R, C>) [$bound] = Intrinsic::Unary(TileUnary::$op);
@@ -30,7 +30,7 @@ macro_rules! unary {
 unary_table!(unary);
 
 macro_rules! binary {
-    ($($op:ident $text:literal $tiles:ident $scalar:ident $rows:ident $cols:ident, $costs:tt, $symbol:literal;)*) => {
+    ($($op:ident $text:literal $tiles:ident $scalar:ident $rows:ident $cols:ident, $costs:tt, $symbol:literal, $accepts:tt;)*) => {
         instructions! {$(
             concat!("`dst[i, j] = x[i, j] ", $symbol, " y[i, j]`"),
             $tiles(dst: Tile<T, R, C>, x: Tile<T, R, C>, y: Tile<T, R, C>) = Intrinsic::Binary(TileBinary::$op, Spread::Tile);

@@ -1,18 +1,22 @@
 //! The operations, and the one table that describes them.
 //!
 //! An [`Opcode`] names an operation, and its [`Row`] says how it is spelled, what it does with each
-//! operand, which pipe runs it and what that costs. Everything that needs such a fact reads the
-//! row: the printer and the parser, the verifier, the passes, the code generator, the checker and
-//! the timeline. The table has no catch-all arm, so an operation without a row does not build.
+//! operand, which pipe runs it, what that costs, and what each chip accepts. Everything that needs
+//! such a fact reads the row: the printer and the parser, the verifier, the passes, the chip rules,
+//! the code generator, the checker and the timeline. The table has no catch-all arm, so an
+//! operation without a row does not build.
 
+mod accepts;
 mod elementwise;
 mod intrinsic;
+mod limits;
 mod opcode;
 mod row;
 mod scalar;
 mod shmem;
 mod table;
 
+pub use accepts::{Accepts, Case, Conversions, Elements, Rule, Scratch};
 pub use elementwise::{TileBinary, TileUnary};
 pub use intrinsic::{
     Collective, CommOp, Intrinsic, Line, ReduceOp, RoundMode, Spread, TileOp, ViewOp,
@@ -29,4 +33,5 @@ pub use shmem::{
 };
 
 pub(crate) use elementwise::{binary_table, unary_table};
+pub(crate) use limits::CONVERSIONS;
 pub(crate) use scalar::atomic_table;

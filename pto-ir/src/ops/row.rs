@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::accepts::Accepts;
 use super::shmem::Scope;
 
 /// What the table says of one operation.
@@ -24,6 +25,8 @@ pub struct Row {
     pub pipe: Pipe,
     /// What it costs on the vector pipe, if it or a step of it runs there.
     pub cost: Option<CostClass>,
+    /// What each chip asks of it in vector and cube code.
+    pub accepts: Accepts,
 }
 
 impl Row {

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-use super::intrinsic::{Collective, CommOp, Intrinsic, Line, Spread, TileOp};
+use super::accepts::Accepts;
+use super::intrinsic::{Collective, CommOp, Intrinsic, Line, ReduceOp, Spread, TileOp};
+use super::limits::{self, ANY};
 use super::opcode::Opcode;
 use super::row::CostClass::{self, Arithmetic, Light};
 use super::row::Role::{self, Control, Scratch, Updated, Value, Written};
@@ -19,7 +21,8 @@ const ROWS: Role = Role::Read(Reach::Row);
 const COLS: Role = Role::Read(Reach::Col);
 
 /// A scalar operation that only computes its result. The methods below state how a row differs.
-fn named(spelling: &[&'static str]) -> Row {
+/// What the chips accept has no default, so that no row can leave it out.
+fn named(spelling: &[&'static str], accepts: Accepts) -> Row {
     Row {
         spelling: spelling.into(),
         since: 1,
@@ -29,6 +32,7 @@ fn named(spelling: &[&'static str]) -> Row {
         scope: Scope::Thread,
         pipe: Pipe::Scalar,
         cost: None,
+        accepts,
     }
 }
 
@@ -73,36 +77,41 @@ impl Row {
 impl Opcode {
     /// Its row of the table.
     pub fn row(self) -> Row {
-        let warp = |name| named(&["pto.warp.", name]).does(Effect::CrossLane, &[]).on(Pipe::Simt);
+        let warp =
+            |name| named(&["pto.warp.", name], ANY).does(Effect::CrossLane, &[]).on(Pipe::Simt);
         match self {
-            Self::Unary(op) => named(&[op.name()]),
-            Self::Binary(op) => named(&[op.name()]),
-            Self::Compare(op) => named(&[op.name()]),
-            Self::MulAdd => named(&["mul_add"]),
-            Self::Select => named(&["select"]),
-            Self::Cast => named(&["cast"]),
-            Self::Bitcast => named(&["bitcast"]),
-            Self::CheckIndex => named(&["check_index"]).faults(),
+            Self::Unary(op) => named(&[op.name()], ANY),
+            Self::Binary(op) => named(&[op.name()], ANY),
+            Self::Compare(op) => named(&[op.name()], ANY),
+            Self::MulAdd => named(&["mul_add"], ANY),
+            Self::Select => named(&["select"], ANY),
+            Self::Cast => named(&["cast"], ANY),
+            Self::Bitcast => named(&["bitcast"], ANY),
+            Self::CheckIndex => named(&["check_index"], ANY).faults(),
             Self::Identity(which) => identity(which),
-            Self::Len => named(&["pto.buffer.len"]),
-            Self::Slice => named(&["pto.buffer.slice"]).faults(),
-            Self::Reinterpret => named(&["pto.buffer.cast"]).faults(),
-            Self::Local => named(&["pto.buffer.local"]),
-            Self::Load(Access::Plain) => named(&["pto.mem.load"]).does(Effect::Reads, &[COPIED]),
-            Self::Load(Access::Volatile) => {
-                named(&["pto.mem.load_volatile"]).does(Effect::Polls, &[COPIED])
+            Self::Len => named(&["pto.buffer.len"], ANY),
+            Self::Slice => named(&["pto.buffer.slice"], ANY).faults(),
+            Self::Reinterpret => named(&["pto.buffer.cast"], ANY).faults(),
+            Self::Local => named(&["pto.buffer.local"], ANY),
+            Self::Load(Access::Plain) => {
+                named(&["pto.mem.load"], ANY).does(Effect::Reads, &[COPIED])
             }
-            Self::Store(Access::Plain) => named(&["pto.mem.store"]).writes(&[Written]),
-            Self::Store(Access::Volatile) => named(&["pto.mem.store_volatile"]).writes(&[Written]),
-            Self::Atomic(op) => named(&["pto.atomic.", op.name()]).writes(&[Updated]),
+            Self::Load(Access::Volatile) => {
+                named(&["pto.mem.load_volatile"], ANY).does(Effect::Polls, &[COPIED])
+            }
+            Self::Store(Access::Plain) => named(&["pto.mem.store"], ANY).writes(&[Written]),
+            Self::Store(Access::Volatile) => {
+                named(&["pto.mem.store_volatile"], ANY).writes(&[Written])
+            }
+            Self::Atomic(op) => named(&["pto.atomic.", op.name()], ANY).writes(&[Updated]),
             Self::Vote(op) => warp(op.name()),
             Self::Shuffle(op) => warp(op.name()),
             Self::Reduce(op) => warp(op.name()),
             Self::Sync(op) => synchronisation(op),
             Self::Transfer(which) => transfer(which),
-            Self::PutValue => named(&["pto.shmem.p"]).writes(&[Written]).on(Pipe::Engine),
+            Self::PutValue => named(&["pto.shmem.p"], ANY).writes(&[Written]).on(Pipe::Engine),
             Self::GetValue => {
-                named(&["pto.shmem.g"]).does(Effect::Polls, &[COPIED]).on(Pipe::Engine)
+                named(&["pto.shmem.g"], ANY).does(Effect::Polls, &[COPIED]).on(Pipe::Engine)
             }
             Self::Amo(amo) => remote_atomic(amo),
             Self::Intrinsic(intrinsic) => intrinsic.row(),
@@ -133,18 +142,20 @@ impl Opcode {
 
 fn identity(identity: Identity) -> Row {
     match identity {
-        Identity::MyPe => named(&["pto.id.my_pe"]),
-        Identity::PeCount => named(&["pto.id.n_pes"]),
-        Identity::LaneId => named(&["pto.id.lane_id"]).on(Pipe::Simt),
-        Identity::ThreadIdx(axis) => named(&["pto.id.thread_idx.", axis.name()]).on(Pipe::Simt),
-        Identity::BlockIdx(axis) => named(&["pto.id.block_idx.", axis.name()]),
-        Identity::BlockDim(axis) => named(&["pto.id.block_dim.", axis.name()]),
-        Identity::GridDim(axis) => named(&["pto.id.grid_dim.", axis.name()]),
+        Identity::MyPe => named(&["pto.id.my_pe"], ANY),
+        Identity::PeCount => named(&["pto.id.n_pes"], ANY),
+        Identity::LaneId => named(&["pto.id.lane_id"], ANY).on(Pipe::Simt),
+        Identity::ThreadIdx(axis) => {
+            named(&["pto.id.thread_idx.", axis.name()], ANY).on(Pipe::Simt)
+        }
+        Identity::BlockIdx(axis) => named(&["pto.id.block_idx.", axis.name()], ANY),
+        Identity::BlockDim(axis) => named(&["pto.id.block_dim.", axis.name()], ANY),
+        Identity::GridDim(axis) => named(&["pto.id.grid_dim.", axis.name()], ANY),
     }
 }
 
 fn synchronisation(op: SyncOp) -> Row {
-    let row = named(&["pto.", op.name()]).writes(&[]);
+    let row = named(&["pto.", op.name()], ANY).writes(&[]);
     match op {
         SyncOp::Threads => Row { scope: Scope::Block, ..row },
         SyncOp::Warp => row.on(Pipe::Simt),
@@ -160,11 +171,12 @@ fn synchronisation(op: SyncOp) -> Row {
 fn transfer(Transfer { direction, scope, unit, completion, form }: Transfer) -> Row {
     let (direction, unit, completion) = (direction.name(), unit.name(), completion.name());
     let row = match form {
-        Form::Contiguous => named(&["pto.shmem.", direction, unit, completion]),
-        Form::Strided => named(&["pto.shmem.i", direction, unit, completion]),
-        Form::Signalled(update) => {
-            named(&["pto.shmem.", direction, unit, "_signal", completion, ".", update.name()])
-        }
+        Form::Contiguous => named(&["pto.shmem.", direction, unit, completion], limits::COPY),
+        Form::Strided => named(&["pto.shmem.i", direction, unit, completion], limits::COPY),
+        Form::Signalled(update) => named(
+            &["pto.shmem.", direction, unit, "_signal", completion, ".", update.name()],
+            limits::COPY,
+        ),
     };
     row.writes(&[Written, COPIED, Value, Value, Updated]).on(Pipe::Engine).shared_by(scope)
 }
@@ -178,7 +190,7 @@ fn remote_atomic(Amo { op, reply }: Amo) -> Row {
         (AmoOp::Add | AmoOp::And | AmoOp::Or | AmoOp::Xor, _) => ["fetch_", op.name()],
     };
     let suffix = if reply == Reply::Deferred { "_nbi" } else { "" };
-    named(&["pto.amo.", name[0], name[1], suffix]).writes(&[Updated, Written]).on(Pipe::Engine)
+    named(&["pto.amo.", name[0], name[1], suffix], ANY).writes(&[Updated, Written]).on(Pipe::Engine)
 }
 
 impl Intrinsic {
@@ -188,51 +200,64 @@ impl Intrinsic {
             if line == Line::Row { &[Written, ROWS] } else { &[Written, COLS] }
         };
         match self {
-            Self::View(op) => named(&["pto.view.", op.name()]).faults(),
+            Self::View(op) => named(&["pto.view.", op.name()], ANY).faults(),
             Self::Tile(op) => tile(op),
             Self::Unary(op) => {
-                named(&["pto.tile.t", op.name()]).vector(op.cost(), &[Written, EACH])
+                named(&["pto.tile.t", op.name()], op.accepts()).vector(op.cost(), &[Written, EACH])
             }
-            Self::Binary(op, Spread::Tile) => {
-                named(&["pto.tile.t", op.name()]).vector(op.cost(false), &[Written, EACH])
+            Self::Binary(op, spread @ Spread::Tile) => {
+                named(&["pto.tile.t", op.name()], op.accepts(spread))
+                    .vector(op.cost(false), &[Written, EACH])
             }
-            Self::Binary(op, Spread::Scalar) => {
-                named(&["pto.tile.t", op.name(), "s"]).vector(op.cost(true), &[Written, EACH])
+            Self::Binary(op, spread @ Spread::Scalar) => {
+                named(&["pto.tile.t", op.name(), "s"], op.accepts(spread))
+                    .vector(op.cost(true), &[Written, EACH])
             }
-            Self::Binary(op, Spread::Each(line)) => {
+            Self::Binary(op, spread @ Spread::Each(line)) => {
                 let roles: &[Role] =
                     if line == Line::Row { &[Written, EACH, ROWS] } else { &[Written, EACH, COLS] };
-                named(&["pto.tile.t", line.name(), "expand", op.name()])
+                named(&["pto.tile.t", line.name(), "expand", op.name()], op.accepts(spread))
                     .vector(op.cost(false), roles)
             }
-            Self::Compare(op) => {
-                named(&["pto.tile.tcmp.", op.name()]).vector(Arithmetic, &[Written, EACH])
+            Self::Compare(op) => named(&["pto.tile.tcmp.", op.name()], limits::COMPARE)
+                .vector(Arithmetic, &[Written, EACH]),
+            Self::Convert(mode) => named(&["pto.tile.tcvt.", mode.name()], limits::CONVERT)
+                .vector(Arithmetic, &[Written, COPIED]),
+            Self::Reduce(line, op) => {
+                let accepts = match (line, op) {
+                    (Line::Row, ReduceOp::Sum) => limits::ROW_SUM,
+                    (Line::Row, ReduceOp::Max | ReduceOp::Min) => limits::ROW_EXTREME,
+                    (Line::Col, _) => limits::COL_REDUCTION,
+                };
+                named(&["pto.tile.t", line.name(), op.name()], accepts)
+                    .vector(CostClass::Reduce, by_line(line))
             }
-            Self::Convert(mode) => {
-                named(&["pto.tile.tcvt.", mode.name()]).vector(Arithmetic, &[Written, COPIED])
-            }
-            Self::Reduce(line, op) => named(&["pto.tile.t", line.name(), op.name()])
-                .vector(CostClass::Reduce, by_line(line)),
             Self::Expand(line) => {
-                named(&["pto.tile.t", line.name(), "expand"]).vector(Light, by_line(line))
+                let accepts =
+                    if line == Line::Row { limits::EXPAND_ROWS } else { limits::EXPAND_COLS };
+                named(&["pto.tile.t", line.name(), "expand"], accepts).vector(Light, by_line(line))
             }
             Self::Comm(op) => communication(op),
-            Self::Notify(update) => named(&["pto.comm.tnotify.", update.name()]).writes(&[Updated]),
-            Self::Wait(op) => {
-                named(&["pto.comm.twait.", op.name()]).does(Effect::Reads, &[Control]).waiting()
+            Self::Notify(update) => {
+                named(&["pto.comm.tnotify.", update.name()], limits::SIGNAL).writes(&[Updated])
             }
-            Self::Test(op) => {
-                named(&["pto.comm.ttest.", op.name()]).does(Effect::Polls, &[Control])
-            }
+            Self::Wait(op) => named(&["pto.comm.twait.", op.name()], limits::SIGNAL)
+                .does(Effect::Reads, &[Control])
+                .waiting(),
+            Self::Test(op) => named(&["pto.comm.ttest.", op.name()], limits::SIGNAL)
+                .does(Effect::Polls, &[Control]),
             Self::Collective(op) => collective(op),
             Self::Watch(which) => watch(which),
-            Self::TeamQuery(query) => named(&["pto.team.", query.name()]).faults(),
+            Self::TeamQuery(query) => named(&["pto.team.", query.name()], ANY).faults(),
             Self::Team(op, scope) => {
                 let roles: &[Role] = match op.combination(Scalar::U8) {
                     Some(_) => &[Value, Written, EACH],
                     None => &[Value, Written, COPIED],
                 };
-                named(&["pto.team.", op.name()]).writes(roles).waiting().shared_by(scope)
+                named(&["pto.team.", op.name()], limits::COPY)
+                    .writes(roles)
+                    .waiting()
+                    .shared_by(scope)
             }
         }
     }
@@ -241,47 +266,67 @@ impl Intrinsic {
 fn tile(op: TileOp) -> Row {
     const IF_SET: Role = Role::Read(Reach::Selected(true));
     const IF_CLEAR: Role = Role::Read(Reach::Selected(false));
-    let row = named(&["pto.tile.", op.name()]);
+    let row = |accepts| named(&["pto.tile.", op.name()], accepts);
+    let moves = |accepts| row(accepts).writes(&[Written, COPIED]).on(Pipe::Move).costs(Light);
     match op {
-        TileOp::Load => row.writes(&[Written, COPIED]).on(Pipe::Load),
-        TileOp::Store => row.writes(&[Written, COPIED]).on(Pipe::Store),
-        TileOp::StoreAdd => row.writes(&[Updated, COPIED]).on(Pipe::Store),
-        TileOp::Move | TileOp::Extract | TileOp::Insert | TileOp::Fill => {
-            row.writes(&[Written, COPIED]).on(Pipe::Move).costs(Light)
+        TileOp::Load => row(limits::LOAD).writes(&[Written, COPIED]).on(Pipe::Load),
+        TileOp::Store => row(limits::STORE).writes(&[Written, COPIED]).on(Pipe::Store),
+        TileOp::StoreAdd => row(limits::STORE_ADD).writes(&[Updated, COPIED]).on(Pipe::Store),
+        TileOp::Move => moves(limits::MOVE),
+        TileOp::Extract => moves(limits::EXTRACT),
+        TileOp::Insert => moves(limits::INSERT),
+        TileOp::Fill => moves(limits::FILL),
+        TileOp::Transpose => row(limits::TRANSPOSE).vector(Arithmetic, &[Written, COPIED]),
+        TileOp::Pad => row(limits::PAD).vector(Light, &[Written, COPIED]),
+        TileOp::Select => {
+            row(limits::SELECT).vector(Arithmetic, &[Written, Control, IF_SET, IF_CLEAR])
         }
-        TileOp::Transpose => row.vector(Arithmetic, &[Written, COPIED]),
-        TileOp::Pad => row.vector(Light, &[Written, COPIED]),
-        TileOp::Select => row.vector(Arithmetic, &[Written, Control, IF_SET, IF_CLEAR]),
-        TileOp::GatherRows => row.writes(&[Written, COPIED, Control]).on(Pipe::Load),
-        TileOp::ScatterRows => row.writes(&[Written, COPIED, Control]).on(Pipe::Store),
-        TileOp::Matmul => row.writes(&[Written, ROWS, COLS]).on(Pipe::Cube),
-        TileOp::MatmulAcc => row.writes(&[Written, EACH, ROWS, COLS]).on(Pipe::Cube),
-        TileOp::SetValid => row.writes(&[]),
-        TileOp::ValidRows | TileOp::ValidCols | TileOp::Buffer => row.does(Effect::Reads, &[]),
+        TileOp::GatherRows => {
+            row(limits::GATHER_ROWS).writes(&[Written, COPIED, Control]).on(Pipe::Load)
+        }
+        TileOp::ScatterRows => {
+            row(limits::SCATTER_ROWS).writes(&[Written, COPIED, Control]).on(Pipe::Store)
+        }
+        TileOp::Matmul => row(limits::PRODUCT).writes(&[Written, ROWS, COLS]).on(Pipe::Cube),
+        TileOp::MatmulAcc => {
+            row(limits::PRODUCT_WITH_ADDEND).writes(&[Written, EACH, ROWS, COLS]).on(Pipe::Cube)
+        }
+        TileOp::SetValid => row(ANY).writes(&[]),
+        TileOp::ValidRows | TileOp::ValidCols | TileOp::Buffer => row(ANY).does(Effect::Reads, &[]),
     }
 }
 
 fn communication(op: CommOp) -> Row {
-    let row = named(&["pto.comm.", op.name()]);
+    let row = |accepts| named(&["pto.comm.", op.name()], accepts);
     match op {
-        CommOp::Put | CommOp::Get => row.writes(&[Written, COPIED, Scratch]).on(Pipe::Engine),
-        CommOp::PutAdd => row.writes(&[Updated, COPIED, Scratch]).on(Pipe::Engine),
-        CommOp::Session => row.writes(&[Scratch]),
-        CommOp::PutAsync | CommOp::GetAsync => row.writes(&[Written, COPIED]).on(Pipe::Engine),
-        CommOp::WaitEvent => row.does(Effect::Reads, &[]).waiting(),
-        CommOp::TestEvent => row.does(Effect::Polls, &[]),
+        CommOp::Put | CommOp::Get => {
+            row(limits::STAGED).writes(&[Written, COPIED, Scratch]).on(Pipe::Engine)
+        }
+        CommOp::PutAdd => {
+            row(limits::STAGED_ADD).writes(&[Updated, COPIED, Scratch]).on(Pipe::Engine)
+        }
+        CommOp::Session => row(limits::SESSION).writes(&[Scratch]),
+        CommOp::PutAsync | CommOp::GetAsync => {
+            row(limits::BACKGROUND).writes(&[Written, COPIED]).on(Pipe::Engine)
+        }
+        CommOp::WaitEvent => row(ANY).does(Effect::Reads, &[]).waiting(),
+        CommOp::TestEvent => row(ANY).does(Effect::Polls, &[]),
     }
 }
 
 fn collective(op: Collective) -> Row {
     const TO_MEMBERS: &[Role] = &[Written, Value, Value, Value, COPIED, Scratch];
     let row = match op {
-        Collective::Broadcast => named(&["pto.comm.", "tbroadcast"]).writes(TO_MEMBERS),
-        Collective::Scatter => named(&["pto.comm.", "tscatter"]).writes(TO_MEMBERS),
-        Collective::Gather => named(&["pto.comm.", "tgather"])
+        Collective::Broadcast => {
+            named(&["pto.comm.", "tbroadcast"], limits::STAGED).writes(TO_MEMBERS)
+        }
+        Collective::Scatter => named(&["pto.comm.", "tscatter"], limits::STAGED).writes(TO_MEMBERS),
+        Collective::Gather => named(&["pto.comm.", "tgather"], limits::STAGED)
             .writes(&[COPIED, Value, Value, Value, Written, Scratch]),
-        Collective::Reduce(op) => named(&["pto.comm.", "treduce.", op.name()])
-            .writes(&[EACH, Value, Value, Value, Written, Scratch]),
+        Collective::Reduce(op) => {
+            named(&["pto.comm.", "treduce.", op.name()], limits::STAGED_REDUCTION)
+                .writes(&[EACH, Value, Value, Value, Written, Scratch])
+        }
     };
     row.on(Pipe::Engine).waiting()
 }
@@ -292,7 +337,7 @@ fn watch(Watch { blocks, quantifier, comparison }: Watch) -> Row {
         Quantifier::First | Quantifier::All | Quantifier::Any => &[Control],
         Quantifier::Some => &[Control, Control, Written, Control],
     };
-    let row = named(&["pto.shmem.", verb, quantifier.name(), ".", comparison.name()]);
+    let row = named(&["pto.shmem.", verb, quantifier.name(), ".", comparison.name()], ANY);
     Row { waits: blocks, ..row.does(Effect::Polls, roles) }
 }
 

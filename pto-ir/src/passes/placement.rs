@@ -77,6 +77,22 @@ fn try_place(module: &mut Module, target: Target, shares: bool) -> Result<Usage,
     Ok(usage)
 }
 
+/// For each statement, numbered as in [`spans`], the bytes of `bank` that are in use while it runs.
+pub(crate) fn live_bytes(function: &Function, bank: Bank) -> Vec<u64> {
+    let mut count = 0;
+    function.body.walk(&mut |_| count += 1);
+    let mut changes = vec![0i128; count + 1];
+    for item in allocations(function).iter().filter(|item| item.bank == bank) {
+        changes[*item.lifetime.start()] += item.bytes.end as i128;
+        changes[item.lifetime.end().saturating_add(1).min(count)] -= item.bytes.end as i128;
+    }
+    let running_sum = |live: &mut i128, change: i128| {
+        *live += change;
+        Some(*live as u64)
+    };
+    changes.into_iter().scan(0, running_sum).collect()
+}
+
 /// In the order of the text, each at offset 0.
 fn allocations(function: &Function) -> Vec<Placed> {
     let (spans, escaping, mut placed) = (spans(function), escaping(function), Vec::new());

@@ -2,10 +2,12 @@
 
 mod rounding;
 mod scalar;
+mod set;
 mod tile;
 mod value;
 
 pub use scalar::Scalar;
+pub use set::TypeSet;
 pub use tile::{Bank, TileType};
 pub use value::{Constant, EngineChoice, MAX_RANK, Space, Type};
 

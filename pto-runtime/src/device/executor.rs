@@ -8,7 +8,9 @@ use pto_ir::ir::{Function, Scope, SyncOp, TeamOp};
 
 use super::ccu::CcuJob;
 use super::core::Core;
+use super::decode::Describe;
 use super::launch::Launch;
+use super::machine::Machine;
 use super::sessions::CcuEnd;
 use super::stream::Mark;
 use super::trail::Writer;
@@ -17,6 +19,7 @@ use crate::action::{
     Actor, Collect, Condition, Event, Exchange, HostRead, Meeting, Met, Step, Token, Transfer,
     Wait, WordAccess,
 };
+use crate::kernels::Kernel;
 use crate::launch_info::LaunchInfo;
 use crate::memory::{Span, Tensor};
 use crate::scheduler::{Task, TaskId};
@@ -128,6 +131,12 @@ pub(crate) trait Executor: Send {
 
     /// A host has allocated `bytes`. The host's memory in `freed` has been unmapped.
     fn allocated(&self, _bytes: Range<usize>, _is_zeroed: bool, _freed: Vec<Range<usize>>) {}
+
+    /// A host has compiled a kernel, or found it compiled, and is about to launch it.
+    fn prepared(&self, _machine: &Machine, _kernel: &Kernel) {}
+
+    /// The device is about to decode an intrinsic.
+    fn inspect(&self, _call: Call<'_>, _intrinsic: &Describe<'_>) {}
 
     /// A host submits a launch, which follows those with the tokens `after`. Returns its own.
     fn submit(

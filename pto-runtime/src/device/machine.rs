@@ -22,12 +22,19 @@ use crate::memory::Heap;
 use crate::options::Settings;
 use crate::ranks::{Ranks, Windows};
 use crate::scheduler::{Failure, Order, Scheduler};
+use crate::warnings::Warnings;
 
 /// What the schedules of one run share, so that each thing is said once.
-#[derive(Default)]
 pub(crate) struct Log {
     pub(crate) dumper: Dumper,
-    pub(crate) warnings: Mutex<Vec<Diagnostic>>,
+    pub(crate) warnings: Mutex<Warnings>,
+}
+
+impl Log {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let warnings = Mutex::new(Warnings::new(settings.warnings.clone()));
+        Self { dumper: Dumper::default(), warnings }
+    }
 }
 
 /// The state of one schedule of a world.
@@ -71,12 +78,16 @@ impl Machine {
     }
 
     /// Writes a warning to standard error and keeps it, unless its line has had one of its kind.
+    /// One that is allowed is dropped, and one that is denied is kept for the end of the schedule.
     pub(crate) fn warn(&self, warning: Diagnostic) {
-        let (mut warnings, key) = (self.log.warnings.lock(), (warning.code(), warning.location()));
-        if !warnings.iter().any(|given| (given.code(), given.location()) == key) {
+        if let Some(warning) = self.log.warnings.lock().add(warning) {
             eprintln!("{warning}");
-            warnings.push(warning);
         }
+    }
+
+    /// The outcome of a schedule, with the warnings as errors if they are denied.
+    pub(crate) fn deny_warnings(&self, outcome: Result<(), Diagnostic>) -> Result<(), Diagnostic> {
+        self.log.warnings.lock().deny(outcome)
     }
 
     pub(crate) fn new_stream(&self, pe: u32) -> Arc<StreamState> {

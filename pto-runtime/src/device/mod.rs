@@ -31,6 +31,7 @@ mod warp;
 pub(crate) use self::blocked::{Awaited, Blocked, name_pes};
 pub(crate) use self::ccu::CcuJob;
 pub(crate) use self::core::Core;
+pub(crate) use self::decode::Describe;
 pub(crate) use self::dispatch::Dispatcher;
 pub(crate) use self::executor::{Executor, Gather, Idle, Milestone, Reply};
 pub(crate) use self::hang::outcome;

@@ -164,6 +164,7 @@ fn prepare(
     fit.map_err(|why| Diagnostic::new(Code::InvalidLaunch, format!("`{}` {why}", function.name)))?;
     check_block(function, grid.threads)?;
     kernel.module.warnings().iter().for_each(|warning| machine.warn(warning.clone()));
+    host.executor.prepared(machine, kernel);
     let (pe, pe_count) = (host.pe, settings.pes);
     Ok(LaunchInfo {
         kernel,

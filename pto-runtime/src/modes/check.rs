@@ -13,6 +13,7 @@ use pto_ir::ir::{
 };
 use pto_ir::{Code, Diagnostic};
 
+use super::chip_rules::{self, ChipRules};
 use super::in_flight::{Deferring, InFlight};
 use crate::action::{
     Actor, Atomic, Collect, Completion, Condition, Delivery, Event, Exchange, HostRead, Meeting,
@@ -24,10 +25,11 @@ use crate::check::{
 };
 use crate::coverage::Coverage;
 use crate::device::{
-    Call, CcuEnd, CcuJob, Core, Executor, Gather, Idle, Launch, Machine, Mark, Milestone, Reply,
-    Writer,
+    Call, CcuEnd, CcuJob, Core, Describe, Executor, Gather, Idle, Launch, Machine, Mark, Milestone,
+    Reply, Writer,
 };
 use crate::fabric;
+use crate::kernels::Kernel;
 use crate::launch_info::{LaunchInfo, ub_allocations};
 use crate::memory::{Span, Tensor};
 use crate::options::{Model, Settings};
@@ -47,6 +49,7 @@ type Submitted = (LaunchId, Ending);
 pub(super) struct Check {
     checker: Arc<Mutex<Checker>>,
     in_flight: RefCell<Vec<Entry>>,
+    chip_rules: ChipRules,
 }
 
 fn id_of(launch: &Launch) -> LaunchId {
@@ -70,7 +73,7 @@ fn flows_of(exchange: &Exchange) -> Vec<Flow> {
 impl Check {
     pub(super) fn new(settings: &Settings) -> Self {
         let checker = Arc::new(Mutex::new(Checker::new(settings.pes, settings.model)));
-        Self { checker, in_flight: RefCell::default() }
+        Self { checker, in_flight: RefCell::default(), chip_rules: ChipRules::default() }
     }
 
     /// Adds the checker's last word to the outcome of a schedule.
@@ -88,6 +91,7 @@ impl Check {
                 .as_ref()
                 .is_err_and(|error| matches!(error.code(), Code::DataRace | Code::MissedSignal));
         let outcome = if is_root_cause { outcome } else { checker.finish().and(outcome) };
+        let outcome = machine.deny_warnings(outcome);
         let first = Coverage { model: *model, first_seed: *seed, ..Coverage::default() };
         *coverage = outcome.is_ok().then(|| coverage.unwrap_or(first).with(checker.coverage));
         let replay =
@@ -233,11 +237,23 @@ impl Deferring for Check {
 
 impl Executor for Check {
     fn fork(&self) -> Box<dyn Executor> {
-        Box::new(Self { checker: self.checker.clone(), in_flight: RefCell::default() })
+        Box::new(Self {
+            checker: self.checker.clone(),
+            in_flight: RefCell::default(),
+            chip_rules: ChipRules::default(),
+        })
     }
 
     fn probes(&self) -> Probes {
         Probes::Check
+    }
+
+    fn prepared(&self, machine: &Machine, kernel: &Kernel) {
+        chip_rules::check_kernel(machine, kernel);
+    }
+
+    fn inspect(&self, call: Call<'_>, intrinsic: &Describe<'_>) {
+        self.chip_rules.check_intrinsic(call, intrinsic);
     }
 
     fn allocated(&self, bytes: Range<usize>, is_zeroed: bool, freed: Vec<Range<usize>>) {
@@ -316,6 +332,7 @@ impl Executor for Check {
     }
 
     fn transfer(&self, call: Call<'_>, transfer: &Transfer) -> Result<bool, Stop> {
+        chip_rules::check_transfer(call, transfer);
         let Transfer { to, element, completion, signal, .. } = *transfer;
         self.land_before(call.task, signal.as_ref().filter(|_| completion == Completion::Return))?;
         let (changes, actor) = (fabric::may_change(transfer), call.actor().leader());

@@ -3,10 +3,11 @@
 //! | Mode | An action lands | It is observed by |
 //! |---|---|---|
 //! | Run | At once, or as late as the kernel allows if it does not block | Nothing |
-//! | Check | The same, in an order that the seed picks | The checker |
+//! | Check | The same, in an order that the seed picks | The checker, and the chip rules |
 //! | Time | When the hardware would have it arrive | The timeline |
 
 mod check;
+mod chip_rules;
 mod in_flight;
 mod run;
 mod time;
@@ -43,7 +44,10 @@ pub(crate) fn simulate(
     let (mode, seed) = (settings.mode, settings.seed);
     let machine = |order| Arc::new(Machine::new(settings, order, log.clone(), ranks));
     match mode {
-        Mode::Run => run(&machine(Order::Free), &Run::default()),
+        Mode::Run => {
+            let machine = machine(Order::Free);
+            machine.deny_warnings(run(&machine, &Run::default()))
+        }
         Mode::Check => {
             let machine = machine(Order::Seeded(seed));
             let check = Check::new(&machine.settings);
@@ -52,7 +56,9 @@ pub(crate) fn simulate(
         Mode::Time => {
             let machine = machine(Order::VirtualTime);
             let time = Time::new(&machine);
-            run(&machine, &time).and_then(|()| time.conclude(&mut findings.prediction))
+            machine
+                .deny_warnings(run(&machine, &time))
+                .and_then(|()| time.conclude(&mut findings.prediction))
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The verifier has checked the operands' types. Their values are checked here, once for every mode.
 
+mod describe;
 mod exchange;
 mod operands;
 mod rma;
@@ -14,6 +15,7 @@ mod view;
 use pto_codegen::{IntrinsicCall, Stop};
 use pto_ir::ir::{CommOp, Intrinsic, Quantifier, Type, Watch};
 
+pub(crate) use self::describe::Describe;
 use self::operands::{Operands, Outcome, Words, locate};
 pub(super) use self::rma::{element, transfer};
 pub(super) use self::session::close_sessions;
@@ -28,6 +30,7 @@ pub(super) fn intrinsic(
     what: &IntrinsicCall,
     words: &mut [u64],
 ) -> Result<(), Stop> {
+    executor.inspect(call, &Describe { call, executor, what, words });
     let result = locate(call, serve(&mut Operands::new(call, executor, what, words)))?;
     words[..result.len()].copy_from_slice(&result);
     Ok(())
