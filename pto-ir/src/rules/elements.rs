@@ -78,7 +78,9 @@ fn mend(instruction: &Instruction<'_>, limit: &Elements, family: Family) -> Stri
             return format!("first {}", spell_route(&steps));
         }
     }
-    let nearest = if found.is_integer() { [I32, F32] } else { [F32, I32] };
+    // An `i32` can be loaded into `Mat`, but cannot leave it.
+    let nearest =
+        if found.is_integer() && bank != Some(Bank::Mat) { [I32, F32] } else { [F32, I32] };
     let choice = nearest.into_iter().chain(limit.on(family).iter()).find(is_legal);
     choice.map_or("simulate another chip".into(), |ty| format!("use `{ty}` for these elements"))
 }

@@ -1,7 +1,13 @@
 //! The layouts of the views that are loaded and stored.
 
 use super::{Breach, Instruction, Order};
-use crate::ir::{Bank, Intrinsic, Opcode, TileOp};
+use crate::chip::Family;
+use crate::ir::{Bank, Intrinsic, Opcode, Scalar, TileOp};
+
+fn can_transpose(element: Scalar, family: Family) -> bool {
+    let limits = Intrinsic::Tile(TileOp::Transpose).row().accepts.elements;
+    limits.iter().all(|limit| limit.on(family).contains(element))
+}
 
 pub(super) fn unit_stride(instruction: &Instruction<'_>) -> Option<Breach> {
     let mut views = instruction.views();
@@ -17,11 +23,14 @@ pub(super) fn unit_stride(instruction: &Instruction<'_>) -> Option<Breach> {
     ))
 }
 
-pub(super) fn row_major(instruction: &Instruction<'_>) -> Option<Breach> {
+pub(super) fn row_major(instruction: &Instruction<'_>, family: Family) -> Option<Breach> {
     let (name, _) = instruction.views().find(|(_, view)| !view.has(Order::RowMajor))?;
     let is = |op: TileOp| instruction.opcode == Opcode::Intrinsic(Intrinsic::Tile(op));
-    let mend = if instruction.main_tile()?.1.bank == Bank::Acc {
+    let (_, tile) = instruction.main_tile()?;
+    let mend = if tile.bank == Bank::Acc {
         "multiply the transposed factors in the other order, and store to the view's `transposed()`"
+    } else if !can_transpose(tile.element, family) {
+        "keep the matrix row-major, or move it as views of one column"
     } else if is(TileOp::Load) {
         "load the view's `transposed()`, and `ttrans` that into another tile"
     } else if is(TileOp::Store) || is(TileOp::StoreAdd) {
@@ -36,9 +45,12 @@ pub(super) fn row_major(instruction: &Instruction<'_>) -> Option<Breach> {
     ))
 }
 
-pub(super) fn row_major_unless_line(instruction: &Instruction<'_>) -> Option<Breach> {
+pub(super) fn row_major_unless_line(
+    instruction: &Instruction<'_>,
+    family: Family,
+) -> Option<Breach> {
     let (_, tile) = instruction.main_tile()?;
-    (tile.rows > 1 && tile.cols > 1).then(|| row_major(instruction))?
+    (tile.rows > 1 && tile.cols > 1).then(|| row_major(instruction, family))?
 }
 
 pub(super) fn same_order(instruction: &Instruction<'_>) -> Option<Breach> {
@@ -48,7 +60,7 @@ pub(super) fn same_order(instruction: &Instruction<'_>) -> Option<Breach> {
         Breach::new(
             format!("both sides of {} have the same layout", instruction.name()),
             format!("{first} is {}, but {second} is {}", one.name(), other.name()),
-            "give both the same layout, and transpose on one side with `ttrans`",
+            "give both the same layout, and rearrange the data before or after the transfer",
         )
     })
 }
