@@ -1,6 +1,7 @@
 //! The examples, run as a user runs them.
 
 mod checked;
+mod chips;
 mod command_line;
 #[cfg(feature = "mpi")]
 mod ranks;

@@ -2,6 +2,7 @@
 
 mod running;
 mod text;
+mod warnings;
 
 use std::io::Write;
 use std::path::Path;

@@ -6,6 +6,7 @@ mod arguments;
 mod arithmetic;
 mod atomics;
 mod check;
+mod chips;
 mod conformance;
 mod constructs;
 mod dumps;

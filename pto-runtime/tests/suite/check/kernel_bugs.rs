@@ -312,7 +312,7 @@ fn a_background_transfer_is_still_in_flight() {
 fn ping_and_pong_are_one_tile() {
     #[vector]
     fn send<const MENDED: bool>(inbox: Sym<f32>, data: Gm<f32>) {
-        let (ping, pong) = (tile!(f32, 1, 4), tile!(f32, 1, 4));
+        let (ping, pong) = (tile!(f32, 1, 8), tile!(f32, 1, 8));
         if MENDED {
             tput(inbox.on(peer()), data, (ping, pong));
         } else {

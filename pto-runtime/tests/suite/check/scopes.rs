@@ -49,7 +49,8 @@ fn blocks_whose_ranges_share_one_byte() {
 fn tiles_that_interleave_without_touching() {
     #[vector]
     fn fill(matrix: Gm<f16>, stride: usize) {
-        let tile = tile!(f16, 8, 5);
+        let tile = tile!(f16, 8, 16);
+        tile.set_valid(8, 5);
         texpands(tile, 1.0 as f16);
         tstore(matrix.matrix(8, 15).window(0, block_idx().x as usize * stride, 8, 5), tile);
     }
