@@ -162,13 +162,14 @@ impl Task<'_> {
         let now = || if scheduler.is_free() { scheduler.start.elapsed() } else { Duration::ZERO };
         let entry = (now().saturating_add(timeout), self.waker());
         // If each of a loop's short waits counted as progress, no standstill would ever be seen.
-        let mut again = scheduler.is_free() && timeout < 10 * TIMEOUT_POLL_INTERVAL;
+        let is_short = scheduler.is_free() && timeout < 10 * TIMEOUT_POLL_INTERVAL;
+        let mut again = false;
         scheduler.timeouts.lock().insert(entry);
         let is_late = || scheduler.is_free() && now() >= entry.0;
         while !is_done() && scheduler.timeouts.lock().contains(&entry) && !(again && is_late()) {
             let next_poll = scheduler.is_free().then(|| Instant::now() + TIMEOUT_POLL_INTERVAL);
             self.worker.next_poll.update(|earlier| earlier.or(next_poll));
-            self.idle(std::mem::replace(&mut again, true))?;
+            self.idle(std::mem::replace(&mut again, true) || is_short)?;
         }
         let has_stood_still = !scheduler.timeouts.lock().remove(&entry);
         Ok(has_stood_still.then(|| entry.0.saturating_sub(now())))
