@@ -284,10 +284,19 @@ impl Shadow {
                 && record.event.merged.is_empty()
                 && is_earlier(record)
         };
-        if !line.iter().any(is_as_good) {
-            erase(line, &bytes, is_earlier);
-            insert(line, access, bytes, serial);
+        if line.iter().any(is_as_good) {
+            return;
         }
+        // Later atomics leave a put on record, so its first witness must stay too.
+        let of_kind =
+            |kind: Kind| line.iter().filter(has_it).filter(move |it| it.event.kind == kind);
+        let puts = of_kind(Kind::Write).chain(of_kind(Kind::WordWrite));
+        let first = puts.map(|put| put.serial).max().and_then(|put| {
+            of_kind(Kind::Poll).map(|poll| poll.serial).filter(|&seen| seen > put).min()
+        });
+        let may_go = |record: &Record| record.serial == serial || Some(record.serial) != first;
+        erase(line, &bytes, |record| may_go(record) && is_earlier(record));
+        insert(line, access, bytes, serial, may_go);
     }
 
     /// Until the copy to these bytes has really landed, no read can have seen it.
@@ -394,7 +403,13 @@ fn erase(line: &mut Line, bytes: &Range<u8>, mut goes: impl FnMut(&Record) -> bo
 
 /// Adds a record. It extends the same operation's record of the bytes before it, and is then merged
 /// with any that is like it.
-fn insert(line: &mut Line, access: &Access<'_>, bytes: Range<u8>, serial: u32) {
+fn insert(
+    line: &mut Line,
+    access: &Access<'_>,
+    bytes: Range<u8>,
+    serial: u32,
+    may_merge: impl Fn(&Record) -> bool,
+) {
     let precedes = |record: &Record| {
         (record.end, record.who, record.serial) == (bytes.start, access.who, serial)
             && Arc::ptr_eq(&record.event, access.event)
@@ -406,7 +421,7 @@ fn insert(line: &mut Line, access: &Access<'_>, bytes: Range<u8>, serial: u32) {
             Record { event, serial, who, start: bytes.start, end: bytes.end }
         }
     };
-    match line.iter_mut().rev().find(|record| record.is_like(&new)) {
+    match line.iter_mut().rev().find(|record| record.is_like(&new) && may_merge(record)) {
         Some(record) => record.merge(new),
         None => line.push(new),
     }
@@ -445,6 +460,6 @@ fn record_in_line(
         earlier if overwrites => earlier == Kind::Poll || earlier.conflicts_with(kind),
         earlier => earlier == kind && is_over(record),
     });
-    insert(line, access, bytes, serial);
+    insert(line, access, bytes, serial, |_| true);
     Ok(())
 }

@@ -22,21 +22,21 @@ fn a_counter_that_adds_and_later_subtracts() {
     fn rounds(inbox: Sym<f32>, counter: Sym<i32>) {
         let pes = n_pes() as i32;
         for round in 0..4 {
-            let (inbox, counter) = (inbox.at(round % 2 * pes), counter.at(round % 2));
+            let (inbox, counter) = (inbox.at(round % 2 * pes * 16), counter.at(round % 2));
             for target in 0..n_pes() {
-                p(inbox.at(my_pe()), round as f32, target);
+                p(inbox.at(my_pe() * 16), round as f32, target);
                 fence();
                 signal_op(counter, 1, Update::Add, target);
             }
             wait_until(counter, Cmp::Ge, pes);
             for source in 0..pes {
-                assert!(inbox[source] == round as f32);
+                assert!(inbox[source * 16] == round as f32);
             }
             amo::add(counter, -pes, my_pe());
             quiet();
         }
     }
-    assert_silent(3, |pe| rounds::launch(pe, 1, &pe.symmetric(6)?, &pe.symmetric_zeroed(2)?));
+    assert_silent(3, |pe| rounds::launch(pe, 1, &pe.symmetric(96)?, &pe.symmetric_zeroed(2)?));
 }
 
 #[test]

@@ -201,7 +201,7 @@ fn a_pe_without_tokens_returns_before_its_signal() {
         if tokens == 0 && !mended {
             return;
         }
-        signal_op(done.at(my_pe()), 1, Update::Set, 0);
+        signal_op(done.at(my_pe()), 1, Update::Add, 0);
         if my_pe() == 0 {
             wait_until_all(done, Cmp::Eq, 1);
         }

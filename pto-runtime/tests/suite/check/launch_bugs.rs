@@ -104,19 +104,19 @@ fn a_one_shot_allreduce_needs_a_closing_barrier() {
 fn a_slot_is_cleared_before_its_signal_is_received() {
     #[vector]
     fn send(slots: Sym<u32>, call: u32) {
-        signal_op(slots.at(call % 2), 1, Update::Set, peer());
+        signal_op(slots.at(call % 2 * 16), 1, Update::Set, peer());
     }
     #[vector]
     fn receive(slots: Sym<u32>, call: u32) {
-        wait_until(slots.at(call % 2), Cmp::Eq, 1);
+        wait_until(slots.at(call % 2 * 16), Cmp::Eq, 1);
     }
     #[vector]
     fn clear_other(slots: Sym<u32>, call: u32) {
-        slots[1 - call % 2] = 0;
+        slots[16 - call % 2 * 16] = 0;
     }
     let codes = ["data-race", "missed-signal"];
-    assert_bug(TWO_PES, &codes, &["slots[1 - call % 2] = 0", "signal_op("], |pe, mended| {
-        let slots = pe.symmetric_zeroed(2)?;
+    assert_bug(TWO_PES, &codes, &["slots[16 - call % 2 * 16] = 0", "signal_op("], |pe, mended| {
+        let slots = pe.symmetric_zeroed(32)?;
         for call in 0..4 {
             clear_other::launch(pe, 1, &slots, call)?;
             send::launch(pe, 1, &slots, call)?;

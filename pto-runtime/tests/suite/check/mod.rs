@@ -2,8 +2,12 @@
 
 mod correct;
 mod exploration;
+mod happens_before;
+mod hazards;
 mod kernel_bugs;
 mod launch_bugs;
+mod packets;
+mod portable;
 mod race_bench;
 mod scopes;
 mod values;

@@ -54,9 +54,13 @@ fn tiles_that_interleave_without_touching() {
         texpands(tile, 1.0 as f16);
         tstore(matrix.matrix(8, 15).window(0, block_idx().x as usize * stride, 8, 5), tile);
     }
-    assert_bug(ONE_PE, RACE, &["tstore("], |pe, mended| {
-        fill::launch(pe, 3, &pe.alloc(120)?, 4 + mended as usize)
-    });
+    let program = |pe: &Pe, stride| fill::launch(pe, 3, &pe.alloc(120)?, stride);
+    assert_reported(checked(1, Model::Pto), RACE, &["tstore("], |pe| program(pe, 4));
+    checked(1, Model::Pto)
+        .allow("false-sharing")
+        .deny_warnings(true)
+        .run(|pe| program(pe, 5))
+        .unwrap();
 }
 
 #[vector]
@@ -234,4 +238,41 @@ fn either_of_two_ordered_bits_proves_what_preceded_both() {
         }
     }
     assert_silent(2, |pe| send::launch(pe, 1, &pe.symmetric_zeroed(2)?, &pe.symmetric_zeroed(1)?));
+}
+
+#[test]
+fn a_blocking_transfer_overlaps_its_own_source() {
+    #[vector]
+    fn shift(data: Sym<u32>, by: u32, way: u32) {
+        let (to, from) = (data.slice(by, 32), data.slice(0, 32));
+        match way {
+            0 => put(to, from, 32, my_pe()),
+            1 => get(to, from, 32, my_pe()),
+            2 => put_signal(to, from, 32, data.at(79), 1, Update::Add, my_pe()),
+            _ => tput(to.on(my_pe()), from, tile!(u32, 1, 8)),
+        }
+    }
+    for way in 0..4 {
+        let program = |pe: &Pe, by| shift::launch(pe, 1, &pe.symmetric_zeroed(80)?, by, way);
+        let phrases = ["overwrites its own source at `data[31]`"];
+        assert_bug(ONE_PE, RACE, &phrases, |pe, mended| program(pe, 31 + mended as u32));
+        assert_silent(1, |pe| program(pe, 0));
+    }
+}
+
+#[test]
+fn a_table_that_every_thread_has_read_is_overwritten() {
+    #[simt_vf]
+    fn sum(table: Gm<u32>, out: Gm<u32>, writes: bool) {
+        let i = block_idx().x * 64 + thread_idx().x;
+        for k in 0..16 {
+            out[i] += table[k];
+        }
+        if writes && i == 64 * 39 {
+            table[15] = 0;
+        }
+    }
+    assert_bug(ONE_PE, RACE, &["`table[15]`"], |pe, mended| {
+        sum::launch(pe, (40, 64), &pe.alloc_zeroed(16)?, &pe.alloc_zeroed(40 * 64)?, !mended)
+    });
 }

@@ -43,10 +43,10 @@ fn a_block_does_not_inherit_ub() {
         if block_idx().x == 0 || mended {
             counter[0] = 0;
         }
-        output[block_idx().x] = counter[0] + 1;
+        output[block_idx().x * 16] = counter[0] + 1;
     }
     assert_bug(ONE_PE, UNWRITTEN, &["`counter[0]`"], |pe, mended| {
-        count::launch(pe, 9, &pe.alloc(9)?, mended)
+        count::launch(pe, 9, &pe.alloc(9 * 16)?, mended)
     });
 }
 
