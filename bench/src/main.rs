@@ -3,13 +3,17 @@
 mod cases;
 mod open_mpi;
 mod opencl;
+mod protocols;
 mod timing;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
+use pto_runtime::prelude::Model;
 
+use crate::cases::check_protocol::{DISPATCH, MANY_PACKETS, WIDE_PACKETS};
 use crate::cases::*;
+use crate::protocols::Protocol;
 use crate::timing::Times;
 
 type Case = (&'static str, fn() -> Result<Times>);
@@ -33,6 +37,12 @@ const CASES: &[Case] = &[
     ("mpi-put-1m", mpi_put::measure),
     ("check-saxpy", check_saxpy::measure),
     ("check-gemm", gemm_allreduce::measure_checked),
+    ("check-ll", || check_protocol::measure(WIDE_PACKETS, Model::Pto)),
+    ("check-ll-shmem", || check_protocol::measure(WIDE_PACKETS, Model::OpenShmem)),
+    ("check-ll-3", || check_protocol::measure(MANY_PACKETS, Model::Pto)),
+    ("check-ll-3-shmem", || check_protocol::measure(MANY_PACKETS, Model::OpenShmem)),
+    ("check-moe", || check_protocol::measure(DISPATCH, Model::Pto)),
+    ("check-moe-shmem", || check_protocol::measure(DISPATCH, Model::OpenShmem)),
     ("workers-2", gemm_allreduce::measure_two_workers),
 ];
 
@@ -49,6 +59,10 @@ fn main() -> Result<ExitCode> {
         }
         [flag, _] if flag == mpi_put::CHILD_FLAG => {
             return mpi_put::child().map(|()| ExitCode::SUCCESS);
+        }
+        [flag, name, size] if flag == protocols::FLAG => {
+            let protocol = Protocol::parse(name, size)?;
+            return protocol.run(&protocol.world()).map(|()| ExitCode::SUCCESS);
         }
         _ => {}
     }

@@ -4,6 +4,7 @@ pub(crate) mod allreduce;
 pub(crate) mod amo;
 pub(crate) mod barrier;
 pub(crate) mod block_reduce;
+pub(crate) mod check_protocol;
 pub(crate) mod check_saxpy;
 pub(crate) mod cold_start;
 pub(crate) mod gemm;
