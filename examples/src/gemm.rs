@@ -12,6 +12,10 @@ pub const TILE_N: usize = 256;
 const STEP_K: usize = 64;
 const LOAD_K: usize = 4 * STEP_K;
 
+/// The 16-bit elements in 32 bytes. Two cores that store into the same 32 bytes can undo each other,
+/// so each row of a result starts at a multiple of this.
+pub const ALIGNMENT: usize = 16;
+
 /// Up to this many multiplications, the host checks every element.
 const FULL_CHECK_LIMIT: usize = 1 << 26;
 const SAMPLES_PER_TILE: usize = 16;
@@ -38,6 +42,12 @@ impl Half for bf16 {
     fn nearest(value: f32) -> Self {
         Self::from_f32(value)
     }
+}
+
+/// An `m` by `n` result, whose rows are padded to a multiple of [`ALIGNMENT`].
+#[device]
+pub fn padded_matrix<B: Global>(buffer: B, m: usize, n: usize) -> View<B> {
+    buffer.tensor([m, n], [n.next_multiple_of(ALIGNMENT), 1])
 }
 
 /// `c = a * b`, where `c` is at most one output tile.
@@ -92,6 +102,11 @@ impl Shape {
     pub fn tiles(self) -> usize {
         self.m.div_ceil(TILE_M) * self.n.div_ceil(TILE_N)
     }
+
+    /// The distance between the rows of a result.
+    pub fn pitch(self) -> usize {
+        self.n.next_multiple_of(ALIGNMENT)
+    }
 }
 
 /// An input: a PE's A, or the B that all share.
@@ -130,6 +145,7 @@ impl Input {
 pub struct Reference(Vec<Sample>);
 
 struct Sample {
+    /// Its position in the padded result.
     index: usize,
     exact: f32,
     /// How many roundings the device makes, times a bound on every value that it rounds.
@@ -153,7 +169,7 @@ impl Reference {
             // Rounding the products costs one roundoff in all, and each addition one more.
             let magnitude: f32 = products.iter().map(|product| product.abs()).sum();
             Sample {
-                index,
+                index: index / n * shape.pitch() + index % n,
                 exact: products.iter().sum(),
                 error_per_roundoff: pes.len() as f32 * magnitude,
             }
@@ -161,7 +177,7 @@ impl Reference {
         Self(positions.into_iter().map(sample).collect())
     }
 
-    /// Compares a result, with the tolerance that follows from its format.
+    /// Compares a padded result, with the tolerance that follows from its format.
     pub fn check<T: Half>(&self, name: &str, found: &[T]) -> Verdict {
         for &Sample { index, exact, error_per_roundoff } in &self.0 {
             let (found, tolerance): (f32, _) =
@@ -194,16 +210,16 @@ mod tests {
 
     #[test]
     fn one_pes_dropped_tile_fails_the_check() {
-        let shape = Shape { m: 400, k: 80, n: 600 };
+        let shape = Shape { m: 400, k: 80, n: 608 };
         let (all, without_last) = (Reference::new(shape, 0..8), |index| -> f32 {
             let term = |pe, i| {
-                Input::A(pe).element(index / 600 * 80 + i) * Input::B.element(i * 600 + index % 600)
+                Input::A(pe).element(index / 608 * 80 + i) * Input::B.element(i * 608 + index % 608)
             };
             (0..7).flat_map(|pe| (0..80).map(move |i| term(pe, i))).sum()
         });
-        let tile_of = |index: usize| (index / 600 / TILE_M, index % 600 / TILE_N);
+        let tile_of = |index: usize| (index / 608 / TILE_M, index % 608 / TILE_N);
         let result = |dropped| {
-            let mut result = vec![bf16::ZERO; 400 * 600];
+            let mut result = vec![bf16::ZERO; 400 * 608];
             for &Sample { index, exact, .. } in &all.0 {
                 result[index] = bf16::from_f32(if Some(tile_of(index)) == dropped {
                     without_last(index)

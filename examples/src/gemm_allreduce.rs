@@ -5,7 +5,7 @@
 
 use pto_runtime::prelude::*;
 
-use crate::gemm::{Half, Input, Shape, TILE_M, TILE_N, multiply_tile};
+use crate::gemm::{Half, Input, Shape, TILE_M, TILE_N, multiply_tile, padded_matrix};
 
 const VECTOR_BLOCKS: usize = 24;
 
@@ -18,7 +18,7 @@ fn tile_count(m: usize, n: usize) -> usize {
 #[device]
 fn tile_of<B: Global>(matrix: B, tile: usize, (m, n): (usize, usize)) -> View<B> {
     let across = n.div_ceil(TILE_N);
-    matrix.matrix(m, n).window_clipped(
+    padded_matrix(matrix, m, n).window_clipped(
         tile / across * TILE_M,
         tile % across * TILE_N,
         TILE_M,
@@ -177,7 +177,7 @@ pub struct Problem<'p, 'w, T: Half> {
     added: DeviceBuffer<'w, Sym<u32>>,
     /// The tiles that each cube block has finished.
     pub queued: DeviceBuffer<'w, Gm<u32>>,
-    /// The result, once every PE's kernels have ended.
+    /// The result with its padded rows, once every PE's kernels have ended.
     pub sum: DeviceBuffer<'w, Sym<T>>,
 }
 
@@ -192,10 +192,10 @@ where
             shape,
             a: Input::A(pe.id()).upload(pe, shape)?,
             b: Input::B.upload(pe, shape)?,
-            partial: pe.symmetric(shape.m * shape.n)?,
+            partial: pe.symmetric(shape.m * shape.pitch())?,
             added: pe.symmetric_zeroed(shape.tiles())?,
             queued: pe.alloc_zeroed(pe.target().cube_cores() as usize)?,
-            sum: pe.symmetric_zeroed(shape.m * shape.n)?,
+            sum: pe.symmetric_zeroed(shape.m * shape.pitch())?,
         })
     }
 

@@ -7,19 +7,27 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use clap::Parser;
-use examples::gemm::{Input, Reference, Shape, TILE_M, TILE_N, multiply_tile};
+use examples::gemm::{
+    ALIGNMENT, Input, Reference, Shape, TILE_M, TILE_N, multiply_tile, padded_matrix,
+};
 use examples::{Verdict, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
 const CUBE_BLOCKS: usize = 24;
 
+/// Where the rows from the PE `source` start, in a buffer of which each PE has an equal share.
+#[device]
+fn share(len: usize, source: usize) -> usize {
+    source * (len / n_pes() as usize)
+}
+
 /// Block `d` sends to the PE `d` further on.
 #[vector]
 fn send_rows(all_rows: Sym<bf16>, arrived: Sym<u32>, a: Gm<bf16>, (m, k): (usize, usize)) {
     let staging = (tile!(bf16, 64, 256), tile!(bf16, 64, 256));
     let peer = (my_pe() + block_idx().x) % n_pes();
-    let inbox = all_rows.on(peer).at(my_pe() as usize * m * k).matrix(m, k);
+    let inbox = all_rows.on(peer).at(share(all_rows.len(), my_pe() as usize)).matrix(m, k);
     for row in (0..m).step_by(TILE_M) {
         tput(
             inbox.window_clipped(row, 0, TILE_M, k),
@@ -45,8 +53,18 @@ fn multiply(
         let (band, col) = (tile / across % down, tile % across * TILE_N);
         twait(arrived.at(source), band as u32, Cmp::Gt);
         multiply_tile(
-            c.at(source * m * n).matrix(m, n).window_clipped(band * TILE_M, col, TILE_M, TILE_N),
-            all_rows.at(source * m * k).matrix(m, k).window_clipped(band * TILE_M, 0, TILE_M, k),
+            padded_matrix(c.at(share(c.len(), source)), m, n).window_clipped(
+                band * TILE_M,
+                col,
+                TILE_M,
+                TILE_N,
+            ),
+            all_rows.at(share(all_rows.len(), source)).matrix(m, k).window_clipped(
+                band * TILE_M,
+                0,
+                TILE_M,
+                k,
+            ),
             b.matrix(k, n).window_clipped(0, col, k, TILE_N),
         );
     }
@@ -54,9 +72,10 @@ fn multiply(
 
 fn program(pe: &Pe, shape: Shape, references: &OnceLock<Vec<Reference>>) -> Result<Verdict> {
     let (Shape { m, k, n }, pes) = (shape, pe.count() as usize);
+    let (rows_len, result_len) = ((m * k).next_multiple_of(ALIGNMENT), m * shape.pitch());
     let (all_rows, arrived) =
-        (pe.symmetric::<bf16>(pes * m * k)?, pe.symmetric_zeroed::<u32>(pes)?);
-    let c = pe.alloc::<bf16>(pes * m * n)?;
+        (pe.symmetric::<bf16>(pes * rows_len)?, pe.symmetric_zeroed::<u32>(pes)?);
+    let c = pe.alloc_zeroed::<bf16>(pes * result_len)?;
     let (a, b) =
         (Input::A(pe.id()).upload::<bf16>(pe, shape)?, Input::B.upload::<bf16>(pe, shape)?);
     send_rows::launch(pe.stream(), pes, &all_rows, &arrived, &a, (m, k))?;
@@ -71,7 +90,7 @@ fn program(pe: &Pe, shape: Shape, references: &OnceLock<Vec<Reference>>) -> Resu
     let c = c.read()?;
     Ok((0..)
         .zip(references)
-        .zip(c.chunks(m * n))
+        .zip(c.chunks(result_len))
         .try_for_each(|((source, reference), rows)| reference.check(&format!("c[{source}]"), rows)))
 }
 

@@ -9,11 +9,13 @@ use pto_runtime::prelude::*;
 
 const CHUNK: usize = 8192;
 const BLOCKS: usize = 4;
+/// The elements in 32 bytes. Two cores that store into the same 32 bytes can undo each other.
+const ALIGNMENT: usize = 8;
 
-/// The `n`th of `parts` nearly equal parts.
+/// The `n`th of `parts` nearly equal parts, each of which starts at a multiple of 32 bytes.
 #[device]
 fn part(buffer: Sym<f32>, n: u32, parts: u32) -> Sym<f32> {
-    let size = buffer.len().div_ceil(parts as usize);
+    let size = buffer.len().div_ceil(parts as usize).next_multiple_of(ALIGNMENT);
     let rest = buffer.at(buffer.len().min(n as usize * size));
     rest.slice(0, size.min(rest.len()))
 }

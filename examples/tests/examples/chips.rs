@@ -16,11 +16,18 @@ const ONLY_950: [&str; 10] = [
     "urma",
     "ccu",
 ];
+/// Sizes at which several cores store parts of one row, and a product takes several loads.
+const RAGGED: [&str; 4] = [
+    "gemm_allreduce --m 3 --k 2 --n 265",
+    "gemm_allreduce --m 3 --k 2 --n 265 --variant ccu",
+    "gemm_allreduce --m 3 --k 300 --n 9 --dtype f16",
+    "allgather_gemm --m 3 --k 3 --n 265",
+];
 const STRICT: &str = "--mode check --deny-warnings";
 
 #[test]
 fn every_example_is_clean_on_each_chip_that_it_supports() {
-    for line in SMALL.into_iter().chain(["gemm_allreduce --m 17 --k 300 --n 9 --dtype f16"]) {
+    for line in SMALL.into_iter().chain(RAGGED) {
         let needs_950 = line.split([' ', '-']).any(|word| ONLY_950.contains(&word));
         for chip in CHIPS {
             let line = format!("{line} --pes 3 --target {chip} {STRICT}");
