@@ -3,6 +3,7 @@
 pub mod bandwidth;
 pub mod gemm;
 pub mod gemm_allreduce;
+pub mod ll_allreduce;
 
 use std::fmt::Debug;
 use std::process::ExitCode;

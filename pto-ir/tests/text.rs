@@ -39,7 +39,7 @@ fn the_header_is_checked() {
         ("", "expected the version line"),
         ("module {\n  func.func @f() {", "MLIR, as PTOAS reads it"),
         ("ptoir 3\n", "format version 3"),
-        ("ptoir 1\nvector @f() {\npto.mem.block_fence\n}\n", "start the file with `ptoir 2`"),
+        ("ptoir 1\nvector @f() {\npto.mem.block_fence\n}\n", "does not exist in format version 1"),
         ("ptoir 1\n", "expected a function"),
         ("ptoir 1\ntarget h100\n", "not a known target"),
         ("ptoir 1\nsimt(32) @k() {\n}", "needs a target that has SIMT"),

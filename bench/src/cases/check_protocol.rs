@@ -11,6 +11,7 @@ pub(crate) const MANY_PACKETS: Protocol = Protocol::Packets { pes: 3, launches: 
 pub(crate) const DISPATCH: Protocol = Protocol::Dispatch { tokens: 32 };
 
 pub(crate) fn measure(protocol: Protocol, model: Model) -> Result<Times> {
-    let (checked, plain) = (protocol.world().mode(Mode::Check).model(model), protocol.world().workers(1));
+    let (checked, plain) =
+        (protocol.world().mode(Mode::Check).model(model), protocol.world().workers(1));
     in_turns(5, || seconds(|| protocol.run(&checked)), || seconds(|| protocol.run(&plain)))
 }

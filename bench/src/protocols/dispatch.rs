@@ -21,9 +21,19 @@ fn experts() -> usize {
 
 /// A block for each token. The last block to end tells each expert how many messages it has.
 #[simt_vf]
-fn send(inbox: Sym<u8>, counts: Sym<u32>, outbox: Gm<u8>, sent: Gm<u32>, input: Gm<bf16>, chosen: Gm<u32>, round: u32) {
-    let (token, tokens, t) = (block_idx().x as usize, grid_dim().x as usize, thread_idx().x as usize);
-    let (message, own) = (outbox.slice(token * MESSAGE_BYTES, MESSAGE_BYTES), input.at(token * COLS + 4 * t));
+fn send(
+    inbox: Sym<u8>,
+    counts: Sym<u32>,
+    outbox: Gm<u8>,
+    sent: Gm<u32>,
+    input: Gm<bf16>,
+    chosen: Gm<u32>,
+    round: u32,
+) {
+    let (token, tokens, t) =
+        (block_idx().x as usize, grid_dim().x as usize, thread_idx().x as usize);
+    let (message, own) =
+        (outbox.slice(token * MESSAGE_BYTES, MESSAGE_BYTES), input.at(token * COLS + 4 * t));
     let mut greatest = 1.0f32;
     for i in 0..4 {
         greatest = greatest.max(own[i].to_f32());
@@ -44,7 +54,12 @@ fn send(inbox: Sym<u8>, counts: Sym<u32>, outbox: Gm<u8>, sent: Gm<u32>, input: 
         let expert = chosen[token * CHOICES + t / 32] as usize;
         let place = warp::shfl(if lane_id() == 0 { atomic_add(sent.at(expert), 1) } else { 0 }, 0);
         let slot = (queue + expert % EXPERTS_PER_PE) * tokens + place as usize;
-        warp::put_nbi(inbox.at(slot * MESSAGE_BYTES), message, MESSAGE_BYTES, (expert / EXPERTS_PER_PE) as u32);
+        warp::put_nbi(
+            inbox.at(slot * MESSAGE_BYTES),
+            message,
+            MESSAGE_BYTES,
+            (expert / EXPERTS_PER_PE) as u32,
+        );
     }
     quiet();
     sync_threads();
@@ -53,7 +68,12 @@ fn send(inbox: Sym<u8>, counts: Sym<u32>, outbox: Gm<u8>, sent: Gm<u32>, input: 
         if atomic_inc(sent.at(experts()), tokens as u32 - 1) == tokens as u32 - 1 {
             for expert in 0..experts() {
                 let count = round << 16 | atomic_exch(sent.at(expert), 0);
-                signal_op(counts.at(queue + expert % EXPERTS_PER_PE), count, Update::Set, (expert / EXPERTS_PER_PE) as u32);
+                signal_op(
+                    counts.at(queue + expert % EXPERTS_PER_PE),
+                    count,
+                    Update::Set,
+                    (expert / EXPERTS_PER_PE) as u32,
+                );
             }
         }
     }
@@ -61,14 +81,27 @@ fn send(inbox: Sym<u8>, counts: Sym<u32>, outbox: Gm<u8>, sent: Gm<u32>, input: 
 
 /// A block for each queue: the messages of one PE for one of this PE's experts.
 #[simt_vf]
-fn apply(results: Sym<bf16>, ready: Sym<u32>, inbox: Sym<u8>, counts: Sym<u32>, rows: Gm<bf16>, round: u32) {
+fn apply(
+    results: Sym<bf16>,
+    ready: Sym<u32>,
+    inbox: Sym<u8>,
+    counts: Sym<u32>,
+    rows: Gm<bf16>,
+    round: u32,
+) {
     let (queue, tokens) = (block_idx().x as usize, rows.len() / COLS / experts());
-    let (source, expert) = ((queue / EXPERTS_PER_PE) as u32, my_pe() as usize * EXPERTS_PER_PE + queue % EXPERTS_PER_PE);
+    let (source, expert) = (
+        (queue / EXPERTS_PER_PE) as u32,
+        my_pe() as usize * EXPERTS_PER_PE + queue % EXPERTS_PER_PE,
+    );
     wait_until(counts.at(queue), Cmp::Ge, round << 16);
-    for slot in queue * tokens..queue * tokens + (signal_fetch(counts.at(queue)) & 0xffff) as usize {
-        let (message, row) = (inbox.slice(slot * MESSAGE_BYTES, MESSAGE_BYTES), rows.at(slot * COLS));
+    for slot in queue * tokens..queue * tokens + (signal_fetch(counts.at(queue)) & 0xffff) as usize
+    {
+        let (message, row) =
+            (inbox.slice(slot * MESSAGE_BYTES, MESSAGE_BYTES), rows.at(slot * COLS));
         for i in (thread_idx().x as usize..COLS).step_by(THREADS) {
-            let value = message[HEADER_BYTES + i] as f32 * message.cast::<f32>()[1 + i * WARPS / COLS];
+            let value =
+                message[HEADER_BYTES + i] as f32 * message.cast::<f32>()[1 + i * WARPS / COLS];
             row[i] = (value * (expert + 1) as f32) as bf16;
         }
         let token = message.cast::<u32>()[0] as usize;
@@ -98,15 +131,23 @@ fn combine(output: Gm<f32>, results: Sym<bf16>, ready: Sym<u32>, chosen: Gm<u32>
 pub(super) fn program(pe: &Pe, tokens: usize) -> Result<Verdict> {
     let experts = EXPERTS_PER_PE * pe.count() as usize;
     // Every warp's part holds 255, so the scales are 1 and the bytes exact.
-    let values = Vec::from_iter((0..tokens * COLS).map(|i| if i % 128 == 0 { 255.0 } else { (i % 251) as f32 }));
-    let choices = Vec::from_iter((0..tokens * CHOICES).map(|n| ((pe.id() as usize + n * 5) % experts) as u32));
-    let (input, chosen, output) = (pe.alloc(values.len())?, pe.alloc(choices.len())?, pe.alloc(values.len())?);
+    let values = Vec::from_iter(
+        (0..tokens * COLS).map(|i| if i % 128 == 0 { 255.0 } else { (i % 251) as f32 }),
+    );
+    let choices = Vec::from_iter(
+        (0..tokens * CHOICES).map(|n| ((pe.id() as usize + n * 5) % experts) as u32),
+    );
+    let (input, chosen, output) =
+        (pe.alloc(values.len())?, pe.alloc(choices.len())?, pe.alloc(values.len())?);
     input.write(&Vec::from_iter(values.iter().copied().map(bf16::from_f32)))?;
     chosen.write(&choices)?;
     let (outbox, sent) = (pe.alloc(tokens * MESSAGE_BYTES)?, pe.alloc_zeroed(experts + 1)?);
     let mut sets = Vec::new();
     for _ in 0..2 {
-        let (inbox, results) = (pe.symmetric(experts * tokens * MESSAGE_BYTES)?, pe.symmetric(experts * tokens * COLS)?);
+        let (inbox, results) = (
+            pe.symmetric(experts * tokens * MESSAGE_BYTES)?,
+            pe.symmetric(experts * tokens * COLS)?,
+        );
         let (counts, ready) = (pe.symmetric_zeroed(experts)?, pe.symmetric_zeroed(experts)?);
         sets.push((inbox, counts, results, ready));
     }

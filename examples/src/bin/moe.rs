@@ -64,10 +64,11 @@ fn dispatch(inbox: Sym<f32>, wanted: Sym<u32>, tokens: Gm<f32>, choices: Gm<u32>
     }
 }
 
-/// Tells every PE its count, plus 1 so that a count of none is a signal too. The end of `dispatch`
-/// has completed the puts.
+/// Tells every PE its count, plus 1 so that a count of none is a signal too.
 #[simt_vf]
 fn announce(arrived: Sym<u32>, sent: Gm<u32>) {
+    // In portable code, the puts of `dispatch` may outlive its launch.
+    fence();
     for peer in (thread_idx().x..n_pes()).step_by(WARP as usize) {
         signal_op(arrived.at(my_pe()), sent[peer] + 1, Update::Set, peer);
     }

@@ -15,7 +15,11 @@ fn every_example_is_clean_under_both_models() {
 
 /// The mutants that are still correct: words of the command line, the omission, and why.
 const HARMLESS: [(&str, &str, &str); 6] = [
-    ("peer_exchange", "peer_exchange:0", "the launch ends next, and that completes its puts"),
+    (
+        "peer_exchange",
+        "peer_exchange:0",
+        "the host's barrier comes next, and that completes the puts",
+    ),
     ("peer_exchange", "peer_exchange:1", "likewise"),
     ("gemm_allreduce", "multiply:0", "a store to the PE's own memory is visible on return"),
     ("serial", "reduce_with_barrier:0", "the host has waited for the product"),

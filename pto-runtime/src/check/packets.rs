@@ -173,7 +173,9 @@ impl Checker {
             if !earlier.origin.has_execution_of(origin) {
                 let is_past = Observer::new(&group.clock_of(thread), origin)
                     .sees_end(earlier, suspect.thread);
-                is_past.then(|| Err(suspect.report(address))).unwrap_or(Ok(()))?;
+                if is_past {
+                    return Err(suspect.report(address));
+                }
             } else if suspect.poll.test.outcome(bits) != suspect.outcome {
                 self.packets.suspects.remove(&address);
             }
