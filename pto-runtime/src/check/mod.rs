@@ -20,6 +20,7 @@ mod packets;
 mod pages;
 mod pairing;
 mod queues;
+mod record;
 mod report;
 mod shadow;
 mod signals;

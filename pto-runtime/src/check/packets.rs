@@ -17,8 +17,8 @@ use pto_ir::ir::{Constant, Scalar};
 use super::checker::Checker;
 use super::event::{Event, Execution, Kind, Observer, Origin};
 use super::pages::WordMap;
+use super::record::Access;
 use super::report::{self, Finding};
-use super::shadow::Access;
 use crate::action::{Actor, Condition, Threads};
 
 /// How a loop tells whether its packet has come.

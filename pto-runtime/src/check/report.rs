@@ -10,7 +10,8 @@ use pto_ir::{Code, Diagnostic};
 
 use super::event::{Event, Execution, Kind, Landing, Origin, Proof};
 use super::history::Miss;
-use super::shadow::{Access, Race, Shadow};
+use super::record::Access;
+use super::shadow::{Race, Shadow};
 use super::update::Update;
 use super::vector_clock::{ALL, Phase};
 use crate::action::Threads;

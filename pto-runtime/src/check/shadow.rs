@@ -10,30 +10,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use pto_ir::chip::WARP_SIZE;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::event::{Accessors, Event, Kind, Landing, Observer, Record, Slot};
+use super::event::{Event, Kind, Record};
 use super::pages::{LINE_BYTES, Lines, PAGE_BYTES, offsets, pieces};
-use super::vector_clock::{ALL, EVERY_BLOCK};
+use super::record::{Access, Verdicts};
 
 /// The serial number of a write that has not landed, and so cannot have been seen.
 const IN_FLIGHT: u32 = u32::MAX;
-
-/// An access that is being made.
-#[derive(Clone, Copy)]
-pub(super) struct Access<'a> {
-    pub(super) event: &'a Arc<Event>,
-    pub(super) who: Accessors,
-    pub(super) observer: Observer<'a>,
-}
-
-impl Access<'_> {
-    pub(super) fn thread_at(&self, address: usize) -> u32 {
-        self.who.at(address, self.event).first()
-    }
-}
 
 /// An earlier access that a new one is not ordered after.
 pub(super) struct Race {
@@ -48,136 +32,7 @@ type Line = SmallVec<[Record; 2]>;
 pub(super) struct Shadow {
     lines: Lines<Line>,
     serial: u32,
-}
-
-impl Record {
-    fn overlap(&self, bytes: &Range<u8>) -> Range<u8> {
-        self.start.max(bytes.start)..self.end.min(bytes.end)
-    }
-
-    fn covers(&self, address: usize) -> bool {
-        (self.start..self.end).contains(&((address % LINE_BYTES) as u8))
-    }
-
-    /// The part of `in_line` that it covers.
-    fn addresses(&self, in_line: &Range<usize>) -> Range<usize> {
-        let base = in_line.start / LINE_BYTES * LINE_BYTES;
-        in_line.start.max(base + usize::from(self.start))
-            ..in_line.end.min(base + usize::from(self.end))
-    }
-
-    fn members(&self) -> &[Self] {
-        if self.event.merged.is_empty() { std::slice::from_ref(self) } else { &self.event.merged }
-    }
-
-    /// Its thread if it has just one, or else [`ALL`].
-    fn thread(&self) -> u32 {
-        let is_alone = self.who.form() == Accessors::ONE && self.event.merged.is_empty();
-        if is_alone { self.who.at(0, &self.event).first() } else { ALL }
-    }
-
-    /// A quick test, which may miss that each of several threads' accesses is over.
-    fn is_over(&self, observer: Observer<'_>) -> bool {
-        observer.sees_end(&self.event, self.thread())
-    }
-
-    /// Whether `access` is the same threads' again, or another part of the same operation.
-    fn is_continued_by(&self, access: &Access<'_>) -> bool {
-        let (earlier, later) = (&self.event, access.event);
-        let has_same_threads = self.who == access.who
-            && (self.who.form() != Accessors::LANES || earlier.lanes == later.lanes);
-        earlier.origin.has_block_of(&later.origin)
-            && earlier.merged.is_empty()
-            && match earlier.landing {
-                // Several lanes do not follow each other's writes.
-                Landing::AtOnce if self.who.form() == Accessors::LANES => {
-                    has_same_threads && earlier.kind == later.kind && !later.kind.writes()
-                }
-                Landing::AtOnce => has_same_threads,
-                Landing::Queued => (earlier.slot, earlier.time) == (later.slot, later.time),
-                Landing::Put { .. } | Landing::Get => false,
-            }
-    }
-
-    /// The first address in `bytes` at which `access` is not ordered after this record, which is not a
-    /// merged one, and the two threads.
-    fn unordered(&self, access: &Access<'_>, bytes: Range<usize>) -> Option<(usize, [u32; 2])> {
-        if self.is_continued_by(access) {
-            return None;
-        }
-        let word = if let Slot::Word(size) = self.event.slot { size.into() } else { LINE_BYTES };
-        pieces(bytes, self.who.step().min(access.who.step()).min(word)).find_map(|piece| {
-            let address = piece.start;
-            let (earlier, later) =
-                (self.who.at(address, &self.event), access.who.at(address, access.event));
-            let is_own = self.event.landing == Landing::AtOnce
-                && self.event.origin.has_block_of(access.observer.origin);
-            let threads = earlier.each().find_map(|a| {
-                let b = later.each().find(|&b| !is_own || a != b)?;
-                (!access.observer.sees_end(&self.event, a)).then_some([a, b])
-            })?;
-            let has_landed = access.observer.sees_store(&self.event, address, self.serial);
-            (!has_landed).then_some((address, threads))
-        })
-    }
-
-    /// Whether `other` could become one of its members.
-    fn is_like(&self, other: &Self) -> bool {
-        let chain = |record: &Self| record.event.origin.agent(ALL).whole_chain();
-        (self.start, self.end) == (other.start, other.end)
-            && self.event.kind == other.event.kind
-            && chain(self) == chain(other)
-    }
-
-    /// Makes `new` a member. The merged record's own event is over only when every member is.
-    fn merge(&mut self, new: Self) {
-        if self.event.merged.is_empty() {
-            self.event = Arc::new(Event {
-                merged: vec![self.clone()],
-                slot: Slot::None,
-                ..Event::clone(&self.event)
-            });
-        }
-        let header = Arc::make_mut(&mut self.event);
-        header.time = header.time.max(new.event.time);
-        if !header.origin.has_block_of(&new.event.origin) {
-            header.origin.block = EVERY_BLOCK;
-        }
-        if header.landing != new.event.landing {
-            let needs_quiet = [header.landing, new.event.landing]
-                .iter()
-                .any(|landing| matches!(landing, Landing::Put { .. } | Landing::Get));
-            header.origin.block = EVERY_BLOCK;
-            header.landing = if needs_quiet { Landing::Get } else { Landing::Queued };
-        }
-        let merged = &mut header.merged;
-        if merged.len() == merged.capacity() && merged.len() >= WARP_SIZE as usize {
-            keep_one_of_each_thread(merged);
-        }
-        merged.push(new);
-    }
-}
-
-/// A thread's last access stands for its earlier ones. Among witnesses of the same writes, the first
-/// is the better one.
-fn keep_one_of_each_thread(merged: &mut Vec<Record>) {
-    let (mut kept, mut places) = (Vec::<Record>::new(), FxHashMap::default());
-    for record in merged.drain(..) {
-        let Event { origin, lanes, landing, kind, .. } = &*record.event;
-        let key = (origin.execution.ordinal, origin.block, record.who, *lanes);
-        let place = match landing {
-            Landing::AtOnce => *places.entry(key).or_insert(kept.len()),
-            _ => kept.len(),
-        };
-        match kept.get_mut(place) {
-            Some(earlier) if *kind == Kind::Poll && earlier.serial == record.serial => {}
-            Some(earlier) => *earlier = record,
-            None => kept.push(record),
-        }
-    }
-    kept.sort_by_key(|record| record.serial);
-    kept.reserve_exact(kept.len() / 2 + 1);
-    *merged = kept;
+    verdicts: Verdicts,
 }
 
 /// Whether the observer is ordered after someone who has read the byte at `address` since the write with
@@ -250,13 +105,12 @@ impl Shadow {
 
     /// Checks an access for races, and puts it on record.
     pub(super) fn record(&mut self, access: &Access<'_>, bytes: Range<usize>) -> Result<(), Race> {
-        // The rows of a tile mostly meet the same few events.
-        let mut ended = None;
+        self.verdicts.begin(access.observer);
         for in_page in pieces(bytes, PAGE_BYTES) {
             let page = self.lines.page(in_page.start);
             for in_line in pieces(in_page, LINE_BYTES) {
                 let line = page.entry(in_line.start);
-                record_in_line(line, access, in_line, self.serial, &mut ended)?;
+                record_in_line(line, access, in_line, self.serial, &mut self.verdicts)?;
             }
         }
         Ok(())
@@ -427,39 +281,28 @@ fn insert(
     }
 }
 
-/// `ended` is an event, and a thread whose part in it the observer knows to be over.
 fn record_in_line(
     line: &mut Line,
     access: &Access<'_>,
     in_line: Range<usize>,
     serial: u32,
-    ended: &mut Option<(Arc<Event>, u32)>,
+    verdicts: &mut Verdicts,
 ) -> Result<(), Race> {
     let (bytes, kind) = (offsets(&in_line), access.event.kind);
-    let mut is_over = |record: &Record| {
-        let key = (Arc::as_ptr(&record.event), record.thread());
-        if ended.as_ref().is_some_and(|(event, thread)| (Arc::as_ptr(event), *thread) == key)
-            || record.is_continued_by(access)
-        {
-            return true;
-        }
-        let is_over = record.is_over(access.observer);
-        if is_over && record.event.merged.is_empty() {
-            *ended = Some((record.event.clone(), record.thread()));
-        }
-        is_over
-    };
+    let (overwrites, mut may_erase) = (matches!(kind, Kind::Write | Kind::WordWrite), false);
     for record in line.iter().filter(|record| !record.overlap(&bytes).is_empty()) {
-        if record.event.kind.conflicts_with(kind) && !is_over(record) {
+        may_erase |= overwrites || record.event.kind == kind;
+        if record.event.kind.conflicts_with(kind) && !verdicts.is_over(record, access) {
             let shared = record.addresses(&in_line);
             find_race(line, record, access, shared, |_, _| true).map_or(Ok(()), Err)?;
         }
     }
-    let overwrites = matches!(kind, Kind::Write | Kind::WordWrite);
-    erase(line, &bytes, |record| match record.event.kind {
-        earlier if overwrites => earlier == Kind::Poll || earlier.conflicts_with(kind),
-        earlier => earlier == kind && is_over(record),
-    });
+    if may_erase {
+        erase(line, &bytes, |record| match record.event.kind {
+            earlier if overwrites => earlier == Kind::Poll || earlier.conflicts_with(kind),
+            earlier => earlier == kind && verdicts.is_over(record, access),
+        });
+    }
     insert(line, access, bytes, serial, |_| true);
     Ok(())
 }
