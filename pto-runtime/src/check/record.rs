@@ -182,8 +182,9 @@ impl Verdicts {
 
     pub(super) fn is_over(&mut self, record: &Record, access: &Access<'_>) -> bool {
         let (event, observer) = (&record.event, access.observer);
-        // A merged record changes in place, and mostly belongs to the launch that is running.
-        if !event.merged.is_empty() {
+        let is_merged = !event.merged.is_empty();
+        // The access may be merged into such a record, which would be slow if the record were held here.
+        if is_merged && event.kind == access.event.kind {
             let is_running = event.origin.has_execution_of(observer.origin)
                 && (event.origin.block == EVERY_BLOCK
                     || (event.origin.block == observer.origin.block
@@ -192,7 +193,8 @@ impl Verdicts {
         }
         let known = self.events.iter().flatten().find(|(other, _)| Arc::ptr_eq(other, event));
         let is_all_over = known.map(|&(_, verdict)| verdict).unwrap_or_else(|| {
-            let verdict = observer.sees_end(event, ALL);
+            let verdict = observer.sees_end(event, ALL)
+                || (is_merged && event.merged.iter().all(|member| member.is_over(observer)));
             self.next = (self.next + 1) % self.events.len();
             self.events[self.next] = Some((event.clone(), verdict));
             verdict
