@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use pto_ir::Location;
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{
     Access, Direction, Effect, ExecutionMode, Function, FunctionId, Intrinsic, Label, Module,
     Opcode, Operand, Region, Reply, Row, Scope, Space, StatementKind, SyncOp, Value,
 };
+use pto_ir::{Location, UnusedArithmetic};
 
 /// The numbers of lanes that code can be compiled for.
 pub const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, WARP_SIZE];
@@ -79,6 +79,11 @@ impl Variant {
         let is_regular = grid[0] <= REGULAR_GRID_LIMIT && has_whole_rows(threads.map(Some));
         let forced_width = if probes.sees_accesses() { Some(WARP_SIZE) } else { forced_width };
         Self { is_regular, forced_width, probes }
+    }
+
+    /// What lowering is to do with arithmetic whose result nothing uses.
+    pub fn unused_arithmetic(self) -> UnusedArithmetic {
+        if self.probes == Probes::Check { UnusedArithmetic::Keep } else { UnusedArithmetic::Drop }
     }
 }
 

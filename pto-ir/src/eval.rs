@@ -25,6 +25,17 @@ pub fn evaluate(opcode: Opcode, operands: &[Constant], result: Scalar) -> Option
     }
 }
 
+/// Whether there are operands of this type for which the operation [`overflows`].
+pub fn can_overflow(opcode: Opcode, scalar: Scalar) -> bool {
+    use BinaryOp::{Add, Mul, Pow, Shl, Shr, Sub};
+    scalar.is_integer()
+        && matches!(
+            opcode,
+            Opcode::Unary(UnaryOp::Neg | UnaryOp::Abs)
+                | Opcode::Binary(Add | Sub | Mul | Pow | Shl | Shr)
+        )
+}
+
 /// Whether a debug build of Rust would panic on this operation.
 pub fn overflows(opcode: Opcode, operands: &[Constant]) -> bool {
     let Some(scalar) = operands.first().map(|x| x.scalar()).filter(|s| s.is_integer()) else {

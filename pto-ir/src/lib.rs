@@ -23,6 +23,9 @@ mod verify;
 
 pub use diagnostic::{Code, Diagnostic};
 pub use location::{InlinedCall, Location};
-pub use passes::{Lowered, dependents, lower, omit_synchronisation, overlapping_staging, spans};
+pub use passes::{
+    Lowered, UnusedArithmetic, dependents, lower, lower_with, omit_synchronisation,
+    overlapping_staging, spans,
+};
 pub use text::{Locations, MAX_TEXT_BYTES, format, parse};
 pub use verify::{Verified, verify};

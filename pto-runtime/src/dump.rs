@@ -8,7 +8,7 @@ use pto_codegen::{Listings, Program, Variant};
 use pto_ir::Diagnostic;
 
 use crate::Dump;
-use crate::kernels::{Definition, KernelId};
+use crate::kernels::{self, Definition, KernelId};
 use crate::options::Settings;
 use crate::outputs::cannot_write;
 
@@ -45,7 +45,7 @@ impl Dumper {
             false => Ok(()),
         };
         write(Dump::Ir, "ptoir", &module)?;
-        let lowered = pto_ir::lower(&pto_ir::verify(module)?, settings.target, settings.mte_limit)?;
+        let lowered = kernels::lower(module, settings, variant)?;
         write(Dump::Lowered, "lowered.ptoir", &*lowered)?;
         if wants(Dump::Clif) || wants(Dump::Asm) {
             let mut listings = Listings { clif: Some(String::new()), asm: Some(String::new()) };

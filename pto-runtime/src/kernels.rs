@@ -44,6 +44,16 @@ type Cache = HashMap<
     Arc<OnceLock<Compiled>>,
 >;
 
+/// Verifies a module, and lowers it for a launch.
+pub(crate) fn lower(
+    module: Module,
+    settings: &Settings,
+    variant: Variant,
+) -> Result<Lowered, Diagnostic> {
+    let Settings { target, mte_limit, .. } = *settings;
+    pto_ir::lower_with(&pto_ir::verify(module)?, target, mte_limit, variant.unused_arithmetic())
+}
+
 pub(crate) fn compile(
     definition: Definition<'_>,
     settings: &Settings,
@@ -62,7 +72,7 @@ pub(crate) fn compile(
         {
             eprintln!("omitted: {opcode} at {location}");
         }
-        let module = pto_ir::lower(&pto_ir::verify(module)?, target, mte_limit)?;
+        let module = lower(module, settings, variant)?;
         let program = Program::compile(&module, variant, &mut Listings::default())?;
         // The cache never forgets, so reports may keep references into a kernel.
         Ok(&*Box::leak(Box::new(Kernel { module, program, chip_warnings: OnceLock::new() })))

@@ -1,7 +1,7 @@
 //! In checked code, arithmetic faults where a debug build of Rust would panic.
 
 use cranelift_codegen::ir::{InstBuilder, Value};
-use pto_ir::ir::{BinaryOp, Opcode, Operand, Operation, Scalar, UnaryOp};
+use pto_ir::ir::{BinaryOp, Opcode, Operand, Operation, Scalar};
 
 use super::Emitter;
 use super::lanes::Lanes;
@@ -20,11 +20,9 @@ impl Emitter<'_> {
             Opcode::Binary(BinaryOp::Shl | BinaryOp::Shr) => {
                 amount.is_none_or(|amount| amount.bits() >= scalar.bits().into())
             }
-            Opcode::Binary(BinaryOp::Sub | BinaryOp::Pow)
-            | Opcode::Unary(UnaryOp::Neg | UnaryOp::Abs) => true,
-            _ => false,
+            _ => true,
         };
-        if !may_overflow || !scalar.is_integer() {
+        if !may_overflow || !pto_ir::eval::can_overflow(opcode, scalar) {
             return;
         }
         let types: Vec<_> = inputs.iter().map(|input| input.scalar).collect();

@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use super::engines::select_engines;
 use super::placement::{Usage, place};
+use super::tidy::{UnusedArithmetic, drop_unused_arithmetic};
 use crate::chip::Target;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Bank, Function, Module, Opcode, Operand, Role, StatementKind, Type};
@@ -42,6 +43,16 @@ impl Deref for Lowered {
 ///
 /// Up to `mte_limit` bytes, MTE has finished a put or get before a background engine would have.
 pub fn lower(module: &Verified, target: Target, mte_limit: u64) -> Result<Lowered, Diagnostic> {
+    lower_with(module, target, mte_limit, UnusedArithmetic::Drop)
+}
+
+/// [`lower`], with the choice to keep arithmetic that matters only if it overflows.
+pub fn lower_with(
+    module: &Verified,
+    target: Target,
+    mte_limit: u64,
+    unused: UnusedArithmetic,
+) -> Result<Lowered, Diagnostic> {
     if let Some(needed) = module.target.filter(|&needed| needed != target) {
         let kernel = module.kernel();
         let message =
@@ -56,6 +67,9 @@ pub fn lower(module: &Verified, target: Target, mte_limit: u64) -> Result<Lowere
     check_staging(module.kernel())?;
     check_loop_tiles(module.kernel())?;
     let mut module = Module { target: Some(target), ..Module::clone(module) };
+    if unused == UnusedArithmetic::Drop {
+        module.functions.values_mut().for_each(drop_unused_arithmetic);
+    }
     let warnings = module
         .functions
         .values_mut()

@@ -9,8 +9,9 @@ mod spans;
 mod tidy;
 
 pub use dependents::dependents;
-pub use lower::{Lowered, lower, overlapping_staging};
+pub use lower::{Lowered, lower, lower_with, overlapping_staging};
 pub use omit::omit_synchronisation;
 pub(crate) use placement::live_bytes;
 pub use spans::spans;
+pub use tidy::UnusedArithmetic;
 pub(crate) use tidy::tidy;

@@ -1,16 +1,42 @@
 //! Removes what staging leaves behind, and numbers entities in the order in which they are
 //! printed, so that a parsed dump equals the original.
+//!
+//! Arithmetic that can overflow stays even if nothing uses it, because check mode must report it.
+//! Lowering drops it for the other modes.
 
 use std::collections::{HashMap, HashSet};
 
+use crate::eval::can_overflow;
 use crate::ir::{
     Function, Label, Opcode, Operand, Region, StatementKind, Table, Value, Variable, VariableData,
 };
 
+/// What becomes of arithmetic that can overflow, if nothing uses its result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnusedArithmetic {
+    /// It stays, so that its overflow can be reported.
+    Keep,
+    /// It goes, with all that only it uses.
+    Drop,
+}
+
 pub(crate) fn tidy(function: &mut Function) {
     split_arrays(function);
-    while sweep(function) {}
+    while sweep(function, UnusedArithmetic::Keep) {}
     renumber(function);
+}
+
+/// Removes what [`tidy`] has kept only for its overflow. A function with none of that is left as it is.
+pub(super) fn drop_unused_arithmetic(function: &mut Function) {
+    let uses = Uses::of(function);
+    let was_spared = |kind: &StatementKind| {
+        is_dead(kind, function, &uses, UnusedArithmetic::Drop)
+            && !is_dead(kind, function, &uses, UnusedArithmetic::Keep)
+    };
+    if function.body.contains(&was_spared) {
+        while sweep(function, UnusedArithmetic::Drop) {}
+        renumber(function);
+    }
 }
 
 /// Turns each array that only constants index into separate variables, which fit in registers.
@@ -52,30 +78,41 @@ struct Uses {
     labels: HashSet<Label>,
 }
 
+impl Uses {
+    fn of(function: &Function) -> Self {
+        let mut uses = Self::default();
+        function.body.walk(&mut |statement| {
+            uses.values.extend(statement.kind.operands().filter_map(Operand::value));
+            match statement.kind {
+                StatementKind::Get { variable, .. } => uses.variables.extend([variable]),
+                StatementKind::Break { label } => uses.labels.extend([label]),
+                _ => {}
+            }
+        });
+        uses
+    }
+}
+
 /// One round of dead-code removal. Says whether it removed anything.
-fn sweep(function: &mut Function) -> bool {
-    let mut uses = Uses::default();
-    function.body.walk(&mut |statement| {
-        uses.values.extend(statement.kind.operands().filter_map(Operand::value));
-        match statement.kind {
-            StatementKind::Get { variable, .. } => uses.variables.extend([variable]),
-            StatementKind::Break { label } => uses.labels.extend([label]),
-            _ => {}
-        }
-    });
+fn sweep(function: &mut Function, unused: UnusedArithmetic) -> bool {
+    let uses = Uses::of(function);
     let mut body = std::mem::take(&mut function.body);
-    let changed = sweep_region(&mut body, function, &uses);
+    let changed = sweep_region(&mut body, &|kind| is_dead(kind, function, &uses, unused), &uses);
     function.body = body;
     changed
 }
 
-fn sweep_region(region: &mut Region, function: &Function, uses: &Uses) -> bool {
+fn sweep_region(
+    region: &mut Region,
+    is_dead: &impl Fn(&StatementKind) -> bool,
+    uses: &Uses,
+) -> bool {
     let mut changed = false;
     for mut statement in std::mem::take(&mut region.0) {
         for inner in statement.kind.regions_mut() {
-            changed |= sweep_region(inner, function, uses);
+            changed |= sweep_region(inner, is_dead, uses);
         }
-        if region.is_terminated() || is_dead(&statement.kind, function, uses) {
+        if region.is_terminated() || is_dead(&statement.kind) {
             changed = true;
             continue;
         }
@@ -96,16 +133,23 @@ fn sweep_region(region: &mut Region, function: &Function, uses: &Uses) -> bool {
     changed
 }
 
-fn is_dead(kind: &StatementKind, function: &Function, uses: &Uses) -> bool {
+fn is_dead(
+    kind: &StatementKind,
+    function: &Function,
+    uses: &Uses,
+    unused: UnusedArithmetic,
+) -> bool {
     let is_unused = kind.result().is_some_and(|result| !uses.values.contains(&result));
     match kind {
         StatementKind::Operation(operation) => {
             let result = operation.result.map(|result| function.values[result].ty.element());
-            // Arithmetic that the user named stays: it may overflow, and a reader looks for it.
+            // Arithmetic that the user named stays, because a reader looks for it.
             let is_named =
                 operation.result.is_some_and(|result| function.values[result].name.is_some());
             let may_go = !is_named || matches!(operation.opcode, Opcode::Identity(_));
-            is_unused && may_go && operation.opcode.effect(result).is_pure()
+            let is_checked = unused == UnusedArithmetic::Keep
+                && result.is_some_and(|scalar| can_overflow(operation.opcode, scalar));
+            is_unused && may_go && !is_checked && operation.opcode.effect(result).is_pure()
         }
         StatementKind::Get { index, .. } => is_unused && index.is_none(),
         StatementKind::Set { variable, index, .. } => {

@@ -22,7 +22,7 @@ struct Steps {
     /// A `usize`, since it may exceed the counter's type.
     step: Operand,
     descending: bool,
-    /// `start..` never ends; its counter wraps.
+    /// `start..` never ends; its counter wraps, which check mode reports.
     is_open: bool,
 }
 
@@ -60,6 +60,14 @@ impl Steps {
 
     fn has_unit_step(self) -> bool {
         self.step.constant().is_some_and(|step| step.bits() == 1)
+    }
+
+    /// Emits an unused addition that overflows if a step from `current` leaves the type.
+    fn check_step(self, builder: &mut Builder, current: Operand) {
+        let room = self.distance_to_bound(builder, current);
+        let is_too_far = builder.compare(CompareOp::Gt, self.step, room);
+        let excess = builder.cast(is_too_far, builder.scalar_of(current));
+        builder.binary(BinaryOp::Add, self.bound, excess);
     }
 
     /// The counter takes another step as long as it has not reached this value.
@@ -142,6 +150,10 @@ impl<M, C> Context<'_, M, C> {
         drop(builder);
         let exit = self.begin_loop(at);
         let current = self.builder(at).get(counter, None);
+        if steps.is_open {
+            // Rust computes an item's successor before it yields the item, whatever the step.
+            self.builder(at).binary_with(BinaryOp::Add, current, 1);
+        }
         (Iteration { exit, steps, counter, current, limit }, Val::from_parts(current.into()))
     }
 
@@ -156,6 +168,9 @@ impl<M, C> Context<'_, M, C> {
         builder.open_if(is_last);
         builder.push(StatementKind::Break { label: exit.label });
         builder.close();
+        if steps.is_open && !steps.has_unit_step() {
+            steps.check_step(&mut builder, current);
+        }
         let next = steps.moved(&mut builder, current, steps.step, true);
         builder.set(counter, None, next);
         builder.close();

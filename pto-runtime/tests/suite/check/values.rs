@@ -171,3 +171,68 @@ fn scalar_code_does_not_launder_a_tile() {
     }
     assert_bug(ONE_PE, UNWRITTEN, &[], |pe, mended| leak::launch(pe, 1, &pe.alloc(1)?, mended));
 }
+
+#[test]
+fn arithmetic_overflows_even_if_nothing_uses_it() {
+    #[simt_vf]
+    fn unused(x: u32, y: u32, z: u32) {
+        let mut _sum = (x - 3).wrapping_add(1);
+        let _ = 1u32 << y;
+        if z * 2 == 0 {}
+    }
+    for wrong in [[2, 0, 0], [3, 32, 0], [3, 0, u32::MAX]] {
+        assert_bug(ONE_PE, &["overflow"], &[], |pe, mended| {
+            let [x, y, z] = if mended { [3, 31, 7] } else { wrong };
+            unused::launch(pe, (1, 1), x, y, z)
+        });
+    }
+    let lowered = unused::ir().lower(Target::Ascend950).unwrap().to_string();
+    assert!(!lowered.contains(" = "), "{lowered}");
+}
+
+#[test]
+fn an_open_range_overflows_where_rust_does() {
+    #[vector]
+    fn count(last: Gm<i8>, start: i8, step: usize, items: u32) {
+        let mut left = items;
+        for i in (start..).step_by(step) {
+            last[0] = i;
+            left -= 1;
+            if left == 0 {
+                break;
+            }
+        }
+    }
+    #[vector]
+    fn count_to(end: u8) {
+        for i in 250u8.. {
+            if i == end {
+                break;
+            }
+        }
+    }
+    assert_bug(ONE_PE, &["overflow"], &["255 + 1", "250u8.."], |pe, mended| {
+        count_to::launch(pe, 1, 255 - mended as u8)
+    });
+    let cases = [
+        (120, 1, 7),
+        (120, 1, 8),
+        (120, 3, 3),
+        (120, 3, 4),
+        (121, 3, 3),
+        (-128, 200, 2),
+        (-128, 200, 3),
+        (0, 256, 2),
+    ];
+    for (start, step, items) in cases {
+        let found = checked(1, Model::Pto).run(|pe| {
+            let last = pe.alloc(1)?;
+            count::launch(pe, 1, &last, start, step, items)?;
+            Ok(i64::from(last.read()?[0]))
+        });
+        // Rust computes the successor of each item that it yields.
+        let last = i64::from(start) + step as i64 * i64::from(items - 1);
+        let expected = if last < i8::MAX.into() { Ok(vec![last]) } else { Err("overflow") };
+        assert_eq!(found.map_err(|error| error.code()), expected, "{start}, {step}, {items}");
+    }
+}
