@@ -3,6 +3,7 @@
 #![expect(unsafe_code, reason = "generated code passes raw pointers")]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use pto_ir::Location;
 use pto_ir::ir::{
@@ -131,6 +132,8 @@ pub(crate) enum Request {
         is_global: bool,
     },
     UseUnwritten,
+    /// The lanes at fault, and the bit planes of each lane's number in this list of shuffles, from 1.
+    ShuffleFault(Arc<[Location]>),
     /// The operands.
     OverflowFault(Opcode, Vec<Scalar>, Value),
     /// See [`IntrinsicCall`].
@@ -241,6 +244,14 @@ fn serve(
             return device.approach(caller, writes, is_global);
         }
         Request::UseUnwritten => return device.use_unwritten(caller),
+        Request::ShuffleFault(shuffles) => {
+            let lane = words[0].trailing_zeros();
+            let number =
+                words[1..].iter().rfold(0, |number, plane| number << 1 | plane >> lane & 1);
+            let thread = caller.thread - caller.lanes.trailing_zeros() + lane;
+            let fault = Fault::InactiveLane { shuffle: &shuffles[number as usize - 1] };
+            return Err(device.fault(Caller { thread, ..caller }, fault));
+        }
         Request::OverflowFault(opcode, types, result) => {
             let operands =
                 types.iter().zip(&*words).map(|(&scalar, &bits)| Constant::from_bits(scalar, bits));

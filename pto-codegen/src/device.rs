@@ -200,6 +200,8 @@ pub enum Fault<'a> {
     DivisionOverflow,
     /// In checked code: the arithmetic that defines `result` overflows.
     Overflow { opcode: Opcode, operands: Vec<Constant>, result: Value },
+    /// In checked code: the statement depends on what `shuffle` has read from an inactive lane.
+    InactiveLane { shuffle: &'a Location },
     /// An assertion failed, with this message.
     Panic(String),
     /// The lanes of a warp passed different arguments to a call that they make together.

@@ -19,6 +19,7 @@ mod overflow;
 mod phases;
 mod progress;
 mod remote;
+mod unspecified;
 mod unwritten;
 mod variables;
 mod warp;
@@ -45,6 +46,7 @@ pub(crate) use self::calls::{needs_trampoline, trampoline};
 use self::control::{Divergence, Scope};
 use self::lanes::Lanes;
 use self::phases::Phases;
+use self::unspecified::Unspecified;
 use self::unwritten::Unwritten;
 use self::variables::Storage;
 use crate::abi::{Frame, ScalarOperation, Site};
@@ -88,6 +90,8 @@ struct Emitter<'a> {
     phases: Option<Phases<'a>>,
     /// Set only if the code tracks unwritten values: in check mode, and under `--no-data`.
     unwritten: Option<Unwritten>,
+    /// Set only in checked code that has a shuffle.
+    unspecified: Option<Unspecified>,
     /// For checked code: the volatile loads that poll packets.
     packets: HashMap<Value, analysis::Packet>,
     variables: Table<Variable, SmallVec<[Storage; 2]>>,
@@ -144,6 +148,7 @@ pub(crate) fn function(
         carried: function.values.map(|_| None),
         phases: None,
         unwritten: None,
+        unspecified: None,
         packets: if plan.probes == Probes::Check {
             analysis::packets(function)
         } else {
@@ -193,6 +198,9 @@ impl<'a> Emitter<'a> {
         self.reset_variables();
         if self.plan.probes.marks_values() {
             self.track_unwritten();
+        }
+        if self.plan.probes == Probes::Check {
+            self.track_unspecified();
         }
         self.region(&self.function.body);
         self.arrive();
@@ -245,6 +253,9 @@ impl<'a> Emitter<'a> {
         if self.plan.probes.marks_values() {
             self.before_marked(&statement.kind);
         }
+        if self.unspecified.is_some() {
+            self.require_specified(&statement.kind);
+        }
         match &statement.kind {
             StatementKind::Operation(operation) => {
                 let components = self.operation(operation);
@@ -276,6 +287,9 @@ impl<'a> Emitter<'a> {
                 self.call(*function, threads, arguments)
             }
             StatementKind::Invalid { .. } => unreachable!("the verifier refuses it"),
+        }
+        if self.unspecified.is_some() {
+            self.pass_on_unspecified(&statement.kind);
         }
     }
 

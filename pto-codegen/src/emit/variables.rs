@@ -90,6 +90,13 @@ impl Emitter<'_> {
         }
     }
 
+    /// A stack slot for `len` elements of `pitch` bytes, which holds zeros from here on.
+    pub(super) fn zeroed_slot(&mut self, len: u32, pitch: u32) -> StackSlot {
+        let slot = stack_slot(&mut self.builder, Array::bytes(len, pitch));
+        self.zero_array(Array { slot, len, pitch });
+        slot
+    }
+
     fn zero_array(&mut self, Array { slot, len, pitch }: Array) {
         let (start, zero) =
             (self.ins().stack_addr(I64, slot, 0), self.vector_constant(I32X4, |_| 0));

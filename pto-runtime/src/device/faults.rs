@@ -67,6 +67,13 @@ pub(super) fn report(call: Call<'_>, fault: Fault<'_>) -> Stop {
         Fault::Overflow { opcode, operands, result } => {
             return overflow(call, opcode, &operands, result);
         }
+        Fault::InactiveLane { shuffle } => {
+            let message = "a value that was shuffled from an inactive lane is used";
+            let error = Diagnostic::new(Code::UninitializedRead, message)
+                .at(shuffle, "this reads a lane that is inactive, or that a short warp lacks")
+                .help("let all 32 lanes make the shuffle, with a neutral value in those that have no data; or use its result only where the source lane is active");
+            return call.fail(error, "and this depends on its value");
+        }
         Fault::Panic(message) => Diagnostic::new(Code::Assertion, message),
         Fault::UnequalArguments => Diagnostic::new(
             Code::CollectiveMismatch,

@@ -10,6 +10,7 @@ mod packets;
 mod portable;
 mod race_bench;
 mod scopes;
+mod shuffles;
 mod values;
 
 use pto_runtime::prelude::*;
