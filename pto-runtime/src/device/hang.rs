@@ -7,6 +7,7 @@ use pto_ir::{Code, Diagnostic};
 use super::blocked::{Awaited, AwaitedWord, Blocked, MAX_STRETCHES, name_pes};
 use super::card::Card;
 use super::machine::Machine;
+use super::membership::Member;
 use super::trail::Writer;
 use crate::scheduler::Failure;
 
@@ -56,11 +57,48 @@ fn report(machine: &Machine, waits: &mut [Blocked]) -> Diagnostic {
     if !ended.is_empty() {
         error = error.note(format!("{} ended without waiting", name_pes(ended)));
     }
-    notes.extend(waits.iter().filter_map(|wait| wait.note.clone()));
-    let error = notes.into_iter().take(MAX_PLACES).fold(error, Diagnostic::note);
+    let mut of_waits = BTreeSet::from_iter(waits.iter().filter_map(|wait| wait.note.clone()));
+    if machine.ranks.is_none() {
+        of_waits.extend(arrivals(waits));
+    }
+    let notes =
+        [of_waits, backlogs(machine), notes].map(|notes| notes.into_iter().take(MAX_PLACES));
+    let error = notes.into_iter().flatten().fold(error, Diagnostic::note);
     let error =
         if machine.ranks.is_none() { error.note("every other task has ended") } else { error };
     error.help("every PE must reach each barrier, and every flag that is waited for needs a writer that can run")
+}
+
+/// For each team whose hosts or kernels are meeting: who has come, and who has not.
+fn arrivals(waits: &[Blocked]) -> impl Iterator<Item = String> {
+    let mut meetings = BTreeMap::<_, (Member, BTreeSet<_>)>::new();
+    for wait in waits {
+        let (who, member) = match wait.awaited {
+            Awaited::Hosts(member) => ("the hosts of ", member),
+            Awaited::Kernels(member) => ("", member),
+            Awaited::Word(_) | Awaited::Other => continue,
+        };
+        meetings.entry((who, member.key())).or_insert((member, BTreeSet::new())).1.insert(wait.pe);
+    }
+    meetings.into_iter().filter_map(|((who, _), (Member { team, roster, .. }, present))| {
+        let absent = BTreeSet::from_iter(roster.pes().filter(|pe| !present.contains(pe)));
+        let (count, size) = (present.len(), roster.size);
+        (!absent.is_empty()).then(|| {
+            let absent = name_pes(absent);
+            format!("{who}{count} of the {size} PEs of {team:?} have arrived, but not {absent}")
+        })
+    })
+}
+
+/// The launches that are queued behind those that wait.
+fn backlogs(machine: &Machine) -> BTreeSet<String> {
+    let mut by_text = BTreeMap::<_, BTreeSet<_>>::new();
+    for pe in machine.own_pes() {
+        for backlog in machine.streams(pe).iter().filter_map(|stream| stream.backlog()) {
+            by_text.entry(backlog).or_default().insert(pe);
+        }
+    }
+    by_text.into_iter().map(|(backlog, pes)| format!("on {}, {backlog}", name_pes(pes))).collect()
 }
 
 fn last_writer(machine: &Machine, word: &AwaitedWord) -> Writer {

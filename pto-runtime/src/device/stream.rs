@@ -1,6 +1,6 @@
 //! A queue of launches that run one after another.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -9,6 +9,9 @@ use pto_codegen::Stop;
 use super::launch::Launch;
 use crate::action::Token;
 use crate::scheduler::{Task, Waker};
+
+/// A report names this many of the kernels that are queued on one stream.
+const MAX_QUEUED_NAMES: usize = 4;
 
 /// Starts a launch whose turn has come.
 type Start<'a> = &'a dyn Fn(&Arc<Launch>);
@@ -173,6 +176,34 @@ impl StreamState {
                 Entry::Wait(mark) => mark.stream.queue.lock().entries.front().cloned()?,
             };
         }
+    }
+
+    /// For the report of a deadlock, if launches on the stream have not had their turn.
+    pub(super) fn backlog(&self) -> Option<String> {
+        let entries = self.queue.lock().entries.clone();
+        let mut names = Vec::new();
+        for entry in entries.iter().skip(1) {
+            if let Entry::Launch(launch) = entry {
+                names.push(format!("`{}`", launch.name()));
+            }
+        }
+        let count = names.len();
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.len() < MAX_QUEUED_NAMES && seen.insert(name.clone()));
+        let who = match (count, count - names.len()) {
+            (0, _) => return None,
+            (1, _) => format!("{} is", names[0]),
+            (_, 0) => format!("{} are", names.join(", ")),
+            (_, more) => format!("{} and {more} more are", names.join(", ")),
+        };
+        let how = match entries[0] {
+            Entry::Launch(_) => "on the same stream",
+            Entry::Wait(_) => "by an event",
+        };
+        Some(format!(
+            "{who} queued behind `{}` {how}, and cannot start until it ends",
+            self.running()?
+        ))
     }
 
     pub(super) fn clear(&self) {

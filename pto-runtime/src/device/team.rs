@@ -57,7 +57,7 @@ pub(super) fn join(
             this.agree(blocks, None)?;
             exchange().map(|()| executor.met(None, &mut blocks.iter().map(|block| block.actor)))
         });
-        outcome.map_err(|Stop| if is_last { Stop } else { this.abandon() })
+        outcome.map_err(|Stop| if is_last { Stop } else { this.abandon_blocks() })
     })
 }
 
@@ -110,6 +110,20 @@ impl Participant<'_> {
 
     fn abandon(self) -> Stop {
         self.call.abandon(&format!("at {}", self.what), Awaited::Kernels(self.member))
+    }
+
+    /// The world stopped while the caller waited for the other blocks of its launch.
+    fn abandon_blocks(self) -> Stop {
+        let launch = &self.call.core.launch;
+        match launch.all_blocks().arrived() {
+            // All have come, and the last waits for the other PEs.
+            0 => self.abandon(),
+            count => {
+                let (what, blocks) = (self.what, launch.blocks);
+                let how = format!("at {what}, where {count} of the {blocks} blocks have arrived");
+                self.call.abandon(&how, Awaited::Other)
+            }
+        }
     }
 
     #[cold]

@@ -92,6 +92,11 @@ impl<T> Gate<T> {
         Ok(())
     }
 
+    /// How many members wait for the rest.
+    pub(crate) fn arrived(&self) -> usize {
+        self.arrivals.0.lock().values.len()
+    }
+
     /// `None` where no other core can be involved.
     fn local_group(&self, task: Task<'_>) -> Option<&LocalGroup<T>> {
         let local_groups = || (0..task.workers()).map(|_| CachePadded(Mutex::default())).collect();
