@@ -51,7 +51,25 @@ impl Dispatcher<'_> {
         stream.wait_for(self.task, mark, &|launch| self.start(launch));
     }
 
+    /// The launch has its turn on its stream, or may find a core that it lacked.
+    ///
+    /// Nothing orders it with the launches of other streams, and the first to start may take every
+    /// core. So where the order of tasks is random, a task of its own starts it, sooner or later.
     fn start(self, launch: &Arc<Launch>) {
+        if !self.task.is_order_random() {
+            return self.take_cores(launch);
+        }
+        let (machine, executor, own) = (self.machine.clone(), self.executor.fork(), launch.clone());
+        let body = move |task: Task<'_>| {
+            let is_late = task.choose(2) == 0;
+            if !is_late || task.give_way().is_ok() {
+                Dispatcher { machine: &machine, executor: &*executor, task }.take_cores(&own);
+            }
+        };
+        self.task.start_on(self.task.worker(), Job::new(launch.stack_bytes(), body));
+    }
+
+    fn take_cores(self, launch: &Arc<Launch>) {
         if launch.unclaimed() > 0 {
             let workers = self.machine.settings.workers;
             let cores = self.executor.start_launch(self.task, launch, workers);

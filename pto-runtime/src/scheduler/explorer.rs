@@ -23,7 +23,7 @@ pub(super) struct Explorer {
     /// Whether a wait ends only when nothing else can run. It then sees the most updates, and so the
     /// checker sees the most ways in which it could have been satisfied.
     pub(super) waits_linger: bool,
-    is_orderly: bool,
+    pub(super) is_orderly: bool,
     drop_odds: u32,
     /// Half the seeds also drop early points more often, for the sake of short programs. This counts them.
     points: Option<u32>,
@@ -61,13 +61,17 @@ impl Explorer {
             if self.is_orderly { u64::MAX - self.started } else { self.random.u64(FLOOR..) };
     }
 
-    pub(super) fn perhaps_drop(&mut self, TaskId(id): TaskId) {
+    pub(super) fn perhaps_drop(&mut self, id: TaskId) {
         self.points = self.points.map(|points| points.saturating_add(1));
         let odds = self.points.map_or(u32::MAX, |points| 2 + points / 4).min(1 << self.drop_odds);
         if !self.is_orderly && self.random.u32(..odds) == 0 {
-            self.lowest -= 1;
-            self.priorities[id] = self.lowest;
+            self.rank_last(id);
         }
+    }
+
+    pub(super) fn rank_last(&mut self, TaskId(id): TaskId) {
+        self.lowest -= 1;
+        self.priorities[id] = self.lowest;
     }
 
     /// Counts a long stretch of work, and says whether the late tasks are due.

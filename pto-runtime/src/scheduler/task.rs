@@ -111,6 +111,17 @@ impl Task<'_> {
         self.worker.explore(|explorer| explorer.waits_linger) == Some(true)
     }
 
+    /// Whether a seed picks the order of the tasks, and that is not simply the order of their start.
+    pub(crate) fn is_order_random(self) -> bool {
+        self.worker.explore(|explorer| explorer.is_orderly) == Some(false)
+    }
+
+    /// In check mode, goes behind every task that is ready, though not behind those that linger.
+    pub(crate) fn give_way(self) -> Result<(), Stop> {
+        self.worker.explore(|explorer| explorer.rank_last(self.id));
+        self.yield_now()
+    }
+
     /// In check mode, lets every task run that can.
     pub(crate) fn linger(self) -> Result<(), Stop> {
         self.pause(Pause::Late)

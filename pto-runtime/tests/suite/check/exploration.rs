@@ -81,3 +81,32 @@ fn a_broken_chain_of_waits_is_no_cycle() {
     assert_says(&error, &["deadlock", "PEs 1-3"]);
     assert!(!error.to_string().contains("cycle"), "{error}");
 }
+
+#[test]
+fn unordered_streams_start_in_either_order_on_each_card() {
+    #[vector]
+    fn greet(flag: Sym<u32>) {
+        signal_op(flag, 1, Update::Add, peer());
+        wait_until(flag, Cmp::Ge, 1);
+    }
+    let run = |world: World, blocks: u32, is_ordered: bool| {
+        world.target(Target::Ascend910B).run(|pe| {
+            let flags = [pe.symmetric_zeroed(1)?, pe.symmetric_zeroed(1)?];
+            let streams = [pe.stream(), pe.stream()];
+            greet::launch(&streams[0], blocks, &flags[0])?;
+            if is_ordered {
+                streams[1].wait_for(&streams[0].record())?;
+            }
+            greet::launch(&streams[1], blocks, &flags[1])?;
+            pe.synchronize()
+        })
+    };
+    let world = || checked(2, Model::Pto);
+    let error = run(world().schedules(20), 48, false).unwrap_err();
+    assert_says(&error, &["deadlock", "48 of the 48 blocks of `greet` cannot start"]);
+    let replayed = run(world().seed(error.seed().unwrap()), 48, false).unwrap_err();
+    assert_eq!(replayed.to_string(), error.to_string());
+    run(world().seed(0), 48, false).unwrap();
+    run(world().schedules(20), 24, false).unwrap();
+    run(world().schedules(20), 48, true).unwrap();
+}
