@@ -13,8 +13,8 @@ use pto_ir::ir::{
 use smallvec::SmallVec;
 
 use crate::device::{
-    BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, Observation, Slice,
-    Stop, Touch, TransferCall,
+    Bearing, BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, Observation,
+    Repetition, Slice, Stop, Touch, TraceEvent, TransferCall,
 };
 
 /// Where a block stands in its world and its grid.
@@ -74,6 +74,8 @@ pub(crate) struct Frame<'a> {
     pub(crate) instructions: u64,
     /// The address of the element that was last polled, and its type's position in [`Scalar::ALL`].
     pub(crate) polled: [usize; 2],
+    /// The number of the loop that is being traced, or 0.
+    pub(crate) traced: u32,
     /// A bit for each of the plan's `returns` that some lane has taken.
     pub(crate) returns: u64,
     pub(crate) sites: &'a [Site],
@@ -144,8 +146,16 @@ pub(crate) enum Request {
     Tick {
         polls: bool,
     },
-    /// The number of unchanged iterations in a row.
-    Idle,
+    /// `silent_rounds`, of the loop with this number. It yields the verdict's delay.
+    Repeat(u32),
+    Trace(TraceEvent),
+    /// `buffer`, and the index if it has a type here. Without one, the access is to the whole buffer.
+    TraceAccess {
+        bearing: Bearing,
+        element: Scalar,
+        index: Option<Scalar>,
+        on_any_pe: bool,
+    },
 }
 
 /// Serves a site.
@@ -269,13 +279,31 @@ fn serve(
             );
         }
         Request::Intrinsic(call) => return device.intrinsic(caller, call, words),
-        Request::Idle => {
+        &Request::Repeat(number) => {
             let [address, element] = std::mem::take(&mut frame.polled);
-            return device.idle(
-                caller,
-                words[0] > 1,
-                (address != 0).then(|| (address, Scalar::ALL[element])),
-            );
+            let polled = (address != 0).then(|| (address, Scalar::ALL[element]));
+            let verdict = device.repeat(caller, Repetition { silent_rounds: words[0], polled })?;
+            (words[0], frame.traced) = (verdict.delay, if verdict.is_traced { number } else { 0 });
+            return Ok(());
+        }
+        &Request::Trace(event) => {
+            if let TraceEvent::End = event {
+                frame.traced = 0;
+            }
+            device.trace(caller, event);
+            return Ok(());
+        }
+        &Request::TraceAccess { bearing, element, index, on_any_pe } => {
+            let (start, len) = index.map_or((0, words[1]), |index| (integer(&index, 2), 1));
+            // An access that is out of bounds is about to fault.
+            if (0..words[1].into()).contains(&start) {
+                let address = words[0] as usize + start as usize * element.size() as usize;
+                device.trace(
+                    caller,
+                    TraceEvent::Access { bearing, address, len, element, on_any_pe },
+                );
+            }
+            return Ok(());
         }
         Request::Tick { polls } if words[0] != 0 => return device.tick(caller, *polls),
         Request::Tick { .. } => Fault::StepLimit,

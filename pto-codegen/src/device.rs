@@ -183,6 +183,47 @@ pub struct IntrinsicCall {
     pub declares: bool,
 }
 
+/// What a statement means for whether its loop is waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bearing {
+    /// The loop does the same again only if the memory that this touches holds the same again.
+    Input,
+    /// What this writes may differ every time, and the loop does not depend on it.
+    Tally,
+    /// An iteration that runs this is not waiting.
+    Progress,
+}
+
+/// A loop has come back to a state that it was in. The iterations since then are a *round*.
+#[derive(Clone, Copy, Debug)]
+pub struct Repetition {
+    /// The rounds in a row, up to this one, that are known to have written nothing.
+    pub silent_rounds: u64,
+    /// The last element of this PE that it read with an atomic or a volatile load.
+    pub polled: Option<(usize, Scalar)>,
+}
+
+/// The device's answer to a [`Repetition`].
+#[derive(Clone, Copy, Debug)]
+pub struct Verdict {
+    /// 0 if the loop is waiting. Otherwise the rounds after which to ask again, if they write.
+    pub delay: u64,
+    /// Whether the device wants the [`TraceEvent`]s of the next round.
+    pub is_traced: bool,
+}
+
+/// What a traced loop is about to do.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "each variant explains its fields")]
+pub enum TraceEvent {
+    /// The next statement has this bearing. The device sees for itself what it touches.
+    Statement(Bearing),
+    /// It touches `len` elements at `address`, and with `on_any_pe` perhaps another PE's copy of them.
+    Access { bearing: Bearing, address: usize, len: u64, element: Scalar, on_any_pe: bool },
+    /// It has ended, or its state has moved on.
+    End,
+}
+
 /// Something that a kernel did wrong.
 #[expect(missing_docs, reason = "each variant explains its fields")]
 pub enum Fault<'a> {
@@ -273,13 +314,9 @@ pub trait Device {
     /// reads memory that others write.
     fn tick(&mut self, caller: Caller<'_>, polls: bool) -> Result<(), Stop>;
 
-    /// An iteration of a polling loop changed nothing, so the next will do the same until someone
-    /// else writes. `again` says that the one before it changed nothing either.
-    /// `polled` is the last element of this PE that it read with an atomic or a volatile load.
-    fn idle(
-        &mut self,
-        caller: Caller<'_>,
-        again: bool,
-        polled: Option<(usize, Scalar)>,
-    ) -> Result<(), Stop>;
+    /// A loop may be waiting: the variables that decide its course are as they were before.
+    fn repeat(&mut self, caller: Caller<'_>, repetition: Repetition) -> Result<Verdict, Stop>;
+
+    /// Hears from a loop whose last [`Verdict`] asked for a trace.
+    fn trace(&mut self, caller: Caller<'_>, event: TraceEvent);
 }

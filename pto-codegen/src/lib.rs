@@ -17,9 +17,9 @@ mod program;
 
 pub use abi::{Geometry, Invocation};
 pub use device::{
-    BufferInfo, Caller, Device, ElementCall, ElementOp, ElementReply, Fault, IntrinsicCall,
-    Observation, PE_SHIFT, POLLS_PER_TICK, PacketTest, Slice, Stop, Touch, TransferCall,
-    VIEW_WORDS,
+    Bearing, BufferInfo, Caller, Device, ElementCall, ElementOp, ElementReply, Fault,
+    IntrinsicCall, Observation, PE_SHIFT, POLLS_PER_TICK, PacketTest, Repetition, Slice, Stop,
+    Touch, TraceEvent, TransferCall, VIEW_WORDS, Verdict,
 };
 pub use plan::{Cooperation, LANE_WIDTHS, Probes, Variant};
 pub use program::{Listings, Program};

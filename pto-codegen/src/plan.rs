@@ -4,10 +4,12 @@ use std::collections::HashSet;
 
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{
-    Access, Direction, Effect, ExecutionMode, Function, FunctionId, Intrinsic, Label, Module,
-    Opcode, Operand, Region, Reply, Row, Scope, Space, StatementKind, SyncOp, Value,
+    Access, Effect, ExecutionMode, Function, FunctionId, Intrinsic, Module, Opcode, Operand,
+    Region, Row, Scope, StatementKind, SyncOp, Value,
 };
 use pto_ir::{Location, UnusedArithmetic};
+
+use crate::analysis::{Loops, used_values};
 
 /// The numbers of lanes that code can be compiled for.
 pub const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, WARP_SIZE];
@@ -98,8 +100,7 @@ pub(crate) struct Plan {
     pub(crate) cooperation: Cooperation,
     /// Whether `sync_threads` is compiled into the loop over warps, so that they need no tasks.
     pub(crate) has_phases: bool,
-    /// The loops whose course may depend on what other tasks write.
-    pub(crate) polling_loops: HashSet<Label>,
+    pub(crate) loops: Loops,
     pub(crate) probes: Probes,
     /// The values that some statement takes.
     pub(crate) used: HashSet<Value>,
@@ -110,9 +111,9 @@ pub(crate) struct Plan {
 impl Plan {
     pub(crate) fn new(module: &Module, id: FunctionId, variant: Variant) -> Self {
         let function = &module.functions[id];
-        let polling_loops = polling_loops(module, function);
+        let mut loops = Loops::of(module, function);
         let mut cooperation =
-            if polling_loops.is_empty() { Cooperation::None } else { Cooperation::World };
+            if loops.polling.is_empty() { Cooperation::None } else { Cooperation::World };
         let (mut uses_warp, mut waits_in_transfer) = (false, false);
         function.body.walk(&mut |statement| {
             if let Some(opcode) = statement.kind.opcode() {
@@ -142,25 +143,19 @@ impl Plan {
             && !has_arrays
             && !variant.probes.sees_accesses();
         let cooperation = if has_phases { Cooperation::None } else { cooperation };
+        // Such a loop does not poll, and its warps share one task and its registers.
+        loops.watched.retain(|_, watch| !(has_phases && watch.has_barrier));
         Self {
             width,
             has_phases,
             is_regular: variant.is_regular && is_called_regularly(module, id),
             cooperation,
-            polling_loops,
+            loops,
             probes: variant.probes,
             used: used_values(function),
             returns: returns(function),
         }
     }
-}
-
-fn used_values(function: &Function) -> HashSet<Value> {
-    let mut used = HashSet::new();
-    function
-        .body
-        .walk(&mut |statement| used.extend(statement.kind.operands().filter_map(Operand::value)));
-    used
 }
 
 /// None if no other task can be waiting for the function to do something.
@@ -222,42 +217,4 @@ fn is_called_regularly(module: &Module, callee: FunctionId) -> bool {
         matches!(kind, StatementKind::Call { function, threads, .. }
             if *function == callee && !has_whole_rows(threads.map(known)))
     })
-}
-
-/// Whether a statement of `function` reads what other tasks may write.
-fn poll_test<'a>(
-    module: &'a Module,
-    function: &'a Function,
-) -> Box<dyn Fn(&StatementKind) -> bool + 'a> {
-    let used = used_values(function);
-    let is_peer = |operand| function.type_of(operand).space() == Some(Space::Peer);
-    Box::new(move |kind| {
-        let is_used = kind.result().is_some_and(|result| used.contains(&result));
-        match (kind, kind.opcode()) {
-            (StatementKind::Call { function, .. }, _) => {
-                let callee = &module.functions[*function];
-                callee.body.contains(&poll_test(module, callee))
-            }
-            (_, Some(Opcode::Load(Access::Volatile) | Opcode::Atomic(_) | Opcode::GetValue)) => {
-                is_used
-            }
-            (_, Some(Opcode::Load(Access::Plain))) => is_used && kind.operands().any(is_peer),
-            (_, Some(Opcode::Amo(amo))) => is_used || amo.reply == Reply::Deferred,
-            (_, Some(Opcode::Transfer(transfer))) => transfer.direction == Direction::Get,
-            (_, Some(Opcode::Intrinsic(intrinsic))) => {
-                is_used && intrinsic.row().effect == Effect::Polls
-            }
-            _ => false,
-        }
-    })
-}
-
-fn polling_loops(module: &Module, function: &Function) -> HashSet<Label> {
-    let polls = poll_test(module, function);
-    let mut loops = HashSet::new();
-    function.body.walk(&mut |statement| match &statement.kind {
-        StatementKind::Loop { label, body } if body.contains(&polls) => loops.extend([*label]),
-        _ => {}
-    });
-    loops
 }

@@ -192,6 +192,7 @@ impl Program {
             unwritten: 0,
             instructions: 0,
             polled: [0; 2],
+            traced: 0,
             returns: 0,
             sites: &self.tables.sites,
             device,

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use pto_ir::{Code, Diagnostic};
 
 use crate::device::{self, Executor, Log, Machine};
-use crate::host::{Collectives, Host};
+use crate::host::{self, Collectives, Host, Polls};
 use crate::modes::{self, Findings};
 use crate::options::{Choices, Options, Settings};
 use crate::scheduler::{self, HostStack, Job, Task};
@@ -208,9 +208,12 @@ fn run_hosts(
         let executor = executor.fork();
         let body = move |task: Task<'_>| {
             let (_stack, futile_time) = (HostStack::enter(id), &Cell::default());
-            let host = Host { machine, executor: &*executor, task, pe: id, futile_time };
+            let polls = &Polls::default();
+            let host = Host { machine, executor: &*executor, task, pe: id, futile_time, polls };
             let pe = Pe::new(host, collectives);
-            let error = match catch_unwind(AssertUnwindSafe(|| program(&pe))) {
+            let outcome = catch_unwind(AssertUnwindSafe(|| program(&pe)));
+            host::finish(host);
+            let error = match outcome {
                 Ok(Ok(())) => return,
                 Ok(Err(error)) => {
                     error.report.note(format!("the host code of PE {id} returned this error"))

@@ -1,16 +1,32 @@
 //! What the emitter must know of a function before it starts.
 
 mod carried;
+mod counters;
+mod dependence;
 mod liveness;
 mod packets;
 mod uniformity;
+mod waiting;
 
-use pto_ir::ir::Statement;
+use std::collections::HashSet;
+
+use pto_ir::ir::{Function, Operand, Statement, Value};
 
 pub(crate) use carried::{Barrier, barriers};
+pub(crate) use counters::{MAX_PERIOD, Period};
 pub(crate) use liveness::Liveness;
 pub(crate) use packets::{Packet, packets};
 pub(crate) use uniformity::{Shape, Uniformity};
+pub(crate) use waiting::{Buffer, Loops, Watch};
+
+/// The values that some statement takes.
+pub(crate) fn used_values(function: &Function) -> HashSet<Value> {
+    let mut used = HashSet::new();
+    function
+        .body
+        .walk(&mut |statement| used.extend(statement.kind.operands().filter_map(Operand::value)));
+    used
+}
 
 /// Identifies a statement of a function that is borrowed for the whole compilation.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -90,7 +90,10 @@ impl<'a> Emitter<'a> {
                 StatementKind::Get { index, .. } | StatementKind::Set { index, .. } => {
                     index.is_none()
                 }
-                StatementKind::Break { .. } => !self.plan.returns.contains(&statement.location),
+                StatementKind::Break { label } => {
+                    !self.plan.returns.contains(&statement.location)
+                        && self.watched_loops_left(*label).is_empty()
+                }
                 _ => false,
             })
     }
@@ -123,10 +126,7 @@ impl<'a> Emitter<'a> {
             self.uniformity.is_divergent(label).then(|| self.begin_divergence(statement));
         self.scopes.push(Scope { label: Some(label), end, divergence });
         if repeats {
-            let iteration = self.begin_iteration(statement, label, body);
-            self.region(body);
-            self.location = &statement.location;
-            self.end_iteration(iteration);
+            self.repeat(statement, label, body);
             self.enter(end);
         } else {
             self.region(body);
@@ -137,15 +137,43 @@ impl<'a> Emitter<'a> {
         divergence.inspect(|&divergence| self.end_divergence(statement, divergence));
     }
 
+    /// Translates a loop's iterations. One that is seldom a wait gets its body twice: a plain copy,
+    /// and a watched one that takes over for a while after each tick.
+    fn repeat(&mut self, statement: &'a Statement, label: Label, body: &'a Region) {
+        let plain_top = self.is_watched_at_ticks(label).then(|| {
+            let (top, after_tick) = (self.enter_loop(), self.builder.create_block());
+            self.region(body);
+            self.location = &statement.location;
+            self.end_iteration(label, Some(after_tick));
+            self.jump_and_enter(top, after_tick);
+            self.mark_cold();
+            top
+        });
+        let blocks_before = self.builder.func.dfg.num_blocks() as u32;
+        let top = self.enter_watched_loop(statement, label, plain_top);
+        self.region(body);
+        self.location = &statement.location;
+        self.wait_if_repeating(label, top);
+        self.end_iteration(label, None);
+        self.ins().jump(top, &[]);
+        self.builder.seal_block(top);
+        if let Some(plain_top) = plain_top {
+            self.builder.seal_block(plain_top);
+            for number in blocks_before..self.builder.func.dfg.num_blocks() as u32 {
+                self.builder.set_cold_block(Block::from_u32(number));
+            }
+        }
+    }
+
     pub(super) fn leave(&mut self, label: Label) {
         self.note_return();
+        self.watched_loops_left(label).into_iter().for_each(|left| self.end_trace(left));
         let &Scope { end, divergence, .. } = self.scope_of(label);
         let target = divergence.map_or(end, |divergence| {
             self.gather(divergence.finished);
             self.reconvergence_block()
         });
-        let unreachable = self.builder.create_block();
-        self.jump_and_enter(target, unreachable);
+        self.jump_away(target);
     }
 
     fn begin_divergence(&mut self, statement: &Statement) -> Divergence {
@@ -207,9 +235,14 @@ impl<'a> Emitter<'a> {
     }
 
     fn scope_of(&self, label: Label) -> &Scope {
+        &self.scopes[self.depth_of(label)]
+    }
+
+    /// The position of a label's scope, from the outermost.
+    pub(super) fn depth_of(&self, label: Label) -> usize {
         self.scopes
             .iter()
-            .rfind(|scope| scope.label == Some(label))
+            .rposition(|scope| scope.label == Some(label))
             .expect("the verifier checks labels")
     }
 }

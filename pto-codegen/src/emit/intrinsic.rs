@@ -15,12 +15,16 @@ use crate::abi::{Frame, Request};
 use crate::device::{IntrinsicCall, VIEW_WORDS};
 
 impl Emitter<'_> {
+    pub(super) fn buffer_in_ub(&mut self, offset: u64, len: u64) -> Components {
+        let ub = self.frame_field(I64, offset_of!(Frame<'_>, invocation.ub));
+        let words = [self.ins().iadd_imm_u(ub, offset as i64), self.integer(I64, len as i64)];
+        words.map(|word| Lanes::uniform(Scalar::Usize, word)).into()
+    }
+
     pub(super) fn allocate(&mut self, result: Value, len: u64, offset: u64) {
         let Type::Tile(tile) = self.function.values[result].ty else {
-            let ub = self.frame_field(I64, offset_of!(Frame<'_>, invocation.ub));
-            let words = [self.ins().iadd_imm_u(ub, offset as i64), self.integer(I64, len as i64)];
-            return self
-                .define(result, words.map(|word| Lanes::uniform(Scalar::Usize, word)).into());
+            let buffer = self.buffer_in_ub(offset, len);
+            return self.define(result, buffer);
         };
         let handle = self.integer(I64, (result.index() as i64 + 1) << 32 | offset as i64);
         self.define(result, smallvec![Lanes::uniform(Scalar::U64, handle)]);

@@ -22,6 +22,7 @@ mod remote;
 mod unspecified;
 mod unwritten;
 mod variables;
+mod waiting;
 mod warp;
 
 use std::collections::HashMap;
@@ -49,6 +50,7 @@ use self::phases::Phases;
 use self::unspecified::Unspecified;
 use self::unwritten::Unwritten;
 use self::variables::Storage;
+use self::waiting::Watched;
 use crate::abi::{Frame, ScalarOperation, Site};
 use crate::analysis::{self, Barrier, Liveness, Uniformity};
 use crate::device::ElementOp;
@@ -96,6 +98,8 @@ struct Emitter<'a> {
     packets: HashMap<Value, analysis::Packet>,
     variables: Table<Variable, SmallVec<[Storage; 2]>>,
     scopes: Vec<Scope>,
+    /// The enclosing loops that may be waiting.
+    watched: Vec<Watched<'a>>,
     /// Those of scopes that have ended. Cranelift keeps a table of all blocks for each register,
     /// so new ones for every scope would take quadratic space.
     spare_divergences: Vec<Divergence>,
@@ -156,6 +160,7 @@ pub(crate) fn function(
         },
         variables: Table::default(),
         scopes: Vec::new(),
+        watched: Vec::new(),
         spare_divergences: Vec::new(),
         frame: builder.block_params(entry)[0],
         first_thread: builder.declare_var(I32),
@@ -250,6 +255,7 @@ impl<'a> Emitter<'a> {
 
     fn statement(&mut self, statement: &'a Statement) {
         self.location = &statement.location;
+        self.trace_statement(statement);
         if self.plan.probes.marks_values() {
             self.before_marked(&statement.kind);
         }
@@ -417,6 +423,12 @@ impl<'a> Emitter<'a> {
     fn jump_and_enter(&mut self, target: Block, next: Block) {
         self.ins().jump(target, &[]);
         self.enter(next);
+    }
+
+    /// What follows cannot be reached.
+    fn jump_away(&mut self, target: Block) {
+        let unreachable = self.builder.create_block();
+        self.jump_and_enter(target, unreachable);
     }
 
     /// Goes to `target` if `condition` is zero.

@@ -10,10 +10,10 @@ mod old_processors;
 
 use pto_codegen::{
     Caller, Device, ElementCall, ElementReply, Fault, Geometry, Invocation, LANE_WIDTHS, Listings,
-    Observation, Program, Stop, TransferCall, Variant,
+    Observation, Program, Repetition, Stop, TraceEvent, TransferCall, Variant, Verdict,
 };
 use pto_ir::chip::Target;
-use pto_ir::ir::{Entity, FunctionId, Module, OutputStream, Scalar, SyncOp};
+use pto_ir::ir::{Entity, FunctionId, Module, OutputStream, SyncOp};
 
 use crate::generate::{INPUT_LEN, OUTPUTS_PER_THREAD};
 
@@ -77,8 +77,16 @@ impl Device for NoDevice {
         Ok(())
     }
 
-    fn idle(&mut self, _: Caller<'_>, _: bool, _: Option<(usize, Scalar)>) -> Result<(), Stop> {
-        Err(Stop)
+    fn repeat(&mut self, _: Caller<'_>, repetition: Repetition) -> Result<Verdict, Stop> {
+        if repetition.silent_rounds > 0 {
+            Err(Stop)
+        } else {
+            Ok(Verdict { delay: 1, is_traced: false })
+        }
+    }
+
+    fn trace(&mut self, _: Caller<'_>, _: TraceEvent) {
+        unreachable!("no verdict asks for a trace")
     }
 }
 

@@ -2,26 +2,24 @@
 
 #![expect(unsafe_code, reason = "runs generated code")]
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use pto_codegen::{
     Caller, Cooperation, Device, ElementCall, ElementReply, Fault, IntrinsicCall, Invocation,
-    Observation, Stop, TransferCall,
+    Observation, Repetition, Stop, TraceEvent, TransferCall, Verdict,
 };
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::{FunctionId, OutputStream, Scalar, Scope, SyncOp, TeamOp};
+use pto_ir::ir::{FunctionId, OutputStream, Scope, SyncOp, TeamOp};
 use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic};
 
-use super::blocked::Awaited;
 use super::core::Core;
-use super::executor::{Executor, Idle, Milestone};
+use super::executor::{Executor, Milestone};
 use super::launch::check_block;
 use super::siblings::Siblings;
 use super::team_call::TeamCall;
 use super::warp::{Call, Warp};
-use super::{decode, faults, group, team};
+use super::{decode, faults, group, repetition, team, trace};
 use crate::scheduler::Task;
 
 /// Tile instructions between two turns for other tasks.
@@ -85,9 +83,19 @@ impl Block<'_> {
     ) -> Result<(), Stop> {
         let (core, function) = (&**self.core, self.core.function(self.function));
         core.machine.scheduler.ensure_running()?;
-        let (slow_steps, has_ticked, polled) = (Cell::new(0), Cell::new(false), Cell::new(None));
-        let warp =
-            &Warp { task, core, function, threads, siblings, slow_steps, has_ticked, polled };
+        let (slow_steps, has_ticked, polled, trace, trace_delay) = Default::default();
+        let warp = &Warp {
+            task,
+            core,
+            function,
+            threads,
+            siblings,
+            slow_steps,
+            has_ticked,
+            polled,
+            trace,
+            trace_delay,
+        };
         let (program, mut server) = (&core.launch.kernel.program, Server { warp, block: self });
         // SAFETY: the kernel was compiled for this launch's variant, and its arguments were matched
         // to its parameters. The launch and the core keep their memory until it ends.
@@ -230,23 +238,12 @@ impl Device for Server<'_> {
         self.block.executor.tick(self.serve(caller).0, polls)
     }
 
-    fn idle(
-        &mut self,
-        caller: Caller<'_>,
-        again: bool,
-        polled: Option<(usize, Scalar)>,
-    ) -> Result<(), Stop> {
-        let ((call, executor), remote) = (self.serve(caller), self.warp.polled.take());
-        executor.idle(call.task, call.core, call.site(), Idle::Loop, again).map_err(|Stop| {
-            let span = |address, element: Scalar| {
-                call.core.memory.span(address, element.size() as usize, None)
-            };
-            match polled.map(|(address, element)| (span(address, element), element)).or(remote) {
-                Some((word, element)) => faults::abandon_word(call, executor, word, element, None),
-                None => {
-                    call.abandon("in this loop, for a write that no task will make", Awaited::Other)
-                }
-            }
-        })
+    fn repeat(&mut self, caller: Caller<'_>, repetition: Repetition) -> Result<Verdict, Stop> {
+        let (call, executor) = self.serve(caller);
+        repetition::judge(call, executor, repetition)
+    }
+
+    fn trace(&mut self, caller: Caller<'_>, event: TraceEvent) {
+        trace::hear(self.serve(caller).0, event);
     }
 }

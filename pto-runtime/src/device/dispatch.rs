@@ -42,7 +42,8 @@ impl Dispatcher<'_> {
         let token = self.executor.submit(self.task, &info, stream.take_frontier())?;
         // Where the order of tasks matters, any block may come between two others.
         let workers = self.machine.scheduler.is_free().then_some(self.machine.settings.workers);
-        let launch = Arc::new(Launch::new(info, buffers, stream.id, token, workers));
+        let launch =
+            Arc::new(Launch::new(info, buffers, stream.id, token, self.task.pace(), workers));
         Ok(stream.submit(self.task, launch, &|launch| self.start(launch)))
     }
 
@@ -66,7 +67,10 @@ impl Dispatcher<'_> {
                 Dispatcher { machine: &machine, executor: &*executor, task }.take_cores(&own);
             }
         };
-        self.task.start_on(self.task.worker(), Job::new(launch.stack_bytes(), body));
+        self.task.start_on(
+            self.task.worker(),
+            Job::new(launch.stack_bytes(), body).at_pace(launch.pace),
+        );
     }
 
     fn take_cores(self, launch: &Arc<Launch>) {
@@ -96,7 +100,7 @@ impl Dispatcher<'_> {
                 starved.iter().for_each(|launch| this.start(launch));
             }
         };
-        self.task.start_on(worker, Job::new(launch.stack_bytes(), body));
+        self.task.start_on(worker, Job::new(launch.stack_bytes(), body).at_pace(launch.pace));
     }
 
     fn run_core(self, executor: &Rc<dyn Executor>, launch: &Arc<Launch>) -> Result<(), Stop> {

@@ -51,6 +51,8 @@ pub(crate) enum Milestone {
 pub(crate) enum Idle<'a> {
     /// A change to whatever its polling loop reads.
     Loop,
+    /// A change to these bytes, which a loop reads. There are none once it has a reason to go on.
+    Memory(&'a dyn Fn() -> Option<Vec<Range<usize>>>),
     Signals(&'a Wait<'a>),
     Ccu(&'a CcuEnd),
 }

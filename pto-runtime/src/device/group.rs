@@ -8,9 +8,9 @@ use pto_ir::ir::Scope;
 
 use super::blocked::Awaited;
 use super::executor::Executor;
-use super::faults;
 use super::siblings::Barrier;
 use super::warp::Call;
+use super::{faults, repetition, trace};
 
 /// Runs `work` once for the group that makes the call, when all of it has come. The group passes a
 /// barrier before that and after it.
@@ -68,9 +68,20 @@ pub(super) fn gather_block(
         }
         (None, None) => siblings.open.set(Some((own, caller.thread))),
     }
+    siblings.idlers.borrow_mut().extend(trace::note_barrier(&call));
     if !siblings.is_last() {
-        let outcome = siblings.wait(call.task);
-        return outcome.map_err(|Stop| call.abandon("for the rest of the block", Awaited::Other));
+        return siblings.wait(call.task).map_err(|Stop| {
+            repetition::abandon_traced(call, executor).unwrap_or_else(|| {
+                let (count, warps) = (siblings.arrived(), siblings.count);
+                let how =
+                    format!("for the rest of the block; {count} of its {warps} warps have arrived");
+                call.abandon(&how, Awaited::Other)
+            })
+        });
+    }
+    let idlers = siblings.idlers.take();
+    if idlers.len() == siblings.count as usize {
+        repetition::idle(call, executor, &idlers)?;
     }
     finally().map(|()| siblings.release(call.task))
 }

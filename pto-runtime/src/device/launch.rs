@@ -14,7 +14,7 @@ use super::team_call::Arrival;
 use crate::action::Token;
 use crate::launch_info::LaunchInfo;
 use crate::memory::Allocation;
-use crate::scheduler::Gate;
+use crate::scheduler::{Gate, Pace};
 
 /// For the device's own calls, which format messages and may print a panic's backtrace.
 const STACK_RESERVE_BYTES: usize = 192 << 10;
@@ -28,6 +28,8 @@ pub(crate) struct Launch {
     pub(crate) stream: u64,
     /// What the mode made of it when it was submitted.
     pub(crate) token: Option<Token>,
+    /// That of the host when it submitted this. A query that it keeps making is no activity.
+    pub(super) pace: Pace,
     /// Where the blocks meet for a collective. It is made on first use, as most launches have none.
     all_blocks: OnceLock<Box<Gate<Arrival>>>,
     pub(crate) blocks: u64,
@@ -84,6 +86,7 @@ impl Launch {
         buffers: Vec<Arc<Allocation>>,
         stream: u64,
         token: Option<Token>,
+        pace: Pace,
         workers: Option<usize>,
     ) -> Self {
         let blocks = info.geometry.grid.iter().map(|&extent| u64::from(extent)).product::<u64>();
@@ -100,6 +103,7 @@ impl Launch {
             info,
             stream,
             token,
+            pace,
             blocks,
         }
     }

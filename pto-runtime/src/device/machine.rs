@@ -16,12 +16,13 @@ use super::rendezvous::Rendezvous;
 use super::stream::StreamState;
 use super::team_call::Arrival;
 use super::trail::Trails;
+use super::waiters::{Enrolment, Waiters};
 use crate::Error;
 use crate::dump::Dumper;
 use crate::memory::Heap;
 use crate::options::Settings;
 use crate::ranks::{Ranks, Windows};
-use crate::scheduler::{Failure, Order, Scheduler};
+use crate::scheduler::{Failure, Order, Scheduler, Task};
 use crate::warnings::Warnings;
 
 /// What the schedules of one run share, so that each thing is said once.
@@ -51,6 +52,9 @@ pub(crate) struct Machine {
     /// Filled in when the world hangs.
     pub(super) blocked: Mutex<Vec<Blocked>>,
     pub(crate) trails: Trails,
+    pub(super) waiters: Arc<Waiters>,
+    /// The hosts that have begun to poll, and may yet stop by themselves.
+    pub(crate) undecided_hosts: AtomicU64,
     pub(super) cards: Vec<Card>,
     streams_made: AtomicU64,
 }
@@ -71,6 +75,8 @@ impl Machine {
             rendezvous: Rendezvous::new(settings.pes),
             blocked: Mutex::default(),
             trails: Trails::default(),
+            waiters: Arc::default(),
+            undecided_hosts: AtomicU64::new(0),
             cards: (0..settings.pes).map(|_| Card::new(settings.target.chip())).collect(),
             streams_made: AtomicU64::new(0),
             settings,
@@ -96,6 +102,22 @@ impl Machine {
 
     pub(crate) fn streams(&self, pe: u32) -> Vec<Arc<StreamState>> {
         self.cards[pe as usize].streams()
+    }
+
+    /// In a free order, waiting tasks are spared the lock until there is a tally, because all of them
+    /// run again after that. In virtual time they would not.
+    #[inline]
+    pub(super) fn must_enrol_waiters(&self) -> bool {
+        !self.scheduler.is_free() || self.waiters.has_had_tallies()
+    }
+
+    /// Keeps every loop going whose tallies write some of these bytes.
+    pub(crate) fn enrol_reader(
+        &self,
+        task: Task<'_>,
+        bytes: impl IntoIterator<Item = Range<usize>>,
+    ) -> Enrolment {
+        self.waiters.enrol(task, bytes.into_iter().collect(), [].into_iter().collect())
     }
 
     pub(crate) fn has_hung(&self) -> bool {

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use pto_codegen::Stop;
 
+use super::trace::SharedTrace;
 use crate::scheduler::{Task, TaskId};
 
 /// What the warps of a block must agree on at a barrier.
@@ -19,6 +20,8 @@ pub(super) struct Barrier {
 pub(super) struct Siblings {
     pub(super) count: u32,
     waiting: RefCell<Vec<TaskId>>,
+    /// The traces of the warps at the open barrier whose loops are waiting.
+    pub(super) idlers: RefCell<Vec<SharedTrace>>,
     /// The open barrier, and the first thread of the warp that reached it first.
     pub(super) open: Cell<Option<(Barrier, u32)>>,
     /// The first thread of some warp that has ended.
@@ -31,6 +34,11 @@ impl Siblings {
     pub(super) fn new(warps: u32) -> Self {
         let waiting = RefCell::new(Vec::with_capacity(warps as usize));
         Self { count: warps, waiting, ..Self::default() }
+    }
+
+    /// The warps that wait at the open barrier.
+    pub(super) fn arrived(&self) -> usize {
+        self.waiting.borrow().len()
     }
 
     /// Whether every other warp is waiting.

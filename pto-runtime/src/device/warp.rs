@@ -1,6 +1,6 @@
 //! A task that runs generated code, and a call that it makes of the device.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 
 use pto_codegen::{Caller, Geometry, Invocation, Stop};
@@ -11,6 +11,7 @@ use pto_ir::{Code, Diagnostic, Location};
 use super::blocked::{Awaited, Blocked};
 use super::core::Core;
 use super::siblings::Siblings;
+use super::trace::SharedTrace;
 use crate::action::{Actor, Threads};
 use crate::launch_info::position;
 use crate::memory::Span;
@@ -31,6 +32,10 @@ pub(crate) struct Warp<'a> {
     pub(crate) has_ticked: Cell<bool>,
     /// The element that a remote read or a failed test last looked at, for the report of a hang.
     pub(super) polled: Cell<Option<(Span, Scalar)>>,
+    /// Set while one of its loops is being traced.
+    pub(super) trace: RefCell<Option<SharedTrace>>,
+    /// The rounds that it last let pass between two traces.
+    pub(super) trace_delay: Cell<u64>,
 }
 
 impl Warp<'_> {

@@ -10,6 +10,7 @@ use pto_ir::lang::Buffer;
 use pto_ir::{Code, Diagnostic};
 
 use super::context::located;
+use super::polling;
 use super::stream::Stream;
 use crate::action::{Actor, HostRead};
 use crate::error::Result;
@@ -91,6 +92,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     #[track_caller]
     pub fn write_at(&self, start: usize, data: &[B::Element]) -> Result<()> {
         let (host, part) = (self.default_stream.host, self.prepare(start, data.len())?);
+        polling::note_action(host);
         let actor = Actor::host(host.pe, Caller::caller());
         host.or_error(host.executor.write(host.task, actor, part.host_bytes()))?;
         self.allocation().write(host.pe, part.offset, bytemuck::cast_slice(data));
@@ -106,6 +108,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     /// Waits for the default stream, and then copies out `len` elements from `start` on.
     #[track_caller]
     pub fn read_at(&self, start: usize, len: usize) -> Result<Vec<B::Element>> {
+        polling::note_question(self.default_stream.host);
         let (host, part) = (self.default_stream.host, self.prepare(start, len)?);
         let site = Caller::caller();
         let actor = Actor::host(host.pe, site);
@@ -113,11 +116,20 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
         let read = HostRead { bytes: part.host_bytes(), first: start, element_size };
         host.or_error(host.executor.host_read(host.task, actor, &read))?;
         let bytes = part.offset..part.offset + part.host_bytes().len();
-        self.allocation().read(host.pe, bytes).ok_or_else(|| {
+        let elements = self.allocation().read(host.pe, bytes).ok_or_else(|| {
             let message = format!("the host has no room for {len} elements");
             let error = Diagnostic::new(Code::OutOfMemory, message);
             located(error.help("read a part with `read_at`"), site)
-        })
+        })?;
+        let question = [part.address(), len as u64];
+        polling::note_answer(
+            host,
+            site,
+            &question,
+            &[part.host_bytes()],
+            bytemuck::cast_slice(&elements),
+        )?;
+        Ok(elements)
     }
 
     /// Checks a range, and waits for the default stream.

@@ -11,6 +11,7 @@ use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic, Location};
 
 use super::context::{Host, located};
+use super::polling;
 use crate::action::Actor;
 use crate::device::{Awaited, Member, Rendezvous, member, name_pes};
 use crate::error::Result;
@@ -78,6 +79,7 @@ impl Collectives {
         site: CallSite,
     ) -> Result<Grant> {
         host.ensure_running()?;
+        polling::note_action(host);
         let member = member(team, host.pe, host.machine.settings.pes)
             .map_err(|error| located(error, site))?;
         let how = || format!("for the hosts of {team:?} at {request}");

@@ -7,6 +7,7 @@ use std::time::Duration;
 use pto_codegen::Stop;
 use pto_ir::{Diagnostic, Location};
 
+use super::polling::{self, Polls};
 use crate::device::{Awaited, Blocked, Dispatcher, Executor, Machine};
 use crate::error::{Error, Result};
 use crate::memory::{Backing, Lease, Owner, Shape};
@@ -21,6 +22,7 @@ pub(crate) struct Host<'w> {
     pub(crate) pe: u32,
     /// How long it has polled since its last launch, while no task could go on.
     pub(crate) futile_time: &'w Cell<Duration>,
+    pub(crate) polls: &'w Polls,
 }
 
 impl<'w> Host<'w> {
@@ -40,6 +42,7 @@ impl<'w> Host<'w> {
 
     /// Waits if only launches stand in the way, as long as they may yet end.
     pub(super) fn allocate(self, owner: Owner, shape: Shape, site: CallSite) -> Result<Arc<Lease>> {
+        polling::note_action(self);
         let Machine { heap, trails, .. } = &**self.machine;
         let must_wait = || heap.will_have_room(owner, shape);
         if must_wait() {

@@ -11,6 +11,7 @@ use pto_ir::{Code, Diagnostic};
 use super::argument::{self, Contents, Part};
 use super::context::{Host, located};
 use super::pe::Pe;
+use super::polling;
 use super::stream::Stream;
 use crate::device::{check_block, volume};
 use crate::error::Result;
@@ -126,6 +127,7 @@ pub(crate) fn submit(
         (stream.host, Vec::from_iter(arguments.into_iter().flat_map(|argument| argument.0)));
     host.ensure_running()?;
     host.futile_time.take();
+    polling::note_action(host);
     let info =
         prepare(host, definition, grid, &parts, site).map_err(|error| located(error, site))?;
     let buffers = parts.into_iter().filter_map(|part| part.buffer).collect();

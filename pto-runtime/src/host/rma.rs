@@ -16,6 +16,7 @@ use super::argument::{Argument, Contents};
 use super::context::located;
 use super::launch::{Extent, Queue, submit};
 use super::pe::Pe;
+use super::polling;
 use super::stream::Stream;
 use crate::error::Result;
 use crate::kernels::{Definition, KernelId};
@@ -143,6 +144,38 @@ impl Pe<'_> {
         self.default_stream.synchronize()
     }
 
+    /// Launches a kernel whose first parameter takes its result, and waits for that.
+    #[track_caller]
+    fn query<T: Element, F: Fn(&mut HostCall) + 'static>(
+        &self,
+        name: &str,
+        choice: u8,
+        mut arguments: Vec<Contents>,
+        build: F,
+    ) -> Result<T> {
+        let parts = || arguments.iter().flat_map(|argument| &argument.0);
+        let question =
+            Vec::from_iter(parts().flat_map(|part| part.words.clone()).chain([choice.into()]));
+        let memory = Vec::from_iter(
+            parts().filter_map(|part| Some(part.buffer.as_ref()?.mapping.host_bytes())),
+        );
+        let in_query = polling::begin_query(self.host());
+        let result = self.alloc::<T>(1)?;
+        arguments.insert(0, Argument::<Gm<T>>::pack(&result).erase());
+        self.default_stream.enqueue(name, choice, arguments, build)?;
+        let answer = result.read()?[0];
+        drop(in_query);
+        self.count_repeats(bytemuck::bytes_of(&answer))?;
+        polling::note_answer(
+            self.host(),
+            Caller::caller(),
+            &question,
+            &memory,
+            bytemuck::bytes_of(&answer),
+        )?;
+        Ok(answer)
+    }
+
     /// Ends a host's loop that asks the same question for ever.
     #[track_caller]
     fn count_repeats(&self, answer: &[u8]) -> Result<()> {
@@ -168,18 +201,15 @@ macro_rules! host_queries {
             #[doc = concat!("Queues a [`", stringify!($name), "`](crate::kernel::", stringify!($name), "()), and waits for its result.")]
             #[track_caller]
             pub fn $name<$($generics)*>(&self, $($parameter: host_calls!(@type $kind $ty)),*) -> Result<$result> {
-                let (choice, result) = (0 $(| host_calls!(@choice $kind $parameter))*, self.alloc::<$stored>(1)?);
-                let first = Argument::<Gm<$stored>>::pack(&result).erase();
-                let arguments = std::iter::once(first)$(.chain(host_calls!(@pack $kind $parameter $ty)))*.collect();
-                self.default_stream.enqueue(stringify!($name), choice, arguments, move |kernel| {
+                let choice = 0 $(| host_calls!(@choice $kind $parameter))*;
+                let arguments = std::iter::empty()$(.chain(host_calls!(@pack $kind $parameter $ty)))*.collect();
+                let answer: $stored = self.query(stringify!($name), choice, arguments, move |kernel| {
                     let result: Val<Gm<$stored>> = kernel.parameter("result");
                     $(let $parameter: Val<$ty> = host_calls!(@declare $kind $parameter kernel);)*
                     let value = kernel.call(lang::$name($($parameter),*));
                     let value = kernel.call(Val::<$stored>::from(value));
                     kernel.call(lang::store_volatile(result, value));
                 })?;
-                let answer = result.read()?[0];
-                self.count_repeats(bytemuck::bytes_of(&answer))?;
                 Ok($convert(answer))
             }
         )*}

@@ -8,6 +8,7 @@ use std::time::Duration;
 use pto_codegen::Stop;
 
 use super::context::Host;
+use super::polling;
 use crate::action::Actor;
 use crate::device::{Awaited, Mark, StreamState};
 use crate::error::{Error, Result};
@@ -36,11 +37,18 @@ pub struct StreamEvent<'w> {
 
 pub(super) fn wait_for(host: Host<'_>, mark: &Mark, site: CallSite) -> Result<()> {
     host.ensure_running()?;
+    if host.polls.is_spinning() && !mark.is_reached() {
+        polling::note_action(host);
+    }
     mark.wait(host.task).map_err(|Stop| give_up(host, mark, site))?;
     host.or_error(host.executor.synchronize(host.task, Actor::host(host.pe, site), mark))
 }
 
 fn give_up(host: Host<'_>, mark: &Mark, site: CallSite) -> Error {
+    // Its wait is reported as a poll.
+    if host.polls.is_spinning() {
+        return host.machine.stop_error();
+    }
     let how = || format!("for `{}` to end", mark.stream().running().unwrap_or_default());
     host.abandon(site, Awaited::Other, how)
 }
@@ -63,6 +71,7 @@ impl<'w> Stream<'w> {
     #[track_caller]
     pub fn synchronize_for(&self, timeout: Duration) -> Result<bool> {
         let (host, site, mark) = (self.host, Caller::caller(), self.state.mark());
+        polling::note_action(host);
         mark.wake_when_reached(host.task);
         // Only a wait for memory may have no deadline at all.
         let waited = host.task.idle_for(timeout.min(Duration::MAX / 2), || mark.is_reached());

@@ -454,12 +454,28 @@ impl Executor for Time {
         let clock = self.clock_at(task, site);
         match idle {
             Idle::Loop => clock.idle(again),
+            Idle::Memory(awaited) => {
+                // A write of the same value must not wake the loop, whose own writes would wake others.
+                let mut again = again;
+                while let Some(ranges) = awaited() {
+                    let words =
+                        ranges.into_iter().flat_map(|bytes| bytes.step_by(size_of::<u32>()));
+                    if !clock.park(
+                        words,
+                        std::mem::replace(&mut again, true),
+                        Label::Text("polling loop"),
+                    )? {
+                        break;
+                    }
+                }
+                Ok(())
+            }
             Idle::Signals(wait) => {
                 let addresses = wait.signals.iter().map(|signal| signal.word.address());
-                clock.park(addresses, again, Label::Operation(wait.opcode))
+                clock.park(addresses, again, Label::Operation(wait.opcode)).map(drop)
             }
             Idle::Ccu(end) => {
-                clock.park([address_of(&**end)], again, Label::Text("wait for the CCU"))
+                clock.park([address_of(&**end)], again, Label::Text("wait for the CCU")).map(drop)
             }
         }
     }

@@ -5,6 +5,8 @@
 //! nothing new. Generated code does not announce its stores, so an idle task is simply run again
 //! from time to time. The world has hung when every worker has run all its idle tasks in vain
 //! since the last time that any task did anything else.
+//!
+//! A polling loop may also yield and block on its way round. Its [`Pace`] says that this is no progress.
 
 mod event_queue;
 mod explorer;
@@ -13,6 +15,7 @@ mod id;
 mod overflow;
 mod pool;
 mod stack;
+mod standstill;
 mod task;
 mod worker;
 
@@ -20,4 +23,5 @@ pub(crate) use self::gate::Gate;
 pub(crate) use self::id::{TaskId, Waker};
 pub(crate) use self::overflow::HostStack;
 pub(crate) use self::pool::{Failure, Order};
-pub(crate) use self::worker::{Job, Outside, Scheduler, Task, run};
+pub(crate) use self::standstill::Standstill;
+pub(crate) use self::worker::{Job, Outside, Pace, Scheduler, Task, run};

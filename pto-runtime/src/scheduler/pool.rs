@@ -26,6 +26,10 @@ pub(super) enum Message<J> {
 pub(super) struct Mailbox<J> {
     pub(super) has_messages: AtomicBool,
     is_asleep: AtomicBool,
+    /// Counts the starts and the ends of the worker's turns, so it is odd during one.
+    pub(super) turns: AtomicU64,
+    /// The turns in which a task did more than poll.
+    pub(super) active_turns: AtomicU64,
     pub(super) messages: Mutex<Vec<Message<J>>>,
     wakeup: Condvar,
 }
@@ -77,6 +81,8 @@ impl<J> Pool<J> {
         let mailbox = |_| Mailbox {
             has_messages: false.into(),
             is_asleep: false.into(),
+            turns: 0.into(),
+            active_turns: 0.into(),
             messages: Mutex::default(),
             wakeup: Condvar::new(),
         };
@@ -140,6 +146,11 @@ impl<J> Pool<J> {
         self.sleepers.lock().backlogs[worker] = Some(Backlog { has_tasks: false, polled_at: None });
     }
 
+    /// A task of the worker goes on though no other task has done anything.
+    pub(super) fn resume(&self, worker: usize) {
+        self.sleepers.lock().backlogs[worker] = None;
+    }
+
     /// Waits for a message, or until idle tasks are due again. Returns whether the run goes on.
     pub(super) fn sleep(&self, worker: usize, backlog: Backlog) -> bool {
         let (mailbox, mut sleepers) = (&self.mailboxes[worker], self.sleepers.lock());
@@ -164,6 +175,12 @@ impl<J> Pool<J> {
             } else {
                 mailbox.wakeup.wait(&mut sleepers);
             }
+            // Idle tasks that have run in vain will do so again until the epoch moves. If that had to
+            // be shown anew each time, workers with long rounds would never be spent together.
+            if backlog.polled_at.is_none() || mailbox.has_messages.load(SeqCst) {
+                sleepers.backlogs[worker] = None;
+            }
+        } else {
             sleepers.backlogs[worker] = None;
         }
         mailbox.is_asleep.store(false, SeqCst);

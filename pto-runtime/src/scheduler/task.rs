@@ -8,7 +8,7 @@ use super::event_queue::Due;
 use super::explorer::Explorer;
 use super::id::{TaskId, Waker};
 use super::pool::Message;
-use super::worker::{Job, Pause, Task, TimeSlice};
+use super::worker::{Job, Pace, Pause, Task, TimeSlice};
 
 /// The longest turns of a boosted task. A poller's stay short: it may be waiting for the others.
 const COMPUTING_TICKS_PER_TURN: u32 = 4096;
@@ -47,18 +47,39 @@ impl Task<'_> {
         self.worker.wake(ids);
     }
 
+    pub(crate) fn pace(self) -> Pace {
+        self.worker.pace.get().0
+    }
+
+    /// A change of pace counts as progress, so that nothing from before it goes unnoticed.
+    pub(crate) fn set_pace(self, pace: Pace) {
+        self.worker.pace.update(|(old, has_changed)| (pace, has_changed || old != pace));
+    }
+
+    /// Has this worker's idle tasks run again soon.
+    pub(crate) fn wake_idle(self) {
+        self.worker.wake_idle();
+    }
+
+    /// Ends the wait whose time-out is due first, as a standstill does. Says whether there was one.
+    pub(crate) fn end_first_timeout(self) -> bool {
+        let first = self.worker.scheduler.timeouts.lock().pop_first();
+        first.inspect(|&(_, waker)| self.wake(waker)).is_some()
+    }
+
+    /// The new task starts at this one's pace.
     pub(crate) fn start_local(
         self,
         stack_bytes: usize,
         body: impl FnOnce(Task<'_>) + 'static,
     ) -> Result<(), Stop> {
-        self.worker.start(stack_bytes, body)
+        self.worker.start(stack_bytes, self.pace(), body)
     }
 
     pub(crate) fn start_on(self, worker: usize, job: Job<'static>) {
         if worker == self.worker.index {
             // A failure has already stopped the world.
-            let _ = self.worker.start(job.stack_bytes, job.body);
+            let _ = self.worker.start(job.stack_bytes, job.pace, job.body);
         } else {
             self.worker.scheduler.send(worker, Message::Start(job));
         }
@@ -182,6 +203,7 @@ impl Task<'_> {
             self.worker.next_poll.update(|earlier| earlier.or(next_poll));
             self.idle(std::mem::replace(&mut again, true) || is_short)?;
         }
+        scheduler.resume(self.worker.index);
         let has_stood_still = !scheduler.timeouts.lock().remove(&entry);
         Ok(has_stood_still.then(|| entry.0.saturating_sub(now())))
     }

@@ -4,6 +4,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ use super::stack::{Stack, StackPool};
 const SPIN_TIME: Duration = Duration::from_micros(100);
 /// After this many empty rounds it offers its core to other threads between rounds.
 const BUSY_ROUNDS: u32 = 256;
+/// Or once they have taken this long, since a round of many idle tasks is slow.
+const BUSY_TIME: Duration = Duration::from_millis(2);
 /// The least number of turns between two runs of the idle tasks, while others are ready.
 const TURNS_PER_POLL: usize = 64;
 
@@ -32,15 +35,31 @@ const TIMEOUT_IDLE_TIME: Duration = Duration::from_millis(1);
 
 pub(crate) type Scheduler = Pool<Job<'static>>;
 
+/// What a task's turns amount to.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Pace {
+    #[default]
+    Working,
+    /// It is in a loop that is known to be waiting, so no pause or end of it is progress.
+    Waiting,
+    /// It keeps asking the same. It may stop by itself, so only a [`Standstill`](super::Standstill) ignores it.
+    Polling,
+}
+
 /// A task that has not started.
 pub(crate) struct Job<'a> {
     pub(super) stack_bytes: usize,
+    pub(super) pace: Pace,
     pub(super) body: Box<dyn FnOnce(Task<'_>) + Send + 'a>,
 }
 
 impl<'a> Job<'a> {
     pub(crate) fn new(stack_bytes: usize, body: impl FnOnce(Task<'_>) + Send + 'a) -> Self {
-        Self { stack_bytes, body: Box::new(body) }
+        Self { stack_bytes, pace: Pace::Working, body: Box::new(body) }
+    }
+
+    pub(crate) fn at_pace(self, pace: Pace) -> Self {
+        Self { pace, ..self }
     }
 }
 
@@ -80,6 +99,7 @@ struct Slot {
     /// `None` while the task runs, and after it has ended.
     body: Option<Box<Body>>,
     is_blocked: bool,
+    pace: Pace,
 }
 
 #[derive(Default)]
@@ -139,6 +159,8 @@ pub(super) struct Worker<'s> {
     pub(super) boosted: Cell<Option<TimeSlice>>,
     /// Set while a task waits with a time-out: when the idle tasks must be run again.
     pub(super) next_poll: Cell<Option<Instant>>,
+    /// That of the running task, and whether it has changed in this turn.
+    pub(super) pace: Cell<(Pace, bool)>,
     tasks: RefCell<Tasks>,
 }
 
@@ -190,11 +212,12 @@ impl<'s> Worker<'s> {
             index,
             boosted: Cell::new(None),
             next_poll: Cell::new(None),
+            pace: Cell::default(),
             tasks: RefCell::new(tasks),
         };
         for job in jobs {
             // SAFETY: serving ends only when every task has ended.
-            let _ = unsafe { worker.start_borrowing(job.stack_bytes, job.body) };
+            let _ = unsafe { worker.start_borrowing(job.stack_bytes, job.pace, job.body) };
         }
         match outside {
             Some(outside) => worker.serve_with(outside),
@@ -205,10 +228,11 @@ impl<'s> Worker<'s> {
     pub(super) fn start(
         &self,
         stack_bytes: usize,
+        pace: Pace,
         body: impl FnOnce(Task<'_>) + 'static,
     ) -> Result<(), Stop> {
         // SAFETY: the body borrows nothing.
-        unsafe { self.start_borrowing(stack_bytes, body) }
+        unsafe { self.start_borrowing(stack_bytes, pace, body) }
     }
 
     /// # Safety
@@ -216,6 +240,7 @@ impl<'s> Worker<'s> {
     unsafe fn start_borrowing(
         &self,
         stack_bytes: usize,
+        pace: Pace,
         body: impl FnOnce(Task<'_>),
     ) -> Result<(), Stop> {
         let mut tasks = self.tasks.borrow_mut();
@@ -237,7 +262,7 @@ impl<'s> Worker<'s> {
                 body(Task { yielder, worker: self, id })
             })
         };
-        tasks.slots[id.0].body = Some(Box::new(body));
+        tasks.slots[id.0] = Slot { body: Some(Box::new(body)), is_blocked: false, pace };
         tasks.explorer.iter_mut().for_each(|explorer| explorer.rank_afresh(id));
         tasks.ready.push_back(id);
         Ok(())
@@ -278,18 +303,29 @@ impl<'s> Worker<'s> {
         }
     }
 
+    pub(super) fn wake_idle(&self) {
+        self.tasks.borrow_mut().wake_idle();
+    }
+
     fn serve(&self) {
         let (mut has_progressed, mut empty_rounds, mut awake_until) = (false, 0, None);
+        let mut busy_until = None;
         let has_other_workers = self.scheduler.mailboxes.len() > 1;
         loop {
             let epoch = self.scheduler.epoch.load(SeqCst);
-            self.tasks.borrow_mut().wake_idle();
+            self.wake_idle();
             let parked = std::mem::take(&mut self.tasks.borrow_mut().event_queue.parked);
             self.wake(parked);
             if self.run_ready() {
-                (has_progressed, empty_rounds, awake_until) = (true, 0, None);
+                (has_progressed, empty_rounds, awake_until, busy_until) = (true, 0, None, None);
             } else if has_other_workers && empty_rounds < BUSY_ROUNDS {
                 empty_rounds += 1;
+                if empty_rounds >= 4 && empty_rounds.is_power_of_two() {
+                    let now = Instant::now();
+                    if now > *busy_until.get_or_insert(now + BUSY_TIME) {
+                        empty_rounds = BUSY_ROUNDS;
+                    }
+                }
                 std::hint::spin_loop();
             } else if has_other_workers
                 && Instant::now() < *awake_until.get_or_insert_with(|| Instant::now() + SPIN_TIME)
@@ -306,7 +342,7 @@ impl<'s> Worker<'s> {
     fn serve_with(&self, outside: &dyn Outside) {
         let mut last_progress = Instant::now();
         while self.backlog(0).has_tasks {
-            self.tasks.borrow_mut().wake_idle();
+            self.wake_idle();
             if self.run_ready() {
                 last_progress = Instant::now();
                 continue;
@@ -350,7 +386,7 @@ impl<'s> Worker<'s> {
             }
             if self.is_poll_due() {
                 self.next_poll.set(None);
-                self.tasks.borrow_mut().wake_idle();
+                self.wake_idle();
             }
             let Some(id) = self.tasks.borrow_mut().next(self.scheduler) else { return progressed };
             let has_worked = self.give_turn(id);
@@ -379,9 +415,20 @@ impl<'s> Worker<'s> {
     /// yields is still ready, and will answer later.
     #[inline]
     fn give_turn(&self, id: TaskId) -> bool {
-        let mut body =
-            self.tasks.borrow_mut().slots[id.0].body.take().expect("a ready task is suspended");
+        let Slot { body, pace, .. } = std::mem::take(&mut self.tasks.borrow_mut().slots[id.0]);
+        let mut body = body.expect("a ready task is suspended");
+        let mailbox = &self.scheduler.mailboxes[self.index];
+        // Only this thread writes the counts.
+        let count = |turns: &AtomicU64| turns.store(turns.load(Relaxed) + 1, Relaxed);
+        self.pace.set((pace, false));
+        count(&mailbox.turns);
         let outcome = body.resume(());
+        let (pace, has_changed_pace) = self.pace.get();
+        let is_in_vain = matches!(outcome, CoroutineResult::Yield(Pause::Idle { again: true }));
+        if has_changed_pace || (pace == Pace::Working && !is_in_vain) {
+            count(&mailbox.active_turns);
+        }
+        count(&mailbox.turns);
         let mut tasks = self.tasks.borrow_mut();
         if !matches!(outcome, CoroutineResult::Yield(Pause::Yield))
             && self.boosted.get().is_some_and(|f| f.id == id)
@@ -391,9 +438,9 @@ impl<'s> Worker<'s> {
         let CoroutineResult::Yield(pause) = outcome else {
             tasks.stacks.give_back(body.into_stack());
             tasks.vacant.push(id);
-            return true;
+            return has_changed_pace || pace != Pace::Waiting;
         };
-        tasks.slots[id.0] = Slot { body: Some(body), is_blocked: pause == Pause::Block };
+        tasks.slots[id.0] = Slot { body: Some(body), is_blocked: pause == Pause::Block, pace };
         match pause {
             Pause::Yield | Pause::Worked => tasks.ready.push_back(id),
             Pause::Idle { .. } if self.scheduler.order == Order::VirtualTime => {
@@ -406,7 +453,9 @@ impl<'s> Worker<'s> {
             }
             Pause::Block | Pause::Sleep => {}
         }
-        matches!(pause, Pause::Worked | Pause::Block | Pause::Idle { again: false })
+        has_changed_pace
+            || pause == (Pause::Idle { again: false })
+            || (matches!(pause, Pause::Worked | Pause::Block) && pace != Pace::Waiting)
     }
 
     #[cold]
@@ -416,12 +465,12 @@ impl<'s> Worker<'s> {
         let messages = std::mem::take(&mut *mailbox.messages.lock());
         for message in messages {
             match message {
-                Message::Start(job) => _ = self.start(job.stack_bytes, job.body),
+                Message::Start(job) => _ = self.start(job.stack_bytes, job.pace, job.body),
                 Message::Wake(id) => self.wake([id]),
                 Message::WakeAll => {
                     let count = self.tasks.borrow().slots.len();
                     self.wake((0..count).map(TaskId));
-                    self.tasks.borrow_mut().wake_idle();
+                    self.wake_idle();
                 }
             }
         }

@@ -244,13 +244,14 @@ impl<'a> Clock<'a> {
         Ok(())
     }
 
-    /// Waits for a write to one of the addresses, or to any that is watched already.
+    /// Waits for a write to one of the addresses, or to any that is watched already. Says whether
+    /// such a write has ended the wait.
     pub(crate) fn park(
         self,
         addresses: impl IntoIterator<Item = usize>,
         again: bool,
         label: Label,
-    ) -> Result<(), Stop> {
+    ) -> Result<bool, Stop> {
         let (id, mut timeline) = (self.task.id(), self.lock());
         let Timeline { tasks, watchers, .. } = &mut *timeline;
         let task = &mut tasks[id.index()];
@@ -267,8 +268,10 @@ impl<'a> Clock<'a> {
         }
         let timeline = &mut *self.lock();
         timeline.note_wait(self, timeline.present, label, true);
-        timeline.watchers.clear(id, &mut timeline.tasks[id.index()].watch);
-        Ok(())
+        let watch = &mut timeline.tasks[id.index()].watch;
+        let has_news = watch.has_news;
+        timeline.watchers.clear(id, watch);
+        Ok(has_news)
     }
 
     /// The task runs warps of a SIMT function from now on, or vector code again.

@@ -2,10 +2,10 @@
 
 use pto_runtime::prelude::*;
 
-use crate::oracle::in_run_mode;
+use crate::oracle::{InModes, in_run_mode, on_one_pe};
 
 #[track_caller]
-fn assert_reports(outcome: Result<impl std::fmt::Debug>, code: &str, phrases: &[&str]) {
+pub(crate) fn assert_reports(outcome: Result<impl std::fmt::Debug>, code: &str, phrases: &[&str]) {
     let error = outcome.unwrap_err();
     assert_eq!(error.code(), code, "{error}");
     for phrase in phrases {
@@ -28,7 +28,13 @@ fn a_pe_skips_a_kernels_barrier() {
         assert_reports(
             run(2, workers),
             "deadlock",
-            &["PEs 0-1, 3 (block 0) wait at a barrier", "PE 2 ended", "barrier_all();"],
+            &[
+                "PEs 0-1, 3 (block 0) wait at a barrier",
+                "3 of the 4 PEs",
+                "but not PE 2",
+                "PE 2 ended",
+                "barrier_all();",
+            ],
         );
         run(4, workers).unwrap();
     }
@@ -37,7 +43,11 @@ fn a_pe_skips_a_kernels_barrier() {
 #[test]
 fn a_pe_skips_a_host_barrier() {
     let outcome = World::new(3).run(|pe| if pe.id() == 0 { Ok(()) } else { pe.barrier_all() });
-    assert_reports(outcome, "deadlock", &["PEs 1-2 (host) wait", "PE 0 ended", file!()]);
+    assert_reports(
+        outcome,
+        "deadlock",
+        &["PEs 1-2 (host) wait", "the hosts of 2 of the 3 PEs", "PE 0 ended", file!()],
+    );
 }
 
 #[test]
@@ -47,7 +57,11 @@ fn a_barrier_needs_a_core_for_every_block() {
     assert_reports(
         run(49),
         "deadlock",
-        &["1 of the 49 blocks of `meet` cannot start", "48 vector cores"],
+        &[
+            "1 of the 49 blocks of `meet` cannot start",
+            "48 vector cores",
+            "48 of the 49 blocks have arrived",
+        ],
     );
     run(48).unwrap();
 }
@@ -132,21 +146,6 @@ fn the_step_limit_stops_an_endless_loop_and_can_be_raised() {
     assert_reports(run(1 << 20, 1), "step-limit", &["while i != end", "--step-limit"]);
     assert_reports(run(999, 2000), "step-limit", &["999 loop iterations"]);
     run(1000, 2000).unwrap();
-}
-
-#[vector]
-fn count_while_waiting(flag: Gm<u32>) {
-    while load_volatile(flag) == 0 {
-        flag[1] += 1;
-    }
-}
-
-#[test]
-fn a_poller_that_changes_memory_meets_the_step_limit() {
-    let outcome = World::new(1)
-        .step_limit(10_000)
-        .run(|pe| count_while_waiting::launch(pe, 1, &pe.alloc_zeroed(2)?));
-    assert_reports(outcome, "step-limit", &[]);
 }
 
 #[test]
@@ -238,4 +237,38 @@ fn poll_through_a_call(count: Gm<u32>) {
 fn a_poll_inside_a_call_makes_room_for_later_blocks() {
     let world = World::new(1).workers(1).step_limit(1_000_000);
     world.run(|pe| poll_through_a_call::launch(pe, 4, &pe.alloc_zeroed(1)?)).unwrap();
+}
+
+#[test]
+fn the_report_names_what_is_queued_behind_a_waiter() {
+    let run = |queue: &str| {
+        World::new(2).run_in_every_mode(|pe| {
+            let (flags, other) = (pe.symmetric_zeroed(1)?, pe.stream());
+            pe.default_stream().wait_until(&flags, Cmp::Eq, 1)?;
+            if queue == "event" {
+                other.wait_for(&pe.default_stream().record())?;
+            }
+            set_flag::launch(
+                if queue == "same" { pe.default_stream() } else { &other },
+                1,
+                &flags,
+                pe.id(),
+            )
+        })
+    };
+    let queued = "on PEs 0-1, `set_flag` is queued behind `wait_until`";
+    assert_reports(run("same"), "deadlock", &[queued, "on the same stream"]);
+    assert_reports(run("event"), "deadlock", &[queued, "by an event"]);
+    run("other").unwrap();
+}
+
+#[test]
+fn the_report_counts_the_warps_at_a_barrier() {
+    #[simt_vf]
+    fn wait_in_one_warp(flag: Gm<u32>) {
+        while thread_idx().x == 0 && load_volatile(flag) == 0 {}
+        sync_threads();
+    }
+    let outcome = on_one_pe(|pe| wait_in_one_warp::launch(pe, (1, 128), &pe.alloc_zeroed(1)?));
+    assert_reports(outcome, "deadlock", &["3 of its 4 warps have arrived"]);
 }

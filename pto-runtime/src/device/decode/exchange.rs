@@ -10,6 +10,7 @@ use super::operands::{Operands, Outcome, Tile, View, Words, check_pe, fault, une
 use crate::action::{Chunks, Event, Exchange, Staging};
 use crate::device::ccu::{CcuJob, Group, Round};
 use crate::device::sessions::CcuEnd;
+use crate::device::trace;
 use crate::memory::Tensor;
 use crate::ranks::Announcement;
 
@@ -21,6 +22,13 @@ pub(super) fn transfer(operands: &mut Operands<'_>, adds: bool) -> Outcome {
     let (instruction, own) = (operands.what.intrinsic, operands.tensor(&source));
     let (members, staging) = (vec![operands.tensor(&target)], stage(&own, &tiles)?);
     let exchange = Exchange { instruction, op: Collective::Broadcast, adds, own, members, staging };
+    trace::note_tensor(&operands.call, &exchange.own, false);
+    let staged = exchange.staging.iter().map(|tile| &tile.valid);
+    exchange
+        .members
+        .iter()
+        .chain(staged)
+        .for_each(|to| trace::note_tensor(&operands.call, to, true));
     Ok(operands.executor.exchange(operands.call, &exchange)?)
 }
 

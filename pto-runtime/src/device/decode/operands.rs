@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use crate::action::{Computation, Step};
 use crate::device::executor::Executor;
+use crate::device::trace;
 use crate::device::warp::Call;
 use crate::memory::{Layout, Span, Tensor};
 
@@ -235,6 +236,8 @@ impl<'a> Operands<'a> {
     /// Hands the mode one step of this instruction.
     pub(super) fn step(&self, computation: Computation, to: &Tensor, from: &[Tensor]) -> Outcome {
         let step = Step { instruction: self.what.intrinsic, computation, to, from };
+        from.iter().for_each(|source| trace::note_tensor(&self.call, source, false));
+        trace::note_tensor(&self.call, to, true);
         Ok(self.executor.compute(self.call, &step)?)
     }
 

@@ -9,7 +9,7 @@ use crate::action::{Atomic, Completion, Transfer, WordAccess};
 use crate::device::executor::Executor;
 use crate::device::trail::Write;
 use crate::device::warp::Call;
-use crate::device::{faults, group};
+use crate::device::{faults, group, trace};
 use crate::memory::Span;
 
 /// Says whether memory may have changed.
@@ -53,6 +53,7 @@ pub(in crate::device) fn transfer(
         ((destination.address, source.address, count, pe, strides, word), true);
     group::together(call, executor, op.scope, &arguments, || {
         signal.inspect(|signal| note_write(call, signal.target, None));
+        trace::note_transfer(&call, &transfer);
         executor.transfer(call, &transfer).map(|may| changes = may)
     })?;
     Ok(changes)
@@ -82,8 +83,14 @@ pub(super) fn access_word(
     executor: &dyn Executor,
     access: &WordAccess,
 ) -> Result<ElementReply, Stop> {
-    let (answer, atomic) = (executor.access_word(call, access)?, &access.atomic);
+    let atomic = &access.atomic;
+    trace::note_span(&call, atomic.target, atomic.element, atomic.op != AmoOp::Fetch);
+    atomic.reply.inspect(|&reply| trace::note_span(&call, reply, atomic.element, true));
+    let answer = executor.access_word(call, access)?;
     let (old, new, unwritten) = (answer.old, atomic.result(answer.old), answer.marked);
+    if new != old {
+        trace::note_change(&call);
+    }
     if new != old || !access.fetches() {
         note_write(call, atomic.target, Some(new));
         return Ok(ElementReply { old, changes: true, unwritten });

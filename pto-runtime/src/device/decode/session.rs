@@ -10,6 +10,7 @@ use crate::device::blocked::{Awaited, Blocked};
 use crate::device::core::Core;
 use crate::device::executor::{Executor, Idle};
 use crate::device::sessions::{CcuEnd, Session};
+use crate::device::trace;
 use crate::scheduler::Task;
 use crate::site::Site;
 
@@ -54,6 +55,7 @@ pub(super) fn transfer(operands: &mut Operands<'_>) -> Outcome<u64> {
         strides: [1; 2],
         signal: None,
     };
+    trace::note_transfer(&call, &transfer);
     operands.executor.transfer(call, &transfer)?;
     Ok(event.word())
 }

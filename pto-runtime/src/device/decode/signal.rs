@@ -9,6 +9,7 @@ use super::rma::access_word;
 use crate::action::{Atomic, Condition, Met, Wait, Watched, WordAccess};
 use crate::device::executor::{Executor, Idle};
 use crate::device::faults::abandon_word;
+use crate::device::trace;
 use crate::device::warp::Call;
 use crate::fabric;
 use crate::memory::Tensor;
@@ -48,6 +49,9 @@ pub(super) fn watch(operands: &mut Operands<'_>, watch: Watch) -> Outcome<u64> {
         executor.approach(call, false, true)?;
     }
     each.iter().chain(&mask).try_for_each(|input| executor.depend_on(call, input))?;
+    each.iter().chain(&mask).for_each(|input| trace::note_tensor(&call, input, false));
+    trace::note_tensor(&call, &operands.tensor(&signals), false);
+    indices.inspect(|indices| trace::note_tensor(&call, indices, true));
     let (mut watched, mut count) = (SmallVec::<[Watched; 1]>::new(), 0);
     let size = signals.element.size() as usize;
     operands.tensor(&signals).for_each_run(|run| {
@@ -94,6 +98,7 @@ fn look(
     let Some(&Watched { word, condition, .. }) = signals.first() else { return Ok(Met::new()) };
     let (wait, element, mut again) =
         (Wait { opcode, signals, blocks, most }, condition.value.scalar(), false);
+    let (machine, mut enrolment) = (&call.core.machine, None);
     loop {
         let met = executor.look(call, &wait)?;
         if !met.is_empty() {
@@ -102,6 +107,11 @@ fn look(
         if !blocks {
             call.polled.set(Some((word, element)));
             return Ok(met);
+        }
+        trace::note_progress(&call);
+        if enrolment.is_none() && machine.must_enrol_waiters() {
+            let words = signals.iter().map(|signal| signal.word.bytes());
+            again &= !enrolment.insert(machine.enrol_reader(call.task, words)).has_roused;
         }
         let others = if signals.len() > 1 { " or a later one" } else { "" };
         let woken = executor.idle(call.task, call.core, call.site(), Idle::Signals(&wait), again);

@@ -6,6 +6,7 @@ use pto_ir::ir::{CompareOp, Constant, Line, ReduceOp, Spread, TileBinary, TileOp
 
 use super::operands::{Operands, Outcome, Tile, View, Words, fault};
 use crate::action::Computation;
+use crate::device::trace;
 use crate::fabric;
 use crate::memory::Tensor;
 
@@ -183,6 +184,7 @@ fn indexed_rows(
             fault(Code::OutOfBounds, message, "check the indices")
         }
     };
+    trace::note_control(&operands.call, &indices.valid());
     operands.executor.depend_on(operands.call, &indices.valid())?;
     fabric::read(&indices.valid()).into_iter().map(row).collect()
 }

@@ -33,7 +33,10 @@ fn either_of_two_chunks_can_raise_their_counter() {
         if my_pe() == 0 {
             put_signal_nbi(inbox, data, 8, count, 1, Update::Add, 1);
             put_signal_nbi(inbox.at(8), data.at(8), 8, count, 1, Update::Add, 1);
-        } else {
+        }
+        // A wait is judged by the updates that have landed, so both must have in every schedule.
+        sync_all();
+        if my_pe() == 1 {
             wait_until(count, Cmp::Ge, 1 + mended as u64);
             data[0] = inbox[0];
         }
