@@ -50,11 +50,12 @@ pub(super) fn watch(operands: &mut Operands<'_>, watch: Watch) -> Outcome<u64> {
     }
     each.iter().chain(&mask).try_for_each(|input| executor.depend_on(call, input))?;
     each.iter().chain(&mask).for_each(|input| trace::note_tensor(&call, input, false));
-    trace::note_tensor(&call, &operands.tensor(&signals), false);
+    let words = operands.tensor(&signals);
+    trace::note_tensor(&call, &words, false);
     indices.inspect(|indices| trace::note_tensor(&call, indices, true));
     let (mut watched, mut count) = (SmallVec::<[Watched; 1]>::new(), 0);
     let size = signals.element.size() as usize;
-    operands.tensor(&signals).for_each_run(|run| {
+    words.for_each_run(|run| {
         for (offset, index) in (0..run.len()).step_by(size).zip(count..) {
             let own =
                 each.as_ref().map(|each| Constant::from_bits(each.element, load(each, index)));
