@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use crate::device::{
     Bearing, BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, Observation,
-    Repetition, Slice, Stop, Touch, TraceEvent, TransferCall,
+    Reading, Repetition, Slice, Stop, Touch, TraceEvent, TransferCall,
 };
 
 /// Where a block stands in its world and its grid.
@@ -122,7 +122,7 @@ pub(crate) enum Request {
     Transfer(Transfer, Engine, Vec<BufferInfo>),
     /// `buffer, pe, value, value`, and the buffer for a deferred reply. It yields the old value, and
     /// whether memory may change.
-    Element(ElementOp, Vec<BufferInfo>),
+    Element(ElementOp, Reading, Vec<BufferInfo>),
     /// `address`, and perhaps the old and the new value, and an atomic's operand.
     Observe {
         touch: Touch,
@@ -220,14 +220,14 @@ fn serve(
             words[0] = device.transfer(caller, &call)?.into();
             return Ok(());
         }
-        Request::Element(op, buffers) => {
+        Request::Element(op, reading, buffers) => {
             let call = ElementCall {
                 op: *op,
+                reading: *reading,
                 buffer: slice(&buffers[0], 0),
                 pe: words[2] as u32,
                 values: [words[3], words[4]],
                 fetched: buffers.get(1).map(|fetched| slice(fetched, 5)),
-
                 unwritten: frame.unwritten,
             };
             let reply = device.remote_element(caller, &call)?;

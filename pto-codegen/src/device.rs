@@ -81,6 +81,8 @@ pub enum ElementOp {
 pub struct ElementCall<'a> {
     /// What is asked.
     pub op: ElementOp,
+    /// What a read is for.
+    pub reading: Reading,
     /// This PE's copy of the buffer.
     pub buffer: Slice<'a>,
     /// The other PE.
@@ -103,12 +105,26 @@ pub struct ElementReply {
     pub unwritten: u32,
 }
 
+/// What a volatile load or an atomic fetch is for. Only checked code tells them apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reading {
+    /// The kernel goes on with whatever it finds.
+    #[default]
+    Sample,
+    /// A loop waits for the word.
+    Poll,
+    /// A loop waits for a packet.
+    Packet(PacketTest),
+}
+
 /// How a loop tests a packet: a word that is both data and its own flag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PacketTest {
-    /// It tests these bits for equality.
+    /// It tests these bits.
     Flag(u64),
-    /// It compares the word, as this type, with the [`Observation::operand`].
+    /// It tests all of a word of so many bytes, which is a packet's flag if a wider store writes it.
+    Half(u32),
+    /// It compares the word, as this type, with the [`Observation::operand`], or with the first of the [`ElementCall::values`].
     Sentinel(CompareOp, Scalar),
     /// It tests the word, as this type, for NaN.
     Nan(Scalar),
@@ -122,10 +138,7 @@ pub enum Touch {
     /// A plain store.
     Store,
     /// A volatile load.
-    Poll {
-        /// In checked code, if the element is a packet: how its loop tells whether it has come.
-        test: Option<PacketTest>,
-    },
+    Poll(Reading),
     /// A volatile store.
     Publish,
     /// A local atomic.

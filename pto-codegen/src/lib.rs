@@ -18,8 +18,8 @@ mod program;
 pub use abi::{Geometry, Invocation};
 pub use device::{
     Bearing, BufferInfo, Caller, Device, ElementCall, ElementOp, ElementReply, Fault,
-    IntrinsicCall, Observation, PE_SHIFT, POLLS_PER_TICK, PacketTest, Repetition, Slice, Stop,
-    Touch, TraceEvent, TransferCall, VIEW_WORDS, Verdict,
+    IntrinsicCall, Observation, PE_SHIFT, POLLS_PER_TICK, PacketTest, Reading, Repetition, Slice,
+    Stop, Touch, TraceEvent, TransferCall, VIEW_WORDS, Verdict,
 };
 pub use plan::{Cooperation, LANE_WIDTHS, Probes, Variant};
 pub use program::{Listings, Program};

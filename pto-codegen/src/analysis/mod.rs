@@ -4,7 +4,7 @@ mod carried;
 mod counters;
 mod dependence;
 mod liveness;
-mod packets;
+mod polls;
 mod uniformity;
 mod waiting;
 
@@ -15,7 +15,7 @@ use pto_ir::ir::{Function, Operand, Statement, Value};
 pub(crate) use carried::{Barrier, barriers};
 pub(crate) use counters::{MAX_PERIOD, Period};
 pub(crate) use liveness::Liveness;
-pub(crate) use packets::{Packet, packets};
+pub(crate) use polls::{Poll, polls};
 pub(crate) use uniformity::{Shape, Uniformity};
 pub(crate) use waiting::{Buffer, Loops, Watch};
 

@@ -11,7 +11,7 @@ use pto_ir::ir::{Access, Constant, Opcode, Operand, Operation, Scalar};
 use super::lanes::{Form, Lanes, Parts, scalar_type};
 use super::{CHECKED, Components, Emitter};
 use crate::abi::Request;
-use crate::analysis::{Packet, Shape};
+use crate::analysis::{Poll, Shape};
 use crate::device::Touch;
 
 /// A group's access that may turn out to be to consecutive elements.
@@ -29,16 +29,20 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// A sentinel is a constant or a parameter, so all lanes have the same.
+    pub(super) fn sentinel(&mut self, sentinel: Option<Operand>) -> Option<Value> {
+        self.lanes(sentinel?).as_uniform()
+    }
+
     pub(super) fn load(
         &mut self,
         access: Access,
-        packet: Option<Packet>,
+        (reading, sentinel): Poll,
         buffer: Operand,
         index: Operand,
     ) -> Lanes {
-        let (test, sentinel) = packet.unzip();
-        let touch = if access == Access::Plain { Touch::Load } else { Touch::Poll { test } };
-        let sentinel = sentinel.flatten().and_then(|sentinel| self.lanes(sentinel).as_uniform());
+        let touch = if access == Access::Plain { Touch::Load } else { Touch::Poll(reading) };
+        let sentinel = self.sentinel(sentinel);
         let (element, inputs) = (self.scalar_of(buffer), self.access_inputs(buffer, index));
         let by_lane = |this: &mut Self| {
             let [loaded] = this.map_lanes(&inputs, [element], |this, values| {

@@ -94,8 +94,8 @@ struct Emitter<'a> {
     unwritten: Option<Unwritten>,
     /// Set only in checked code that has a shuffle.
     unspecified: Option<Unspecified>,
-    /// For checked code: the volatile loads that poll packets.
-    packets: HashMap<Value, analysis::Packet>,
+    /// For checked code: the reads that poll.
+    polls: HashMap<Value, analysis::Poll>,
     variables: Table<Variable, SmallVec<[Storage; 2]>>,
     scopes: Vec<Scope>,
     /// The enclosing loops that may be waiting.
@@ -153,8 +153,8 @@ pub(crate) fn function(
         phases: None,
         unwritten: None,
         unspecified: None,
-        packets: if plan.probes == Probes::Check {
-            analysis::packets(function)
+        polls: if plan.probes == Probes::Check {
+            analysis::polls(function)
         } else {
             HashMap::new()
         },
@@ -305,6 +305,7 @@ impl<'a> Emitter<'a> {
         let result_type =
             || self.function.values[result.expect("the opcode has a result")].ty.element();
         let is_used = result.is_some_and(|result| self.plan.used.contains(&result));
+        let poll = result.and_then(|result| self.polls.get(&result).copied()).unwrap_or_default();
         match opcode {
             Opcode::Unary(_)
             | Opcode::Binary(_)
@@ -322,12 +323,9 @@ impl<'a> Emitter<'a> {
             Opcode::Load(access) | Opcode::Store(access)
                 if self.function.type_of(operands[0]).space() == Some(Space::Peer) =>
             {
-                smallvec![self.peer_access(access, operands)]
+                smallvec![self.peer_access(access, poll, operands)]
             }
-            Opcode::Load(access) => {
-                let packet = result.and_then(|result| self.packets.get(&result).copied());
-                smallvec![self.load(access, packet, operands[0], operands[1])]
-            }
+            Opcode::Load(access) => smallvec![self.load(access, poll, operands[0], operands[1])],
             Opcode::Store(access) => {
                 self.store(access, operands[0], operands[1], operands[2]);
                 smallvec![]
@@ -345,9 +343,11 @@ impl<'a> Emitter<'a> {
                 self.transfer(transfer, route.engine, operands);
                 smallvec![]
             }
-            Opcode::PutValue => self.remote_element(ElementOp::Store(Access::Plain), operands),
-            Opcode::GetValue => self.remote_element(ElementOp::Load(Access::Plain), operands),
-            Opcode::Amo(amo) => self.remote_element(ElementOp::Amo(amo), operands),
+            Opcode::PutValue => {
+                self.remote_element(ElementOp::Store(Access::Plain), poll, operands)
+            }
+            Opcode::GetValue => self.remote_element(ElementOp::Load(Access::Plain), poll, operands),
+            Opcode::Amo(amo) => self.remote_element(ElementOp::Amo(amo), poll, operands),
             Opcode::Intrinsic(intrinsic) => {
                 let result = result.map(|result| self.function.values[result].ty);
                 self.intrinsic(

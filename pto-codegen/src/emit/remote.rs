@@ -8,6 +8,7 @@ use smallvec::smallvec;
 use super::lanes::Lanes;
 use super::{Components, Emitter};
 use crate::abi::Request;
+use crate::analysis::Poll;
 use crate::device::{BufferInfo, ElementOp, PE_SHIFT};
 
 impl Emitter<'_> {
@@ -37,21 +38,27 @@ impl Emitter<'_> {
     }
 
     /// `p`, `g` or a remote atomic. The operands are the buffer, the values, the PE, and the rest.
-    pub(super) fn remote_element(&mut self, op: ElementOp, operands: &[Operand]) -> Components {
+    pub(super) fn remote_element(
+        &mut self,
+        op: ElementOp,
+        (reading, sentinel): Poll,
+        operands: &[Operand],
+    ) -> Components {
         let (arity, yields) = match op {
             ElementOp::Load(_) => (0, true),
             ElementOp::Store(_) => (1, false),
             ElementOp::Amo(amo) => (amo.op.arity(), amo.reply == Reply::Returned),
         };
         let (inputs, element) = (self.all_components(operands), self.scalar_of(operands[0]));
-        let request = Request::Element(op, self.buffer_infos(operands));
+        let request = Request::Element(op, reading, self.buffer_infos(operands));
+        let sentinel = self.sentinel(sentinel);
         let for_each_lane =
             if matches!(op, ElementOp::Load(_)) { Self::map_lanes } else { Self::each_lane };
         let [old] = for_each_lane(self, &inputs, [element], |this: &mut Self, lane: &[Value]| {
             let (buffer, rest) = lane.split_at(2);
             let (values, rest) = rest.split_at(arity);
             // The request always has two values. Any words will do for those that it ignores.
-            let padding = &buffer[arity..];
+            let padding = &[sentinel.unwrap_or(buffer[0]), buffer[1]][arity..];
             [this.request_element(
                 request,
                 element,
@@ -62,12 +69,18 @@ impl Emitter<'_> {
     }
 
     /// A load or a store through a peer's buffer: `buffer, index`, and the value of a store.
-    pub(super) fn peer_access(&mut self, access: Access, operands: &[Operand]) -> Lanes {
+    pub(super) fn peer_access(
+        &mut self,
+        access: Access,
+        (reading, sentinel): Poll,
+        operands: &[Operand],
+    ) -> Lanes {
+        let sentinel = self.sentinel(sentinel);
         let (inputs, buffer) = (self.all_components(operands), operands[0]);
         let op =
             if operands.len() == 2 { ElementOp::Load(access) } else { ElementOp::Store(access) };
         let (request, element) =
-            (Request::Element(op, self.buffer_infos(operands)), self.scalar_of(buffer));
+            (Request::Element(op, reading, self.buffer_infos(operands)), self.scalar_of(buffer));
         let [old] = self.map_lanes(&inputs, [element], |this, lane| {
             let address = this.checked_address(buffer, inputs[2].scalar, lane);
             let (local, tag) = (
@@ -76,7 +89,7 @@ impl Emitter<'_> {
             );
             let (one, pe) = (this.integer(I64, 1), this.ins().iadd_imm_s(tag, -1));
             // This makes a buffer of one element. The values that are ignored are 1 too.
-            let value = lane.get(3).copied().unwrap_or(one);
+            let value = lane.get(3).copied().or(sentinel).unwrap_or(one);
             [this.request_element(request, element, &[local, one, pe, value, one])]
         });
         old

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use pto_codegen::ElementOp;
+use pto_codegen::{ElementOp, Reading};
 use pto_ir::eval::evaluate;
 use pto_ir::ir::{AmoOp, BinaryOp, Constant, Engine, Opcode, Reply, Scalar, Scope};
 
@@ -49,6 +49,7 @@ impl Atomic {
 pub(crate) struct WordAccess {
     pub(crate) opcode: Opcode,
     pub(crate) op: ElementOp,
+    pub(crate) reading: Reading,
     pub(crate) atomic: Atomic,
     /// The lanes for which a store copies a value that the probes have marked.
     pub(crate) marked: u32,

@@ -77,7 +77,7 @@ pub(crate) struct Checker {
     pairing: Pairing,
     /// Each PE's last call on each team.
     pub(super) collectives: FxHashMap<(Team, u32), Entry>,
-    /// The first use of something unwritten. A race that is found later may be its cause.
+    /// The first use of something unwritten or late. A race that is found later may be its cause.
     pub(super) deferred_error: Option<Diagnostic>,
     pub(super) warnings: Vec<Diagnostic>,
     pub(crate) coverage: Coverage,
@@ -311,6 +311,8 @@ impl Checker {
 
     /// Every warning. Some can be given only when the schedule has ended.
     pub(crate) fn take_warnings(&mut self) -> Vec<Diagnostic> {
+        let queued = self.launches.values().filter_map(|launch| launch.queued.as_ref());
+        queued.for_each(|(info, _)| self.pairing.never_started(info));
         self.warnings.extend(std::mem::take(&mut self.pairing).finish());
         std::mem::take(&mut self.warnings)
     }

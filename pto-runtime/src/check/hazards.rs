@@ -248,7 +248,7 @@ fn false_sharing(sides: [(&Event, Range<usize>); 2], way: WriteBack) -> Diagnost
             format!("two cores write into one {size}-byte line"),
             "after a scalar store an Ascend core writes back the whole line, so one can undo the other",
             format!(
-                "put what each core writes {size} bytes apart; for a signal, `Update::Add` will also do"
+                "put what each core writes {size} bytes apart, or change every signal in the line with `Update::Add`"
             ),
         ),
         WriteBack::Block => (

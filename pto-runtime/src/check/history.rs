@@ -86,9 +86,13 @@ impl History {
         self.updates.is_empty() && self.past.is_none()
     }
 
+    pub(super) fn latest_first(&self) -> impl Iterator<Item = &Update> {
+        self.updates.iter().rev()
+    }
+
     /// The latest volatile stores of other values than `value`. They were compared with older ones.
     pub(super) fn other_stores(&self, value: u64) -> impl Iterator<Item = &Update> {
-        let stores = self.updates.iter().rev().filter(|update| update.is_volatile_store());
+        let stores = self.latest_first().filter(|update| update.is_volatile_store());
         let mut others = stores.skip_while(move |store| store.values[1] == value).peekable();
         let other = others.peek().map(|store| store.values[1]);
         others.take_while(move |store| Some(store.values[1]) == other)

@@ -1,6 +1,6 @@
-//! Packets, which are their own flags, and are polled with volatile loads.
+//! Packets, which are their own flags, and are polled with volatile loads or atomic fetches.
 //!
-//! Such a load races with no write. But if the word still holds an earlier round's packet, which the poll
+//! Such a read races with no write. But if the word still holds an earlier round's packet, which the poll
 //! cannot tell from the new one, and the new one is not ordered before the poll, the poll may take either.
 //!
 //! The checker does not know which outcome of its test a loop is waiting for. So such a poll is only a
@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use pto_codegen::PacketTest;
 use pto_ir::Diagnostic;
 use pto_ir::ir::{Constant, Scalar};
 
@@ -23,9 +24,11 @@ use crate::action::{Actor, Condition, Threads};
 
 /// How a loop tells whether its packet has come.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Test {
+pub(super) enum Test {
     /// It compares these bits with something.
     Flag(u64),
+    /// It compares a whole word of so many bytes. Only a wider write can make that a packet's flag.
+    Half(usize),
     /// It compares the whole word with a sentinel.
     Sentinel(Condition),
     /// It tests a float for NaN.
@@ -33,10 +36,23 @@ pub(crate) enum Test {
 }
 
 impl Test {
+    pub(super) fn new(test: PacketTest, sentinel: u64) -> Self {
+        match test {
+            PacketTest::Flag(mask) => Self::Flag(mask),
+            PacketTest::Half(size) => Self::Half(size as usize),
+            PacketTest::Nan(float) => Self::Nan(float),
+            PacketTest::Sentinel(comparison, scalar) => Self::Sentinel(Condition {
+                comparison,
+                value: Constant::from_bits(scalar, sentinel),
+            }),
+        }
+    }
+
     /// Two values with the same outcome are both accepted, or both refused.
     fn outcome(self, bits: u64) -> u64 {
         match self {
             Self::Flag(mask) => bits & mask,
+            Self::Half(size) => bits & ((1 << (8 * size)) - 1),
             Self::Sentinel(condition) => condition.holds(bits).into(),
             Self::Nan(float) => Constant::from_bits(float, bits).as_float().is_nan().into(),
         }
@@ -48,7 +64,7 @@ impl Test {
 pub(super) enum Stored {
     Value(u64),
     Unknown,
-    /// A function of the old value, and so no packet.
+    /// No packet: a function of the old value, or a flag without data.
     Combined,
 }
 
@@ -198,7 +214,8 @@ impl Checker {
         // A flag that no poll has accepted yet is likely to mean "empty", but a sentinel is the only
         // value that does.
         let was_left = is_repeat
-            || (!matches!(test, Test::Flag(_)) && self.follows_last_write(actor, address, false));
+            || (!matches!(test, Test::Flag(_) | Test::Half(_))
+                && self.follows_last_write(actor, address, false));
         let mut packet = Some(Packet { poll, thread: thread as u16, bits, was_left, writes: 0 });
         let place =
             self.packets.words.get_or_insert_with(address, || packet.take().expect("it is new"));
@@ -227,8 +244,15 @@ impl Checker {
         }
         let mut replaced = Vec::new();
         self.packets.words.visit(
-            bytes,
+            bytes.clone(),
             |address, Packet { poll, thread, bits, was_left, writes }| {
+                let stored = match (stored, poll.test) {
+                    (_, Test::Half(size)) if bytes.len() <= size => Stored::Combined,
+                    (Stored::Value(new), _) => {
+                        Stored::Value(new >> (8 * address.saturating_sub(bytes.start)))
+                    }
+                    _ => stored,
+                };
                 let is_alike = || match stored {
                     Stored::Value(new) => poll.test.outcome(new) == poll.test.outcome(*bits),
                     Stored::Unknown => poll.earlier.is_some(),

@@ -36,6 +36,8 @@ pub(super) struct Pairing {
     /// The launches that have the same scalar arguments.
     series: BTreeMap<(Launcher, Vec<u64>), Vec<Arc<Execution>>>,
     launches: usize,
+    /// Those with launches that a fault has kept from starting, which might have had any buffer.
+    unfinished: FxHashSet<Launcher>,
     /// The first put of each launch into each allocation of each PE. Beyond the limit, of each kernel.
     puts: Vec<Put>,
     noted: FxHashSet<(Launcher, u64, u32, usize)>,
@@ -60,6 +62,10 @@ impl Pairing {
             return self.series.clear();
         }
         self.series.entry((launcher(info), info.scalars())).or_default().push(execution.clone());
+    }
+
+    pub(super) fn never_started(&mut self, info: &LaunchInfo) {
+        self.unfinished.insert(launcher(info));
     }
 
     /// The group writes at `address`, on `target`.
@@ -88,7 +94,8 @@ impl Pairing {
     fn unprepared(&self, put: &Put) -> Option<&LaunchInfo> {
         let (own, info) = (&put.origin.execution, put.origin.execution.info.as_ref()?);
         let theirs = (launcher(info).0, put.target);
-        let (first, given) = self.launchers.get(&theirs)?;
+        let (first, given) =
+            self.launchers.get(&theirs).filter(|_| !self.unfinished.contains(&theirs))?;
         if !given.contains(&put.window) {
             return first.info.as_ref();
         }

@@ -491,6 +491,21 @@ pub(super) fn volatile_stores(
         .help("let one thread store it, order the stores, or use an atomic such as `atomic_max` or `atomic_exch`")
 }
 
+/// `thread` makes the access `event`, and knows only that the update has been issued.
+pub(super) fn late_update(update: &Update, event: &Event, thread: u32) -> Diagnostic {
+    let (sender, word) = (&update.event.origin, update.address..update.address + 1);
+    let (act, outcome) = match event.kind.writes() {
+        true => ("sets it", "the earlier value can land last"),
+        false => ("reads it", "the read can find the old value"),
+    };
+    let word = bytes(&event.origin, word, &(0..0));
+    Diagnostic::new(Code::DataRace, format!("an update of {word} may still be in flight"))
+        .at(&event.origin.site.location(), format!("{} {act}", who(&event.origin, thread)))
+        .at(&sender.site.location(), format!("{} has issued this update", who(sender, update.thread)))
+        .note(format!("under `openshmem` an update need not have landed when its call returns, so {outcome}"))
+        .help("call `fence()` after the update to order a later signal or update, or `quiet()` to complete it; or wait for the value")
+}
+
 /// The `sender` has entered a collective, and may write a destination that `race.earlier` still uses.
 pub(super) fn unready_destination(
     race: &Race,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pto_ir::Diagnostic;
-use pto_ir::ir::{AmoOp, AtomicOp, Constant, Scalar};
+use pto_ir::ir::{AmoOp, AtomicOp, Scalar};
 
 use super::area::Flow;
 use super::checker::Checker;
@@ -12,7 +12,7 @@ use super::contents::State;
 use super::event::{Accessors, Kind, Landing, LastWait, Observer, Proof, Slot};
 use super::flow::Issue;
 use super::history::Miss;
-use super::packets::{Stored, Test};
+use super::packets::Stored;
 use super::record::Access;
 use super::report::{self, Finding};
 use super::update::{Change, Release, Update};
@@ -127,7 +127,7 @@ pub(crate) struct PendingUpdate {
 }
 
 impl Checker {
-    fn word(&mut self, address: usize, element: Scalar) -> Option<&mut Word> {
+    pub(super) fn word(&mut self, address: usize, element: Scalar) -> Option<&mut Word> {
         self.words.get_mut(address).filter(|word| u32::from(word.size()) == element.size())
     }
 
@@ -245,6 +245,8 @@ impl Checker {
         let update = Update::new(release, actor.threads.first(), address, values);
         if update.is_volatile_store() {
             self.check_volatile_store(actor, &update, element)?;
+        } else if change == Change::Set {
+            self.check_overtaking(actor, &update);
         }
         let (size, mut update) = (element.size() as u8, Some(update));
         let mut first = || Word::after(update.take().expect("it is used once"), size, was_written);
@@ -331,18 +333,8 @@ impl Checker {
         }
     }
 
-    /// A volatile load. It has a `test` if it polls a packet.
-    pub(crate) fn poll(
-        &mut self,
-        actor: Actor,
-        address: usize,
-        value: Constant,
-        test: Option<Test>,
-    ) -> Finding {
-        let element = value.scalar();
-        if let Some(test) = test {
-            self.poll_packet(actor, address, value.bits(), test)?;
-        }
+    /// A volatile load.
+    pub(crate) fn poll(&mut self, actor: Actor, address: usize, element: Scalar) {
         self.acquire_word(actor, address, element);
         self.coverage.synchronisations += 1;
         let group = &mut self.groups[actor.party];
@@ -352,7 +344,6 @@ impl Checker {
             let access = Access { event, who, observer: Observer::new(&clock, &event.origin) };
             self.shadow.witness(&access, word_bytes(address, element));
         }
-        Ok(())
     }
 
     /// An atomic read by one thread. A non-blocking one tells nothing.

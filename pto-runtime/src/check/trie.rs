@@ -1,14 +1,27 @@
 //! A persistent map whose joins cost only as much as the two sides differ: a Patricia trie.
 
+use std::cell::RefCell;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+use rustc_hash::FxBuildHasher;
+
+/// So many joins are remembered, of nodes that span more than the lowest bits of the keys.
+const REMEMBERED_JOINS: usize = 1 << 12;
+const LEAST_REMEMBERED_DEPTH: u32 = u32::BITS + 1;
 
 /// A value with a least upper bound.
 pub(super) trait Join: Clone {
     fn join(&self, other: &Self) -> Self;
     /// A quick test. It may miss that two values are equal.
     fn is(&self, other: &Self) -> bool;
+
+    /// The result of `join`, or what it gave when it was last called for the nodes with these ids.
+    fn remembered(_ids: [u64; 2], join: impl FnOnce() -> Trie<Self>) -> Trie<Self> {
+        join()
+    }
 }
 
 impl Join for u64 {
@@ -18,6 +31,21 @@ impl Join for u64 {
 
     fn is(&self, other: &Self) -> bool {
         self == other
+    }
+
+    /// Threads that count on different words learn of different threads in every block. Each block's end
+    /// joins such clocks anew, though only their latest entries have changed.
+    fn remembered(ids: [u64; 2], join: impl FnOnce() -> Trie<Self>) -> Trie<Self> {
+        type Entry = ([u64; 2], Trie<u64>);
+        thread_local!(static JOINS: RefCell<Vec<Entry>> = RefCell::new(vec![Entry::default(); REMEMBERED_JOINS]));
+        let place = FxBuildHasher.hash_one(ids) as usize % REMEMBERED_JOINS;
+        let known =
+            JOINS.with_borrow(|joins| (joins[place].0 == ids).then(|| joins[place].1.clone()));
+        known.unwrap_or_else(|| {
+            let joined = join();
+            JOINS.with_borrow_mut(|joins| joins[place] = (ids, joined.clone()));
+            joined
+        })
     }
 }
 
@@ -132,6 +160,13 @@ fn merge<V: Join>(a: &Arc<Node<V>>, b: &Arc<Node<V>>) -> Arc<Node<V>> {
     {
         return whole.clone();
     }
+    if a.depth.min(b.depth) < LEAST_REMEMBERED_DEPTH {
+        return merge_contents(a, b);
+    }
+    V::remembered([a.id, b.id], || Trie(Some(merge_contents(a, b)))).0.expect("it has a node")
+}
+
+fn merge_contents<V: Join>(a: &Arc<Node<V>>, b: &Arc<Node<V>>) -> Arc<Node<V>> {
     let depth = distance(a.key, b.key).max(a.depth).max(b.depth);
     let contents = match (&a.contents, &b.contents) {
         (Contents::Leaf(x), Contents::Leaf(y)) if depth == 0 => Contents::Leaf(x.join(y)),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic};
 
 use super::blocked::{Awaited, AwaitedWord, Blocked, MAX_STRETCHES, name_pes};
@@ -85,7 +86,8 @@ fn arrivals(waits: &[Blocked]) -> impl Iterator<Item = String> {
         let (count, size) = (present.len(), roster.size);
         (!absent.is_empty()).then(|| {
             let absent = name_pes(absent);
-            format!("{who}{count} of the {size} PEs of {team:?} have arrived, but not {absent}")
+            let team = if team == Team::WORLD { String::new() } else { format!(" of {team:?}") };
+            format!("{who}{count} of the {size} PEs{team} have arrived, but not {absent}")
         })
     })
 }

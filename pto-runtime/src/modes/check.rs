@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pto_codegen::{ElementOp, Observation, PacketTest, Probes, Stop, Touch};
+use pto_codegen::{ElementOp, Observation, Probes, Stop, Touch};
 use pto_ir::ir::{
     Access, AmoOp, AtomicOp, Constant, Engine, Intrinsic, Opcode, Scope, SyncOp, TeamOp, TileOp,
     Update,
@@ -20,8 +20,8 @@ use crate::action::{
     Met, Stage, Step, Threads, Token, Transfer, Wait, WordAccess,
 };
 use crate::check::{
-    Area, Checker, Elements, Ending, Finding, Flow, LaunchId, PendingUpdate, Signal, Test,
-    VectorClock, WriteBack,
+    Area, Checker, Elements, Ending, Finding, Flow, LaunchId, PendingUpdate, Signal, VectorClock,
+    WriteBack,
 };
 use crate::coverage::Coverage;
 use crate::device::{
@@ -157,16 +157,21 @@ impl Check {
             has_more: call.precedes(),
             ..Elements::alone(actor, address, target.len())
         };
+        let judge_read = |checker: &mut Checker| {
+            let found = Constant::from_bits(element, target.load());
+            checker.judge_read(actor, address, found, access.reading, access.atomic.values[0])
+        };
         let signal = match access.op {
             ElementOp::Load(Access::Plain) => {
                 return Ok((None, checker.load(elements)?));
             }
             ElementOp::Load(Access::Volatile) => {
-                return checker
-                    .poll(actor, address, Constant::from_bits(element, target.load()), None)
-                    .map(nothing);
+                judge_read(checker)?;
+                checker.poll(actor, address, element);
+                return Ok((None, 0));
             }
             ElementOp::Amo(_) if op == AmoOp::Fetch => {
+                judge_read(checker)?;
                 return checker.fetch(actor, address, element, home, completion).map(nothing);
             }
             // Only an integer can serve as a signal.
@@ -551,17 +556,13 @@ impl Executor for Check {
                     checker.store(elements, unwritten).map(|()| 0)
                 });
             }
-            Touch::Poll { test } => {
-                let test = test.map(|test| match test {
-                    PacketTest::Flag(mask) => Test::Flag(mask),
-                    PacketTest::Nan(float) => Test::Nan(float),
-                    PacketTest::Sentinel(comparison, scalar) => Test::Sentinel(Condition {
-                        comparison,
-                        value: Constant::from_bits(scalar, operand),
-                    }),
-                });
-                let value = Constant::from_bits(element, values[0]);
-                self.tell(task, |checker| checker.poll(actor, address, value, test))?;
+            Touch::Poll(reading) => {
+                self.tell(task, |checker| {
+                    let found = Constant::from_bits(element, values[0]);
+                    checker.judge_read(actor, address, found, reading, operand)?;
+                    checker.poll(actor, address, element);
+                    Ok(())
+                })?;
                 return preempt_warp(call, false).map(|()| 0);
             }
             Touch::Publish => {

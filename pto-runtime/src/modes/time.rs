@@ -512,7 +512,7 @@ impl Executor for Time {
             }
             false => 0,
         };
-        let writes = !matches!(touch, Touch::Load | Touch::Poll { .. });
+        let writes = !matches!(touch, Touch::Load | Touch::Poll(_));
         let loaded = if matches!(touch, Touch::Store | Touch::Publish) { 0 } else { found };
         if writes && (found | unwritten) & lanes != 0 {
             each()
@@ -525,7 +525,7 @@ impl Executor for Time {
         if values[0] != values[1] || (writes && unwritten & lanes != 0) {
             clock.wrote(bytes);
         }
-        if let Touch::Poll { .. } | Touch::Atomic { is_used: true, .. } = touch {
+        if let Touch::Poll(_) | Touch::Atomic { is_used: true, .. } = touch {
             clock.polled(call.pe(), address);
         }
         Ok(loaded)

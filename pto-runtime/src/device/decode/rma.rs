@@ -63,7 +63,7 @@ pub(in crate::device) fn transfer(
 pub(in crate::device) fn element(
     call: Call<'_>,
     executor: &dyn Executor,
-    &ElementCall { op, buffer, pe, values, fetched, unwritten }: &ElementCall<'_>,
+    &ElementCall { op, reading, buffer, pe, values, fetched, unwritten }: &ElementCall<'_>,
 ) -> Result<ElementReply, Stop> {
     check_pe(call, pe)?;
     let (opcode, amo) = match op {
@@ -74,7 +74,7 @@ pub(in crate::device) fn element(
     let target = first_element(call, buffer, Some(pe))?;
     let reply = fetched.map(|fetched| first_element(call, fetched, None)).transpose()?;
     let atomic = Atomic { target, op: amo, element: buffer.info.element, values, reply };
-    access_word(call, executor, &WordAccess { opcode, op, atomic, marked: unwritten })
+    access_word(call, executor, &WordAccess { opcode, op, reading, atomic, marked: unwritten })
 }
 
 #[inline]

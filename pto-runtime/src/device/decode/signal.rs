@@ -1,6 +1,6 @@
 //! `tnotify`, and every wait and test.
 
-use pto_codegen::{ElementOp, Stop};
+use pto_codegen::{ElementOp, Reading, Stop};
 use pto_ir::ir::{Amo, Constant, Opcode, Quantifier, Reply, Update, Watch};
 use smallvec::SmallVec;
 
@@ -19,7 +19,8 @@ pub(super) fn notify(operands: &mut Operands<'_>, update: Update) -> Outcome {
     let (target, op) = (operands.span(&word), update.into());
     let atomic = Atomic { target, op, element: word.element, values: [value, 0], reply: None };
     let op = ElementOp::Amo(Amo { op, reply: Reply::Discarded });
-    let access = WordAccess { opcode: operands.opcode(), op, atomic, marked: 0 };
+    let access =
+        WordAccess { opcode: operands.opcode(), op, reading: Reading::Sample, atomic, marked: 0 };
     access_word(operands.call, operands.executor, &access)?;
     Ok(())
 }

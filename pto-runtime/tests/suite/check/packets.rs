@@ -182,3 +182,76 @@ fn a_word_of_a_larger_store_is_no_signal() {
         assert!(!error.to_string().contains("stale"));
     }
 }
+
+/// Each body is a way to spell a poll of `slot`. It runs in two launches, which share their epoch unless mended.
+macro_rules! stale_spellings {
+    ($($name:ident |$slot:ident, $epoch:ident| $body:block)*) => {$(
+        #[test]
+        fn $name() {
+            #[simt_vf]
+            fn swap($slot: Sym<u64>, out: Gm<u32>, $epoch: u32, data: u32) {
+                amo::set($slot, ($epoch as u64) << 32 | data as u64, peer());
+                out[0] = $body;
+            }
+            assert_stale(|pe, mended| {
+                let (slot, out) = (pe.symmetric_zeroed(1)?, pe.alloc(1)?);
+                (1..3).try_for_each(|round| {
+                    swap::launch(pe, (1, 1), &slot, &out, if mended { round } else { 1 }, round)?;
+                    pe.barrier_all()
+                })
+            });
+        }
+    )*};
+}
+
+stale_spellings! {
+    a_load_before_the_loop_accepts_a_stale_packet |slot, epoch| {
+        let mut found = load_volatile(slot);
+        while (found >> 32) as u32 != epoch {
+            found = load_volatile(slot);
+        }
+        found as u32
+    }
+    a_flag_is_tested_for_order |slot, epoch| {
+        let mut found = 0;
+        while found >> 32 < epoch as u64 {
+            found = load_volatile(slot);
+        }
+        found as u32
+    }
+    the_halves_of_a_packet_are_loaded_apart |slot, epoch| {
+        let halves = slot.cast::<u32>();
+        while load_volatile(halves.at(1)) != epoch {}
+        load_volatile(halves)
+    }
+    a_packet_is_polled_with_a_fetch |slot, epoch| {
+        loop {
+            let found = signal_fetch(slot);
+            if (found >> 32) as u32 == epoch {
+                break found as u32;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_count_that_is_its_own_flag_bounds_a_loop() {
+    #[simt_vf]
+    fn swap(slot: Sym<u32>, out: Gm<u32>, own: u32) {
+        p(slot, own, peer());
+        let mut count = 0;
+        while count == 0 {
+            count = load_volatile(slot);
+        }
+        for n in 0..count {
+            out[n] = 1;
+        }
+    }
+    assert_stale(|pe, mended| {
+        let (slots, out) = ([pe.symmetric_zeroed(1)?, pe.symmetric_zeroed(1)?], pe.alloc(8)?);
+        (0..2).try_for_each(|round| {
+            swap::launch(pe, (1, 1), &slots[round * mended as usize], &out, 5 + round as u32)?;
+            pe.barrier_all()
+        })
+    });
+}

@@ -188,3 +188,68 @@ fn a_block_fence_serves_only_its_own_block() {
         text.starts_with("ptoir 2\n") && text.parse::<pto_runtime::Ir>().unwrap() == publish::ir()
     );
 }
+
+#[test]
+fn a_signal_can_overtake_an_atomic() {
+    #[simt_vf]
+    fn count_then_flag(count: Sym<u32>, flag: Sym<u32>, out: Gm<u32>, mended: bool) {
+        amo::add(count, 3, peer());
+        if mended {
+            fence();
+        }
+        signal_op(flag, 1, Update::Set, peer());
+        wait_until(flag, Cmp::Eq, 1);
+        for n in 0..load_volatile(count) {
+            out[n] = n;
+        }
+    }
+    assert_not_portable(2, &["may still be in flight", "the old value"], |pe, mended| {
+        let (count, flag) = (pe.symmetric_zeroed(1)?, pe.symmetric_zeroed(1)?);
+        count_then_flag::launch(pe, (1, 1), &count, &flag, &pe.alloc(3)?, mended)
+    });
+}
+
+#[test]
+fn a_fetch_can_miss_its_own_threads_addition() {
+    #[simt_vf]
+    fn add_and_fetch(word: Sym<u32>, mended: bool) {
+        amo::add(word, 1, peer());
+        if mended {
+            quiet();
+        }
+        assert!(amo::fetch(word, peer()) == 1);
+    }
+    assert_not_portable(2, &["may still be in flight"], |pe, mended| {
+        add_and_fetch::launch(pe, (1, 1), &pe.symmetric_zeroed(1)?, mended)
+    });
+}
+
+#[test]
+fn two_signals_can_set_a_word_in_either_order() {
+    #[simt_vf]
+    fn set_twice(word: Sym<u32>, mended: bool) {
+        signal_op(word, 1, Update::Set, peer());
+        if mended {
+            fence();
+        }
+        signal_op(word, 2, Update::Set, peer());
+        barrier_all();
+        assert!(word[0] == 2);
+    }
+    assert_not_portable(2, &["the earlier value can land last"], |pe, mended| {
+        set_twice::launch(pe, (1, 1), &pe.symmetric_zeroed(1)?, mended)
+    });
+}
+
+#[test]
+fn a_loop_may_wait_for_an_update_in_flight() {
+    #[simt_vf]
+    fn add_and_poll(word: Sym<u32>) {
+        amo::add(word, 1, peer());
+        let mut found = amo::fetch(word, peer());
+        while found == 0 {
+            found = amo::fetch(word, peer());
+        }
+    }
+    assert_silent(2, |pe| add_and_poll::launch(pe, (1, 1), &pe.symmetric_zeroed(1)?));
+}
