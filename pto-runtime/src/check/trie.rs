@@ -9,7 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustc_hash::FxBuildHasher;
 
 /// So many joins are remembered, of nodes that span more than the lowest bits of the keys.
-const REMEMBERED_JOINS: usize = 1 << 12;
+const REMEMBERED_JOINS: usize = 1 << 14;
+/// A join that has been asked for again outlasts so many others that want its place.
+const CHANCES: u8 = 8;
 const LEAST_REMEMBERED_DEPTH: u32 = u32::BITS + 1;
 
 /// A value with a least upper bound.
@@ -36,14 +38,20 @@ impl Join for u64 {
     /// Threads that count on different words learn of different threads in every block. Each block's end
     /// joins such clocks anew, though only their latest entries have changed.
     fn remembered(ids: [u64; 2], join: impl FnOnce() -> Trie<Self>) -> Trie<Self> {
-        type Entry = ([u64; 2], Trie<u64>);
+        type Entry = ([u64; 2], Trie<u64>, u8);
         thread_local!(static JOINS: RefCell<Vec<Entry>> = RefCell::new(vec![Entry::default(); REMEMBERED_JOINS]));
         let place = FxBuildHasher.hash_one(ids) as usize % REMEMBERED_JOINS;
-        let known =
-            JOINS.with_borrow(|joins| (joins[place].0 == ids).then(|| joins[place].1.clone()));
+        let known = JOINS.with_borrow_mut(|joins| {
+            let (_, joined, chances) = Some(&mut joins[place]).filter(|entry| entry.0 == ids)?;
+            *chances = CHANCES;
+            Some(joined.clone())
+        });
         known.unwrap_or_else(|| {
             let joined = join();
-            JOINS.with_borrow_mut(|joins| joins[place] = (ids, joined.clone()));
+            JOINS.with_borrow_mut(|joins| match &mut joins[place] {
+                (.., chances @ 1..) => *chances -= 1,
+                entry => *entry = (ids, joined.clone(), 0),
+            });
             joined
         })
     }
