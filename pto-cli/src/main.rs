@@ -85,6 +85,8 @@ enum Stage {
     Clif,
     /// The host's assembly
     Asm,
+    /// The Rust that the second tier builds for this host
+    Rust,
 }
 
 /// Why a command has failed.
@@ -133,6 +135,7 @@ fn lower(ir: &Ir, target: Option<Target>, profile: Option<PathBuf>, stage: Stage
         Stage::Lowered => Dump::Lowered,
         Stage::Clif => Dump::Clif,
         Stage::Asm => Dump::Asm,
+        Stage::Rust => Dump::Rust,
     };
     print(&ir.emit(stage, &profile)?)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use pto_ir::Location;
 use pto_ir::ir::{
     Constant, Engine, Form, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer,
-    UnaryOp, Value,
+    Value,
 };
 use smallvec::SmallVec;
 
@@ -61,7 +61,7 @@ pub struct Invocation {
     pub ub: *mut u8,
 }
 
-/// The one argument of a generated function.
+/// The state of one call of a generated function.
 #[repr(C)]
 pub(crate) struct Frame<'a> {
     pub(crate) invocation: Invocation,
@@ -82,8 +82,8 @@ pub(crate) struct Frame<'a> {
     pub(crate) device: &'a mut dyn Device,
 }
 
-/// A generated function. It returns 0 unless it was told to stop.
-pub(crate) type Entry = unsafe extern "C" fn(*mut Frame<'_>) -> u32;
+/// A generated function, which also takes the program's symbols. It returns 0 unless it was told to stop.
+pub(crate) type Entry = unsafe extern "C" fn(*mut Frame<'_>, *const usize) -> u32;
 
 /// A place in generated code that calls [`dispatch`].
 pub(crate) struct Site {
@@ -363,22 +363,4 @@ pub(crate) extern "C" fn evaluate(operation: &ScalarOperation, x: u64, y: u64, z
 
 pub(crate) extern "C" fn overflows(operation: &ScalarOperation, x: u64, y: u64, z: u64) -> u64 {
     pto_ir::eval::overflows(operation.opcode, &operation.typed([x, y, z])).into()
-}
-
-/// The common functions of `f32`, which are worth calling without a [`ScalarOperation`].
-pub(crate) fn float_function(op: UnaryOp) -> Option<extern "C" fn(f32) -> f32> {
-    macro_rules! direct {
-        ($($op:ident $method:ident)*) => {
-            match op {
-                $(UnaryOp::$op => {
-                    extern "C" fn $method(x: f32) -> f32 {
-                        x.$method()
-                    }
-                    Some($method)
-                })*
-                _ => None,
-            }
-        };
-    }
-    direct!(Exp exp Exp2 exp2 Ln ln Log2 log2 Sin sin Cos cos Tanh tanh)
 }

@@ -1,4 +1,4 @@
-//! Turns lowered IR into native code with Cranelift.
+//! Turns lowered IR into native code, in two tiers: with Cranelift at once, and with `rustc` on request.
 //!
 //! SIMT code is compiled for several lanes at once, under a mask. Whatever a kernel cannot do by
 //! itself it asks of a [`Device`].
@@ -7,19 +7,21 @@
 
 mod abi;
 mod analysis;
+mod cranelift;
 mod device;
 mod emit;
 mod exits;
-mod isa;
-mod link;
+mod lanes;
 mod plan;
 mod program;
+mod rust;
 
 pub use abi::{Geometry, Invocation};
+pub use cranelift::Listings;
 pub use device::{
     Bearing, BufferInfo, Caller, Device, ElementCall, ElementOp, ElementReply, Fault,
     IntrinsicCall, Observation, PE_SHIFT, POLLS_PER_TICK, PacketTest, Reading, Repetition, Slice,
     Stop, Touch, TraceEvent, TransferCall, VIEW_WORDS, Verdict,
 };
 pub use plan::{Cooperation, LANE_WIDTHS, Probes, Variant};
-pub use program::{Listings, Program};
+pub use program::{Program, SecondTier};

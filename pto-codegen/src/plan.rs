@@ -4,19 +4,20 @@ use std::collections::HashSet;
 
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{
-    Access, Effect, ExecutionMode, Function, FunctionId, Intrinsic, Module, Opcode, Operand,
-    Region, Row, Scope, StatementKind, SyncOp, Value,
+    Access, Effect, Entity, ExecutionMode, Function, FunctionId, Intrinsic, Label, Module, Opcode,
+    Operand, Row, Scope, StatementKind, SyncOp, Value,
 };
 use pto_ir::{Location, UnusedArithmetic};
+use pto_math::Accuracy;
 
-use crate::analysis::{Loops, used_values};
+use crate::analysis::{Loops, grid_stride_loop, is_order_free, used_values};
 
 /// The numbers of lanes that code can be compiled for.
 pub const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, WARP_SIZE];
 
-/// Four vectors a value keep memory busy.
+/// The widths of functions whose results can show the order of their threads, such as by the numbers
+/// that an atomic hands out. Programs may have come to rely on that order. Any other function gets a whole warp.
 const STRAIGHT_WIDTH: u32 = 16;
-/// With more, the values that a loop carries spill, and more lanes wait for the slowest.
 const LOOP_WIDTH: u32 = 8;
 /// With no more blocks than this along x, a thread's global index fits an `i32`.
 pub(crate) const REGULAR_GRID_LIMIT: u32 = 1 << 19;
@@ -65,8 +66,11 @@ pub struct Variant {
     /// No group of lanes straddles a row of its block, and the grid is not huge. Nearly every
     /// launch is like that, and it makes `thread_idx().x` a simple sequence.
     is_regular: bool,
+    /// The rows of a block are whole warps, so the first lane's global index is a multiple of 32.
+    has_whole_warps: bool,
     forced_width: Option<u32>,
     probes: Probes,
+    accuracy: Accuracy,
 }
 
 impl Variant {
@@ -77,10 +81,16 @@ impl Variant {
         threads: [u32; 3],
         forced_width: Option<u32>,
         probes: Probes,
+        accuracy: Accuracy,
     ) -> Self {
         let is_regular = grid[0] <= REGULAR_GRID_LIMIT && has_whole_rows(threads.map(Some));
         let forced_width = if probes.sees_accesses() { Some(WARP_SIZE) } else { forced_width };
-        Self { is_regular, forced_width, probes }
+        let has_whole_warps = !probes.sees_accesses() && threads[0].is_multiple_of(WARP_SIZE);
+        Self { is_regular, has_whole_warps, forced_width, probes, accuracy }
+    }
+
+    pub(crate) fn has_probes(self) -> bool {
+        self.probes.sees_accesses()
     }
 
     /// What lowering is to do with arithmetic whose result nothing uses.
@@ -97,6 +107,10 @@ fn has_whole_rows([x, y, z]: [Option<u32>; 3]) -> bool {
 pub(crate) struct Plan {
     pub(crate) width: u32,
     pub(crate) is_regular: bool,
+    pub(crate) has_whole_warps: bool,
+    pub(crate) accuracy: Accuracy,
+    /// A loop whose iterations the groups of lanes take in turns.
+    pub(crate) grid_stride_loop: Option<Label>,
     pub(crate) cooperation: Cooperation,
     /// Whether `sync_threads` is compiled into the loop over warps, so that they need no tasks.
     pub(crate) has_phases: bool,
@@ -133,7 +147,7 @@ impl Plan {
                 WARP_SIZE
             }
             ExecutionMode::Simt { .. } => {
-                variant.forced_width.unwrap_or_else(|| best_width(&function.body))
+                variant.forced_width.unwrap_or_else(|| best_width(function))
             }
         };
         // Arrays live on the stack, so each warp needs a stack of its own.
@@ -145,10 +159,22 @@ impl Plan {
         let cooperation = if has_phases { Cooperation::None } else { cooperation };
         // Such a loop does not poll, and its warps share one task and its registers.
         loops.watched.retain(|_, watch| !(has_phases && watch.has_barrier));
+        let may_take_turns = function.mode.is_simt()
+            && !variant.has_probes()
+            && !has_arrays
+            && is_order_free(function);
+        let has_whole_warps = match id.index() {
+            0 => variant.has_whole_warps,
+            _ => every_call(module, id, |[x, ..]| x.is_some_and(|x| x.is_multiple_of(WARP_SIZE))),
+        };
         Self {
+            has_whole_warps,
+            accuracy: variant.accuracy,
+            grid_stride_loop: grid_stride_loop(function)
+                .filter(|_| may_take_turns && loops.watched.is_empty() && loops.polling.is_empty()),
             width,
             has_phases,
-            is_regular: variant.is_regular && is_called_regularly(module, id),
+            is_regular: variant.is_regular && every_call(module, id, has_whole_rows),
             cooperation,
             loops,
             probes: variant.probes,
@@ -188,8 +214,10 @@ fn returns(function: &Function) -> Vec<Location> {
     found
 }
 
-fn best_width(body: &Region) -> u32 {
-    if body.contains(&|kind| matches!(kind, StatementKind::Loop { .. })) {
+fn best_width(function: &Function) -> u32 {
+    if is_order_free(function) {
+        WARP_SIZE
+    } else if function.body.contains(&|kind| matches!(kind, StatementKind::Loop { .. })) {
         LOOP_WIDTH
     } else {
         STRAIGHT_WIDTH
@@ -211,10 +239,11 @@ fn involves_warp(opcode: Opcode) -> bool {
         || row.scope == Scope::Warp
 }
 
-fn is_called_regularly(module: &Module, callee: FunctionId) -> bool {
+/// Whether the threads of each call pass `test`, which gets those extents that are constants.
+fn every_call(module: &Module, callee: FunctionId, test: fn([Option<u32>; 3]) -> bool) -> bool {
     let known = |count: Operand| count.constant().map(|count| count.bits() as u32);
     !module.kernel().body.contains(&|kind| {
         matches!(kind, StatementKind::Call { function, threads, .. }
-            if *function == callee && !has_whole_rows(threads.map(known)))
+            if *function == callee && !test(threads.map(known)))
     })
 }

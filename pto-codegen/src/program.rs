@@ -2,60 +2,47 @@
 
 #![expect(unsafe_code, reason = "calls generated code")]
 
-use std::fmt::Write;
+use std::sync::OnceLock;
 
 use cranelift_codegen::isa::OwnedTargetIsa;
-use cranelift_jit::JITModule;
-use cranelift_module::FuncId;
-use parking_lot::Mutex;
-use pto_ir::ir::{FunctionId, Table};
+use pto_ir::ir::{Entity, FunctionId, Table};
 use pto_ir::{Code, Diagnostic, Location, Lowered};
+use pto_math::InstructionSet;
 
 use crate::abi::{Entry, Frame, Geometry, Invocation};
+use crate::cranelift::{self, Listings, isa};
 use crate::device::{Device, Stop};
 use crate::emit::{self, Tables};
 use crate::exits::store_results_at_exits;
-use crate::isa;
-use crate::link::Linker;
 use crate::plan::{Cooperation, Plan, Variant};
-
-/// Text forms of the generated code. Each that is `Some` is appended to.
-#[derive(Default)]
-pub struct Listings {
-    /// Cranelift's IR, after its optimiser.
-    pub clif: Option<String>,
-    /// The host's assembly.
-    pub asm: Option<String>,
-}
+use crate::{lanes, rust};
 
 struct Compiled {
-    entry: Entry,
     cooperation: Cooperation,
     returns: Vec<Location>,
+}
+
+/// How the second tier's code came about.
+#[derive(Clone, Copy, Debug)]
+pub struct SecondTier {
+    /// What it was built for.
+    pub instructions: InstructionSet,
+    /// Whether an earlier run had built it.
+    pub was_cached: bool,
 }
 
 /// Native code for every function of a module.
 pub struct Program {
     functions: Table<FunctionId, Compiled>,
     tables: Tables,
-    frame_bytes: usize,
-    _code: Memory,
-}
-
-/// Frees the code when dropped. The lock only makes it `Sync`.
-struct Memory(Mutex<Option<JITModule>>);
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        if let Some(jit) = self.0.get_mut().take() {
-            // SAFETY: code runs only while `Program::run` borrows the owner of this memory.
-            unsafe { jit.free_memory() };
-        }
-    }
+    first_tier: cranelift::Code,
+    /// What the second tier takes: SIMT functions without probes, with their positions.
+    optimizable: Vec<(usize, lanes::Function)>,
+    second_tier: OnceLock<Result<(rust::Library, SecondTier), String>>,
 }
 
 impl Program {
-    /// Compiles every function of `module`.
+    /// Compiles every function of `module` with Cranelift.
     pub fn compile(
         module: &Lowered,
         variant: Variant,
@@ -94,54 +81,71 @@ impl Program {
         variant: Variant,
         listings: &mut Listings,
     ) -> Result<Self, String> {
-        let mut linker = Linker::new(isa);
         let mut module = pto_ir::ir::Module::clone(module);
         for function in module.functions.values_mut().filter(|function| function.mode.is_simt()) {
             *function = store_results_at_exits(function);
         }
-        let module = &module;
-        let (mut tables, mut frame_bytes, mut defined) = (Tables::default(), 0, Vec::new());
-        let mut context = cranelift_codegen::Context::new();
-        let trampoline = if emit::needs_trampoline(module) {
-            emit::trampoline(&mut context.func, linker.target_config());
-            Some(linker.compile(&mut context)?)
-        } else {
-            None
-        };
+        let (mut tables, mut functions, mut emitted) =
+            (Tables::default(), Table::default(), Vec::new());
         for (id, function) in module.functions.iter() {
-            linker.reset(&mut context);
-            context.set_disasm(listings.asm.is_some());
-            let plan = Plan::new(module, id, variant);
-            let trampoline = trampoline.map(|id| linker.import(id, &mut context.func));
-            emit::function(
-                function,
-                &plan,
-                &mut context.func,
-                linker.target_config(),
-                trampoline,
-                &mut tables,
-            );
-            defined.push((linker.compile(&mut context)?, plan.cooperation, plan.returns));
-            frame_bytes = frame_bytes.max(frame_bound(&context.func));
-            let title = format!("; {}, {} lanes", function.name, plan.width);
-            if let Some(clif) = &mut listings.clif {
-                let _ = writeln!(clif, "{title}\n{}", context.func.display());
-            }
-            if let (Some(asm), Some(code)) = (&mut listings.asm, context.compiled_code()) {
-                let _ = writeln!(asm, "{title}\n{}", code.vcode.as_deref().unwrap_or_default());
-            }
+            let plan = Plan::new(&module, id, variant);
+            emitted.push((function, emit::function(function, &plan, &mut tables)));
+            functions.push(Compiled { cooperation: plan.cooperation, returns: plan.returns });
         }
-        let jit = linker.link()?;
-        let compiled = |(id, cooperation, returns): (FuncId, _, _)| Compiled {
-            // SAFETY: the emitter gives every function this signature.
-            entry: unsafe {
-                std::mem::transmute::<*const u8, Entry>(jit.get_finalized_function(id))
-            },
-            cooperation,
-            returns,
+        let named = Vec::from_iter(emitted.iter().map(|(function, code)| (&*function.name, code)));
+        let first_tier = cranelift::compile(isa, &named, &tables.symbols, listings)?;
+        // Vector and cube code spends its time in tile instructions, which are compiled already.
+        let optimizable =
+            emitted.into_iter().enumerate().filter_map(|(position, (function, code))| {
+                (function.mode.is_simt() && !variant.has_probes()).then_some((position, code))
+            });
+        let optimizable = optimizable.collect();
+        Ok(Self { functions, tables, first_tier, optimizable, second_tier: OnceLock::new() })
+    }
+
+    /// Whether the second tier has anything to work on.
+    pub fn is_optimizable(&self) -> bool {
+        !self.optimizable.is_empty()
+    }
+
+    fn print(&self, widest: InstructionSet) -> Result<rust::Source, String> {
+        match self.is_optimizable() {
+            true => rust::print(&self.optimizable, widest),
+            false => Err("the second tier takes only SIMT code in run mode".into()),
+        }
+    }
+
+    /// The Rust that the second tier builds, or why there is none.
+    pub fn source(&self, widest: InstructionSet) -> Result<String, String> {
+        self.print(widest).map(|source| source.text)
+    }
+
+    /// Builds the second tier, with no instructions beyond `widest`, unless that has been tried. Blocks
+    /// that start after this use it. If it fails, they go on with Cranelift's code.
+    pub fn optimize(&self, widest: InstructionSet) {
+        self.second_tier.get_or_init(|| {
+            let source = self.print(widest.min(InstructionSet::host()))?;
+            let library = rust::Library::of(&source, self.first_tier.entries.len())?;
+            let tier =
+                SecondTier { instructions: source.instructions, was_cached: library.was_cached };
+            Ok((library, tier))
+        });
+    }
+
+    /// The outcome of [`optimize`](Self::optimize), once it has one. An error says why there is no code.
+    pub fn second_tier(&self) -> Option<Result<SecondTier, &str>> {
+        Some(self.second_tier.get()?.as_ref().map(|&(_, tier)| tier).map_err(String::as_str))
+    }
+
+    #[inline]
+    fn entry(&self, function: FunctionId) -> Entry {
+        let optimized = match self.second_tier.get() {
+            Some(Ok((library, _))) => library.entries[function.index()],
+            _ => None,
         };
-        let functions = defined.into_iter().map(compiled).collect();
-        Ok(Self { functions, tables, frame_bytes, _code: Memory(Mutex::new(Some(jit))) })
+        let address = optimized.unwrap_or(self.first_tier.entries[function.index()]);
+        // SAFETY: both tiers give every function this signature.
+        unsafe { std::mem::transmute::<usize, Entry>(address) }
     }
 
     /// Whom the threads of one function may wait for.
@@ -161,7 +165,7 @@ impl Program {
 
     /// An upper bound on the stack that one generated function uses itself.
     pub fn frame_bytes(&self) -> usize {
-        self.frame_bytes
+        self.first_tier.frame_bytes
     }
 
     /// The `return` statements of a function that others may be waiting for.
@@ -198,7 +202,7 @@ impl Program {
             device,
         };
         // SAFETY: the code checks every access against the bounds that the caller vouches for.
-        if unsafe { (self.functions[function].entry)(&raw mut frame) } != 0 {
+        if unsafe { self.entry(function)(&raw mut frame, self.tables.symbols.as_ptr()) } != 0 {
             return Err(Stop);
         }
         if frame.instructions != 0 {
@@ -206,11 +210,4 @@ impl Program {
         }
         Ok(frame.returns)
     }
-}
-
-/// At worst every value is a vector that is spilled.
-fn frame_bound(function: &cranelift_codegen::ir::Function) -> usize {
-    let slots: usize =
-        function.sized_stack_slots.values().map(|slot| slot.size as usize + 16).sum();
-    slots + 16 * function.dfg.num_values()
 }

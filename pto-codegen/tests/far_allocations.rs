@@ -37,7 +37,7 @@ fn a_loop_of_many_pages_reaches_its_trampoline() {
         format!("ptoir 1\nvector @k(%data: gm<u32>, %value: u32) {{\nloop ^0 {{\n{stores}}}\n}}");
     let module = pto_ir::verify(text.parse().unwrap()).unwrap();
     let lowered = pto_ir::lower(&module, Target::Ascend950, 0).unwrap();
-    let variant = Variant::of_launch([1; 3], [1; 3], None, Probes::None);
+    let variant = Variant::of_launch([1; 3], [1; 3], None, Probes::None, pto_math::Accuracy::Exact);
     let _mappings = split_the_address_space();
     Program::compile(&lowered, variant, &mut Listings::default()).unwrap();
 }

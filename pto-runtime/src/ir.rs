@@ -207,10 +207,12 @@ impl Ir {
             Dump::Lowered => return Ok(self.lowered(profile)?.to_string()),
             Dump::Clif => Listings { clif: Some(String::new()), asm: None },
             Dump::Asm => Listings { clif: None, asm: Some(String::new()) },
+            Dump::Rust => Listings::default(),
         };
-        let variant = Variant::of_launch([1; 3], [1; 3], None, Probes::None);
-        Program::compile(&self.lowered(profile)?, variant, &mut listings)?;
-        Ok(listings.clif.or(listings.asm).unwrap_or_default())
+        let variant =
+            Variant::of_launch([1; 3], [1; 3], None, Probes::None, pto_math::Accuracy::Exact);
+        let program = Program::compile(&self.lowered(profile)?, variant, &mut listings)?;
+        Ok(listings.clif.or(listings.asm).unwrap_or_else(|| crate::dump::source(&program)))
     }
 
     /// Launches the kernel, like a kernel's own `launch`. Unless it is SIMT code, `threads` is 1.

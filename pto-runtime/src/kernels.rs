@@ -9,14 +9,16 @@ use pto_codegen::{Listings, Program, Variant};
 use pto_ir::ir::Module;
 use pto_ir::{Diagnostic, Lowered};
 
-use crate::Target;
 use crate::options::Settings;
 use crate::site::CallSite;
+use crate::tiers::Tiers;
+use crate::{Optimize, Target};
 
 /// A kernel, ready to launch.
 pub(crate) struct Kernel {
     pub(crate) module: Lowered,
     pub(crate) program: Program,
+    pub(crate) tiers: Tiers,
     /// The chip rules that its IR breaks. Only check mode asks.
     pub(crate) chip_warnings: OnceLock<Vec<Diagnostic>>,
 }
@@ -40,7 +42,7 @@ pub(crate) struct Definition<'a> {
 
 type Compiled = Result<&'static Kernel, Diagnostic>;
 type Cache = HashMap<
-    (KernelId, Option<(CallSite, u8)>, (Target, u64), Variant, Option<(String, usize)>),
+    (KernelId, Option<(CallSite, u8)>, (Target, u64, Optimize), Variant, Option<(String, usize)>),
     Arc<OnceLock<Compiled>>,
 >;
 
@@ -60,9 +62,14 @@ pub(crate) fn compile(
     variant: Variant,
 ) -> Compiled {
     static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
-    let Settings { target, mte_limit, ref omit, .. } = *settings;
-    let key =
-        (definition.id.clone(), definition.host_call, (target, mte_limit), variant, omit.clone());
+    let Settings { target, mte_limit, optimize, ref omit, .. } = *settings;
+    let key = (
+        definition.id.clone(),
+        definition.host_call,
+        (target, mte_limit, optimize),
+        variant,
+        omit.clone(),
+    );
     // The lock is not held while compiling, so different kernels compile side by side.
     let entry = CACHE.lock().entry(key).or_default().clone();
     let compile = || {
@@ -74,8 +81,9 @@ pub(crate) fn compile(
         }
         let module = lower(module, settings, variant)?;
         let program = Program::compile(&module, variant, &mut Listings::default())?;
+        let tiers = Tiers::new(optimize, &program);
         // The cache never forgets, so reports may keep references into a kernel.
-        Ok(&*Box::leak(Box::new(Kernel { module, program, chip_warnings: OnceLock::new() })))
+        Ok(&*Box::leak(Box::new(Kernel { module, program, tiers, chip_warnings: OnceLock::new() })))
     };
     entry.get_or_init(compile).clone()
 }

@@ -41,6 +41,7 @@ mod profile;
 mod ranks;
 mod scheduler;
 mod site;
+mod tiers;
 mod timing;
 mod warnings;
 mod world;
@@ -51,7 +52,7 @@ pub use host::{
     Argument, CcuHandle, DeviceBuffer, Extent, Pe, Queue, SimtGrid, Stream, StreamEvent,
 };
 pub use ir::{Ir, IrArgument, Parameter, ParameterKind};
-pub use options::{Dump, Mode, Model, Options};
+pub use options::{Dump, Math, Mode, Model, Optimize, Options};
 pub use profile::{Profile, Provenance};
 pub use pto_ir::chip::Target;
 pub use pto_ir::lang::{aclshmem, asc, nvshmem};

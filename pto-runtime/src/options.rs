@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use pto_ir::chip::MAX_PES;
 use pto_ir::{Code, Diagnostic};
+use pto_math::Accuracy;
 
 use crate::timing::mte_limit;
 use crate::warnings::{Policy, WarningOptions};
@@ -50,6 +51,32 @@ impl std::fmt::Display for Model {
     }
 }
 
+/// Whether SIMT code is compiled a second time, by `rustc`, for the host's widest vectors.
+///
+/// Cranelift compiles every kernel first. Both give the same results and the same faults.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
+#[non_exhaustive]
+pub enum Optimize {
+    /// In the background, once the kernel has run for a while.
+    #[default]
+    Auto,
+    /// Never.
+    Off,
+    /// Before the kernel's first launch, which waits for it.
+    Always,
+}
+
+/// How `exp`, `ln`, `sin`, `cos`, `tanh` and `erf` of `f32` are computed, and the sums along a tile's rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
+#[non_exhaustive]
+pub enum Math {
+    /// With the bits of Rust's own functions, and sums from left to right.
+    #[default]
+    Exact,
+    /// With errors under 1 ulp, and sums in a fixed tree. Both have the same bits on every host.
+    Fast,
+}
+
 /// A stage of compilation that can be written out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
 #[non_exhaustive]
@@ -60,8 +87,10 @@ pub enum Dump {
     Lowered,
     /// Cranelift's IR.
     Clif,
-    /// The host's assembly.
+    /// The host's assembly, from Cranelift.
     Asm,
+    /// The Rust that the second tier builds. At the end of the run, also which tier ran and why.
+    Rust,
 }
 
 /// The standard flags, for `#[command(flatten)]` in a program's own `clap` parser.
@@ -134,6 +163,12 @@ pub(crate) struct Choices {
     /// For tests of the checker: leaves out the `N`th synchronising operation of a kernel
     #[arg(long, hide = true, value_name = "KERNEL:N", value_parser = omission)]
     pub(crate) omit: Option<(String, usize)>,
+    /// When to compile SIMT code again, with rustc [default: auto] [env: PTO_OPTIMIZE]
+    #[arg(long, value_name = "WHEN", ignore_case = true)]
+    pub(crate) optimize: Option<Optimize>,
+    /// How exact elementary functions and row sums are [default: exact] [env: PTO_MATH]
+    #[arg(long, ignore_case = true)]
+    pub(crate) math: Option<Math>,
     /// Worker threads [default: the machine's cores] [env: PTO_WORKERS]
     #[arg(long, value_name = "N", value_parser = workers, allow_negative_numbers = true)]
     pub(crate) workers: Option<usize>,
@@ -174,6 +209,8 @@ pub(crate) struct Settings {
     pub(crate) trace: Option<PathBuf>,
     pub(crate) report: Option<PathBuf>,
     pub(crate) omit: Option<(String, usize)>,
+    pub(crate) optimize: Optimize,
+    pub(crate) accuracy: Accuracy,
     pub(crate) workers: usize,
     pub(crate) step_limit: u64,
     /// `None` unless the PEs are the ranks of an MPI job.
@@ -209,6 +246,11 @@ impl Choices {
             warnings: self.warnings.settle()?,
             omit: self.omit.clone(),
             hang_timeout: None,
+            optimize: or_variable(self.optimize, "PTO_OPTIMIZE", keyword)?.unwrap_or_default(),
+            accuracy: match or_variable(self.math, "PTO_MATH", keyword)?.unwrap_or_default() {
+                Math::Exact => Accuracy::Exact,
+                Math::Fast => Accuracy::Fast,
+            },
             workers: checked(self.workers, "`workers`", "PTO_WORKERS", workers)?
                 .unwrap_or_else(cores),
             step_limit: checked(self.step_limit, "`step_limit`", "PTO_STEP_LIMIT", count)?

@@ -17,7 +17,9 @@ use crate::host::{self, Collectives, Host, Polls};
 use crate::modes::{self, Findings};
 use crate::options::{Choices, Options, Settings};
 use crate::scheduler::{self, HostStack, Job, Task};
-use crate::{Coverage, Dump, Mode, Model, Pe, Prediction, Profile, Result, Target, Warning};
+use crate::{
+    Coverage, Dump, Math, Mode, Model, Optimize, Pe, Prediction, Profile, Result, Target, Warning,
+};
 
 /// As much as a main thread gets. Only what is touched costs memory.
 const HOST_STACK_BYTES: usize = 8 << 20;
@@ -103,6 +105,12 @@ impl World {
         /// [`Mode::Run`] uses more than one.
         fn workers(workers: usize) sets workers = Some(workers);
 
+        /// When SIMT code is compiled again for the host's widest vectors. The default is [`Optimize::Auto`].
+        fn optimize(when: Optimize) sets optimize = Some(when);
+
+        /// How exact elementary functions and row sums are. The default is [`Math::Exact`].
+        fn math(math: Math) sets math = Some(math);
+
         /// The loop iterations allowed to one task. The default is 10⁹.
         fn step_limit(iterations: u64) sets step_limit = Some(iterations);
 
@@ -172,6 +180,7 @@ impl World {
             modes::simulate(settings, &log, &mut findings, run).map(|()| bar.inc(1))
         });
         bar.finish_and_clear();
+        let outcome = outcome.and(log.dumper.dump_tiers(settings));
         if let Some(coverage) = findings.coverage.filter(|_| !settings.is_quiet) {
             eprintln!("check: {coverage}");
         }

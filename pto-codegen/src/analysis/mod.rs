@@ -3,6 +3,7 @@
 mod carried;
 mod counters;
 mod dependence;
+mod grid_stride;
 mod liveness;
 mod polls;
 mod uniformity;
@@ -14,6 +15,7 @@ use pto_ir::ir::{Function, Operand, Statement, Value};
 
 pub(crate) use carried::{Barrier, barriers};
 pub(crate) use counters::{MAX_PERIOD, Period};
+pub(crate) use grid_stride::{grid_stride_loop, is_order_free};
 pub(crate) use liveness::Liveness;
 pub(crate) use polls::{Poll, polls};
 pub(crate) use uniformity::{Shape, Uniformity};

@@ -33,6 +33,11 @@ pub(crate) struct Uniformity {
     values: Table<Value, Shape>,
     /// For integers that are known not to be negative and not to wrap: an upper bound.
     bounds: Table<Value, Option<u64>>,
+    /// For affine integers: how many of the low bits are known to be 0 in lane 0.
+    zeros: Table<Value, u32>,
+    variable_zeros: Table<Variable, u32>,
+    /// The logarithm of the group's width, if the analysis may use the zeros.
+    lane_bits: Option<u32>,
     /// `None` until the first assignment is seen.
     variables: Table<Variable, Option<Shape>>,
     /// The loops and blocks that lanes may leave at different times.
@@ -46,6 +51,12 @@ impl Uniformity {
         let mut facts = Self {
             values: function.values.map(|_| Shape::UNIFORM),
             bounds: function.values.map(|_| None),
+            zeros: function.values.map(|_| 0),
+            variable_zeros: function
+                .variables
+                .map(|data| if data.len.is_some() { 0 } else { u64::BITS }),
+            // Probes report a shared address once, so this would change what the modes hear.
+            lane_bits: (!plan.probes.sees_accesses()).then(|| plan.width.ilog2()),
             // An array is never assigned whole, so it cannot be affine.
             variables: function.variables.map(|data| data.len.map(|_| Shape::UNIFORM)),
             divergent: function.labels.map(|()| false),
@@ -84,9 +95,27 @@ impl Uniformity {
         &self.first_assigned[&construct.into()]
     }
 
-    /// Whether an affine integer is known not to wrap between its first and its last lane.
+    /// Whether an integer is known not to be negative, and not to have wrapped.
     pub(crate) fn never_wraps(&self, operand: Operand) -> bool {
         self.bound(operand).is_some()
+    }
+
+    /// Whether an affine integer is known not to wrap between its first and its last lane.
+    pub(crate) fn stays_in_range(&self, operand: Operand) -> bool {
+        self.never_wraps(operand) || self.aligned_bits(operand).is_some()
+    }
+
+    /// If the low bits of an integer are the lane's number, and all lanes share the others: their count.
+    fn aligned_bits(&self, operand: Operand) -> Option<u32> {
+        self.lane_bits
+            .filter(|&bits| self.shape(operand) == Shape::Affine(1) && self.zeros(operand) >= bits)
+    }
+
+    fn zeros(&self, operand: Operand) -> u32 {
+        match operand {
+            Operand::Value(value) => self.zeros[value],
+            Operand::Constant(constant) => constant.bits().trailing_zeros(),
+        }
     }
 
     fn bound(&self, operand: Operand) -> Option<u64> {
@@ -149,11 +178,14 @@ impl<'a> Pass<'a> {
                         .filter(|&bound| i128::from(bound) <= scalar.max_value());
                     self.facts.bounds[result] = bound.filter(|_| scalar.is_integer());
                     self.facts.values[result] = self.shape(operation, scalar);
+                    self.facts.zeros[result] =
+                        if scalar.is_integer() { self.zeros(operation) } else { 0 };
                 }
             }
             StatementKind::Get { result, variable, index } => {
                 self.facts.values[*result] =
                     if varies(index) { Shape::Varying } else { self.facts.variable(*variable) };
+                self.facts.zeros[*result] = self.facts.variable_zeros[*variable];
             }
             StatementKind::Set { variable, index, value } => {
                 let is_masked = self.is_awaited(*variable);
@@ -161,7 +193,9 @@ impl<'a> Pass<'a> {
                 let keeps_shape =
                     !is_masked && !varies(index) && old.is_none_or(|old| old == assigned);
                 let new = Some(if keeps_shape { assigned } else { Shape::Varying });
-                self.changed |= new != old;
+                let zeros = self.facts.variable_zeros[*variable].min(self.facts.zeros(*value));
+                self.changed |= new != old || zeros != self.facts.variable_zeros[*variable];
+                self.facts.variable_zeros[*variable] = zeros;
                 self.facts.variables[*variable] = new;
                 if is_masked {
                     self.facts.masked.insert(statement.into());
@@ -236,9 +270,62 @@ impl<'a> Pass<'a> {
             }
             Opcode::Cast => {
                 let widens = result.size() > self.function.type_of(operands[0]).element().size();
-                stride(0).filter(|_| !widens || self.facts.never_wraps(operands[0]))
+                stride(0).filter(|_| !widens || self.facts.stays_in_range(operands[0]))
+            }
+            Opcode::Binary(op) => {
+                let commutes = matches!(op, And | Or | Xor);
+                self.aligned_stride(op, result, operands[0], operands[1]).or_else(|| {
+                    self.aligned_stride(op, result, operands[1], operands[0]).filter(|_| commutes)
+                })
             }
             _ => None,
+        }
+    }
+
+    /// The stride of an operation that keeps the lane's number in the low bits of `x`, or drops it.
+    fn aligned_stride(&self, op: BinaryOp, result: Scalar, x: Operand, y: Operand) -> Option<i64> {
+        use BinaryOp::*;
+        let bits = self.facts.aligned_bits(x).filter(|_| self.facts.shape(y) == Shape::UNIFORM)?;
+        let (is_multiple, constant) = (self.facts.zeros(y) >= bits, y.constant().map(|y| y.bits()));
+        // A negative quotient is rounded upwards.
+        let is_natural =
+            !result.is_signed() || (self.facts.never_wraps(x) && self.facts.never_wraps(y));
+        match op {
+            Div if is_multiple && is_natural => Some(0),
+            Rem if is_multiple && is_natural => Some(1),
+            Shr | WrappingShr if constant? as u32 % result.bits() >= bits => Some(0),
+            And if is_multiple => Some(0),
+            And if constant?.trailing_ones() >= bits => Some(1),
+            Or | Xor if is_multiple => Some(1),
+            _ => None,
+        }
+    }
+
+    /// The low bits of an integer result that are 0 in lane 0.
+    fn zeros(&self, operation: &Operation) -> u32 {
+        use BinaryOp::*;
+        let operands = &operation.operands;
+        let zeros = |position: usize| self.facts.zeros(operands[position]);
+        let bits = || self.function.type_of(operands[0]).element().bits();
+        match operation.opcode {
+            Opcode::Identity(Identity::LaneId | Identity::ThreadIdx(Axis::X)) => {
+                self.plan.width.ilog2()
+            }
+            Opcode::Identity(Identity::BlockDim(Axis::X)) if self.plan.has_whole_warps => {
+                WARP_SIZE.ilog2()
+            }
+            Opcode::Binary(Add | WrappingAdd | Sub | WrappingSub | Or | Xor | Rem) => {
+                zeros(0).min(zeros(1))
+            }
+            Opcode::Binary(Mul | WrappingMul) => (zeros(0) + zeros(1)).min(u64::BITS),
+            Opcode::Binary(And) => zeros(0).max(zeros(1)),
+            Opcode::Binary(Shl | WrappingShl) => {
+                let amount =
+                    operands[1].constant().map_or(0, |amount| amount.bits() as u32 % bits());
+                (zeros(0) + amount).min(u64::BITS)
+            }
+            Opcode::Cast if self.function.type_of(operands[0]).element().is_integer() => zeros(0),
+            _ => 0,
         }
     }
 

@@ -3,20 +3,33 @@
 
 use std::sync::Arc;
 
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F32, I32, I64};
-use cranelift_codegen::ir::{InstBuilder, Value};
-use pto_ir::ir::{BinaryOp, Opcode, Operand, Operation, Scalar, UnaryOp};
+use pto_ir::ir::{BinaryOp, CompareOp, Constant, Opcode, Operand, Operation, Scalar, UnaryOp};
 
 use super::Emitter;
-use super::halves::{is_half, works_in_f32};
-use super::lanes::{Form, Lanes, Parts, scalar_type, vector_type};
-use crate::abi::{self, Request, ScalarOperation};
+use super::convert::is_half;
+use super::forms::{Form, Lanes, scalar_type, vector_type};
+use crate::abi::{self, ScalarOperation};
 use crate::analysis::Shape;
+use crate::lanes::{Arithmetic, I32, I64, Value};
 
 /// Whether the host computes with this type, and does not just hold its bits.
 pub(super) fn is_native(scalar: Scalar) -> bool {
     scalar.is_integer() || matches!(scalar, Scalar::Bool | Scalar::F32 | Scalar::F64)
+}
+
+/// Whether the operation on halves is that on `f32`, rounded.
+fn works_in_f32(opcode: Opcode) -> bool {
+    use BinaryOp::{Add, Div, Max, Min, Mul, Sub};
+    use UnaryOp::{Ceil, Cos, Exp, Floor, Ln, Round, RoundTiesEven, Sin, Sqrt, Tanh, Trunc};
+    matches!(
+        opcode,
+        Opcode::Binary(Add | Sub | Mul | Div | Min | Max)
+            | Opcode::Compare(_)
+            | Opcode::MulAdd
+            | Opcode::Unary(
+                Sqrt | Exp | Ln | Sin | Cos | Tanh | Floor | Ceil | Trunc | Round | RoundTiesEven
+            )
+    )
 }
 
 impl Emitter<'_> {
@@ -26,13 +39,6 @@ impl Emitter<'_> {
             self.check_overflow(operation, &inputs);
         }
         match (operation.opcode, inputs[0].scalar) {
-            (Opcode::Cast, from)
-                if [[from, result], [result, from]]
-                    .iter()
-                    .any(|&[x, y]| is_half(x) && y == Scalar::F32) =>
-            {
-                self.cast_half(&inputs[0], result)
-            }
             (opcode, from) if is_half(from) && works_in_f32(opcode) => {
                 let inputs =
                     Vec::from_iter(inputs.iter().map(|input| self.cast_half(input, Scalar::F32)));
@@ -80,14 +86,14 @@ impl Emitter<'_> {
         result: Scalar,
     ) -> Value {
         let native = match (opcode, values) {
-            (Opcode::Select, &[condition, x, y]) => Some(self.ins().select(condition, x, y)),
-            (Opcode::Bitcast, &[x]) => Some(self.bitcast(scalar_type(result), x)),
-            (Opcode::Cast, &[x]) => self.cast_scalar(types[0], x, result),
+            (Opcode::Select, &[condition, x, y]) => Some(self.code.select(condition, x, y)),
+            (Opcode::Bitcast, &[x]) => Some(self.code.bitcast(scalar_type(result), x)),
+            (Opcode::Cast, &[x]) => self.cast(types[0], x, result),
             (Opcode::Compare(op), &[x, y]) => {
                 is_native(types[0]).then(|| self.compare(op, types[0], x, y))
             }
             (Opcode::Unary(UnaryOp::Not), &[x]) if result == Scalar::Bool => {
-                Some(self.ins().bxor_imm_u(x, 1))
+                Some(self.code.xor_imm(x, 1))
             }
             _ => self
                 .common(opcode, result, values)
@@ -108,66 +114,45 @@ impl Emitter<'_> {
         inputs: &[Lanes],
         result: Scalar,
     ) -> Option<Lanes> {
-        let divisor = operation.operands.last()?.constant().map(|constant| constant.bits());
-        let power_of_two = divisor.filter(|divisor| {
-            divisor.is_power_of_two() && result.is_integer() && !result.is_signed()
-        });
-        let parts: Parts = match (operation.opcode, inputs, power_of_two) {
-            (Opcode::Compare(op), [x, y], _) => {
+        let vector = match (operation.opcode, inputs) {
+            (Opcode::Compare(op), [x, y]) => {
                 return self.compare_lanes(op, &operation.operands, x, y);
             }
-            (Opcode::Select, [condition, x, y], _) => return Some(self.blend(condition, x, y)),
-            (Opcode::Cast, [x], _) => self.cast_vectors(x, result)?,
-            (Opcode::Bitcast, [x], _) => self
-                .map_parts(x, result, |this, part| Some(this.bitcast(vector_type(result), part)))?,
-            (opcode, _, _)
+            (Opcode::Select, [condition, x, y]) => return Some(self.blend(condition, x, y)),
+            (Opcode::Cast, [x]) => {
+                let vector = self.vector(x);
+                return Some(Lanes::vector(result, self.cast(x.scalar, vector, result)?));
+            }
+            (Opcode::Bitcast, [x]) => {
+                let vector = self.vector(x);
+                self.code.bitcast(vector_type(result), vector)
+            }
+            (opcode, _)
                 if result == Scalar::Bool
-                    && !inputs.iter().all(|x| matches!(x.form, Form::Vectors(_))) =>
+                    && !inputs.iter().all(|x| matches!(x.form, Form::Vector(_))) =>
             {
                 let bits: Vec<_> = inputs.iter().map(|input| self.bits(input)).collect();
                 return self.common(opcode, result, &bits).map(Lanes::bits);
             }
-            (Opcode::Binary(BinaryOp::Div), [x, _], Some(divisor)) => {
-                self.map_parts(x, result, |this, part| {
-                    Some(this.ins().ushr_imm_u(part, i64::from(divisor.ilog2())))
-                })?
+            (Opcode::Binary(op @ (BinaryOp::Div | BinaryOp::Rem)), [x, y])
+                if result.is_integer() =>
+            {
+                self.divide_lanes(op, x, y.as_uniform()?)
             }
-            (Opcode::Binary(BinaryOp::Rem), [x, _], Some(divisor)) => {
-                let low_bits = self.vector_constant(vector_type(result), |_| (divisor - 1) as i64);
-                self.map_parts(x, result, |this, part| Some(this.ins().band(part, low_bits)))?
+            (Opcode::Binary(op), [x, amount]) if op.is_shift() => {
+                let amount = amount.as_uniform().unwrap_or_else(|| self.vector(amount));
+                let x = self.vector(x);
+                self.common(operation.opcode, result, &[x, amount])?
             }
-            (Opcode::Binary(op), [x, amount], _) if op.is_shift() => {
-                let amount = amount.as_uniform()?;
-                self.map_parts(x, result, |this, part| {
-                    this.common(operation.opcode, result, &[part, amount])
-                })?
+            (Opcode::Unary(op), [x]) if let Some(function) = self.vector_function(op, result) => {
+                return Some(self.elementary(function, x));
             }
-            (opcode, _, _) => {
-                let operands: Vec<_> = inputs.iter().map(|input| self.vectors(input)).collect();
-                let part = |n: usize| {
-                    let values: Vec<_> = operands
-                        .iter()
-                        .map(|parts| parts.get(n).copied())
-                        .collect::<Option<_>>()?;
-                    let part = self.common(opcode, result, &values)?;
-                    Some(self.normalize(result, part))
-                };
-                (0..operands[0].len()).map(part).collect::<Option<_>>()?
+            (opcode, _) => {
+                let operands: Vec<_> = inputs.iter().map(|input| self.vector(input)).collect();
+                self.common(opcode, result, &operands)?
             }
         };
-        Some(Lanes::vectors(result, parts))
-    }
-
-    fn map_parts(
-        &mut self,
-        x: &Lanes,
-        result: Scalar,
-        map: impl Fn(&mut Self, Value) -> Option<Value>,
-    ) -> Option<Parts> {
-        self.vectors(x)
-            .into_iter()
-            .map(|part| map(self, part).map(|part| self.normalize(result, part)))
-            .collect()
+        Some(Lanes::vector(result, self.normalize(result, vector)))
     }
 
     /// The operations whose instructions take scalars and vectors alike.
@@ -178,49 +163,77 @@ impl Emitter<'_> {
         values: &[Value],
     ) -> Option<Value> {
         match (opcode, values) {
+            (Opcode::Unary(UnaryOp::Neg), &[x]) if is_half(scalar) => {
+                Some(self.code.xor_imm(x, 0x8000))
+            }
+            (Opcode::Unary(UnaryOp::Abs), &[x]) if is_half(scalar) => {
+                Some(self.code.and_imm(x, 0x7fff))
+            }
             _ if !is_native(scalar) => None,
-            (Opcode::Unary(op), &[x]) if scalar.is_float() => self.float_unary(op, x),
+            (Opcode::Unary(op), &[x]) => self.unary(op, scalar, x),
             (Opcode::Binary(op), &[x, y]) if scalar.is_float() => self.float_binary(op, x, y),
-            (Opcode::MulAdd, &[x, y, z]) => Some(self.ins().fma(x, y, z)),
-            (Opcode::Unary(UnaryOp::Neg | UnaryOp::WrappingNeg), &[x]) => Some(self.ins().ineg(x)),
-            (Opcode::Unary(UnaryOp::Abs | UnaryOp::WrappingAbs), &[x]) => Some(self.ins().iabs(x)),
-            (Opcode::Unary(UnaryOp::Not), &[x]) => Some(self.ins().bnot(x)),
             (Opcode::Binary(op), &[x, y]) => self.integer_binary(op, scalar, x, y),
+            (Opcode::MulAdd, _) => Some(self.code.arithmetic(Arithmetic::MulAdd, values)),
             _ => None,
         }
     }
 
-    fn float_unary(&mut self, op: UnaryOp, x: Value) -> Option<Value> {
-        Some(match op {
-            UnaryOp::Neg => self.ins().fneg(x),
-            UnaryOp::Abs => self.ins().fabs(x),
-            UnaryOp::Sqrt => self.ins().sqrt(x),
-            UnaryOp::Floor => self.ins().floor(x),
-            UnaryOp::Ceil => self.ins().ceil(x),
-            UnaryOp::Trunc => self.ins().trunc(x),
-            UnaryOp::RoundTiesEven => self.ins().nearest(x),
+    /// Whether a value has just the bits of its type. A narrow type's vector has more.
+    fn is_unextended(&self, scalar: Scalar, x: Value) -> bool {
+        self.code.type_of(x).element().bytes() == scalar.size()
+    }
+
+    fn unary(&mut self, op: UnaryOp, scalar: Scalar, x: Value) -> Option<Value> {
+        let counts = self.is_unextended(scalar, x);
+        let op = match op {
+            UnaryOp::Neg | UnaryOp::WrappingNeg => Arithmetic::Neg,
+            UnaryOp::Abs | UnaryOp::WrappingAbs => Arithmetic::Abs,
+            UnaryOp::Not => Arithmetic::Not,
+            UnaryOp::CountOnes if counts => Arithmetic::CountOnes,
+            UnaryOp::LeadingZeros if counts => Arithmetic::LeadingZeros,
+            UnaryOp::TrailingZeros if counts => Arithmetic::TrailingZeros,
+            UnaryOp::Sqrt => Arithmetic::Sqrt,
+            UnaryOp::Floor => Arithmetic::Floor,
+            UnaryOp::Ceil => Arithmetic::Ceil,
+            UnaryOp::Trunc => Arithmetic::Trunc,
+            UnaryOp::RoundTiesEven => Arithmetic::RoundTiesEven,
+            UnaryOp::Round => return Some(self.round(scalar, x)),
             _ => return None,
-        })
+        };
+        Some(self.code.arithmetic(op, &[x]))
+    }
+
+    /// Ties go away from zero. Adding a whole half would also round up the greatest number below a half.
+    fn round(&mut self, scalar: Scalar, x: Value) -> Value {
+        let almost_half = Constant::float(scalar, 0.5).bits() - 1;
+        let almost_half = self.code.constant(self.code.type_of(x), almost_half);
+        let addend = self.copy_sign(almost_half, x);
+        let sum = self.code.add(x, addend);
+        self.code.arithmetic(Arithmetic::Trunc, &[sum])
+    }
+
+    fn copy_sign(&mut self, x: Value, y: Value) -> Value {
+        let ty = self.code.type_of(x);
+        let [magnitude, sign] = [x, y].map(|value| self.code.bitcast(ty.as_int(), value));
+        let sign_bit = self.code.constant(ty.as_int(), 1 << (ty.element().bits() - 1));
+        let bits = self.code.select_bits(sign_bit, sign, magnitude);
+        self.code.bitcast(ty, bits)
     }
 
     fn float_binary(&mut self, op: BinaryOp, x: Value, y: Value) -> Option<Value> {
         Some(match op {
-            BinaryOp::Add => self.ins().fadd(x, y),
-            BinaryOp::Sub => self.ins().fsub(x, y),
-            BinaryOp::Mul => self.ins().fmul(x, y),
-            BinaryOp::Div => self.ins().fdiv(x, y),
-            // Cranelift's own `fmin` yields NaN where Rust's ignores it.
+            BinaryOp::Add => self.code.add(x, y),
+            BinaryOp::Sub => self.code.sub(x, y),
+            BinaryOp::Mul => self.code.mul(x, y),
+            BinaryOp::Div => self.code.arithmetic(Arithmetic::Div { signed: true }, &[x, y]),
+            BinaryOp::Copysign => self.copy_sign(x, y),
+            // The hosts' own instructions yield NaN where Rust's methods ignore it.
             BinaryOp::Min | BinaryOp::Max => {
-                let order =
-                    if op == BinaryOp::Min { FloatCC::LessThan } else { FloatCC::GreaterThan };
+                let order = if op == BinaryOp::Min { CompareOp::Lt } else { CompareOp::Gt };
                 let (y_wins, x_is_nan) =
-                    (self.ins().fcmp(order, y, x), self.ins().fcmp(FloatCC::Unordered, x, x));
-                let (takes_y, ty) = (self.ins().bor(y_wins, x_is_nan), self.type_of(x));
-                if !ty.is_vector() {
-                    return Some(self.ins().select(takes_y, y, x));
-                }
-                let takes_y = self.bitcast(ty, takes_y);
-                self.ins().bitselect(takes_y, y, x)
+                    (self.code.ucmp(order, y, x), self.code.ucmp(CompareOp::Ne, x, x));
+                let takes_y = self.code.or(y_wins, x_is_nan);
+                self.code.select(takes_y, y, x)
             }
             _ => return None,
         })
@@ -234,78 +247,51 @@ impl Emitter<'_> {
         y: Value,
     ) -> Option<Value> {
         use BinaryOp::*;
-        Some(match (op, scalar.is_signed()) {
-            (Add | WrappingAdd, _) => self.ins().iadd(x, y),
-            (Sub | WrappingSub, _) => self.ins().isub(x, y),
-            (Mul | WrappingMul, _) => self.ins().imul(x, y),
-            (And, _) => self.ins().band(x, y),
-            (Or, _) => self.ins().bor(x, y),
-            (Xor, _) => self.ins().bxor(x, y),
-            (Min, true) => self.ins().smin(x, y),
-            (Min, false) => self.ins().umin(x, y),
-            (Max, true) => self.ins().smax(x, y),
-            (Max, false) => self.ins().umax(x, y),
-            (SaturatingSub, false) => {
-                let larger = self.ins().umax(x, y);
-                self.ins().isub(larger, y)
+        let signed = scalar.is_signed();
+        Some(match op {
+            Add | WrappingAdd => self.code.add(x, y),
+            Sub | WrappingSub => self.code.sub(x, y),
+            Mul | WrappingMul => self.code.mul(x, y),
+            And => self.code.and(x, y),
+            Or => self.code.or(x, y),
+            Xor => self.code.xor(x, y),
+            Min if scalar == Scalar::Bool => self.code.and(x, y),
+            Max if scalar == Scalar::Bool => self.code.or(x, y),
+            Min => self.code.arithmetic(Arithmetic::Min { signed }, &[x, y]),
+            Max => self.code.arithmetic(Arithmetic::Max { signed }, &[x, y]),
+            SaturatingSub if !signed => {
+                let larger = self.code.umax(x, y);
+                self.code.sub(larger, y)
             }
-            (Shl | WrappingShl | Shr | WrappingShr, signed) => {
-                // A narrow type's vector has 32-bit elements, which would allow longer shifts.
-                let amount = self.resize(y, I32, false);
-                let amount = self.ins().band_imm_u(amount, i64::from(scalar.bits() - 1));
-                match (op, signed) {
-                    (Shl | WrappingShl, _) => self.ins().ishl(x, amount),
-                    (_, true) => self.ins().sshr(x, amount),
-                    (_, false) => self.ins().ushr(x, amount),
-                }
+            Shl | WrappingShl => self.shift(Arithmetic::Shl, scalar, x, y),
+            Shr | WrappingShr => self.shift(Arithmetic::Shr { signed }, scalar, x, y),
+            RotateLeft | RotateRight if self.is_unextended(scalar, x) => {
+                let rest = self.code.neg(y);
+                let [left, right] = if op == RotateLeft { [y, rest] } else { [rest, y] };
+                let high = self.shift(Arithmetic::Shl, scalar, x, left);
+                let low = self.shift(Arithmetic::Shr { signed: false }, scalar, x, right);
+                self.code.or(high, low)
             }
             _ => return None,
         })
+    }
+
+    fn shift(&mut self, op: Arithmetic, scalar: Scalar, x: Value, amount: Value) -> Value {
+        let ty = if self.code.type_of(amount).is_scalar() { I32 } else { self.code.type_of(x) };
+        let amount = self.code.cast(amount, ty, false);
+        let amount = self.code.and_imm(amount, i64::from(scalar.bits() - 1));
+        self.code.arithmetic(op, &[x, amount])
     }
 
     fn scalar_only(&mut self, opcode: Opcode, scalar: Scalar, values: &[Value]) -> Option<Value> {
-        Some(match (opcode, values) {
-            (Opcode::Binary(BinaryOp::Copysign), &[x, y]) if is_native(scalar) => {
-                self.ins().fcopysign(x, y)
+        match (opcode, values) {
+            (Opcode::Unary(op), &[x]) if scalar == Scalar::F32 => self.scalar_function(op, x),
+            (Opcode::Binary(op @ (BinaryOp::Div | BinaryOp::Rem)), &[x, y])
+                if scalar.is_integer() =>
+            {
+                Some(self.divide(op, scalar, x, y))
             }
-            (Opcode::Unary(op), &[x]) if scalar == Scalar::F32 => super::calls::call_host(
-                &mut self.builder,
-                abi::float_function(op)? as *const (),
-                &[x],
-                F32,
-            ),
-            _ if !scalar.is_integer() => return None,
-            (Opcode::Unary(UnaryOp::CountOnes), &[x]) => self.ins().popcnt(x),
-            (Opcode::Unary(UnaryOp::LeadingZeros), &[x]) => self.ins().clz(x),
-            (Opcode::Unary(UnaryOp::TrailingZeros), &[x]) => self.ins().ctz(x),
-            (Opcode::Binary(BinaryOp::RotateLeft), &[x, y]) => self.ins().rotl(x, y),
-            (Opcode::Binary(BinaryOp::RotateRight), &[x, y]) => self.ins().rotr(x, y),
-            (Opcode::Binary(op @ (BinaryOp::Div | BinaryOp::Rem)), &[x, y]) => {
-                self.divide(op, scalar, x, y)
-            }
-            _ => return None,
-        })
-    }
-
-    fn divide(&mut self, op: BinaryOp, scalar: Scalar, x: Value, y: Value) -> Value {
-        let mut is_defined = self.ins().icmp_imm_u(IntCC::NotEqual, y, 0);
-        if scalar.is_signed() {
-            let ty = scalar_type(scalar);
-            let (least, minus_one) =
-                (self.integer(ty, scalar.min_value() as i64), self.integer(ty, -1));
-            let (x_differs, y_differs) = (
-                self.ins().icmp(IntCC::NotEqual, x, least),
-                self.ins().icmp(IntCC::NotEqual, y, minus_one),
-            );
-            let fits = self.ins().bor(x_differs, y_differs);
-            is_defined = self.ins().band(is_defined, fits);
-        }
-        self.require(is_defined, Request::DivisionFault, &[y]);
-        match (op, scalar.is_signed()) {
-            (BinaryOp::Div, true) => self.ins().sdiv(x, y),
-            (BinaryOp::Div, false) => self.ins().udiv(x, y),
-            (_, true) => self.ins().srem(x, y),
-            (_, false) => self.ins().urem(x, y),
+            _ => None,
         }
     }
 
@@ -317,11 +303,11 @@ impl Emitter<'_> {
         values: &[Value],
     ) -> Value {
         let (result, operation) = (operation.result, Arc::new(operation));
-        let mut arguments = vec![self.integer(I64, Arc::as_ptr(&operation) as i64)];
+        let mut arguments = vec![self.symbol(Arc::as_ptr(&operation).cast())];
         self.tables.scalar_operations.push(operation);
         arguments.extend(values.iter().map(|&value| self.word(value)));
         arguments.resize(4, arguments[0]);
-        let bits = super::calls::call_host(&mut self.builder, helper as *const (), &arguments, I64);
+        let bits = self.call_host(helper as *const (), &arguments, I64);
         self.scalar_from_word(result, bits)
     }
 }

@@ -1,12 +1,11 @@
 //! Local atomics, one lane after another.
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value};
-use pto_ir::ir::{AtomicOp, BinaryOp, Opcode, Operand, Scalar, Space};
+use pto_ir::ir::{AtomicOp, BinaryOp, CompareOp, Opcode, Operand, Scalar, Space};
 
-use super::lanes::{Lanes, scalar_type};
-use super::{CHECKED, Emitter};
+use super::Emitter;
+use super::forms::{Lanes, scalar_type};
 use crate::device::Touch;
+use crate::lanes::{Op, Update, Value};
 
 impl Emitter<'_> {
     pub(super) fn atomic(&mut self, op: AtomicOp, operands: &[Operand], is_used: bool) -> Lanes {
@@ -20,26 +19,22 @@ impl Emitter<'_> {
                 (this.checked_address(buffer, inputs[2].scalar, values), &values[3..]);
             let (old, new) = match (is_shared, native_op(op, element)) {
                 (false, _) => {
-                    let old = this.ins().load(scalar_type(element), CHECKED, address, 0);
+                    let old = this.code.load(scalar_type(element), address, 0);
                     let new = this.updated(op, element, old, arguments);
-                    this.ins().store(CHECKED, new, address, 0);
+                    this.code.store(new, address, 0);
                     (old, new)
                 }
                 (true, Some(native)) => {
-                    let old = this.ins().atomic_rmw(
-                        scalar_type(element),
-                        CHECKED,
-                        native,
-                        address,
-                        arguments[0],
-                    );
+                    let operands = [address, arguments[0]];
+                    let old =
+                        this.code.value(Op::AtomicUpdate(native), &operands, scalar_type(element));
                     (old, this.updated(op, element, old, arguments))
                 }
                 (true, None) => this.retry_until_swapped(op, element, address, arguments),
             };
             // A failed attempt to take a lock changes nothing, so its loop can be parked.
             let is_same = this.same_bits(old, new);
-            let differs = this.ins().bxor_imm_u(is_same, 1);
+            let differs = this.code.xor_imm(is_same, 1);
             this.note_effect(Some(differs));
             this.note_poll(address, element);
             this.observe(
@@ -62,14 +57,13 @@ impl Emitter<'_> {
         arguments: &[Value],
     ) -> (Value, Value) {
         let (ty, attempt) = (scalar_type(element), self.enter_loop());
-        let old_bits = self.ins().atomic_load(ty.as_int(), CHECKED, address);
-        let old = self.bitcast(ty, old_bits);
+        let old_bits = self.code.value(Op::AtomicLoad, &[address], ty.as_int());
+        let old = self.code.bitcast(ty, old_bits);
         let new = self.updated(op, element, old, arguments);
-        let new_bits = self.bitcast(ty.as_int(), new);
-        let found = self.ins().atomic_cas(CHECKED, address, old_bits, new_bits);
-        let succeeded = self.ins().icmp(IntCC::Equal, found, old_bits);
+        let new_bits = self.code.bitcast(ty.as_int(), new);
+        let found = self.code.value(Op::CompareSwap, &[address, old_bits, new_bits], ty.as_int());
+        let succeeded = self.code.ucmp(CompareOp::Eq, found, old_bits);
         self.continue_if(succeeded, attempt);
-        self.builder.seal_block(attempt);
         (old, new)
     }
 
@@ -87,30 +81,30 @@ impl Emitter<'_> {
             AtomicOp::Exch => return argument,
             AtomicOp::Cas => {
                 let matches = self.same_bits(old, argument);
-                return self.ins().select(matches, arguments[1], old);
+                return self.code.select(matches, arguments[1], old);
             }
             AtomicOp::Inc => {
-                let is_below = self.ins().icmp(IntCC::UnsignedLessThan, old, argument);
+                let is_below = self.code.ucmp(CompareOp::Lt, old, argument);
                 let (next, zero) =
-                    (self.ins().iadd_imm_u(old, 1), self.integer(scalar_type(element), 0));
-                return self.ins().select(is_below, next, zero);
+                    (self.code.add_imm(old, 1), self.code.integer(scalar_type(element), 0));
+                return self.code.select(is_below, next, zero);
             }
             // From 0 this wraps to the greatest value, which is above any limit.
             AtomicOp::Dec => {
-                let previous = self.ins().iadd_imm_s(old, -1);
-                return self.ins().umin(previous, argument);
+                let previous = self.code.add_imm(old, -1);
+                return self.code.umin(previous, argument);
             }
         };
         self.on_scalars(Opcode::Binary(binary), &[element; 2], &[old, argument], element)
     }
 }
 
-fn native_op(op: AtomicOp, element: Scalar) -> Option<AtomicRmwOp> {
+fn native_op(op: AtomicOp, element: Scalar) -> Option<Update> {
     match op {
         _ if !element.is_integer() => None,
-        AtomicOp::Add => Some(AtomicRmwOp::Add),
-        AtomicOp::Sub => Some(AtomicRmwOp::Sub),
-        AtomicOp::Exch => Some(AtomicRmwOp::Xchg),
+        AtomicOp::Add => Some(Update::Add),
+        AtomicOp::Sub => Some(Update::Sub),
+        AtomicOp::Exch => Some(Update::Swap),
         _ => None,
     }
 }

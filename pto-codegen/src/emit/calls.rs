@@ -2,79 +2,57 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, Signature, Value};
-use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use pto_ir::ir::{
-    FunctionId, Intrinsic, Message, Module, Opcode, Operand, OutputStream, Scalar, StatementKind,
-    SyncOp, Template, Type, ViewOp,
+    CompareOp, FunctionId, Intrinsic, Message, Opcode, Operand, OutputStream, Scalar, SyncOp,
+    Template, Type, ViewOp,
 };
 
-use super::lanes::{Lanes, scalar_type};
-use super::{CHECKED, Emitter, component_types};
+use super::forms::{Lanes, scalar_type};
+use super::{Emitter, component_types};
 use crate::abi::{self, Frame, Request, Site};
 use crate::device::BufferInfo;
+use crate::lanes::{Block, I32, I64, Op, Value};
 
 /// A nameless operand is traced back so far for a name.
 const MAX_ANCESTORS: usize = 16;
 
-/// Calls an `extern "C"` function of this process.
-pub(super) fn call_host(
-    builder: &mut FunctionBuilder<'_>,
-    function: *const (),
-    arguments: &[Value],
-    result: clif::Type,
-) -> Value {
-    let mut signature = Signature::new(CallConv::triple_default(&target_lexicon::HOST));
-    signature.params.extend(
-        arguments.iter().map(|&argument| AbiParam::new(builder.func.dfg.value_type(argument))),
-    );
-    signature.returns.push(AbiParam::new(result));
-    let (signature, address) =
-        (builder.import_signature(signature), builder.ins().iconst(I64, function as i64));
-    let call = builder.ins().call_indirect(signature, address, arguments);
-    builder.inst_results(call)[0]
-}
-
-pub(crate) fn needs_trampoline(module: &Module) -> bool {
-    let is_loop = |kind: &StatementKind| matches!(kind, StatementKind::Loop { .. });
-    module.functions.iter().any(|(_, function)| function.body.contains(&is_loop))
-}
-
-/// Builds a trampoline that calls `dispatch` and preserves every register. A plain call on a loop's
-/// back edge, however rare, makes the register allocator spill inside the loop.
-pub(crate) fn trampoline(output: &mut clif::Function, config: TargetFrontendConfig) {
-    output.signature = Signature::new(CallConv::PreserveAll);
-    output.signature.params.extend([I64, I32, I32, I32, I64].map(AbiParam::new));
-    let mut context = FunctionBuilderContext::new();
-    let mut builder = FunctionBuilder::new(output, &mut context);
-    let entry = builder.create_block();
-    builder.append_block_params_for_function_params(entry);
-    builder.switch_to_block(entry);
-    let arguments = builder.block_params(entry).to_vec();
-    call_host(&mut builder, abi::dispatch as *const (), &arguments, I32);
-    builder.ins().return_(&[]);
-    builder.seal_all_blocks();
-    builder.finalize(config);
-}
-
 impl Emitter<'_> {
+    /// The address of a function or of some data in this process.
+    pub(super) fn symbol(&mut self, address: *const ()) -> Value {
+        let symbols = &mut self.tables.symbols;
+        let position =
+            symbols.iter().position(|&known| known == address as usize).unwrap_or_else(|| {
+                symbols.push(address as usize);
+                symbols.len() - 1
+            });
+        self.code.value(Op::Symbol(position as u32), &[], I64)
+    }
+
+    /// Calls an `extern "C"` function of this process.
+    pub(super) fn call_host(
+        &mut self,
+        function: *const (),
+        arguments: &[Value],
+        result: crate::lanes::Type,
+    ) -> Value {
+        let function = self.symbol(function);
+        self.code.value(Op::Call, &[&[function], arguments].concat(), result)
+    }
+
     /// A scalar's bits, extended with zeros.
     pub(super) fn word(&mut self, value: Value) -> Value {
-        let bits = self.bitcast(self.type_of(value).as_int(), value);
-        self.resize(bits, I64, false)
+        let bits = self.code.bitcast(self.code.type_of(value).as_int(), value);
+        self.code.cast(bits, I64, false)
     }
 
     pub(super) fn scalar_from_word(&mut self, scalar: Scalar, word: Value) -> Value {
-        let bits = self.resize(word, scalar_type(scalar).as_int(), false);
-        self.bitcast(scalar_type(scalar), bits)
+        let bits = self.code.cast(word, scalar_type(scalar).as_int(), false);
+        self.code.bitcast(scalar_type(scalar), bits)
     }
 
     /// Registers a site, stores its operands, and returns the arguments of `dispatch`.
     fn site(&mut self, request: Request, operands: &[Value]) -> [Value; 5] {
-        let site = self.integer(I32, self.tables.sites.len() as i64);
+        let site = self.code.integer(I32, self.tables.sites.len() as i64);
         self.tables.sites.push(Site {
             location: self.location.clone(),
             request,
@@ -82,49 +60,48 @@ impl Emitter<'_> {
             words: operands.len(),
         });
         let slot = self.words;
-        let size = &mut self.builder.func.sized_stack_slots[slot].size;
-        *size = (*size).max(8 * operands.len() as u32);
-        let words = self.ins().stack_addr(I64, slot, 0);
+        self.code.grow_slot(slot, 8 * operands.len() as u32);
+        let words = self.code.address(slot);
         for (n, &operand) in operands.iter().enumerate() {
             let word = self.word(operand);
-            self.ins().store(CHECKED, word, words, 8 * n as i32);
+            self.code.store(word, words, 8 * n as u32);
         }
-        let (first, lane) = (self.builder.use_var(self.first_thread), self.current_lane());
-        [self.frame, site, self.ins().iadd(first, lane), self.active_bits(), words]
+        let (first, lane) = (self.code.get(self.first_thread), self.current_lane());
+        [self.frame, site, self.code.add(first, lane), self.active_bits(), words]
     }
 
     fn stop_unless_zero(&mut self, status: Value) {
-        let is_zero = self.ins().icmp_imm_u(IntCC::Equal, status, 0);
+        let is_zero = self.code.ucmp_imm(CompareOp::Eq, status, 0);
         self.continue_if(is_zero, self.stopped);
     }
 
     pub(super) fn request(&mut self, request: Request, operands: &[Value]) {
         let arguments = self.site(request, operands);
-        let status = call_host(&mut self.builder, abi::dispatch as *const (), &arguments, I32);
+        let status = self.call_host(abi::dispatch as *const (), &arguments, I32);
         self.stop_unless_zero(status);
     }
 
-    /// Makes a rare request through the [`trampoline`], so that live values stay in their registers.
+    /// Makes a rare request, in such a way that live values stay in their registers.
     pub(super) fn request_preserving_registers(&mut self, request: Request, operands: &[Value]) {
-        let (arguments, trampoline) = (self.site(request, operands), self.trampoline);
-        self.ins().call(trampoline.expect("a module with loops has a trampoline"), &arguments);
-        let status =
-            self.ins().load(I32, CHECKED, arguments[0], offset_of!(Frame<'_>, status) as i32);
+        let (arguments, dispatch) =
+            (self.site(request, operands), self.symbol(abi::dispatch as *const ()));
+        self.code.effect(Op::DispatchRarely, &[&[dispatch], &arguments[..]].concat());
+        let status = self.code.load(I32, arguments[0], offset_of!(Frame<'_>, status) as u32);
         self.stop_unless_zero(status);
         self.mark_cold();
     }
 
     /// Reports a fault and returns. Code goes on in `next`.
-    fn fault(&mut self, fault: Request, operands: &[Value], next: clif::Block) {
+    fn fault(&mut self, fault: Request, operands: &[Value], next: Block) {
         self.mark_cold();
         let arguments = self.site(fault, operands);
-        call_host(&mut self.builder, abi::dispatch as *const (), &arguments, I32);
+        self.call_host(abi::dispatch as *const (), &arguments, I32);
         self.jump_and_enter(self.stopped, next);
     }
 
     /// Faults if `condition` is zero.
     pub(super) fn require(&mut self, condition: Value, fault: Request, operands: &[Value]) {
-        let (failed, next) = (self.builder.create_block(), self.builder.create_block());
+        let (failed, next) = (self.code.create_block(), self.code.create_block());
         self.branch_on_zero(condition, failed, next);
         self.enter(failed);
         self.fault(fault, operands, next);
@@ -184,10 +161,10 @@ impl Emitter<'_> {
     }
 
     pub(super) fn panic(&mut self, message: &Message) {
-        let cold = self.builder.create_block();
+        let cold = self.code.create_block();
         self.jump_and_enter(cold, cold);
         let (template, types, inputs) = self.message(message);
-        let (values, unreachable) = (self.first_lane_values(&inputs), self.builder.create_block());
+        let (values, unreachable) = (self.first_lane_values(&inputs), self.code.create_block());
         self.fault(Request::Panic(template, types), &values, unreachable);
     }
 
@@ -239,7 +216,7 @@ impl Emitter<'_> {
 
     /// The `n`th word that the last request yielded.
     pub(super) fn reply(&mut self, scalar: Scalar, n: usize) -> Value {
-        let slot = self.words;
-        self.ins().stack_load(I64, scalar_type(scalar), slot, 8 * n as i32)
+        let words = self.code.address(self.words);
+        self.code.load(scalar_type(scalar), words, 8 * n as u32)
     }
 }

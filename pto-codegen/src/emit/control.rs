@@ -4,12 +4,10 @@
 //! lanes wait while the others run it, and when none is left running, control jumps to the
 //! *reconvergence block*, where the innermost waiting lanes resume.
 
-use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{Block, InstBuilder, Value};
-use cranelift_frontend::Variable as Register;
 use pto_ir::ir::{Effect, Label, Operand, Region, Statement, StatementKind};
 
 use super::Emitter;
+use crate::lanes::{Block, I32, Register, Value};
 
 /// Up to this many cheap statements cost less than a branch that is hard to predict.
 const FLAT_ARM_LIMIT: usize = 8;
@@ -43,8 +41,8 @@ impl<'a> Emitter<'a> {
             let taken = self.bits(&condition);
             return self.divergent_branch(statement, taken, arms);
         };
-        let [then, otherwise, end] = [(); 3].map(|()| self.builder.create_block());
-        self.ins().brif(condition, then, &[], otherwise, &[]);
+        let [then, otherwise, end] = [(); 3].map(|()| self.code.create_block());
+        self.code.branch(condition, then, otherwise);
         self.enter(then);
         self.region(arms[0]);
         self.jump_and_enter(end, otherwise);
@@ -56,16 +54,16 @@ impl<'a> Emitter<'a> {
         let (entered, divergence) = (self.active_bits(), self.begin_divergence(statement));
         let Divergence { finished, postponed, .. } = divergence;
         let (taken, others) =
-            (self.ins().band(entered, condition), self.ins().band_not(entered, condition));
-        self.builder.def_var(postponed, others);
+            (self.code.and(entered, condition), self.code.and_not(entered, condition));
+        self.code.set(postponed, others);
         for (arm, mask) in arms.into_iter().zip([Some(taken), None]) {
-            let mask = mask.unwrap_or_else(|| self.builder.use_var(postponed));
-            self.builder.def_var(self.active, mask);
+            let mask = mask.unwrap_or_else(|| self.code.get(postponed));
+            self.code.set(self.active, mask);
             if self.is_flat(arm) {
                 self.flat_arm(arm, finished);
                 continue;
             }
-            let end = self.builder.create_block();
+            let end = self.code.create_block();
             self.continue_if(mask, end);
             self.scopes.push(Scope { label: None, end, divergence: Some(divergence) });
             self.region(arm);
@@ -121,7 +119,7 @@ impl<'a> Emitter<'a> {
         body: &'a Region,
         repeats: bool,
     ) {
-        let end = self.builder.create_block();
+        let end = self.code.create_block();
         let divergence =
             self.uniformity.is_divergent(label).then(|| self.begin_divergence(statement));
         self.scopes.push(Scope { label: Some(label), end, divergence });
@@ -140,29 +138,39 @@ impl<'a> Emitter<'a> {
     /// Translates a loop's iterations. One that is seldom a wait gets its body twice: a plain copy,
     /// and a watched one that takes over for a while after each tick.
     fn repeat(&mut self, statement: &'a Statement, label: Label, body: &'a Region) {
-        let plain_top = self.is_watched_at_ticks(label).then(|| {
-            let (top, after_tick) = (self.enter_loop(), self.builder.create_block());
-            self.region(body);
-            self.location = &statement.location;
-            self.end_iteration(label, Some(after_tick));
-            self.jump_and_enter(top, after_tick);
-            self.mark_cold();
-            top
-        });
-        let blocks_before = self.builder.func.dfg.num_blocks() as u32;
+        if self.plan.grid_stride_loop == Some(label) {
+            return self.one_turn(statement, label, body);
+        }
+        if !self.is_watched_at_ticks(label) {
+            return self.watched_iterations(statement, label, body, None);
+        }
+        let (top, after_tick) = (self.enter_loop(), self.code.create_block());
+        self.region(body);
+        self.location = &statement.location;
+        self.end_iteration(label, Some(after_tick));
+        self.jump_and_enter(top, after_tick);
+        self.mark_cold();
+        self.in_cold_blocks(|this| this.watched_iterations(statement, label, body, Some(top)));
+    }
+
+    fn watched_iterations(
+        &mut self,
+        statement: &'a Statement,
+        label: Label,
+        body: &'a Region,
+        plain_top: Option<Block>,
+    ) {
         let top = self.enter_watched_loop(statement, label, plain_top);
         self.region(body);
         self.location = &statement.location;
         self.wait_if_repeating(label, top);
         self.end_iteration(label, None);
-        self.ins().jump(top, &[]);
-        self.builder.seal_block(top);
-        if let Some(plain_top) = plain_top {
-            self.builder.seal_block(plain_top);
-            for number in blocks_before..self.builder.func.dfg.num_blocks() as u32 {
-                self.builder.set_cold_block(Block::from_u32(number));
-            }
-        }
+        self.code.jump(top, &[]);
+    }
+
+    /// The sets of lanes that have left each enclosing scope.
+    pub(super) fn finished_sets(&self) -> impl Iterator<Item = Register> {
+        self.scopes.iter().filter_map(|scope| Some(scope.divergence?.finished))
     }
 
     pub(super) fn leave(&mut self, label: Label) {
@@ -183,7 +191,7 @@ impl<'a> Emitter<'a> {
             .iter()
             .for_each(|&variable| self.zero(variable));
         let divergence = self.spare_divergences.pop().unwrap_or_else(|| {
-            let [entered, finished, postponed] = [(); 3].map(|()| self.builder.declare_var(I32));
+            let [entered, finished, postponed] = [(); 3].map(|()| self.code.declare(I32));
             Divergence { entered, finished, postponed }
         });
         let active = self.active_bits();
@@ -196,15 +204,15 @@ impl<'a> Emitter<'a> {
         Divergence { entered, finished, postponed }: Divergence,
         lanes: Value,
     ) {
-        let none = self.integer(I32, 0);
-        self.builder.def_var(entered, lanes);
-        self.builder.def_var(finished, none);
-        self.builder.def_var(postponed, none);
+        let none = self.code.integer(I32, 0);
+        self.code.set(entered, lanes);
+        self.code.set(finished, none);
+        self.code.set(postponed, none);
     }
 
     /// Restores the masks after a barrier. Every lane was active there, so none waits anywhere.
     pub(super) fn reconverge(&mut self, whole_warp: Value) {
-        self.builder.def_var(self.active, whole_warp);
+        self.code.set(self.active, whole_warp);
         let divergences: Vec<_> = self.scopes.iter().filter_map(|scope| scope.divergence).collect();
         divergences.into_iter().for_each(|divergence| self.start_together(divergence, whole_warp));
     }
@@ -214,19 +222,19 @@ impl<'a> Emitter<'a> {
         self.spare_divergences.push(divergence);
         let escapes = |kind: &StatementKind| matches!(kind, StatementKind::Break { label } if self.scopes.iter().any(|scope| scope.label == Some(*label)));
         if !statement.kind.regions().any(|region| region.contains(&escapes)) {
-            let entered = self.builder.use_var(entered);
-            return self.builder.def_var(self.active, entered);
+            let entered = self.code.get(entered);
+            return self.code.set(self.active, entered);
         }
-        let remaining = self.builder.use_var(finished);
-        self.builder.def_var(self.active, remaining);
+        let remaining = self.code.get(finished);
+        self.code.set(self.active, remaining);
         self.continue_if(remaining, self.reconvergence_block());
     }
 
     /// Adds the active lanes to a set.
     fn gather(&mut self, set: Register) {
-        let (before, active) = (self.builder.use_var(set), self.active_bits());
-        let after = self.ins().bor(before, active);
-        self.builder.def_var(set, after);
+        let (before, active) = (self.code.get(set), self.active_bits());
+        let after = self.code.or(before, active);
+        self.code.set(set, after);
     }
 
     fn reconvergence_block(&self) -> Block {

@@ -2,15 +2,13 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{InstBuilder, Value};
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::{Axis, Identity, Opcode, Scalar};
+use pto_ir::ir::{Axis, CompareOp, Identity, Opcode, Scalar};
 
 use super::Emitter;
-use super::lanes::{Form, Lanes};
+use super::forms::{Form, Lanes};
 use crate::abi::Frame;
+use crate::lanes::{I32, Value};
 
 const THREADS: usize = offset_of!(Frame<'_>, invocation.geometry.threads);
 
@@ -29,18 +27,18 @@ impl Emitter<'_> {
             }
             Identity::BlockDim(axis) => self.along(THREADS, axis),
             Identity::LaneId => {
-                let first = self.builder.use_var(self.first_thread);
-                let first = self.ins().band_imm_u(first, i64::from(WARP_SIZE - 1));
+                let first = self.code.get(self.first_thread);
+                let first = self.code.and_imm(first, i64::from(WARP_SIZE - 1));
                 return self.sequence(first);
             }
             Identity::ThreadIdx(axis) if !self.plan.is_regular => {
                 return self.divide_thread_index(axis);
             }
             Identity::ThreadIdx(Axis::X) => {
-                let first = self.builder.use_var(self.position[0]);
+                let first = self.code.get(self.position[0]);
                 return self.sequence(first);
             }
-            Identity::ThreadIdx(axis) => self.builder.use_var(self.position[axis as usize]),
+            Identity::ThreadIdx(axis) => self.code.get(self.position[axis as usize]),
         };
         Lanes::uniform(Scalar::U32, value)
     }
@@ -57,15 +55,15 @@ impl Emitter<'_> {
     }
 
     fn divide_thread_index(&mut self, axis: Axis) -> Lanes {
-        let first = self.builder.use_var(self.first_thread);
+        let first = self.code.get(self.first_thread);
         let [position] = self.each_lane(&[self.sequence(first)], [Scalar::U32], |this, values| {
             let mut index = values[0];
             for &faster in &Axis::ALL[..axis as usize] {
                 let extent = this.along(THREADS, faster);
-                index = this.ins().udiv(index, extent);
+                index = this.code.udiv(index, extent);
             }
             let extent = this.along(THREADS, axis);
-            [this.ins().urem(index, extent)]
+            [this.code.urem(index, extent)]
         });
         position
     }
@@ -73,7 +71,15 @@ impl Emitter<'_> {
     pub(super) fn load_position(&mut self) {
         for &axis in Axis::ALL {
             let first = self.along(offset_of!(Frame<'_>, first_position), axis);
-            self.builder.def_var(self.position[axis as usize], first);
+            self.code.set(self.position[axis as usize], first);
+        }
+    }
+
+    /// Goes back to the block's first group.
+    pub(super) fn rewind_groups(&mut self) {
+        let zero = self.code.integer(I32, 0);
+        for register in [self.first_thread].into_iter().chain(self.position) {
+            self.code.set(register, zero);
         }
     }
 
@@ -85,15 +91,16 @@ impl Emitter<'_> {
             })
         };
         let needed = Axis::ALL.iter().rposition(|&axis| is_read(axis)).map_or(0, |last| last + 1);
-        let (mut carry, zero) = (self.integer(I32, self.plan.width.into()), self.integer(I32, 0));
+        let (mut carry, zero) =
+            (self.code.integer(I32, self.plan.width.into()), self.code.integer(I32, 0));
         for &axis in &Axis::ALL[..needed] {
             let (old, extent) =
-                (self.builder.use_var(self.position[axis as usize]), self.along(THREADS, axis));
-            let advanced = self.ins().iadd(old, carry);
-            let wraps = self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, advanced, extent);
-            let new = self.ins().select(wraps, zero, advanced);
-            self.builder.def_var(self.position[axis as usize], new);
-            carry = self.ins().uextend(I32, wraps);
+                (self.code.get(self.position[axis as usize]), self.along(THREADS, axis));
+            let advanced = self.code.add(old, carry);
+            let wraps = self.code.ucmp(CompareOp::Ge, advanced, extent);
+            let new = self.code.select(wraps, zero, advanced);
+            self.code.set(self.position[axis as usize], new);
+            carry = self.code.cast(wraps, I32, false);
         }
     }
 }

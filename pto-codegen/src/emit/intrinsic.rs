@@ -2,22 +2,21 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::InstBuilder;
-use cranelift_codegen::ir::types::I64;
 use pto_ir::ir::{
     Constant, Effect, Engine, Entity, Intrinsic, Operand, Scalar, Scope, TileOp, Type, Value,
 };
 use smallvec::smallvec;
 
-use super::lanes::Lanes;
+use super::forms::Lanes;
 use super::{Components, Emitter, component_types};
 use crate::abi::{Frame, Request};
 use crate::device::{IntrinsicCall, VIEW_WORDS};
+use crate::lanes::I64;
 
 impl Emitter<'_> {
     pub(super) fn buffer_in_ub(&mut self, offset: u64, len: u64) -> Components {
         let ub = self.frame_field(I64, offset_of!(Frame<'_>, invocation.ub));
-        let words = [self.ins().iadd_imm_u(ub, offset as i64), self.integer(I64, len as i64)];
+        let words = [self.code.add_imm(ub, offset as i64), self.code.integer(I64, len as i64)];
         words.map(|word| Lanes::uniform(Scalar::Usize, word)).into()
     }
 
@@ -26,7 +25,7 @@ impl Emitter<'_> {
             let buffer = self.buffer_in_ub(offset, len);
             return self.define(result, buffer);
         };
-        let handle = self.integer(I64, (result.index() as i64 + 1) << 32 | offset as i64);
+        let handle = self.code.integer(I64, (result.index() as i64 + 1) << 32 | offset as i64);
         self.define(result, smallvec![Lanes::uniform(Scalar::U64, handle)]);
         let [rows, cols] = [tile.rows, tile.cols]
             .map(|extent| Constant::from_bits(Scalar::Usize, extent.into()).into());

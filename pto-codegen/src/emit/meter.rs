@@ -2,12 +2,11 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::InstBuilder;
-use cranelift_codegen::ir::types::I64;
 use pto_ir::ir::{Access, Opcode, Region, Space, Statement, StatementKind};
 
-use super::{CHECKED, Emitter};
+use super::Emitter;
 use crate::abi::{Frame, Request};
+use crate::lanes::I64;
 
 /// Whether the count of instructions must be up to date at this statement, because it may call the
 /// device or branch.
@@ -33,12 +32,11 @@ fn is_instruction(statement: &&Statement) -> bool {
 impl<'a> Emitter<'a> {
     pub(super) fn metered_region(&mut self, region: &'a Region) {
         for basic_block in region.0.split_inclusive(ends_basic_block) {
-            let (frame, offset) = (self.frame, offset_of!(Frame<'_>, instructions) as i32);
-            let before = self.ins().load(I64, CHECKED, frame, offset);
-            let after = self
-                .ins()
-                .iadd_imm_u(before, basic_block.iter().filter(is_instruction).count() as i64);
-            self.ins().store(CHECKED, after, frame, offset);
+            let (frame, offset) = (self.frame, offset_of!(Frame<'_>, instructions) as u32);
+            let before = self.code.load(I64, frame, offset);
+            let after =
+                self.code.add_imm(before, basic_block.iter().filter(is_instruction).count() as i64);
+            self.code.store(after, frame, offset);
             for statement in basic_block {
                 self.report_access(statement);
                 self.statement(statement);

@@ -1,4 +1,4 @@
-//! Translates one function to Cranelift's IR, for a group of lanes at once.
+//! Translates one function to the lane-wise IR, for a group of lanes at once.
 //!
 //! The generated function loops over the groups of its threads. `active` has a bit for each lane
 //! that runs, and code with an effect is reached only while some bit is set.
@@ -9,16 +9,21 @@ mod calls;
 mod compare;
 mod control;
 mod convert;
-mod halves;
+mod divide;
+mod elementary;
+mod forms;
+mod gather;
 mod identity;
 mod intrinsic;
-mod lanes;
+mod jumps;
 mod memory;
 mod meter;
 mod overflow;
 mod phases;
 mod progress;
 mod remote;
+mod saved;
+mod turns;
 mod unspecified;
 mod unwritten;
 mod variables;
@@ -29,24 +34,17 @@ use std::collections::HashMap;
 use std::mem::offset_of;
 use std::sync::Arc;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{
-    self as clif, AbiParam, Block, FuncRef, InstBuilder, MemFlagsData, StackSlot,
-};
-use cranelift_codegen::isa::TargetFrontendConfig;
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable as Register};
 use pto_ir::Location;
 use pto_ir::ir::{
-    Access, Constant, Function, Opcode, Operand, Operation, Region, Scalar, Space, Statement,
-    StatementKind, Table, Type, Value, Variable,
+    Access, CompareOp, Constant, Function, Opcode, Operand, Operation, Region, Scalar, Space,
+    Statement, StatementKind, Table, Type, Value, Variable,
 };
 use smallvec::{SmallVec, smallvec};
 
-pub(crate) use self::calls::{needs_trampoline, trampoline};
 use self::control::{Divergence, Scope};
-use self::lanes::Lanes;
+use self::forms::Lanes;
 use self::phases::Phases;
+use self::turns::Turns;
 use self::unspecified::Unspecified;
 use self::unwritten::Unwritten;
 use self::variables::Storage;
@@ -54,12 +52,15 @@ use self::waiting::Watched;
 use crate::abi::{Frame, ScalarOperation, Site};
 use crate::analysis::{self, Barrier, Liveness, Uniformity};
 use crate::device::ElementOp;
+use crate::lanes::{self, Block, Builder, I32, I64, Op, Register, Slot};
 use crate::plan::{Plan, Probes};
 
 /// Data that generated code refers to.
 #[derive(Default)]
 pub(crate) struct Tables {
     pub(crate) sites: Vec<Site>,
+    /// The addresses of this process that generated code uses.
+    pub(crate) symbols: Vec<usize>,
     /// Generated code holds the address of each, so each has an allocation that never moves.
     pub(crate) scalar_operations: Vec<Arc<ScalarOperation>>,
 }
@@ -77,7 +78,7 @@ fn component_types(ty: Type) -> SmallVec<[Scalar; 2]> {
 }
 
 struct Emitter<'a> {
-    builder: FunctionBuilder<'a>,
+    code: Builder,
     function: &'a Function,
     plan: &'a Plan,
     liveness: &'a Liveness,
@@ -90,6 +91,7 @@ struct Emitter<'a> {
     /// For a value that outlasts a barrier: the registers that hold its components.
     carried: Table<Value, Option<Vec<Register>>>,
     phases: Option<Phases<'a>>,
+    turns: Option<Turns>,
     /// Set only if the code tracks unwritten values: in check mode, and under `--no-data`.
     unwritten: Option<Unwritten>,
     /// Set only in checked code that has a shuffle.
@@ -103,43 +105,27 @@ struct Emitter<'a> {
     /// Those of scopes that have ended. Cranelift keeps a table of all blocks for each register,
     /// so new ones for every scope would take quadratic space.
     spare_divergences: Vec<Divergence>,
-    frame: clif::Value,
+    frame: lanes::Value,
     /// The linear index of lane 0's thread.
     first_thread: Register,
     /// Lane 0's `thread_idx()`, in regular launches.
     position: [Register; 3],
     active: Register,
     /// Inside a loop over lanes: the lane whose turn it is.
-    lane: Option<clif::Value>,
+    lane: Option<lanes::Value>,
     steps_left: Register,
     /// Counts writes to memory, so that a polling loop can tell whether it made any.
     effects: Register,
-    scratch: Vec<StackSlot>,
-    words: StackSlot,
+    scratch: Vec<Slot>,
+    words: Slot,
     stopped: Block,
-    /// The register-preserving way to call the device. Only a module with loops has one.
-    trampoline: Option<FuncRef>,
 }
 
-pub(crate) fn function(
-    function: &Function,
-    plan: &Plan,
-    output: &mut clif::Function,
-    config: TargetFrontendConfig,
-    trampoline: Option<FuncRef>,
-    tables: &mut Tables,
-) {
+pub(crate) fn function(function: &Function, plan: &Plan, tables: &mut Tables) -> lanes::Function {
     let liveness = Liveness::of(function);
     let uniformity = Uniformity::of(function, plan, &liveness);
     let barriers = if plan.has_phases { analysis::barriers(function) } else { Vec::new() };
-    output.signature.params.push(AbiParam::new(I64));
-    output.signature.returns.push(AbiParam::new(I32));
-    let mut context = FunctionBuilderContext::new();
-    let mut builder = FunctionBuilder::new(output, &mut context);
-    let entry = builder.create_block();
-    builder.append_block_params_for_function_params(entry);
-    builder.switch_to_block(entry);
-    builder.seal_block(entry);
+    let mut code = Builder::new(plan.width);
     let mut emitter = Emitter {
         function,
         plan,
@@ -151,6 +137,7 @@ pub(crate) fn function(
         values: function.values.map(|_| Components::new()),
         carried: function.values.map(|_| None),
         phases: None,
+        turns: None,
         unwritten: None,
         unspecified: None,
         polls: if plan.probes == Probes::Check {
@@ -162,22 +149,20 @@ pub(crate) fn function(
         scopes: Vec::new(),
         watched: Vec::new(),
         spare_divergences: Vec::new(),
-        frame: builder.block_params(entry)[0],
-        first_thread: builder.declare_var(I32),
-        position: [(); 3].map(|()| builder.declare_var(I32)),
-        active: builder.declare_var(I32),
+        frame: code.value(Op::Frame, &[], I64),
+        first_thread: code.declare(I32),
+        position: [(); 3].map(|()| code.declare(I32)),
+        active: code.declare(I32),
         lane: None,
-        steps_left: builder.declare_var(I64),
-        effects: builder.declare_var(I64),
+        steps_left: code.declare(I64),
+        effects: code.declare(I64),
         scratch: Vec::new(),
-        words: lanes::stack_slot(&mut builder, 8),
-        stopped: builder.create_block(),
-        trampoline,
-        builder,
+        words: code.create_slot(8),
+        stopped: code.create_block(),
+        code,
     };
     emitter.body(&barriers);
-
-    emitter.builder.finalize(config);
+    emitter.code.finish()
 }
 
 impl<'a> Emitter<'a> {
@@ -186,19 +171,24 @@ impl<'a> Emitter<'a> {
         self.declare_variables();
         let first = self.frame_field(I32, offset_of!(Frame<'_>, invocation.first_thread));
         let end = self.frame_field(I32, offset_of!(Frame<'_>, invocation.end_thread));
-        self.builder.def_var(self.first_thread, first);
+        self.code.set(self.first_thread, first);
         self.load_position();
         if self.plan.has_phases {
             self.prepare_phases(barriers);
         }
+        self.prepare_turns();
 
         let group = self.enter_loop();
-        let first = self.builder.use_var(self.first_thread);
-        let remaining = self.ins().isub(end, first);
-        let active =
-            if self.plan.width == 1 { self.integer(I32, 1) } else { self.first_lanes(remaining) };
-        self.builder.def_var(self.active, active);
+        let first = self.code.get(self.first_thread);
+        let remaining = self.code.sub(end, first);
+        let active = if self.plan.width == 1 {
+            self.code.integer(I32, 1)
+        } else {
+            self.first_lanes(remaining)
+        };
+        self.code.set(self.active, active);
         self.resume_phase();
+        self.skip_if_finished();
         self.reset_progress();
         self.reset_variables();
         if self.plan.probes.marks_values() {
@@ -209,40 +199,34 @@ impl<'a> Emitter<'a> {
         }
         self.region(&self.function.body);
         self.arrive();
+        self.end_turn();
 
         let width = self.plan.width;
-        let next = self.ins().iadd_imm_u(first, i64::from(width));
-        self.builder.def_var(self.first_thread, next);
+        let next = self.code.add_imm(first, i64::from(width));
+        self.code.set(self.first_thread, next);
         self.advance_position();
-        let (is_last, done) = (
-            self.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, next, end),
-            self.builder.create_block(),
-        );
+        let (is_last, done) = (self.code.ucmp(CompareOp::Ge, next, end), self.code.create_block());
         self.continue_if(is_last, group);
+        self.next_turn(group);
         self.next_phase(group, done);
-        self.builder.seal_block(group);
-        self.builder.set_cold_block(self.stopped);
+        self.code.set_cold(self.stopped);
         for (block, status) in [(done, 0), (self.stopped, 1)] {
             self.enter(block);
-            let status = self.integer(I32, status);
-            self.ins().return_(&[status]);
+            self.code.exit(lanes::Exit::Return(status));
         }
     }
 
     fn load_parameters(&mut self) {
-        let words = self.frame_field(I64, offset_of!(Frame<'_>, invocation.arguments));
-        let mut offsets = (0..).step_by(8);
+        let mut positions = 0..;
         for &parameter in &self.function.parameters {
-            let types =
-                component_types(self.function.values[parameter].ty).into_iter().zip(&mut offsets);
-            self.values[parameter] = types
-                .map(|(scalar, offset): (_, i32)| {
-                    Lanes::uniform(
-                        scalar,
-                        self.ins().load(lanes::scalar_type(scalar), UNCHANGING, words, offset),
-                    )
-                })
-                .collect();
+            let types = component_types(self.function.values[parameter].ty);
+            let load = |(scalar, n): (Scalar, u32)| {
+                Lanes::uniform(
+                    scalar,
+                    self.code.value(Op::Argument(n), &[], forms::scalar_type(scalar)),
+                )
+            };
+            self.values[parameter] = types.into_iter().zip(&mut positions).map(load).collect();
         }
     }
 
@@ -384,118 +368,11 @@ impl<'a> Emitter<'a> {
         self.function.type_of(operand).element()
     }
 
-    fn ins(&mut self) -> cranelift_frontend::FuncInstBuilder<'_, 'a> {
-        self.builder.ins()
+    fn constant(&mut self, constant: Constant) -> lanes::Value {
+        self.code.constant(forms::scalar_type(constant.scalar()), constant.bits())
     }
 
-    fn integer(&mut self, ty: clif::Type, value: i64) -> clif::Value {
-        self.ins().iconst(ty, value & (u64::MAX >> (64 - ty.bits())) as i64)
-    }
-
-    fn constant(&mut self, constant: Constant) -> clif::Value {
-        match constant.scalar() {
-            Scalar::F32 => self.ins().f32const(f32::from_bits(constant.bits() as u32)),
-            Scalar::F64 => self.ins().f64const(f64::from_bits(constant.bits())),
-            scalar => self.integer(lanes::scalar_type(scalar), constant.bits() as i64),
-        }
-    }
-
-    fn frame_field(&mut self, ty: clif::Type, offset: usize) -> clif::Value {
-        let frame = self.frame;
-        self.ins().load(ty, UNCHANGING, frame, offset as i32)
-    }
-
-    /// Goes on in a block whose every predecessor exists. Sealing it now, and not at the end,
-    /// spares the variables needless block parameters.
-    fn enter(&mut self, block: Block) {
-        self.builder.seal_block(block);
-        self.builder.switch_to_block(block);
-    }
-
-    /// Falls through into the top of a loop. The caller seals it after the last back edge.
-    fn enter_loop(&mut self) -> Block {
-        let top = self.builder.create_block();
-        self.ins().jump(top, &[]);
-        self.builder.switch_to_block(top);
-        top
-    }
-
-    fn jump_and_enter(&mut self, target: Block, next: Block) {
-        self.ins().jump(target, &[]);
-        self.enter(next);
-    }
-
-    /// What follows cannot be reached.
-    fn jump_away(&mut self, target: Block) {
-        let unreachable = self.builder.create_block();
-        self.jump_and_enter(target, unreachable);
-    }
-
-    /// Goes to `target` if `condition` is zero.
-    fn continue_if(&mut self, condition: clif::Value, target: Block) {
-        let next = self.builder.create_block();
-        self.branch_on_zero(condition, target, next);
-        self.enter(next);
-    }
-
-    /// The order of the targets matters. Cranelift visits the second one first, and stops hoisting
-    /// code out of a loop once it has visited a block outside it.
-    fn branch_on_zero(&mut self, condition: clif::Value, aside: Block, onwards: Block) {
-        let is_zero = self.ins().icmp_imm_u(IntCC::Equal, condition, 0);
-        self.ins().brif(is_zero, aside, &[], onwards, &[]);
-    }
-
-    /// Runs `rare`, laid out away from the hot code, if `is_usual` is zero.
-    fn unless(&mut self, is_usual: clif::Value, rare: impl FnOnce(&mut Self)) {
-        let (cold, next) = (self.builder.create_block(), self.builder.create_block());
-        self.builder.set_cold_block(cold);
-        self.branch_on_zero(is_usual, cold, next);
-        self.enter(cold);
-        rare(self);
-        self.jump_and_enter(next, next);
-    }
-
-    /// The values of `yes` if `condition` is not zero, or else those of `no`.
-    fn either<R: AsRef<[clif::Value]>>(
-        &mut self,
-        condition: clif::Value,
-        yes: impl FnOnce(&mut Self) -> R,
-        no: impl FnOnce(&mut Self) -> R,
-    ) -> lanes::Parts {
-        let [yes_block, no_block, join] = [(); 3].map(|()| self.builder.create_block());
-        let arguments = |values: &R| {
-            values.as_ref().iter().map(|&value| value.into()).collect::<Vec<clif::BlockArg>>()
-        };
-        self.branch_on_zero(condition, no_block, yes_block);
-        self.enter(yes_block);
-        let first = yes(self);
-        self.ins().jump(join, &arguments(&first));
-        self.enter(no_block);
-        let second = no(self);
-        self.ins().jump(join, &arguments(&second));
-        self.enter(join);
-        first
-            .as_ref()
-            .iter()
-            .map(|&value| {
-                let ty = self.type_of(value);
-                self.builder.append_block_param(join, ty)
-            })
-            .collect()
-    }
-
-    fn mark_cold(&mut self) {
-        if let Some(block) = self.builder.current_block() {
-            self.builder.set_cold_block(block);
-        }
-    }
-
-    fn type_of(&self, value: clif::Value) -> clif::Type {
-        self.builder.func.dfg.value_type(value)
+    fn frame_field(&mut self, ty: lanes::Type, offset: usize) -> lanes::Value {
+        self.code.value(Op::Field(offset as u32), &[], ty)
     }
 }
-
-/// For memory that is constant while the function runs, so that loads may move freely.
-const UNCHANGING: MemFlagsData = MemFlagsData::trusted().with_readonly().with_can_move();
-/// For accesses whose bounds were checked. Vectors need not be aligned.
-const CHECKED: MemFlagsData = MemFlagsData::new().with_notrap();

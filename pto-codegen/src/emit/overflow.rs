@@ -1,11 +1,11 @@
 //! In checked code, arithmetic faults where a debug build of Rust would panic.
 
-use cranelift_codegen::ir::{InstBuilder, Value};
 use pto_ir::ir::{BinaryOp, Opcode, Operand, Operation, Scalar};
 
 use super::Emitter;
-use super::lanes::Lanes;
+use super::forms::Lanes;
 use crate::abi::{self, Request, ScalarOperation};
+use crate::lanes::{I8, Op, Overflow, Value};
 
 impl Emitter<'_> {
     pub(super) fn check_overflow(&mut self, operation: &Operation, inputs: &[Lanes]) {
@@ -28,25 +28,23 @@ impl Emitter<'_> {
         let types: Vec<_> = inputs.iter().map(|input| input.scalar).collect();
         self.map_lanes(inputs, [], |this, values| {
             let overflows = this.overflows(opcode, &types, values);
-            let fits = this.ins().bxor_imm_u(overflows, 1);
+            let fits = this.code.xor_imm(overflows, 1);
             this.require(fits, Request::OverflowFault(opcode, types, result), values);
             []
         });
     }
 
     fn overflows(&mut self, opcode: Opcode, types: &[Scalar], values: &[Value]) -> Value {
-        match (opcode, types[0].is_signed(), values) {
-            (Opcode::Binary(BinaryOp::Add), true, &[x, y]) => self.ins().sadd_overflow(x, y).1,
-            (Opcode::Binary(BinaryOp::Add), false, &[x, y]) => self.ins().uadd_overflow(x, y).1,
-            (Opcode::Binary(BinaryOp::Sub), true, &[x, y]) => self.ins().ssub_overflow(x, y).1,
-            (Opcode::Binary(BinaryOp::Sub), false, &[x, y]) => self.ins().usub_overflow(x, y).1,
-            (Opcode::Binary(BinaryOp::Mul), true, &[x, y]) => self.ins().smul_overflow(x, y).1,
-            (Opcode::Binary(BinaryOp::Mul), false, &[x, y]) => self.ins().umul_overflow(x, y).1,
-            _ => self.call_helper(
-                abi::overflows,
-                ScalarOperation { opcode, operands: types.into(), result: Scalar::Bool },
-                values,
-            ),
-        }
+        let op = match opcode {
+            Opcode::Binary(BinaryOp::Add) => Overflow::Add,
+            Opcode::Binary(BinaryOp::Sub) => Overflow::Sub,
+            Opcode::Binary(BinaryOp::Mul) => Overflow::Mul,
+            _ => {
+                let operation =
+                    ScalarOperation { opcode, operands: types.into(), result: Scalar::Bool };
+                return self.call_helper(abi::overflows, operation, values);
+            }
+        };
+        self.code.value(Op::Overflows { op, signed: types[0].is_signed() }, values, I8)
     }
 }

@@ -7,17 +7,13 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, Value};
-use cranelift_frontend::Variable as Register;
-use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::ExecutionMode;
+use pto_ir::ir::{CompareOp, Scalar};
 
-use super::lanes::{Form, Lanes, stack_slot};
-use super::{CHECKED, Components, Emitter};
+use super::forms::{Form, Lanes};
+use super::{Components, Emitter};
 use crate::abi::{Frame, Request};
 use crate::analysis::Barrier;
+use crate::lanes::{Block, Exit, I32, I64, Register, Value};
 
 /// Barrier `n` has the number `n + 1`. The start and the end of the function have 0.
 pub(super) struct Phases<'a> {
@@ -39,12 +35,12 @@ impl<'a> Emitter<'a> {
     /// Declares the state of the loop over warps, before that loop.
     pub(super) fn prepare_phases(&mut self, barriers: &'a [Barrier<'a>]) {
         let [from, to, passed] = [I32, I32, I64].map(|ty| {
-            let (register, zero) = (self.builder.declare_var(ty), self.integer(ty, 0));
-            self.builder.def_var(register, zero);
+            let (register, zero) = (self.code.declare(ty), self.code.integer(ty, 0));
+            self.code.set(register, zero);
             register
         });
-        let resumptions = barriers.iter().map(|_| self.builder.create_block()).collect();
-        let (arrival, whole_warp) = (self.builder.create_block(), self.builder.use_var(from));
+        let resumptions = barriers.iter().map(|_| self.code.create_block()).collect();
+        let (arrival, whole_warp) = (self.code.create_block(), self.code.get(from));
         self.phases = Some(Phases {
             barriers,
             resumptions,
@@ -62,14 +58,11 @@ impl<'a> Emitter<'a> {
         let whole_warp = self.active_bits();
         let Some(phases) = &mut self.phases else { return };
         phases.whole_warp = whole_warp;
-        let start = self.builder.create_block();
-        let mut target = |block| self.builder.func.dfg.block_call(block, &[]);
-        let targets: Vec<_> = phases.resumptions.iter().map(|&block| target(block)).collect();
-        let table = JumpTableData::new(target(start), &targets);
-        let (table, from) =
-            (self.builder.create_jump_table(table), self.builder.use_var(phases.from));
-        let index = self.ins().iadd_imm_s(from, -1);
-        self.ins().br_table(index, table);
+        let start = self.code.create_block();
+        let edges = phases.resumptions.iter().chain([&start]).map(|&block| block.into()).collect();
+        let from = self.code.get(phases.from);
+        let index = self.code.add_imm(from, -1);
+        self.code.exit(Exit::Switch(index, edges));
         self.enter(start);
     }
 
@@ -81,45 +74,17 @@ impl<'a> Emitter<'a> {
         let (number, arrival, whole_warp) =
             (phases.translated as i64, phases.arrival, phases.whole_warp);
         let active = self.active_bits();
-        let is_whole = self.ins().icmp(IntCC::Equal, active, whole_warp);
+        let is_whole = self.code.ucmp(CompareOp::Eq, active, whole_warp);
         self.require(is_whole, Request::AbsentLaneFault, &[]);
 
         let live = &self.liveness.around(barrier.statement).after;
         let mut registers = vec![self.steps_left];
         registers.extend(live.iter().flat_map(|&variable| self.registers_of(variable)));
         registers.extend(barrier.carried.iter().flat_map(|&value| &self.carried[value]).flatten());
-        let mut values: Vec<_> = registers
-            .into_iter()
-            .map(|register| (register, self.builder.use_var(register)))
-            .collect();
-        values.sort_by_key(|&(_, value)| std::cmp::Reverse(self.type_of(value).bytes()));
-        let pitch = values
-            .iter()
-            .map(|&(_, value)| self.type_of(value).bytes())
-            .sum::<u32>()
-            .next_multiple_of(WARP_SIZE);
-        let ExecutionMode::Simt { launch_bounds } = self.function.mode else {
-            unreachable!("only SIMT code has barriers")
-        };
-        let slot = stack_slot(&mut self.builder, pitch * launch_bounds.div_ceil(WARP_SIZE));
-        let each_saved =
-            |this: &mut Self, access: &dyn Fn(&mut Self, Register, Value, Value, i32)| {
-                let (start, first) =
-                    (this.ins().stack_addr(I64, slot, 0), this.builder.use_var(this.first_thread));
-                let first = this.ins().uextend(I64, first);
-                let offset = this.ins().imul_imm_u(first, i64::from(pitch / WARP_SIZE));
-                let area = this.ins().iadd(start, offset);
-                values.iter().fold(0, |offset, &(register, value)| {
-                    access(this, register, value, area, offset);
-                    offset + this.type_of(value).bytes() as i32
-                });
-            };
-
-        each_saved(self, &|this, _, value, area, offset| {
-            _ = this.ins().store(CHECKED, value, area, offset)
-        });
-        let number = self.integer(I32, number);
-        self.ins().jump(arrival, &[number.into()]);
+        let saved = self.saved_state(registers);
+        self.save_state(&saved);
+        let number = self.code.integer(I32, number);
+        self.code.jump(arrival, &[number]);
 
         self.enter(resumption);
         self.function
@@ -127,51 +92,43 @@ impl<'a> Emitter<'a> {
             .iter()
             .filter(|(variable, _)| !live.contains(variable))
             .for_each(|(dead, _)| self.zero(dead));
-        each_saved(self, &|this, register, value, area, offset| {
-            let ty = this.type_of(value);
-            let restored = this.ins().load(ty, CHECKED, area, offset);
-            this.builder.def_var(register, restored);
-        });
+        self.restore_state(&saved);
         self.reconverge(whole_warp);
     }
 
     /// At the end of the body: joins the warps that reached a barrier, and checks that all agree.
     pub(super) fn arrive(&mut self) {
         let Some(Phases { barriers, to, arrival, whole_warp, .. }) = self.phases else { return };
-        let (reached, end) = (self.builder.append_block_param(arrival, I32), self.integer(I32, 0));
-        self.ins().jump(arrival, &[end.into()]);
+        let (reached, end) = (self.code.append_parameter(arrival, I32), self.code.integer(I32, 0));
+        self.code.jump(arrival, &[end]);
         self.enter(arrival);
-        self.builder.def_var(self.active, whole_warp);
-        let (first, earlier) = (self.builder.use_var(self.first_thread), self.builder.use_var(to));
-        let expected = self.ins().select(first, earlier, reached);
-        self.builder.def_var(to, expected);
-        let agrees = self.ins().icmp(IntCC::Equal, expected, reached);
+        self.code.set(self.active, whole_warp);
+        let (first, earlier) = (self.code.get(self.first_thread), self.code.get(to));
+        let expected = self.code.select(first, earlier, reached);
+        self.code.set(to, expected);
+        let agrees = self.code.ucmp(CompareOp::Eq, expected, reached);
         self.require(agrees, Request::BarrierFault(locations(barriers)), &[expected, reached]);
     }
 
     /// After the last warp: goes back to `top` for another phase, unless the warps have ended.
     pub(super) fn next_phase(&mut self, top: Block, done: Block) {
         let Some(Phases { barriers, from, to, passed, .. }) = self.phases else {
-            self.ins().jump(done, &[]);
+            self.code.jump(done, &[]);
             return;
         };
-        let reached = self.builder.use_var(to);
+        let reached = self.code.get(to);
         self.continue_if(reached, done);
-        self.builder.def_var(from, reached);
+        self.code.set(from, reached);
         let (count, limit) = (
-            self.builder.use_var(passed),
+            self.code.get(passed),
             self.frame_field(I64, offset_of!(Frame<'_>, invocation.slow_step_limit)),
         );
-        let zero = self.integer(I32, 0);
-        [self.first_thread]
-            .into_iter()
-            .chain(self.position)
-            .for_each(|register| self.builder.def_var(register, zero));
-        let may_go_on = self.ins().icmp(IntCC::UnsignedLessThan, count, limit);
+        self.rewind_groups();
+        let may_go_on = self.code.ucmp(CompareOp::Lt, count, limit);
         self.require(may_go_on, Request::BarrierLimitFault(locations(barriers)), &[reached]);
-        let count = self.ins().iadd_imm_u(count, 1);
-        self.builder.def_var(passed, count);
-        self.ins().jump(top, &[]);
+        let count = self.code.add_imm(count, 1);
+        self.code.set(passed, count);
+        self.code.jump(top, &[]);
     }
 
     /// Records a statement's result. One that outlasts a barrier is kept in registers, because
@@ -180,13 +137,17 @@ impl<'a> Emitter<'a> {
         if self.phases.as_ref().is_some_and(|phases| {
             phases.barriers.iter().any(|barrier| barrier.carried.contains(&value))
         }) {
+            for lanes in &mut components {
+                if let (Scalar::Bool, Form::Vector(_)) = (lanes.scalar, &lanes.form) {
+                    *lanes = Lanes::bits(self.bits(lanes));
+                }
+            }
             let keep = |part: &mut Value| {
-                let register = self.builder.declare_var(self.type_of(*part));
-                self.builder.def_var(register, *part);
+                let register = self.code.declare(self.code.type_of(*part));
+                self.code.set(register, *part);
                 register
             };
-            self.carried[value] =
-                Some(components.iter_mut().flat_map(host_values).map(keep).collect());
+            self.carried[value] = Some(components.iter_mut().map(host_value).map(keep).collect());
         }
         self.values[value] = components;
     }
@@ -194,19 +155,18 @@ impl<'a> Emitter<'a> {
     pub(super) fn look_up(&mut self, value: pto_ir::ir::Value) -> Components {
         let mut components = self.values[value].clone();
         for (part, &register) in
-            components.iter_mut().flat_map(host_values).zip(self.carried[value].iter().flatten())
+            components.iter_mut().map(host_value).zip(self.carried[value].iter().flatten())
         {
-            *part = self.builder.use_var(register);
+            *part = self.code.get(register);
         }
         components
     }
 }
 
-fn host_values(lanes: &mut Lanes) -> &mut [Value] {
-    match &mut lanes.form {
-        Form::Affine { base: value, .. } | Form::Bits(value) => std::slice::from_mut(value),
-        Form::Vectors(parts) => parts,
-    }
+fn host_value(lanes: &mut Lanes) -> &mut Value {
+    let (Form::Affine { base: value, .. } | Form::Bits(value) | Form::Vector(value)) =
+        &mut lanes.form;
+    value
 }
 
 fn locations(barriers: &[Barrier<'_>]) -> Vec<pto_ir::Location> {

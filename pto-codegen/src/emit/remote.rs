@@ -1,15 +1,14 @@
 //! Transfers, and operations on one element of another PE.
 
-use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{InstBuilder, Value};
 use pto_ir::ir::{Access, Engine, Operand, Reply, Scalar, Scope, Transfer, Type};
 use smallvec::smallvec;
 
-use super::lanes::Lanes;
+use super::forms::Lanes;
 use super::{Components, Emitter};
 use crate::abi::Request;
 use crate::analysis::Poll;
 use crate::device::{BufferInfo, ElementOp, PE_SHIFT};
+use crate::lanes::{I64, Value};
 
 impl Emitter<'_> {
     fn buffer_infos(&self, operands: &[Operand]) -> Vec<BufferInfo> {
@@ -84,10 +83,10 @@ impl Emitter<'_> {
         let [old] = self.map_lanes(&inputs, [element], |this, lane| {
             let address = this.checked_address(buffer, inputs[2].scalar, lane);
             let (local, tag) = (
-                this.ins().band_imm_u(address, (1 << PE_SHIFT) - 1),
-                this.ins().ushr_imm_u(address, i64::from(PE_SHIFT)),
+                this.code.and_imm(address, (1 << PE_SHIFT) - 1),
+                this.code.ushr_imm(address, PE_SHIFT),
             );
-            let (one, pe) = (this.integer(I64, 1), this.ins().iadd_imm_s(tag, -1));
+            let (one, pe) = (this.code.integer(I64, 1), this.code.add_imm(tag, -1));
             // This makes a buffer of one element. The values that are ignored are 1 too.
             let value = lane.get(3).copied().or(sentinel).unwrap_or(one);
             [this.request_element(request, element, &[local, one, pe, value, one])]

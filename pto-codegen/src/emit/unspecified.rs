@@ -9,30 +9,27 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{self as clif, InstBuilder, StackSlot};
-use cranelift_frontend::Variable as Register;
 use pto_ir::Location;
 use pto_ir::ir::{
-    BinaryOp, Function, Opcode, Operand, Operation, Scalar, Shuffle, Statement, StatementKind,
-    Value, Variable,
+    BinaryOp, CompareOp, Function, Opcode, Operand, Operation, Scalar, Shuffle, Statement,
+    StatementKind, Value, Variable,
 };
+use smallvec::SmallVec;
 
-use super::lanes::Parts;
-use super::{CHECKED, Emitter};
+use super::Emitter;
 use crate::abi::Request;
+use crate::lanes::{self, I32, I64, Register, Slot};
 
 const PLANE_BYTES: usize = size_of::<u32>();
 
 /// Plane `n` has bit `n` of each lane's origin.
-type Origins = Parts;
+type Origins = SmallVec<[lanes::Value; 4]>;
 
 #[derive(Clone)]
 enum Storage {
     Registers(Vec<Register>),
     /// The planes of each element, one element after another.
-    Array(StackSlot),
+    Array(Slot),
 }
 
 pub(super) struct Unspecified {
@@ -90,14 +87,13 @@ impl Emitter<'_> {
         let Some(planes) = shuffles.len().checked_ilog2().map(|log| log as usize + 1) else {
             return;
         };
-        let (none, mut variables) = (self.integer(I32, 0), HashMap::new());
+        let (none, mut variables) = (self.code.integer(I32, 0), HashMap::new());
         for variable in reached_variables(self.function) {
             let storage = match self.function.variables[variable].len {
                 Some(len) => Storage::Array(self.zeroed_slot(len, (planes * PLANE_BYTES) as u32)),
                 None => {
-                    let registers =
-                        Vec::from_iter((0..planes).map(|_| self.builder.declare_var(I32)));
-                    registers.iter().for_each(|&register| self.builder.def_var(register, none));
+                    let registers = Vec::from_iter((0..planes).map(|_| self.code.declare(I32)));
+                    registers.iter().for_each(|&register| self.code.set(register, none));
                     Storage::Registers(registers)
                 }
             };
@@ -116,20 +112,20 @@ impl Emitter<'_> {
     }
 
     fn no_origins(&mut self) -> Origins {
-        Origins::from_elem(self.integer(I32, 0), self.shuffled().planes)
+        Origins::from_elem(self.code.integer(I32, 0), self.shuffled().planes)
     }
 
     fn origins_or_none(&mut self, operand: Operand) -> Origins {
         self.origins(operand).unwrap_or_else(|| self.no_origins())
     }
 
-    fn unspecified_lanes(&mut self, origins: &Origins) -> clif::Value {
-        origins[1..].iter().fold(origins[0], |lanes, &plane| self.ins().bor(lanes, plane))
+    fn unspecified_lanes(&mut self, origins: &Origins) -> lanes::Value {
+        origins[1..].iter().fold(origins[0], |lanes, &plane| self.code.or(lanes, plane))
     }
 
     /// `yes` in these lanes, and `no` in the others.
-    fn blend_origins(&mut self, lanes: clif::Value, yes: &Origins, no: &Origins) -> Origins {
-        yes.iter().zip(no).map(|(&yes, &no)| self.ins().bitselect(lanes, yes, no)).collect()
+    fn blend_origins(&mut self, lanes: lanes::Value, yes: &Origins, no: &Origins) -> Origins {
+        yes.iter().zip(no).map(|(&yes, &no)| self.code.select_bits(lanes, yes, no)).collect()
     }
 
     /// In each lane, the first origin that is not 0.
@@ -153,8 +149,8 @@ impl Emitter<'_> {
             };
             let Some(origins) = self.origins(operand).filter(|_| !is_harmless) else { continue };
             let (lanes, active) = (self.unspecified_lanes(&origins), self.active_bits());
-            let offending = self.ins().band(lanes, active);
-            let is_fine = self.ins().icmp_imm_u(IntCC::Equal, offending, 0);
+            let offending = self.code.and(lanes, active);
+            let is_fine = self.code.ucmp_imm(CompareOp::Eq, offending, 0);
             let fault = Request::ShuffleFault(self.shuffled().shuffles.clone());
             self.require(is_fine, fault, &[&[offending], &origins[..]].concat());
         }
@@ -212,17 +208,17 @@ impl Emitter<'_> {
                 };
                 // One operand settles the result there, whatever the other is.
                 let [x, y] = [x, y].map(|operand| self.lanes_specified_as(operand, absorbing));
-                let (settled, none) = (self.ins().bor(x, y), self.no_origins());
+                let (settled, none) = (self.code.or(x, y), self.no_origins());
                 Some(self.blend_origins(settled, &none, &any))
             }
             (Opcode::Vote(_) | Opcode::Reduce(_), _) => {
                 let (lanes, active) = (self.unspecified_lanes(&any), self.active_bits());
-                let offending = self.ins().band(lanes, active);
-                let others = self.ins().ineg(offending);
-                let first = self.ins().band(offending, others);
-                let spread = |&plane: &clif::Value| {
-                    let bit = self.ins().band(plane, first);
-                    self.ins().bmask(I32, bit)
+                let offending = self.code.and(lanes, active);
+                let others = self.code.neg(offending);
+                let first = self.code.and(offending, others);
+                let spread = |&plane: &lanes::Value| {
+                    let bit = self.code.and(plane, first);
+                    self.code.ones_if(I32, bit)
                 };
                 Some(any.iter().map(spread).collect())
             }
@@ -231,25 +227,26 @@ impl Emitter<'_> {
     }
 
     /// The lanes in which an integer or `bool` is known to be `number`.
-    fn lanes_specified_as(&mut self, operand: Operand, number: i64) -> clif::Value {
+    fn lanes_specified_as(&mut self, operand: Operand, number: i64) -> lanes::Value {
         let input = self.lanes(operand);
         let [is_equal] = self.map_lanes(&[input], [Scalar::Bool], |this, values| {
-            [this.ins().icmp_imm_u(IntCC::Equal, values[0], number)]
+            [this.code.ucmp_imm(CompareOp::Eq, values[0], number)]
         });
         let (equal, origins) = (self.bits(&is_equal), self.origins_or_none(operand));
         let unspecified = self.unspecified_lanes(&origins);
-        self.ins().band_not(equal, unspecified)
+        self.code.and_not(equal, unspecified)
     }
 
     /// Each lane takes the origin of the lane that it reads, which is this shuffle if that is inactive.
     fn origins_of_shuffle(&mut self, shuffle: Shuffle, operands: &[Operand]) -> Origins {
         self.shuffled().translated += 1;
         let Unspecified { translated, planes, .. } = *self.shuffled();
-        let own = (0..planes).map(|n| self.integer(I32, -((translated >> n & 1) as i64))).collect();
+        let own =
+            (0..planes).map(|n| self.code.integer(I32, -((translated >> n & 1) as i64))).collect();
         let (active, given) = (self.active_bits(), self.origins_or_none(operands[0]));
         let offered = self.blend_origins(active, &given, &own);
         self.gather_origins(&operands[1..], |this, values| {
-            (offered, this.source_lane(shuffle, values[0], values[1]))
+            (offered, this.own_source_lane(shuffle, values))
         })
     }
 
@@ -257,39 +254,39 @@ impl Emitter<'_> {
     fn gather_origins(
         &mut self,
         operands: &[Operand],
-        source: impl FnOnce(&mut Self, &[clif::Value]) -> (Origins, clif::Value),
+        source: impl FnOnce(&mut Self, &[lanes::Value]) -> (Origins, lanes::Value),
     ) -> Origins {
         let (inputs, none) = (self.all_components(operands), self.no_origins());
-        let registers = Vec::from_iter(none.iter().map(|_| self.builder.declare_var(I32)));
-        registers.iter().for_each(|&register| self.builder.def_var(register, none[0]));
+        let registers = Vec::from_iter(none.iter().map(|_| self.code.declare(I32)));
+        registers.iter().for_each(|&register| self.code.set(register, none[0]));
         self.each_lane(&inputs, [], |this, values| {
             let ((planes, from), to) = (source(this, values), this.current_lane());
             for (&register, plane) in registers.iter().zip(planes) {
-                let bit = this.ins().ushr(plane, from);
-                let bit = this.ins().band_imm_u(bit, 1);
-                let (before, bit) = (this.builder.use_var(register), this.ins().ishl(bit, to));
-                let after = this.ins().bor(before, bit);
-                this.builder.def_var(register, after);
+                let bit = this.code.ushr(plane, from);
+                let bit = this.code.and_imm(bit, 1);
+                let (before, bit) = (this.code.get(register), this.code.shl(bit, to));
+                let after = this.code.or(before, bit);
+                this.code.set(register, after);
             }
             []
         });
-        registers.into_iter().map(|register| self.builder.use_var(register)).collect()
+        registers.into_iter().map(|register| self.code.get(register)).collect()
     }
 
     /// The address and the planes of an array's element. The statement has checked the index.
-    fn element_origins(&mut self, slot: StackSlot, index: clif::Value) -> (clif::Value, Origins) {
-        let (planes, position) = (self.shuffled().planes, self.resize(index, I64, false));
-        let start = self.ins().stack_addr(I64, slot, 0);
-        let offset = self.ins().imul_imm_u(position, (planes * PLANE_BYTES) as i64);
-        let address = self.ins().iadd(start, offset);
-        let load = |n: usize| self.ins().load(I32, CHECKED, address, (n * PLANE_BYTES) as i32);
+    fn element_origins(&mut self, slot: Slot, index: lanes::Value) -> (lanes::Value, Origins) {
+        let (planes, position) = (self.shuffled().planes, self.code.cast(index, I64, false));
+        let start = self.code.address(slot);
+        let offset = self.code.mul_imm(position, (planes * PLANE_BYTES) as i64);
+        let address = self.code.add(start, offset);
+        let load = |n: usize| self.code.load(I32, address, (n * PLANE_BYTES) as u32);
         (address, (0..planes).map(load).collect())
     }
 
     fn load_origins(&mut self, storage: Storage, index: Option<Operand>) -> Origins {
         match storage {
             Storage::Registers(registers) => {
-                registers.into_iter().map(|register| self.builder.use_var(register)).collect()
+                registers.into_iter().map(|register| self.code.get(register)).collect()
             }
             Storage::Array(slot) => self.gather_origins(index.as_slice(), |this, values| {
                 (this.element_origins(slot, values[0]).1, this.current_lane())
@@ -305,17 +302,17 @@ impl Emitter<'_> {
                 registers
                     .iter()
                     .zip(merged)
-                    .for_each(|(&register, plane)| self.builder.def_var(register, plane));
+                    .for_each(|(&register, plane)| self.code.set(register, plane));
             }
             &Storage::Array(slot) => {
                 let inputs = self.all_components(index.as_slice());
                 self.each_lane(&inputs, [], |this, values| {
                     let (address, old) = this.element_origins(slot, values[0]);
-                    let (one, lane) = (this.integer(I32, 1), this.current_lane());
-                    let own = this.ins().ishl(one, lane);
+                    let (one, lane) = (this.code.integer(I32, 1), this.current_lane());
+                    let own = this.code.shl(one, lane);
                     for (n, plane) in this.blend_origins(own, origins, &old).into_iter().enumerate()
                     {
-                        this.ins().store(CHECKED, plane, address, (n * PLANE_BYTES) as i32);
+                        this.code.store(plane, address, (n * PLANE_BYTES) as u32);
                     }
                     []
                 });

@@ -7,34 +7,31 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{self as clif, InstBuilder};
-use cranelift_frontend::Variable as Register;
 use pto_ir::ir::{
-    Access, AtomicOp, Effect, Intrinsic, Opcode, Operand, Operation, Shuffle, StatementKind, Table,
-    TileOp, Value, Variable,
+    Access, AtomicOp, CompareOp, Effect, Intrinsic, Opcode, Operand, Operation, Shuffle,
+    StatementKind, Table, TileOp, Value, Variable,
 };
 
-use super::{CHECKED, Emitter};
+use super::Emitter;
 use crate::abi::{Frame, Request};
+use crate::lanes::{self, I32, I64, Register};
 use crate::plan::Probes;
 
-const IN_FRAME: i32 = offset_of!(Frame<'_>, unwritten) as i32;
+const IN_FRAME: u32 = offset_of!(Frame<'_>, unwritten) as u32;
 
 pub(super) struct Unwritten {
     /// `None` where no lane can have a bit.
-    values: Table<Value, Option<clif::Value>>,
+    values: Table<Value, Option<lanes::Value>>,
     variables: Table<Variable, Register>,
 }
 
 impl Emitter<'_> {
     /// At the start of a group of lanes.
     pub(super) fn track_unwritten(&mut self) {
-        let (function, none) = (self.function, self.integer(I64, 0));
+        let (function, none) = (self.function, self.code.integer(I64, 0));
         let variables = function.variables.iter().map(|_| {
-            let register = self.builder.declare_var(I64);
-            self.builder.def_var(register, none);
+            let register = self.code.declare(I64);
+            self.code.set(register, none);
             register
         });
         self.unwritten = Some(Unwritten {
@@ -79,30 +76,33 @@ impl Emitter<'_> {
         }
     }
 
-    fn mark(&mut self, operand: Operand) -> Option<clif::Value> {
+    fn mark(&mut self, operand: Operand) -> Option<lanes::Value> {
         self.marks().values[operand.value()?]
     }
 
-    fn mark_or_none(&mut self, operand: Operand) -> clif::Value {
-        self.mark(operand).unwrap_or_else(|| self.integer(I64, 0))
+    fn mark_or_none(&mut self, operand: Operand) -> lanes::Value {
+        self.mark(operand).unwrap_or_else(|| self.code.integer(I64, 0))
     }
 
-    fn in_both_halves(&mut self, lanes: clif::Value) -> clif::Value {
-        let wide = self.ins().uextend(I64, lanes);
-        self.ins().imul_imm_u(wide, 1 << 32 | 1)
+    fn in_both_halves(&mut self, lanes: lanes::Value) -> lanes::Value {
+        let wide = self.code.cast(lanes, I64, false);
+        self.code.mul_imm(wide, 1 << 32 | 1)
     }
 
     /// The lanes in which any of the operands has a bit.
-    fn marked_lanes(&mut self, operands: impl IntoIterator<Item = Operand>) -> Option<clif::Value> {
+    fn marked_lanes(
+        &mut self,
+        operands: impl IntoIterator<Item = Operand>,
+    ) -> Option<lanes::Value> {
         let marks: Vec<_> = operands.into_iter().filter_map(|operand| self.mark(operand)).collect();
-        let all = marks.into_iter().reduce(|x, y| self.ins().bor(x, y))?;
-        Some(self.ins().ireduce(I32, all))
+        let all = marks.into_iter().reduce(|x, y| self.code.or(x, y))?;
+        Some(self.code.cast(all, I32, false))
     }
 
-    fn report_unwritten_use(&mut self, lanes: clif::Value) {
+    fn report_unwritten_use(&mut self, lanes: lanes::Value) {
         let active = self.active_bits();
-        let offending = self.ins().band(lanes, active);
-        let is_fine = self.ins().icmp_imm_u(IntCC::Equal, offending, 0);
+        let offending = self.code.and(lanes, active);
+        let is_fine = self.code.ucmp_imm(CompareOp::Eq, offending, 0);
         self.unless(is_fine, |this| this.request(Request::UseUnwritten, &[]));
     }
 
@@ -114,7 +114,7 @@ impl Emitter<'_> {
         match *statement {
             StatementKind::Get { result, variable, index: None } => {
                 let register = self.marks().variables[variable];
-                self.marks().values[result] = Some(self.builder.use_var(register));
+                self.marks().values[result] = Some(self.code.get(register));
             }
             StatementKind::Set { variable, index: None, value } => {
                 let (register, new, active) = (
@@ -122,22 +122,22 @@ impl Emitter<'_> {
                     self.mark_or_none(value),
                     self.active_bits(),
                 );
-                let (old, active) = (self.builder.use_var(register), self.in_both_halves(active));
-                let merged = self.ins().bitselect(active, new, old);
-                self.builder.def_var(register, merged);
+                let (old, active) = (self.code.get(register), self.in_both_halves(active));
+                let merged = self.code.select_bits(active, new, old);
+                self.code.set(register, merged);
             }
             // One mark stands for all the elements of an array.
             StatementKind::Get { result, variable, index } if self.follows_skipped_data() => {
                 self.depend_on(index);
                 let register = self.marks().variables[variable];
-                self.marks().values[result] = Some(self.builder.use_var(register));
+                self.marks().values[result] = Some(self.code.get(register));
             }
             StatementKind::Set { variable, index, value } if self.follows_skipped_data() => {
                 self.depend_on(index);
                 let (register, new) = (self.marks().variables[variable], self.mark_or_none(value));
-                let old = self.builder.use_var(register);
-                let merged = self.ins().bor(old, new);
-                self.builder.def_var(register, merged);
+                let old = self.code.get(register);
+                let merged = self.code.or(old, new);
+                self.code.set(register, merged);
             }
             StatementKind::Print { .. } if self.follows_skipped_data() => {}
             StatementKind::Operation(ref operation) => self.before_operation(operation),
@@ -156,7 +156,7 @@ impl Emitter<'_> {
         {
             self.marks().values[result] = self
                 .marked_lanes(operands.iter().copied())
-                .map(|lanes| self.ins().bmask(I64, lanes));
+                .map(|lanes| self.code.ones_if(I64, lanes));
             return;
         }
         if let (Some(result), Opcode::Shuffle(shuffle)) = (result, opcode) {
@@ -170,13 +170,14 @@ impl Emitter<'_> {
         self.depend_on((0..operands.len()).filter(|&n| Some(n) != copied).map(|n| operands[n]));
         let mark = copied.and_then(|n| self.mark(operands[n]));
         if let Some(mark) = mark.filter(|_| !self.follows_skipped_data()) {
-            let computed = self.ins().ushr_imm_u(mark, 32);
-            let computed = self.ins().ireduce(I32, computed);
+            let computed = self.code.ushr_imm(mark, 32);
+            let computed = self.code.cast(computed, I32, false);
             self.report_unwritten_use(computed);
         }
         if copied.is_some() || self.loads_mark(opcode) {
-            let (frame, mark) = (self.frame, mark.unwrap_or_else(|| self.integer(I64, 0)));
-            self.ins().istore32(CHECKED, mark, frame, IN_FRAME);
+            let (frame, mark) = (self.frame, mark.unwrap_or_else(|| self.code.integer(I64, 0)));
+            let copies = self.code.cast(mark, I32, false);
+            self.code.store(copies, frame, IN_FRAME);
         }
     }
 
@@ -184,26 +185,25 @@ impl Emitter<'_> {
     fn shuffled_mark(
         &mut self,
         shuffle: Shuffle,
-        mark: clif::Value,
+        mark: lanes::Value,
         operands: &[Operand],
-    ) -> clif::Value {
+    ) -> lanes::Value {
         let (inputs, all, none) =
-            (self.all_components(operands), self.builder.declare_var(I64), self.integer(I64, 0));
-        self.builder.def_var(all, none);
+            (self.all_components(operands), self.code.declare(I64), self.code.integer(I64, 0));
+        self.code.set(all, none);
         self.each_lane(&inputs, [], |this, values| {
-            let (source, lane) =
-                (this.source_lane(shuffle, values[0], values[1]), this.current_lane());
-            let bits = this.ins().ushr(mark, source);
-            let bits = this.ins().band_imm_u(bits, 1 << 32 | 1);
-            let (before, bits) = (this.builder.use_var(all), this.ins().ishl(bits, lane));
-            let after = this.ins().bor(before, bits);
-            this.builder.def_var(all, after);
+            let (source, lane) = (this.own_source_lane(shuffle, values), this.current_lane());
+            let bits = this.code.ushr(mark, source);
+            let bits = this.code.and_imm(bits, 1 << 32 | 1);
+            let (before, bits) = (this.code.get(all), this.code.shl(bits, lane));
+            let after = this.code.or(before, bits);
+            this.code.set(all, after);
             []
         });
-        self.builder.use_var(all)
+        self.code.get(all)
     }
 
-    fn computed_mark(&mut self, opcode: Opcode, operands: &[Operand]) -> Option<clif::Value> {
+    fn computed_mark(&mut self, opcode: Opcode, operands: &[Operand]) -> Option<lanes::Value> {
         let any = self.marked_lanes(operands.iter().copied())?;
         match (opcode, operands) {
             (Opcode::Bitcast, &[x]) => self.mark(x),
@@ -213,7 +213,7 @@ impl Emitter<'_> {
                     (self.lanes(condition), self.mark_or_none(x), self.mark_or_none(y));
                 let takes_x = self.bits(&condition);
                 let takes_x = self.in_both_halves(takes_x);
-                Some(self.ins().bitselect(takes_x, x, y))
+                Some(self.code.select_bits(takes_x, x, y))
             }
             _ => Some(self.in_both_halves(any)),
         }
@@ -221,8 +221,8 @@ impl Emitter<'_> {
 
     pub(super) fn after_load(&mut self, operation: &Operation, result: Value) {
         if self.plan.probes.marks_values() && self.loads_mark(operation.opcode) {
-            let frame = self.frame;
-            self.marks().values[result] = Some(self.ins().uload32(CHECKED, frame, IN_FRAME));
+            let lanes = self.code.load(I32, self.frame, IN_FRAME);
+            self.marks().values[result] = Some(self.code.cast(lanes, I64, false));
         }
     }
 }

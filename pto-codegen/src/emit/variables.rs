@@ -1,15 +1,12 @@
 //! Variables: in registers, or on the stack if they are arrays.
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I32X4, I64};
-use cranelift_codegen::ir::{InstBuilder, Opcode, StackSlot, Value};
-use cranelift_frontend::Variable as Register;
-use pto_ir::ir::{Constant, Operand, Scalar, Variable};
+use pto_ir::ir::{CompareOp, Constant, Operand, Scalar, Variable};
 
-use super::lanes::{Form, Lanes, VECTOR_BYTES, scalar_type, stack_slot, vector_type};
-use super::{CHECKED, Components, Emitter, component_types};
+use super::forms::{Form, Lanes, scalar_type, vector_type};
+use super::{Components, Emitter, component_types};
 use crate::abi::Request;
 use crate::analysis::Shape;
+use crate::lanes::{Element, I32, I64, Register, Slot, Type, Value};
 
 /// Where one component of a variable is kept.
 #[derive(Clone)]
@@ -21,23 +18,17 @@ pub(super) struct Storage {
 
 #[derive(Clone)]
 enum Placement {
-    /// Lane 0's value if it is affine, bits if it is a `bool`, or else vectors.
-    Registers(Vec<Register>),
+    /// Lane 0's value if it is affine, bits if it is a `bool`, or else a vector.
+    Register(Register),
     Array(Array),
 }
 
-/// An element takes `pitch` bytes: one scalar if the array is uniform, or else vectors.
+/// An element takes `pitch` bytes: one scalar if the array is uniform, or else a vector.
 #[derive(Clone, Copy)]
 struct Array {
-    slot: StackSlot,
+    slot: Slot,
     len: u32,
     pitch: u32,
-}
-
-impl Array {
-    fn bytes(len: u32, pitch: u32) -> u32 {
-        (len * pitch).max(1).next_multiple_of(VECTOR_BYTES)
-    }
 }
 
 impl Emitter<'_> {
@@ -45,23 +36,14 @@ impl Emitter<'_> {
         for (variable, data) in self.function.variables.iter() {
             let shape = self.uniformity.variable(variable);
             let declare = |scalar| {
-                let (ty, count) = match shape {
-                    Shape::Affine(_) => (scalar_type(scalar), 1),
-                    Shape::Varying if scalar == Scalar::Bool && data.len.is_none() => (I32, 1),
-                    Shape::Varying => (vector_type(scalar), self.part_count(scalar)),
+                let ty = match shape {
+                    Shape::Affine(_) => scalar_type(scalar),
+                    Shape::Varying if scalar == Scalar::Bool && data.len.is_none() => I32,
+                    Shape::Varying => vector_type(scalar),
                 };
                 let placement = match data.len {
-                    None => Placement::Registers(
-                        (0..count).map(|_| self.builder.declare_var(ty)).collect(),
-                    ),
-                    Some(len) => {
-                        let pitch = ty.bytes() * count;
-                        Placement::Array(Array {
-                            slot: stack_slot(&mut self.builder, Array::bytes(len, pitch)),
-                            len,
-                            pitch,
-                        })
-                    }
+                    None => Placement::Register(self.code.declare(ty)),
+                    Some(len) => Placement::Array(self.new_array(len, self.code.size_of(ty))),
                 };
                 Storage { scalar, shape, placement }
             };
@@ -77,55 +59,62 @@ impl Emitter<'_> {
     pub(super) fn zero(&mut self, variable: Variable) {
         for storage in self.variables[variable].clone() {
             match &storage.placement {
-                Placement::Registers(registers) => {
+                Placement::Register(register) => {
                     let zero = self.constant(Constant::from_bits(storage.scalar, 0));
-                    self.write_registers(
-                        &storage,
-                        registers,
-                        &Lanes::uniform(storage.scalar, zero),
-                    );
+                    self.write_register(&storage, *register, &Lanes::uniform(storage.scalar, zero));
                 }
                 Placement::Array(array) => self.zero_array(*array),
             }
         }
     }
 
+    /// Arrays are zeroed in pieces of this type.
+    fn zeroing_unit(&self) -> Type {
+        if self.plan.width > 1 { Type::Vector(Element::I32) } else { I64 }
+    }
+
+    fn padded_bytes(&self, len: u32, pitch: u32) -> u32 {
+        (len * pitch).max(1).next_multiple_of(self.code.size_of(self.zeroing_unit()))
+    }
+
+    fn new_array(&mut self, len: u32, pitch: u32) -> Array {
+        Array { slot: self.code.create_slot(self.padded_bytes(len, pitch)), len, pitch }
+    }
+
     /// A stack slot for `len` elements of `pitch` bytes, which holds zeros from here on.
-    pub(super) fn zeroed_slot(&mut self, len: u32, pitch: u32) -> StackSlot {
-        let slot = stack_slot(&mut self.builder, Array::bytes(len, pitch));
-        self.zero_array(Array { slot, len, pitch });
-        slot
+    pub(super) fn zeroed_slot(&mut self, len: u32, pitch: u32) -> Slot {
+        let array = self.new_array(len, pitch);
+        self.zero_array(array);
+        array.slot
     }
 
     fn zero_array(&mut self, Array { slot, len, pitch }: Array) {
-        let (start, zero) =
-            (self.ins().stack_addr(I64, slot, 0), self.vector_constant(I32X4, |_| 0));
-        let (left, bytes) =
-            (self.builder.declare_var(I64), self.integer(I64, Array::bytes(len, pitch).into()));
-        self.builder.def_var(left, bytes);
+        let (start, zero) = (self.code.address(slot), self.code.integer(self.zeroing_unit(), 0));
+        let bytes = self.code.integer(I64, self.padded_bytes(len, pitch).into());
+        let left = self.code.declare(I64);
+        self.code.set(left, bytes);
         let top = self.enter_loop();
-        let offset = self.builder.use_var(left);
-        let offset = self.ins().iadd_imm_s(offset, -i64::from(VECTOR_BYTES));
-        self.builder.def_var(left, offset);
-        let address = self.ins().iadd(start, offset);
-        self.ins().store(CHECKED, zero, address, 0);
-        let is_done = self.ins().icmp_imm_u(IntCC::Equal, offset, 0);
+        let offset = self.code.get(left);
+        let offset = self.code.add_imm(offset, -i64::from(self.code.bytes_of(zero)));
+        self.code.set(left, offset);
+        let address = self.code.add(start, offset);
+        self.code.store(zero, address, 0);
+        let is_done = self.code.ucmp_imm(CompareOp::Eq, offset, 0);
         self.continue_if(is_done, top);
-        self.builder.seal_block(top);
     }
 
     pub(super) fn registers_of(&self, variable: Variable) -> Vec<Register> {
-        let registers = |storage: &Storage| match &storage.placement {
-            Placement::Registers(registers) => registers.clone(),
-            Placement::Array(_) => Vec::new(),
+        let register = |storage: &Storage| match storage.placement {
+            Placement::Register(register) => Some(register),
+            Placement::Array(_) => None,
         };
-        self.variables[variable].iter().flat_map(registers).collect()
+        self.variables[variable].iter().filter_map(register).collect()
     }
 
     pub(super) fn get(&mut self, variable: Variable, index: Option<Operand>) -> Components {
         let components = self.variables[variable].clone();
         let read = |storage: Storage| match (&storage.placement, index) {
-            (Placement::Registers(registers), _) => self.read_registers(&storage, registers),
+            (&Placement::Register(register), _) => self.read_register(&storage, register),
             (&Placement::Array(array), index) => {
                 self.read_array(&storage, array, index.expect("an array takes an index"))
             }
@@ -144,12 +133,12 @@ impl Emitter<'_> {
             self.variables[variable].clone().into_iter().zip(self.components(value))
         {
             match &storage.placement {
-                Placement::Registers(registers) => {
+                &Placement::Register(register) => {
                     if is_masked {
-                        let old = self.read_registers(&storage, registers);
+                        let old = self.read_register(&storage, register);
                         value = self.keep_inactive(&value, &old);
                     }
-                    self.write_registers(&storage, registers, &value);
+                    self.write_register(&storage, register, &value);
                 }
                 &Placement::Array(array) => {
                     self.write_array(
@@ -169,37 +158,33 @@ impl Emitter<'_> {
         self.blend(&active, new, old)
     }
 
-    fn read_registers(&mut self, storage: &Storage, registers: &[Register]) -> Lanes {
-        let parts: super::lanes::Parts =
-            registers.iter().map(|&register| self.builder.use_var(register)).collect();
+    fn read_register(&mut self, storage: &Storage, register: Register) -> Lanes {
+        let value = self.code.get(register);
         let form = match storage.shape {
-            Shape::Affine(stride) => Form::Affine { base: parts[0], stride },
-            Shape::Varying if storage.scalar == Scalar::Bool => Form::Bits(parts[0]),
-            Shape::Varying => Form::Vectors(parts),
+            Shape::Affine(stride) => Form::Affine { base: value, stride },
+            Shape::Varying if storage.scalar == Scalar::Bool => Form::Bits(value),
+            Shape::Varying => Form::Vector(value),
         };
         Lanes { scalar: storage.scalar, form }
     }
 
-    fn write_registers(&mut self, storage: &Storage, registers: &[Register], value: &Lanes) {
-        let parts = match (storage.shape, &value.form) {
-            (Shape::Affine(_), Form::Affine { base, .. }) => [*base][..].into(),
+    fn write_register(&mut self, storage: &Storage, register: Register, lanes: &Lanes) {
+        let value = match (storage.shape, &lanes.form) {
+            (Shape::Affine(_), &Form::Affine { base, .. }) => base,
             (Shape::Affine(_), _) => {
                 unreachable!("a variable is affine only if all its values are")
             }
-            (Shape::Varying, _) if storage.scalar == Scalar::Bool => [self.bits(value)][..].into(),
-            (Shape::Varying, _) => self.vectors(value),
+            (Shape::Varying, _) if storage.scalar == Scalar::Bool => self.bits(lanes),
+            (Shape::Varying, _) => self.vector(lanes),
         };
-        registers
-            .iter()
-            .zip(parts)
-            .for_each(|(&register, part)| self.builder.def_var(register, part));
+        self.code.set(register, value);
     }
 
     fn read_array(&mut self, storage: &Storage, array: Array, index: Operand) -> Lanes {
         let (scalar, index) = (storage.scalar, self.lanes(index));
         if let (Shape::Varying, Some(position)) = (storage.shape, index.as_uniform()) {
             let address = self.array_element(array, index.scalar, position);
-            return self.load_vectors(scalar, address);
+            return self.load_vector(scalar, address);
         }
         let [element] = self.map_lanes(std::slice::from_ref(&index), [scalar], |this, values| {
             let address = this.array_element(array, index.scalar, values[0]);
@@ -207,7 +192,7 @@ impl Emitter<'_> {
                 let lane = this.current_lane();
                 return [this.load_element(scalar, address, lane)];
             }
-            [this.ins().load(scalar_type(scalar), CHECKED, address, 0)]
+            [this.code.load(scalar_type(scalar), address, 0)]
         });
         element
     }
@@ -234,47 +219,36 @@ impl Emitter<'_> {
         };
         let address = self.array_element(array, index.scalar, position);
         if let (Shape::UNIFORM, Some(value)) = (storage.shape, value.as_uniform()) {
-            self.ins().store(CHECKED, value, address, 0);
+            self.code.store(value, address, 0);
             return;
         }
         if is_masked {
-            let old = self.load_vectors(storage.scalar, address);
+            let old = self.load_vector(storage.scalar, address);
             value = self.keep_inactive(&value, &old);
         }
-        self.store_vectors(&value, address);
+        self.store_vector(&value, address);
     }
 
     fn array_element(&mut self, array: Array, index_type: Scalar, index: Value) -> Value {
         let position = match self
-            .known_integer(index)
+            .code
+            .known(index)
             .filter(|&known| index_type == Scalar::Usize && known < array.len.into())
         {
             Some(_) => index,
             None => {
-                let len = self.integer(I64, array.len.into());
+                let len = self.code.integer(I64, array.len.into());
                 self.checked_position(index_type, index, len)
             }
         };
-        let (start, offset) = (
-            self.ins().stack_addr(I64, array.slot, 0),
-            self.ins().imul_imm_u(position, i64::from(array.pitch)),
-        );
-        self.ins().iadd(start, offset)
-    }
-
-    fn known_integer(&self, value: Value) -> Option<u64> {
-        let dfg = &self.builder.func.dfg;
-        match dfg.insts[dfg.value_def(value).inst()?] {
-            cranelift_codegen::ir::InstructionData::UnaryImm { opcode: Opcode::Iconst, imm } => {
-                Some(imm.bits() as u64)
-            }
-            _ => None,
-        }
+        let (start, offset) =
+            (self.code.address(array.slot), self.code.mul_imm(position, i64::from(array.pitch)));
+        self.code.add(start, offset)
     }
 
     fn checked_position(&mut self, index_type: Scalar, index: Value, len: Value) -> Value {
-        let position = self.resize(index, I64, index_type.is_signed());
-        let fits = self.ins().icmp(IntCC::UnsignedLessThan, position, len);
+        let position = self.code.cast(index, I64, index_type.is_signed());
+        let fits = self.code.ucmp(CompareOp::Lt, position, len);
         self.require(fits, Request::ArrayIndexFault(index_type), &[index, len]);
         position
     }

@@ -5,17 +5,16 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{Block, InstBuilder, StackSlot, Type, Value};
-use cranelift_frontend::Variable as Register;
-use pto_ir::ir::{Entity, Label, Opcode, Operand, Scalar, Space, Statement, StatementKind};
+use pto_ir::ir::{
+    CompareOp, Entity, Label, Opcode, Operand, Scalar, Space, Statement, StatementKind,
+};
 
-use super::lanes::{Lanes, stack_slot};
-use super::{CHECKED, Emitter};
+use super::Emitter;
+use super::forms::Lanes;
 use crate::abi::{Frame, Request};
 use crate::analysis::{Buffer, MAX_PERIOD, Period, Watch};
 use crate::device::{Bearing, TraceEvent};
+use crate::lanes::{Block, I32, I64, Register, Slot, Type, Value};
 
 /// The device hears of a loop that writes only after so many rounds, since most end sooner.
 const FIRST_DELAY: i64 = 4;
@@ -31,19 +30,19 @@ pub(super) struct Watched<'a> {
     /// The state, and then the steps left and the count of effects.
     tracked: Vec<Tracked>,
     /// The iterations since the loop was last at its checkpoint.
-    age: Slot,
-    silent_rounds: Slot,
-    delay: Slot,
+    age: Local,
+    silent_rounds: Local,
+    delay: Local,
 }
 
 /// A variable on the stack, where it takes no register from the loop's own work.
 #[derive(Clone, Copy)]
-struct Slot(StackSlot, Type);
+struct Local(Slot, Type);
 
 #[derive(Clone, Copy)]
 struct Tracked {
     register: Register,
-    checkpoint: Slot,
+    checkpoint: Local,
     at_top: Value,
 }
 
@@ -59,12 +58,12 @@ impl<'a> Emitter<'a> {
             return;
         }
         let amount = match only_if {
-            Some(condition) => self.ins().uextend(I64, condition),
-            None => self.integer(I64, 1),
+            Some(condition) => self.code.cast(condition, I64, false),
+            None => self.code.integer(I64, 1),
         };
-        let before = self.builder.use_var(self.effects);
-        let after = self.ins().iadd(before, amount);
-        self.builder.def_var(self.effects, after);
+        let before = self.code.get(self.effects);
+        let after = self.code.add(before, amount);
+        self.code.set(self.effects, after);
     }
 
     /// Notes what a loop may be waiting for, for the report of a hang.
@@ -72,10 +71,13 @@ impl<'a> Emitter<'a> {
         if self.watched.is_empty() {
             return;
         }
-        let (frame, element, offset) =
-            (self.frame, self.integer(I64, element as i64), offset_of!(Frame<'_>, polled) as i32);
-        self.ins().store(CHECKED, address, frame, offset);
-        self.ins().store(CHECKED, element, frame, offset + 8);
+        let (frame, element, offset) = (
+            self.frame,
+            self.code.integer(I64, element as i64),
+            offset_of!(Frame<'_>, polled) as u32,
+        );
+        self.code.store(address, frame, offset);
+        self.code.store(element, frame, offset + 8);
     }
 
     /// Whether the loop is too tight, and too seldom a wait, to be watched in every iteration.
@@ -102,18 +104,18 @@ impl<'a> Emitter<'a> {
         registers.push(self.active);
         registers.extend([self.steps_left, self.effects].into_iter().filter(|_| watch.polls));
         let checkpoints = Vec::from_iter(registers.iter().map(|&register| {
-            let value = self.builder.use_var(register);
+            let value = self.code.get(register);
             self.new_slot(value)
         }));
         let [age, silent_rounds, delay] = [0, 0, FIRST_DELAY].map(|start| {
-            let start = self.integer(I64, start);
+            let start = self.code.integer(I64, start);
             self.new_slot(start)
         });
         let top = self.enter_loop();
         let track = |(register, checkpoint)| Tracked {
             register,
             checkpoint,
-            at_top: self.builder.use_var(register),
+            at_top: self.code.get(register),
         };
         let tracked = registers.into_iter().zip(checkpoints).map(track).collect();
         let depth = self.scopes.len() - 1;
@@ -141,29 +143,31 @@ impl<'a> Emitter<'a> {
         top
     }
 
-    fn new_slot(&mut self, value: Value) -> Slot {
-        let ty = self.type_of(value);
-        let slot = Slot(stack_slot(&mut self.builder, ty.bytes()), ty);
+    fn new_slot(&mut self, value: Value) -> Local {
+        let slot =
+            Local(self.code.create_slot(self.code.bytes_of(value)), self.code.type_of(value));
         self.save(slot, value);
         slot
     }
 
-    fn save(&mut self, Slot(slot, _): Slot, value: Value) {
-        self.ins().stack_store(I64, value, slot, 0);
+    fn save(&mut self, Local(slot, _): Local, value: Value) {
+        let address = self.code.address(slot);
+        self.code.store(value, address, 0);
     }
 
-    fn saved(&mut self, Slot(slot, ty): Slot) -> Value {
-        self.ins().stack_load(I64, ty, slot, 0)
+    fn saved(&mut self, Local(slot, ty): Local) -> Value {
+        let address = self.code.address(slot);
+        self.code.load(ty, address, 0)
     }
 
-    fn set_count(&mut self, slot: Slot, count: i64) {
-        let count = self.integer(I64, count);
+    fn set_count(&mut self, slot: Local, count: i64) {
+        let count = self.code.integer(I64, count);
         self.save(slot, count);
     }
 
-    fn add_to_count(&mut self, slot: Slot, amount: i64) -> Value {
+    fn add_to_count(&mut self, slot: Local, amount: i64) -> Value {
         let before = self.saved(slot);
-        let after = self.ins().iadd_imm_s(before, amount);
+        let after = self.code.add_imm(before, amount);
         self.save(slot, after);
         after
     }
@@ -173,7 +177,7 @@ impl<'a> Emitter<'a> {
         let Some(watched) = self.watched.pop_if(|watched| watched.label == label) else { return };
         let (polls, tracked) = (watched.watch.polls, &watched.tracked[..]);
         let state = &tracked[..tracked.len() - if polls { 2 } else { 0 }];
-        let [repeated, onwards] = [(); 2].map(|()| self.builder.create_block());
+        let [repeated, onwards] = [(); 2].map(|()| self.code.create_block());
 
         let moved = self.go_on_if_same(state, |this, part| this.saved(part.checkpoint));
         let period = watched.watch.period;
@@ -189,9 +193,9 @@ impl<'a> Emitter<'a> {
             self.jump_and_enter(repeated, moved);
         }
         let age = self.add_to_count(watched.age, 1);
-        let is_young = self.ins().icmp_imm_u(IntCC::UnsignedLessThan, age, MAX_PERIOD as i64);
+        let is_young = self.code.ucmp_imm(CompareOp::Lt, age, MAX_PERIOD as i64);
         self.unless(is_young, |this| {
-            this.move_checkpoint(&watched, |this, part| this.builder.use_var(part.register));
+            this.move_checkpoint(&watched, |this, part| this.code.get(part.register));
             watched.plain_top.inspect(|&plain_top| this.jump_away(plain_top));
         });
         self.jump_and_enter(onwards, repeated);
@@ -201,16 +205,16 @@ impl<'a> Emitter<'a> {
     }
 
     /// Whether a whole number of periods will have passed with this iteration.
-    fn is_period_over(&mut self, period: Period, age: Slot) -> Value {
-        let (age, mut length) = (self.saved(age), self.integer(I64, period.factor as i64));
+    fn is_period_over(&mut self, period: Period, age: Local) -> Value {
+        let (age, mut length) = (self.saved(age), self.code.integer(I64, period.factor as i64));
         if period.is_per_pe {
             let pes = self.frame_field(I32, offset_of!(Frame<'_>, invocation.geometry.pe_count));
-            let pes = self.ins().uextend(I64, pes);
-            length = self.ins().imul(length, pes);
+            let pes = self.code.cast(pes, I64, false);
+            length = self.code.mul(length, pes);
         }
-        let iterations = self.ins().iadd_imm_u(age, 1);
-        let excess = self.ins().urem(iterations, length);
-        self.ins().icmp_imm_u(IntCC::Equal, excess, 0)
+        let iterations = self.code.add_imm(age, 1);
+        let excess = self.code.urem(iterations, length);
+        self.code.ucmp_imm(CompareOp::Eq, excess, 0)
     }
 
     /// Returns the block that control goes to if some part of the state is not what it was `before`.
@@ -219,9 +223,9 @@ impl<'a> Emitter<'a> {
         state: &[Tracked],
         before: impl Fn(&mut Self, Tracked) -> Value,
     ) -> Block {
-        let moved = self.builder.create_block();
+        let moved = self.code.create_block();
         for &part in state {
-            let (before, now) = (before(self, part), self.builder.use_var(part.register));
+            let (before, now) = (before(self, part), self.code.get(part.register));
             let is_same = self.same_bits(before, now);
             self.continue_if(is_same, moved);
         }
@@ -243,20 +247,20 @@ impl<'a> Emitter<'a> {
     fn end_round(&mut self, watched: &Watched<'_>, onwards: Block) {
         self.set_count(watched.age, 0);
         let delay = self.add_to_count(watched.delay, -1);
-        let mut is_due = self.ins().icmp_imm_s(IntCC::SignedLessThanOrEqual, delay, 0);
-        let (mut silent_rounds, mut steps_before) = (self.integer(I64, 0), None);
+        let zero = self.code.integer(I64, 0);
+        let mut is_due = self.code.compare(CompareOp::Le, true, delay, zero);
+        let (mut silent_rounds, mut steps_before) = (zero, None);
         if let (true, &[.., steps, effects]) = (watched.watch.polls, &watched.tracked[..]) {
             let [steps, effects] = [steps, effects].map(|part| {
-                let (before, now) =
-                    (self.saved(part.checkpoint), self.builder.use_var(part.register));
+                let (before, now) = (self.saved(part.checkpoint), self.code.get(part.register));
                 self.save(part.checkpoint, now);
                 [before, now]
             });
             let is_silent = self.same_bits(effects[0], effects[1]);
             let one_more = self.add_to_count(watched.silent_rounds, 1);
-            silent_rounds = self.ins().select(is_silent, one_more, silent_rounds);
+            silent_rounds = self.code.select(is_silent, one_more, silent_rounds);
             self.save(watched.silent_rounds, silent_rounds);
-            (is_due, steps_before) = (self.ins().bor(is_due, is_silent), Some(steps[0]));
+            (is_due, steps_before) = (self.code.or(is_due, is_silent), Some(steps[0]));
         }
         self.continue_if(is_due, onwards);
         if !watched.watch.polls {
@@ -265,27 +269,27 @@ impl<'a> Emitter<'a> {
         self.request_preserving_registers(Request::Repeat(number(watched.label)), &[silent_rounds]);
         let delay = self.reply(Scalar::U64, 0);
         // The rounds that write after a silent wait are most likely the work that it was for.
-        let first_delay = self.integer(I64, FIRST_DELAY);
-        let next_delay = self.ins().select(silent_rounds, first_delay, delay);
+        let first_delay = self.code.integer(I64, FIRST_DELAY);
+        let next_delay = self.code.select(silent_rounds, first_delay, delay);
         self.save(watched.delay, next_delay);
         if let Some(plain_top) = watched.plain_top {
-            let is_soon = self.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, delay, 1);
+            let is_soon = self.code.ucmp_imm(CompareOp::Le, delay, 1);
             self.continue_if(is_soon, plain_top);
         }
-        let is_waiting = self.ins().icmp_imm_u(IntCC::Equal, delay, 0);
+        let is_waiting = self.code.ucmp_imm(CompareOp::Eq, delay, 0);
         self.continue_if(is_waiting, onwards);
         self.mark_cold();
         // Waiting is free, even if it takes inner loops.
         if let (Some(before), &[.., steps, _]) = (steps_before, &watched.tracked[..]) {
-            self.builder.def_var(steps.register, before);
+            self.code.set(steps.register, before);
             self.save(steps.checkpoint, before);
         }
     }
 
     fn if_traced(&mut self, label: Label, report: impl FnOnce(&mut Self)) {
         let frame = self.frame;
-        let traced = self.ins().load(I32, CHECKED, frame, offset_of!(Frame<'_>, traced) as i32);
-        let is_other = self.ins().icmp_imm_u(IntCC::NotEqual, traced, i64::from(number(label)));
+        let traced = self.code.load(I32, frame, offset_of!(Frame<'_>, traced) as u32);
+        let is_other = self.code.ucmp_imm(CompareOp::Ne, traced, i64::from(number(label)));
         self.unless(is_other, report);
     }
 

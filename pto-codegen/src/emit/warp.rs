@@ -1,23 +1,23 @@
 //! Votes, shuffles and reductions. A function that has any runs a whole warp as one group.
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{InstBuilder, Value};
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::{BinaryOp, Constant, Opcode, Operand, Reduction, Scalar, Shuffle, Vote};
+use pto_ir::ir::{
+    BinaryOp, CompareOp, Constant, Opcode, Operand, Reduction, Scalar, Shuffle, Vote,
+};
 
 use super::Emitter;
-use super::lanes::{Lanes, Parts, vector_type};
+use super::forms::{Form, Lanes};
+use crate::lanes::{I32, Op, Value};
 
 impl Emitter<'_> {
     pub(super) fn vote(&mut self, vote: Vote, predicate: Operand) -> Lanes {
         let (predicate, active) = (self.lanes(predicate), self.active_bits());
         let bits = self.bits(&predicate);
-        let ballot = self.ins().band(bits, active);
+        let ballot = self.code.and(bits, active);
         let outcome = match vote {
             Vote::Ballot => return Lanes::uniform(Scalar::U32, ballot),
-            Vote::All => self.ins().icmp(IntCC::Equal, ballot, active),
-            Vote::Any => self.ins().icmp_imm_u(IntCC::NotEqual, ballot, 0),
+            Vote::All => self.code.ucmp(CompareOp::Eq, ballot, active),
+            Vote::Any => self.code.ucmp_imm(CompareOp::Ne, ballot, 0),
         };
         Lanes::uniform(Scalar::Bool, outcome)
     }
@@ -28,32 +28,46 @@ impl Emitter<'_> {
         if inputs.iter().all(|input| input.as_uniform().is_some()) {
             return inputs.swap_remove(0);
         }
-        // As vectors it is spilled to the first scratch area, where any lane can be read.
-        inputs[0] = Lanes::vectors(scalar, self.vectors(&inputs[0]));
-        let [shuffled] = self.each_lane(&inputs, [scalar], |this, values| {
-            let (source, area) =
-                (this.source_lane(shuffle, values[1], values[2]), this.scratch_area(0));
-            [this.load_element(scalar, area, source)]
-        });
-        shuffled
+        let own = Lanes {
+            scalar: Scalar::U32,
+            form: Form::Affine { base: self.code.integer(I32, 0), stride: 1 },
+        };
+        let [own, selector, width] = [&own, &inputs[1], &inputs[2]].map(|lanes| self.vector(lanes));
+        let (sources, x) =
+            (self.source_lane(shuffle, own, selector, width), self.elements(&inputs[0]));
+        let area = self.scratch_area(0);
+        let shuffled = self.code.value(Op::Shuffle, &[x, sources, area], self.code.type_of(x));
+        self.lanes_of_elements(scalar, shuffled)
     }
 
-    pub(super) fn source_lane(&mut self, shuffle: Shuffle, selector: Value, width: Value) -> Value {
-        let (lane, last) = (self.current_lane(), self.ins().iadd_imm_s(width, -1));
-        let (segment, offset) = (self.ins().band_not(lane, last), self.ins().band(lane, last));
+    /// In a loop over lanes: the lane that this one reads, given its selector and its width.
+    pub(super) fn own_source_lane(&mut self, shuffle: Shuffle, values: &[Value]) -> Value {
+        let lane = self.current_lane();
+        self.source_lane(shuffle, lane, values[0], values[1])
+    }
+
+    fn source_lane(
+        &mut self,
+        shuffle: Shuffle,
+        lane: Value,
+        selector: Value,
+        width: Value,
+    ) -> Value {
+        let last = self.code.add_imm(width, -1);
+        let (segment, offset) = (self.code.and_not(lane, last), self.code.and(lane, last));
         let (source, room) = match shuffle {
             Shuffle::Index => {
-                let offset = self.ins().band(selector, last);
-                (self.ins().bor(segment, offset), self.integer(I32, -1))
+                let offset = self.code.and(selector, last);
+                (self.code.or(segment, offset), self.code.integer(self.code.type_of(lane), -1))
             }
-            Shuffle::Up => (self.ins().isub(lane, selector), offset),
-            Shuffle::Down => (self.ins().iadd(lane, selector), self.ins().isub(last, offset)),
-            Shuffle::Xor => (self.ins().bxor(lane, selector), last),
+            Shuffle::Up => (self.code.sub(lane, selector), offset),
+            Shuffle::Down => (self.code.add(lane, selector), self.code.sub(last, offset)),
+            Shuffle::Xor => (self.code.xor(lane, selector), last),
         };
-        let exists = self.ins().icmp(IntCC::UnsignedLessThanOrEqual, selector, room);
-        let source = self.ins().select(exists, source, lane);
+        let exists = self.code.ucmp(CompareOp::Le, selector, room);
+        let source = self.code.select(exists, source, lane);
         // Hand-written IR may give any width.
-        self.ins().band_imm_u(source, i64::from(WARP_SIZE - 1))
+        self.code.and_imm(source, i64::from(WARP_SIZE - 1))
     }
 
     pub(super) fn reduce(&mut self, reduction: Reduction, value: Operand) -> Lanes {
@@ -70,18 +84,13 @@ impl Emitter<'_> {
         };
         let (neutral, active) = (self.lanes(neutral.into()), Lanes::bits(self.active_bits()));
         let contributions = self.blend(&active, &value, &neutral);
-        let combine = |this: &mut Self, x, y| {
-            this.common(Opcode::Binary(op), scalar, &[x, y]).expect("reductions take native types")
-        };
-        let mut parts = self.vectors(&contributions);
-        while parts.len() > 1 {
-            parts = parts.chunks(2).map(|pair| combine(self, pair[0], pair[1])).collect::<Parts>();
-        }
-        let total = [8, 4].into_iter().fold(parts[0], |total, distance| {
-            let others =
-                self.pick_bytes(vector_type(scalar), [total, total], |byte| byte ^ distance);
-            combine(self, total, others)
-        });
-        Lanes::uniform(scalar, self.ins().extractlane(total, 0))
+        // This order fixes the bits of a sum of floats, whatever the host's vectors.
+        let total =
+            [4, 8, 16, 2, 1].into_iter().fold(self.vector(&contributions), |total, distance| {
+                let others = self.code.permute(total, |lane| lane ^ distance);
+                self.common(Opcode::Binary(op), scalar, &[total, others])
+                    .expect("reductions take native types")
+            });
+        Lanes::uniform(scalar, self.code.first_lane(total))
     }
 }

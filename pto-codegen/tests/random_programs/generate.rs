@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use pto_ir::ir::{CompareOp, Constant, Scalar};
 
-pub(crate) const INPUT_LEN: usize = 128;
+pub(crate) const INPUT_LEN: usize = 512;
 pub(crate) const OUTPUTS_PER_THREAD: usize = 16;
 const VARIABLES: usize = 8;
 const ARRAY_LEN: usize = 4;
@@ -116,7 +116,7 @@ impl Generator<'_> {
             .map(|value| value.0.clone())
             .collect();
         let variables: Vec<_> = (0..VARIABLES).filter(|&n| self.variables[n] == scalar).collect();
-        let operation = match self.random.u8(..if depth == 0 { 4 } else { 12 }) {
+        let operation = match self.random.u8(..if depth == 0 { 4 } else { 15 }) {
             0 if scalar != Scalar::Bool => return self.constant(scalar),
             1 if !known.is_empty() => return self.random.choice(known).unwrap(),
             2 if !variables.is_empty() => {
@@ -142,9 +142,24 @@ impl Generator<'_> {
                 format!("get $array[{}]", self.index(ARRAY_LEN, depth - 1))
             }
             8 if scalar.is_integer() => {
-                let (op, divisor) =
-                    (self.random.choice(["div", "rem"]).unwrap(), self.random.u8(1..9));
-                format!("{op} {}, {divisor}_{scalar}", self.expression(scalar, depth - 1))
+                let op = self.random.choice(["div", "rem"]).unwrap();
+                let divisor = match self.random.u8(..4) {
+                    0 => self.define(scalar, "cast %threads".into()),
+                    1 => format!("{}_{scalar}", self.random.choice([16, 32, 64, 96]).unwrap()),
+                    _ => format!("{}_{scalar}", self.random.u8(1..9)),
+                };
+                format!("{op} {}, {divisor}", self.expression(scalar, depth - 1))
+            }
+            // These keep the lanes of a group together, or do not.
+            9 if scalar.is_integer() => {
+                let op = self.random.choice(["and", "or", "xor", "add", "mul"]).unwrap();
+                let number = self.random.choice([2, 3, 16, 31, 32, 63, 64, 96]).unwrap();
+                format!("{op} {}, {number}_{scalar}", self.expression(scalar, depth - 1))
+            }
+            10 if scalar == Scalar::U32 => {
+                let stride = self.random.u8(1..6);
+                let index = self.define(scalar, format!("mul %thread, {stride}_u32"));
+                format!("pto.mem.load %input, {index}")
             }
             _ => {
                 let ops = [

@@ -1,30 +1,38 @@
-//! Seeded random programs: each must survive the text round trip, and at every lane width must
-//! compute what a thread-by-thread interpreter does.
+//! Seeded random programs: each must survive the text round trip, and at every lane width and on
+//! both tiers must compute what a thread-by-thread interpreter does.
 
 #![expect(unsafe_code, reason = "runs generated code without the runtime")]
 
 mod generate;
 mod interpret;
 #[cfg(target_arch = "x86_64")]
-mod old_processors;
+mod processors;
 
 use pto_codegen::{
     Caller, Device, ElementCall, ElementReply, Fault, Geometry, Invocation, LANE_WIDTHS, Listings,
-    Observation, Program, Repetition, Stop, TraceEvent, TransferCall, Variant, Verdict,
+    Observation, Probes, Program, Repetition, Stop, TraceEvent, TransferCall, Variant, Verdict,
 };
 use pto_ir::chip::Target;
 use pto_ir::ir::{Entity, FunctionId, Module, OutputStream, SyncOp};
+use pto_math::{Accuracy, InstructionSet};
 
 use crate::generate::{INPUT_LEN, OUTPUTS_PER_THREAD};
 
 /// Set `PTO_TEST_PROGRAMS` for a longer search.
 const DEFAULT_PROGRAMS: u64 = 50;
 
-/// The programs never fault and never call out.
-struct NoDevice;
+/// The programs call out only to report a fault.
+#[derive(Default)]
+struct Faults(Vec<String>);
 
-impl Device for NoDevice {
-    fn fault(&mut self, _: Caller<'_>, _: Fault<'_>) -> Stop {
+impl Device for Faults {
+    fn fault(&mut self, caller: Caller<'_>, fault: Fault<'_>) -> Stop {
+        let index = if let Fault::Index { index, .. } = fault { Some(index) } else { None };
+        let kind = std::mem::discriminant(&fault);
+        self.0.push(format!(
+            "{kind:?} {index:?} in thread {} at site {}",
+            caller.thread, caller.site
+        ));
         Stop
     }
 
@@ -90,25 +98,55 @@ impl Device for NoDevice {
     }
 }
 
-/// `extensions` limits the instruction set. Without it, the code uses all that the host has.
+/// What makes a program's code.
+#[derive(Clone, Copy, Debug)]
+enum Tier<'a> {
+    /// With only these extensions, or with all that the host has.
+    Cranelift(Option<&'a [&'a str]>),
+    Rustc(InstructionSet),
+}
+
+/// The second tier, on each instruction set that the host has.
+fn second_tiers() -> impl Iterator<Item = Tier<'static>> {
+    InstructionSet::ALL
+        .into_iter()
+        .skip(1)
+        .filter(|&set| set <= InstructionSet::host())
+        .map(Tier::Rustc)
+}
+
+/// The output, or the fault. Its thread and what had been stored until then are part of it.
+type Outcome = Result<Vec<u64>, (Vec<String>, Vec<u64>)>;
+
 fn run(
     module: &pto_ir::Verified,
-    extensions: Option<&[&str]>,
+    tier: Tier<'_>,
     width: u32,
     threads: u32,
     input: &[u32],
-) -> Option<Vec<u64>> {
+) -> Outcome {
     let lowered = pto_ir::lower(module, Target::Ascend950, 0).unwrap();
     let geometry =
         Geometry { pe: 0, pe_count: 3, grid: [1; 3], block: [0; 3], threads: [threads, 1, 1] };
-    let variant =
-        Variant::of_launch(geometry.grid, geometry.threads, Some(width), pto_codegen::Probes::None);
-    let program = match extensions {
-        Some(extensions) => {
+    let variant = Variant::of_launch(
+        geometry.grid,
+        geometry.threads,
+        Some(width),
+        Probes::None,
+        Accuracy::Exact,
+    );
+    let program = match tier {
+        Tier::Cranelift(Some(extensions)) => {
             Program::compile_with_extensions(&lowered, variant, extensions).unwrap()
         }
-        None => Program::compile(&lowered, variant, &mut Listings::default()).unwrap(),
+        _ => Program::compile(&lowered, variant, &mut Listings::default()).unwrap(),
     };
+    if let Tier::Rustc(instructions) = tier {
+        program.optimize(instructions);
+        if let Some(Err(why)) = program.second_tier() {
+            panic!("{why}\n{}", program.source(instructions).unwrap_or_default());
+        }
+    }
     let mut output = vec![0; threads as usize * OUTPUTS_PER_THREAD];
     let arguments = [
         input.as_ptr() as u64,
@@ -126,35 +164,70 @@ fn run(
         arguments,
         ub,
     };
+    let mut device = Faults::default();
     // SAFETY: the arguments are the two buffers that every program takes, and none uses UB.
-    unsafe { program.run(FunctionId::new(0), &invocation, &mut NoDevice) }.ok().map(|_| output)
+    match unsafe { program.run(FunctionId::new(0), &invocation, &mut device) } {
+        Ok(_) => Ok(output),
+        Err(Stop) => Err((device.0, output)),
+    }
 }
 
 fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("PTO_TEST_PROGRAMS").map_or(DEFAULT_PROGRAMS, |count| count.parse().unwrap())
 }
 
+/// A program, its threads and its input.
+fn case(seed: u64) -> (String, u32, Vec<u32>) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let text = generate::program(&mut random);
+    let threads = if random.u8(..3) == 0 { 64 } else { random.u32(33..=80) };
+    (text, threads, (0..INPUT_LEN).map(|_| random.u32(..) >> random.u32(..32)).collect())
+}
+
+fn assert_agrees(seed: u64, tier: Tier<'_>, width: u32) {
+    let (text, threads, input) = case(seed);
+    let agrees = |text: &str| {
+        let module = pto_ir::verify(text.parse().ok()?).ok()?;
+        let expected = interpret::run(module.kernel(), threads, &input)?;
+        Some(run(&module, tier, width, threads, &input) == Ok(expected))
+    };
+    let fails = |text: &str| agrees(text) == Some(false);
+    assert!(
+        agrees(&text).unwrap(),
+        "seed {seed}, {tier:?}, {width} lanes, {threads} threads:\n{}",
+        shrink(&text, fails)
+    );
+}
+
 #[test]
 fn every_width_agrees_with_the_interpreter() {
     for seed in seeds() {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let text = generate::program(&mut random);
-        let threads = random.u32(33..=80);
-        let input: Vec<_> = (0..INPUT_LEN).map(|_| random.u32(..) >> random.u32(..32)).collect();
-        for width in LANE_WIDTHS {
-            let agrees = |text: &str| {
-                let module = pto_ir::verify(text.parse().ok()?).ok()?;
-                let expected = interpret::run(module.kernel(), threads, &input)?;
-                Some(run(&module, None, width, threads, &input) == Some(expected))
-            };
-            let fails = |text: &str| agrees(text) == Some(false);
-            assert!(
-                agrees(&text).unwrap(),
-                "seed {seed}, {width} lanes:\n{}",
-                shrink(&text, fails)
-            );
-        }
+        LANE_WIDTHS.into_iter().for_each(|width| assert_agrees(seed, Tier::Cranelift(None), width));
     }
+}
+
+/// Each takes a run of `rustc`, so there are fewer, and each has one width.
+#[test]
+fn the_second_tier_agrees_with_the_interpreter() {
+    for seed in seeds().step_by(3) {
+        second_tiers()
+            .for_each(|tier| assert_agrees(seed, tier, [32, 16, 32, 8, 32][seed as usize % 5]));
+    }
+}
+
+#[test]
+fn both_tiers_stop_at_the_same_fault() {
+    let mut faults = 0;
+    for seed in seeds().step_by(6) {
+        let (text, threads, input) = case(seed);
+        let module = pto_ir::verify(text.parse().unwrap()).unwrap();
+        let outcomes = |tier| [40, 90].map(|len| run(&module, tier, 32, threads, &input[..len]));
+        let expected = outcomes(Tier::Cranelift(None));
+        faults += expected.iter().filter(|outcome| outcome.is_err()).count();
+        second_tiers()
+            .for_each(|tier| assert_eq!(outcomes(tier), expected, "seed {seed}, {tier:?}"));
+    }
+    assert!(faults > 0);
 }
 
 /// Removes lines, and whole constructs, for as long as the program still `fails`.

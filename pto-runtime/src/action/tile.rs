@@ -4,6 +4,7 @@ use pto_ir::ir::{
     Collective, CompareOp, Constant, Intrinsic, Line, Reach, ReduceOp, Role, RoundMode, Spread,
     TileBinary, TileOp, TileUnary,
 };
+use pto_math::Accuracy;
 
 use crate::memory::Tensor;
 
@@ -17,12 +18,12 @@ pub(crate) enum Computation {
     /// The source is added to the destination, atomically for each element.
     Add,
     Fill(Constant),
-    Unary(TileUnary),
+    Unary(TileUnary, Accuracy),
     /// The number, if there is one, stands in for the second source.
     Binary(TileBinary, Spread, Option<Constant>),
     Compare(CompareOp, Option<Constant>),
     Convert(RoundMode),
-    Reduce(Line, ReduceOp),
+    Reduce(Line, ReduceOp, Accuracy),
     Expand(Line),
     /// The sources are a mask and two tiles.
     Select,

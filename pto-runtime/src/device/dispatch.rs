@@ -133,13 +133,15 @@ impl Dispatcher<'_> {
         };
         executor.reach(task, core, Milestone::CoreStarts)?;
         while let Some(indices) = launch.claim() {
-            for index in indices.clone().map(|index| index as u32) {
+            let run = |index: u32| {
                 invocation.geometry.block = Geometry::position(launch.geometry.grid, index);
                 executor.reach(task, core, Milestone::BlockStarts(index))?;
                 block.run(task, &invocation)?;
                 close_sessions(task, core, executor)?;
-                executor.reach(task, core, Milestone::BlockEnds)?;
-            }
+                executor.reach(task, core, Milestone::BlockEnds)
+            };
+            let (kernel, mut claimed) = (launch.kernel, indices.clone().map(|index| index as u32));
+            kernel.tiers.measure(&kernel.program, || claimed.try_for_each(run))?;
             if launch.end_blocks(indices.end - indices.start) {
                 executor.end_launch(task, launch);
                 let stream = machine.cards[launch.geometry.pe as usize].stream(launch.stream);

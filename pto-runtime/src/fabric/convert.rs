@@ -1,44 +1,97 @@
 //! `tcvt`, with its rounding modes.
 
+#![expect(unsafe_code, reason = "a saturating cast does not become vector code")]
+
 use std::cmp::Ordering;
 
+use bytemuck::cast_slice_mut;
 use pto_ir::ir::{Constant, RoundMode, Scalar};
 
-pub(super) fn between_floats(xs: Vec<f32>, from: Scalar, to: Scalar, mode: RoundMode) -> Vec<f32> {
-    // Storing the result rounds to the nearest anyway.
-    if from != to && matches!(mode, RoundMode::None | RoundMode::Rint) {
-        return xs;
+use super::numbers::{Working, convert as each};
+use super::rows::{Rows, pieces, with_buffers};
+
+pub(super) fn convert(mode: RoundMode, to: Rows<'_>, from: Rows<'_>) {
+    let (source, target) = (from.element, to.element);
+    let fits_i32 = |integer: Scalar| integer.max_value() <= i32::MAX.into();
+    // Storing a float rounds to the nearest anyway.
+    let is_nearest = matches!(mode, RoundMode::None | RoundMode::Rint);
+    match (source.is_float(), target.is_float()) {
+        (true, true) if source == target => to_whole_numbers(mode, to, from, |x| x),
+        (true, true) if is_nearest || target == Scalar::F32 => by(to, from, |x: f32| x),
+        (true, true) => {
+            by(to, from, |x: f32| to_float(x.into(), |y| y.partial_cmp(&x.into()), target, mode))
+        }
+        (true, false) if fits_i32(target) => {
+            let (least, greatest) = (target.min_value() as f32, target.max_value() as i32);
+            to_whole_numbers(mode, to, from, move |x| saturated(x, least, greatest))
+        }
+        (true, false) => {
+            let [least, greatest] = bounds(target);
+            to_whole_numbers(mode, to, from, move |x| (x as i64).clamp(least, greatest))
+        }
+        // An integer that `f32` rounds is beyond the range of `f16`.
+        (false, true)
+            if is_nearest && fits_i32(source) && (source.size() < 4 || target != Scalar::Bf16) =>
+        {
+            by(to, from, |x: i32| x as f32)
+        }
+        (false, true) => {
+            // Doubling keeps a midpoint's half, and an `f64` could not hold every `i64`.
+            let versus = |x: i64| move |y: f64| Some(((2.0 * y) as i128).cmp(&(2 * i128::from(x))));
+            by(to, from, |x: i64| to_float(x as f64, versus(x), target, mode))
+        }
+        (false, false) => {
+            let [least, greatest] = bounds(target);
+            by(to, from, move |x: i64| x.max(least).min(greatest))
+        }
     }
-    let round = |x: f64| match from == to {
-        true => to_whole(x, mode) as f32,
-        false => to_float(x, |y| y.partial_cmp(&x), to, mode),
-    };
-    xs.into_iter().map(|x| round(x.into())).collect()
 }
 
-pub(super) fn float_to_integer(xs: Vec<f32>, to: Scalar, mode: RoundMode) -> Vec<i64> {
-    between_integers(xs.into_iter().map(|x| to_whole(x.into(), mode) as i64).collect(), to)
+fn bounds(integer: Scalar) -> [i64; 2] {
+    [integer.min_value() as i64, integer.max_value() as i64]
 }
 
-pub(super) fn integer_to_float(xs: Vec<i64>, to: Scalar, mode: RoundMode) -> Vec<f32> {
-    // Doubling keeps a midpoint's half, and an `f64` could not hold every `i64`.
-    let versus = |x: i64| move |y: f64| Some(((2.0 * y) as i128).cmp(&(2 * i128::from(x))));
-    xs.into_iter().map(|x| to_float(x as f64, versus(x), to, mode)).collect()
+/// Widens each element to `X`, and narrows its `function` from `Y`.
+#[inline(always)]
+fn by<X: Working, Y: Working>(to: Rows<'_>, from: Rows<'_>, function: impl Fn(X) -> Y + Copy) {
+    with_buffers(|[xs, ys, _]: [&mut [X]; 3]| {
+        for piece in pieces(to.shape, to.is_contiguous() && from.is_contiguous()) {
+            let (xs, ys) = (&mut xs[..piece.len], &mut cast_slice_mut::<X, Y>(ys)[..piece.len]);
+            from.load(piece, xs);
+            each(xs, ys, function);
+            to.store(piece, ys);
+        }
+    });
 }
 
-pub(super) fn between_integers(xs: Vec<i64>, to: Scalar) -> Vec<i64> {
-    xs.into_iter().map(|x| x.clamp(to.min_value() as i64, to.max_value() as i64)).collect()
+/// A whole number as an integer from `least` to `greatest`. NaN gives 0.
+#[inline(always)]
+fn saturated(x: f32, least: f32, greatest: i32) -> i32 {
+    const GREATEST_I32: f32 = (i32::MAX as f32).next_down();
+    let number = if x.is_nan() { 0.0 } else { x };
+    let raised = if number > least { number } else { least };
+    // SAFETY: the number lies in the range of `i32`.
+    let whole: i32 =
+        unsafe { if raised < GREATEST_I32 { raised } else { GREATEST_I32 }.to_int_unchecked() };
+    if raised > GREATEST_I32 { greatest } else { whole.min(greatest) }
 }
 
-fn to_whole(x: f64, mode: RoundMode) -> f64 {
+#[inline(always)]
+fn to_whole_numbers<Y: Working>(
+    mode: RoundMode,
+    to: Rows<'_>,
+    from: Rows<'_>,
+    finish: impl Fn(f32) -> Y + Copy,
+) {
     match mode {
-        RoundMode::Rint => x.round_ties_even(),
-        RoundMode::Round => x.round(),
-        RoundMode::Floor => x.floor(),
-        RoundMode::Ceil => x.ceil(),
-        RoundMode::Odd if x.floor() % 2.0 == 0.0 => x.ceil(),
-        RoundMode::Odd => x.floor(),
-        RoundMode::None | RoundMode::Trunc => x.trunc(),
+        RoundMode::Rint => by(to, from, move |x: f32| finish(x.round_ties_even())),
+        RoundMode::Round => by(to, from, move |x: f32| finish(x.round())),
+        RoundMode::Floor => by(to, from, move |x: f32| finish(x.floor())),
+        RoundMode::Ceil => by(to, from, move |x: f32| finish(x.ceil())),
+        RoundMode::Odd => by(to, from, move |x: f32| {
+            finish(if x.floor() % 2.0 == 0.0 { x.ceil() } else { x.floor() })
+        }),
+        RoundMode::None | RoundMode::Trunc => by(to, from, move |x: f32| finish(x.trunc())),
     }
 }
 

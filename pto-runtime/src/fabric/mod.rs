@@ -4,12 +4,16 @@
 //! shares none is reached through the transport, and only `access` knows the difference.
 
 mod access;
-mod arithmetic;
 mod convert;
+mod elementwise;
+mod halves;
 mod numbers;
 mod product;
+mod reduce;
+mod rows;
 mod team;
 mod tile;
+mod transpose;
 
 pub(crate) use self::access::{apply, deliver, may_change};
 pub(crate) use self::team::{collect, store};

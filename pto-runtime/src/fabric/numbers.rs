@@ -1,122 +1,187 @@
-//! Tiles compute in `f32` or `i64`, and round or wrap as they store the result.
+//! Tiles compute in `f32`, `i32` or `i64`, and round or wrap as they store the result.
 
-#![expect(
-    unsafe_code,
-    reason = "calls code that was compiled for AVX2 once the host is known to have it"
-)]
+use std::array::from_fn;
+use std::cell::Cell;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use half::slice::HalfFloatSliceExt;
 use pto_ir::ir::{Constant, Scalar, TileBinary, TileUnary};
-use pto_ir::lang::{bf16, f16};
+use pto_ir::lang::bf16;
+use pto_math::{Accuracy, Elementary, vectorised};
 
-/// Runs `work`, whose loops are inlined here, with the host's widest common vectors.
-#[inline(always)]
-pub(super) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    if std::arch::is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        // SAFETY: the host has AVX2.
-        return unsafe { with_avx2(work) };
-    }
-    work()
+use super::halves;
+
+/// A loop reads so many elements before it writes any, so a result may replace its operand.
+const CHUNK: usize = 16;
+
+/// A number for all elements, or one for each.
+#[derive(Clone, Copy)]
+pub(crate) enum Operand<'a, W> {
+    One(W),
+    Many(&'a [Cell<W>]),
 }
 
 /// A type that tiles compute in.
-pub(crate) trait Working: Copy + Default + PartialOrd {
-    const IS_INTEGER: bool;
+pub(crate) trait Working: Pod + Default + PartialOrd {
+    /// The elements that need no widening.
+    const ELEMENT: Scalar;
+    const IS_INTEGER: bool = Self::ELEMENT.is_integer();
 
-    /// Appends the elements in `bytes`.
-    fn widen(element: Scalar, bytes: &[u8], values: &mut Vec<Self>);
+    fn widen(element: Scalar, bytes: &[u8], values: &mut [Self]);
     fn narrow(element: Scalar, values: &[Self], bytes: &mut [u8]);
     fn of(constant: Constant) -> Self;
-    fn apply(op: TileUnary, values: &mut [Self]);
-    /// `xs[i] = xs[i] op ys[i]`. An integer divisor must not be 0.
-    fn combine(op: TileBinary, xs: &mut [Self], ys: impl Iterator<Item = Self>);
+    fn apply(op: TileUnary, accuracy: Accuracy, values: &mut [Self]);
+    /// An integer divisor must not be 0.
+    fn scalar(op: TileBinary, x: Self, y: Self) -> Self;
+    /// `to[i] = xs[i] op ys[i]`
+    fn combine(op: TileBinary, to: &[Cell<Self>], xs: &[Cell<Self>], ys: Operand<'_, Self>);
 }
+
+/// Calls a generic function with the type that tiles of an element compute in.
+macro_rules! in_working_type {
+    ($element:expr, $function:ident $arguments:tt) => {
+        match $element {
+            element if element.is_float() => $function::<f32> $arguments,
+            element if element.max_value() <= i32::MAX.into() => $function::<i32> $arguments,
+            _ => $function::<i64> $arguments,
+        }
+    };
+}
+
+pub(super) use in_working_type;
 
 #[inline(always)]
 fn map<W: Copy>(values: &mut [W], function: impl Fn(W) -> W) {
-    vectorised(|| values.iter_mut().for_each(|value| *value = function(*value)));
+    vectorised(
+        #[inline(always)]
+        || values.iter_mut().for_each(|value| *value = function(*value)),
+    );
 }
 
 #[inline(always)]
-fn zip<X: Copy, Y>(xs: &mut [X], ys: impl Iterator<Item = Y>, function: impl Fn(X, Y) -> X) {
-    vectorised(|| xs.iter_mut().zip(ys).for_each(|(x, y)| *x = function(*x, y)));
+pub(super) fn convert<X: Copy, Y>(from: &[X], to: &mut [Y], function: impl Fn(X) -> Y) {
+    vectorised(
+        #[inline(always)]
+        || to.iter_mut().zip(from).for_each(|(to, &from)| *to = function(from)),
+    );
+}
+
+/// `to[i] = function(xs[i], ys[i], zs[i])`
+#[inline(always)]
+pub(super) fn zip_three<X: Copy, Y: Copy, Z: Copy, T: Copy>(
+    to: &[Cell<T>],
+    xs: &[Cell<X>],
+    ys: &[Cell<Y>],
+    zs: &[Cell<Z>],
+    function: impl Fn(X, Y, Z) -> T,
+) {
+    vectorised(
+        #[inline(always)]
+        || {
+            let operands = xs
+                .as_chunks::<CHUNK>()
+                .0
+                .iter()
+                .zip(ys.as_chunks::<CHUNK>().0)
+                .zip(zs.as_chunks::<CHUNK>().0);
+            for (to, ((xs, ys), zs)) in to.as_chunks::<CHUNK>().0.iter().zip(operands) {
+                let results: [T; CHUNK] =
+                    from_fn(|n| function(xs[n].get(), ys[n].get(), zs[n].get()));
+                to.iter().zip(results).for_each(|(to, result)| to.set(result));
+            }
+            for n in to.len() / CHUNK * CHUNK..to.len() {
+                to[n].set(function(xs[n].get(), ys[n].get(), zs[n].get()));
+            }
+        },
+    );
 }
 
 #[inline(always)]
-fn widen<T: Pod, W>(bytes: &[u8], values: &mut Vec<W>, convert: impl Fn(T) -> W) {
-    vectorised(|| {
-        values.extend(cast_slice::<u8, T>(bytes).iter().map(|&element| convert(element)))
-    });
-}
-
-#[inline(always)]
-fn narrow<T: Pod, W: Copy>(values: &[W], bytes: &mut [u8], convert: impl Fn(W) -> T) {
-    zip(cast_slice_mut::<u8, T>(bytes), values.iter().copied(), |_, value| convert(value));
+pub(super) fn zip<W: Copy, T: Copy>(
+    to: &[Cell<T>],
+    xs: &[Cell<W>],
+    ys: Operand<'_, W>,
+    function: impl Fn(W, W) -> T,
+) {
+    match ys {
+        Operand::One(y) => zip_three(to, xs, xs, xs, move |x, _, _| function(x, y)),
+        Operand::Many(ys) => zip_three(to, xs, ys, ys, |x, y, _| function(x, y)),
+    }
 }
 
 /// The arithmetic of each element-wise instruction: its function on floats, and on integers if its
 /// row allows them. The matches have no other arm, so a row without arithmetic does not build.
 macro_rules! arithmetic {
     ($kind:ident) => {
-        fn apply(op: TileUnary, xs: &mut [Self]) {
+        #[allow(unused_variables, reason = "integers have no elementary functions")]
+        fn apply(op: TileUnary, accuracy: Accuracy, xs: &mut [Self]) {
             match op {
-                TileUnary::Abs => pick!($kind, map(xs), f32::abs, i64::wrapping_abs),
-                TileUnary::Neg => pick!($kind, map(xs), |x| -x, i64::wrapping_neg),
-                TileUnary::Relu => pick!($kind, map(xs), |x| x.max(0.0), |x| x.max(0)),
-                TileUnary::Exp => pick!($kind, map(xs), f32::exp),
-                TileUnary::Log => pick!($kind, map(xs), f32::ln),
-                TileUnary::Sqrt => pick!($kind, map(xs), f32::sqrt),
-                TileUnary::Rsqrt => pick!($kind, map(xs), |x| x.sqrt().recip()),
-                TileUnary::Recip => pick!($kind, map(xs), f32::recip),
+                TileUnary::Abs => map(xs, pick!($kind, f32::abs, Self::wrapping_abs)),
+                TileUnary::Neg => map(xs, pick!($kind, |x: f32| -x, Self::wrapping_neg)),
+                TileUnary::Relu => map(xs, pick!($kind, |x: f32| x.max(0.0), |x: Self| x.max(0))),
+                TileUnary::Exp => pick!($kind, Elementary::Exp.apply(accuracy, xs)),
+                TileUnary::Log => pick!($kind, Elementary::Ln.apply(accuracy, xs)),
+                TileUnary::Sqrt => pick!($kind, map(xs, f32::sqrt)),
+                TileUnary::Rsqrt => pick!($kind, map(xs, |x| x.sqrt().recip())),
+                TileUnary::Recip => pick!($kind, map(xs, f32::recip)),
             }
         }
 
-        fn combine(op: TileBinary, xs: &mut [Self], ys: impl Iterator<Item = Self>) {
+        arithmetic! {
+            Add => pick!($kind, |x, y| x + y, Self::wrapping_add),
+            Sub => pick!($kind, |x, y| x - y, Self::wrapping_sub),
+            Mul => pick!($kind, |x, y| x * y, Self::wrapping_mul),
+            Div => pick!($kind, |x, y| x / y, Self::wrapping_div),
+            Min => Self::min,
+            Max => Self::max,
+        }
+    };
+    ($($op:ident => $function:expr,)*) => {
+        #[inline(always)]
+        fn scalar(op: TileBinary, x: Self, y: Self) -> Self {
             match op {
-                TileBinary::Add => pick!($kind, zip(xs, ys), |x, y| x + y, i64::wrapping_add),
-                TileBinary::Sub => pick!($kind, zip(xs, ys), |x, y| x - y, i64::wrapping_sub),
-                TileBinary::Mul => pick!($kind, zip(xs, ys), |x, y| x * y, i64::wrapping_mul),
-                TileBinary::Div => pick!($kind, zip(xs, ys), |x, y| x / y, i64::wrapping_div),
-                TileBinary::Min => pick!($kind, zip(xs, ys), f32::min, i64::min),
-                TileBinary::Max => pick!($kind, zip(xs, ys), f32::max, i64::max),
+                $(TileBinary::$op => $function(x, y),)*
+            }
+        }
+
+        fn combine(op: TileBinary, to: &[Cell<Self>], xs: &[Cell<Self>], ys: Operand<'_, Self>) {
+            match op {
+                $(TileBinary::$op => zip(to, xs, ys, $function),)*
             }
         }
     };
 }
 
-/// Runs a loop with the first function for floats, or with the second for integers.
+/// The first expression for floats, or the second for integers.
 macro_rules! pick {
-    (floats, $run:ident($($xs:ident),*), $float:expr $(, $integer:expr)?) => { $run($($xs,)* $float) };
-    (integers, $run:ident($($xs:ident),*), $float:expr, $integer:expr) => { $run($($xs,)* $integer) };
-    (integers, $run:ident $xs:tt, $float:expr) => { unreachable!("its row allows only floats") };
+    (floats, $float:expr $(, $integer:expr)?) => {
+        $float
+    };
+    (integers, $float:expr, $integer:expr) => {
+        $integer
+    };
+    (integers, $float:expr) => {
+        unreachable!("its row allows only floats")
+    };
 }
 
 impl Working for f32 {
-    const IS_INTEGER: bool = false;
+    const ELEMENT: Scalar = Scalar::F32;
 
-    fn widen(element: Scalar, bytes: &[u8], values: &mut Vec<Self>) {
+    fn widen(element: Scalar, bytes: &[u8], values: &mut [Self]) {
         match element {
-            Scalar::F16 => {
-                let start = values.len();
-                values.resize(start + bytes.len() / 2, 0.0);
-                cast_slice::<u8, f16>(bytes).convert_to_f32_slice(&mut values[start..]);
-            }
-            Scalar::Bf16 => widen(bytes, values, |bits: u16| f32::from_bits(u32::from(bits) << 16)),
-            Scalar::F32 => values.extend_from_slice(cast_slice(bytes)),
+            Scalar::F16 => halves::widen(cast_slice(bytes), values),
+            Scalar::Bf16 => convert(cast_slice(bytes), values, |bits: u16| {
+                f32::from_bits(u32::from(bits) << 16)
+            }),
+            Scalar::F32 => values.copy_from_slice(cast_slice(bytes)),
             other => unreachable!("the verifier allows no arithmetic on tiles of `{other}`"),
         }
     }
 
     fn narrow(element: Scalar, values: &[Self], bytes: &mut [u8]) {
         match element {
-            Scalar::F16 => cast_slice_mut::<u8, f16>(bytes).convert_from_f32_slice(values),
-            Scalar::Bf16 => narrow(values, bytes, bf16::from_f32),
+            Scalar::F16 => halves::narrow(values, cast_slice_mut(bytes)),
+            Scalar::Bf16 => convert(values, cast_slice_mut(bytes), bf16::from_f32),
             Scalar::F32 => bytes.copy_from_slice(cast_slice(values)),
             other => unreachable!("the verifier allows no arithmetic on tiles of `{other}`"),
         }
@@ -129,35 +194,41 @@ impl Working for f32 {
     arithmetic!(floats);
 }
 
-impl Working for i64 {
-    const IS_INTEGER: bool = true;
+macro_rules! integers {
+    ($($integer:ident $element:ident),*) => {$(
+        impl Working for $integer {
+            const ELEMENT: Scalar = Scalar::$element;
 
-    fn widen(element: Scalar, bytes: &[u8], values: &mut Vec<Self>) {
-        match (element.size(), element.is_signed()) {
-            (1, true) => widen::<i8, _>(bytes, values, i64::from),
-            (1, false) => widen::<u8, _>(bytes, values, i64::from),
-            (2, true) => widen::<i16, _>(bytes, values, i64::from),
-            (2, false) => widen::<u16, _>(bytes, values, i64::from),
-            (4, true) => widen::<i32, _>(bytes, values, i64::from),
-            (4, false) => widen::<u32, _>(bytes, values, i64::from),
-            (8, _) => values.extend_from_slice(cast_slice(bytes)),
-            (size, _) => unreachable!("no integer has {size} bytes"),
+            fn widen(element: Scalar, bytes: &[u8], values: &mut [Self]) {
+                match (element.size(), element.is_signed()) {
+                    (size, _) if size == Self::BITS / 8 => values.copy_from_slice(cast_slice(bytes)),
+                    (1, true) => convert(cast_slice(bytes), values, |x: i8| x.into()),
+                    (1, false) => convert(cast_slice(bytes), values, |x: u8| x.into()),
+                    (2, true) => convert(cast_slice(bytes), values, |x: i16| x.into()),
+                    (2, false) => convert(cast_slice(bytes), values, |x: u16| x.into()),
+                    (4, true) => convert(cast_slice(bytes), values, |x: i32| x as Self),
+                    (4, false) => convert(cast_slice(bytes), values, |x: u32| x as Self),
+                    _ => unreachable!("`{element}` is wider than its working type"),
+                }
+            }
+
+            fn narrow(element: Scalar, values: &[Self], bytes: &mut [u8]) {
+                match element.size() {
+                    size if size == Self::BITS / 8 => bytes.copy_from_slice(cast_slice(values)),
+                    1 => convert(values, bytes, |value| value as u8),
+                    2 => convert(values, cast_slice_mut(bytes), |value| value as u16),
+                    4 => convert(values, cast_slice_mut(bytes), |value| value as u32),
+                    _ => unreachable!("`{element}` is wider than its working type"),
+                }
+            }
+
+            fn of(constant: Constant) -> Self {
+                constant.as_integer() as Self
+            }
+
+            arithmetic!(integers);
         }
-    }
-
-    fn narrow(element: Scalar, values: &[Self], bytes: &mut [u8]) {
-        match element.size() {
-            1 => narrow(values, bytes, |value| value as u8),
-            2 => narrow(values, bytes, |value| value as u16),
-            4 => narrow(values, bytes, |value| value as u32),
-            8 => bytes.copy_from_slice(cast_slice(values)),
-            size => unreachable!("no integer has {size} bytes"),
-        }
-    }
-
-    fn of(constant: Constant) -> Self {
-        constant.as_integer() as i64
-    }
-
-    arithmetic!(integers);
+    )*};
 }
+
+integers!(i32 I32, i64 I64);

@@ -2,29 +2,35 @@
 //!
 //! Each step reads its sources before it writes its result, so the destination may be one of them.
 
+use std::cell::RefCell;
 use std::sync::atomic::{Ordering, fence};
 
 use pto_ir::Diagnostic;
-use pto_ir::ir::{Collective, Constant, ReduceOp, RoundMode};
+use pto_ir::ir::{Collective, Constant, Line, ReduceOp, RoundMode, Spread};
 
-use super::numbers::Working;
-use super::{access, arithmetic, convert, product};
+use super::elementwise::{self, Second};
+use super::numbers::{Operand, Working, in_working_type};
+use super::rows::{PIECE, Piece, Rows, pieces, with_buffers, with_type_of_size};
+use super::{access, convert, product, reduce, transpose};
 use crate::action::{Computation, Exchange, Step};
-use crate::memory::Tensor;
-
-/// A fold works on this many columns at a time, so that its sums stay in the cache.
-const FOLDED_COLS: usize = 4096;
+use crate::memory::{Span, Tensor};
 
 /// The elements, row after row, in the type that they are computed in.
 pub(crate) fn read<W: Working>(tensor: &Tensor) -> Vec<W> {
-    let mut values = Vec::with_capacity(tensor.layout.len());
-    tensor.for_each_run(|run| {
-        access::read(run, |bytes| W::widen(tensor.element, bytes, &mut values))
-    });
+    let mut values = vec![W::default(); tensor.layout.len()];
+    load(tensor, &mut values);
     values
 }
 
-fn write<W: Working>(tensor: &Tensor, mut values: &[W]) {
+/// These two take any strides, and memory that only MPI can reach.
+fn load<W: Working>(tensor: &Tensor, mut values: &mut [W]) {
+    tensor.for_each_run(|run| {
+        let own = values.split_off_mut(..run.len() / tensor.element.size() as usize);
+        access::read(run, |bytes| W::widen(tensor.element, bytes, own.expect("the shapes agree")))
+    });
+}
+
+fn store<W: Working>(tensor: &Tensor, mut values: &[W]) {
     tensor.for_each_run(|run| {
         let own = values.split_off(..run.len() / tensor.element.size() as usize);
         access::write(run, |bytes| {
@@ -33,63 +39,32 @@ fn write<W: Working>(tensor: &Tensor, mut values: &[W]) {
     });
 }
 
-fn bytes(tensor: &Tensor) -> Vec<u8> {
-    let mut all = Vec::with_capacity(tensor.byte_count() as usize);
-    tensor.for_each_run(|run| access::read(run, |bytes| all.extend_from_slice(bytes)));
-    all
-}
-
-fn set_bytes(tensor: &Tensor, mut all: &[u8]) {
-    tensor.for_each_run(|run| run.write(all.split_off(..run.len()).expect("the shapes agree")));
+fn part(tensor: &Tensor, Piece { row, col, len }: Piece) -> Tensor {
+    tensor.row(row).window([0, col], [1, len]).expect("it is inside")
 }
 
 /// Fails only if it divides an integer by zero.
 pub(crate) fn compute(step: &Step<'_>) -> Result<(), Diagnostic> {
-    match step.from.first().unwrap_or(step.to).element.is_float() {
-        true => compute_in::<f32>(step),
-        false => compute_in::<i64>(step),
-    }
-}
-
-fn compute_in<W: Working>(
-    &Step { computation, to, from, .. }: &Step<'_>,
-) -> Result<(), Diagnostic> {
-    let shape = || from[0].layout.flat();
-    let second = |number: Option<Constant>| match number {
-        Some(number) => vec![W::of(number); from[0].layout.len()],
-        None => read(&from[1]),
-    };
+    let Step { computation, to, from, .. } = *step;
+    product::forget_packed(to);
     match computation {
         Computation::Copy if to.element == from[0].element => access::copy(to, &from[0]),
-        Computation::Copy => write(to, &read::<W>(&from[0])),
-        Computation::Rearrange => set_bytes(to, &bytes(&from[0])),
+        Computation::Convert(RoundMode::None)
+            if to.element == from[0].element && to.element.is_float() =>
+        {
+            access::copy(to, &from[0])
+        }
+        // A fold of one source only converts it.
+        Computation::Copy => in_working_type!(to.element, fold(ReduceOp::Sum, to, from)),
+        Computation::Fold(op) => in_working_type!(to.element, fold(op, to, from)),
         Computation::Add => add(to, &from[0]),
-        Computation::Fill(value) => {
-            let element = &value.bits().to_le_bytes()[..value.scalar().size() as usize];
-            let row = element.repeat(to.layout.flat()[1]);
-            to.for_each_run(|run| run.write(&row));
+        Computation::Fill(value) => with_type_of_size!(to.element, fill(Rows::of(to), value)),
+        Computation::Rearrange => {
+            apart_from(to, &from[0].transposed(), |from| transpose::transpose(Rows::of(to), from))
         }
-        Computation::Unary(op) => {
-            let mut values = read(&from[0]);
-            W::apply(op, &mut values);
-            write(to, &values);
-        }
-        Computation::Binary(op, spread, number) => {
-            write(to, &arithmetic::binary(op, spread, read(&from[0]), second(number), shape())?)
-        }
-        Computation::Compare(op, number) => {
-            set_bytes(to, &arithmetic::compare(op, &read(&from[0]), &second(number)))
-        }
-        Computation::Convert(mode) => convert(mode, to, &from[0]),
-        Computation::Reduce(line, op) => {
-            write(to, &arithmetic::reduce::<W>(line, op, &read(&from[0]), shape()))
-        }
-        Computation::Expand(line) => {
-            write(to, &arithmetic::expand::<W>(line, &read(&from[0]), to.layout.flat()))
-        }
+        Computation::Convert(mode) => convert::convert(mode, Rows::of(to), Rows::of(&from[0])),
         Computation::Select => {
-            let [mask, x, y] = [0, 1, 2].map(|n| bytes(&from[n]));
-            set_bytes(to, &arithmetic::select(&mask, x, &y, to.element));
+            elementwise::select(Rows::of(to), [0, 1, 2].map(|n| Rows::of(&from[n])))
         }
         Computation::Multiply => {
             let (addend, factors) = from.split_at(from.len() - 2);
@@ -98,60 +73,109 @@ fn compute_in<W: Working>(
             addend.iter().filter(is_elsewhere).for_each(|addend| access::copy(to, addend));
             product::multiply(to, &factors[0], &factors[1], !addend.is_empty());
         }
-        Computation::Fold(op) => fold::<W>(op, to, from),
+        Computation::Unary(..)
+        | Computation::Binary(..)
+        | Computation::Compare(..)
+        | Computation::Reduce(..)
+        | Computation::Expand(_) => return in_working_type!(from[0].element, arithmetic(step)),
     }
     Ok(())
 }
 
-fn convert(mode: RoundMode, to: &Tensor, from: &Tensor) {
-    let (source, target) = (from.element, to.element);
-    match (source.is_float(), target.is_float()) {
-        (true, true) if mode == RoundMode::None && source == target => access::copy(to, from),
-        (true, true) => write(to, &convert::between_floats(read(from), source, target, mode)),
-        (true, false) => write(to, &convert::float_to_integer(read(from), target, mode)),
-        (false, true) => write(to, &convert::integer_to_float(read(from), target, mode)),
-        (false, false) => write(to, &convert::between_integers(read(from), target)),
+fn arithmetic<W: Working>(
+    &Step { computation, to: target, from, .. }: &Step<'_>,
+) -> Result<(), Diagnostic> {
+    let (to, x) = (Rows::of(target), Rows::of(&from[0]));
+    let second = |number: Option<Constant>| {
+        number.map_or_else(|| Second::Tile(Rows::of(&from[1])), Second::Number)
+    };
+    with_buffers::<W, _>(|buffers| {
+        match computation {
+            Computation::Unary(op, accuracy) => elementwise::unary(op, accuracy, to, x, buffers),
+            Computation::Binary(op, Spread::Each(line), _) => apart_from(target, &from[1], |y| {
+                elementwise::binary(op, to, x, Second::Each(line, y), buffers)
+            })?,
+            Computation::Binary(op, _, number) => {
+                elementwise::binary(op, to, x, second(number), buffers)?
+            }
+            Computation::Compare(op, number) => {
+                elementwise::compare(op, to, x, second(number), buffers)
+            }
+            Computation::Reduce(Line::Row, op, accuracy) => {
+                reduce::rows(op, accuracy, to, x, buffers)
+            }
+            Computation::Reduce(Line::Col, op, _) => reduce::columns(op, to, x, buffers),
+            Computation::Expand(line) => apart_from(target, &from[0], |x| {
+                elementwise::expand(to, Second::Each(line, x), buffers)
+            }),
+            _ => unreachable!("`compute` takes the others"),
+        }
+        Ok(())
+    })
+}
+
+/// Lends the source of an instruction that reads an element more than once, or out of order. If that
+/// is also its destination, it lends a copy.
+fn apart_from<R>(to: &Tensor, source: &Tensor, work: impl FnOnce(Rows<'_>) -> R) -> R {
+    thread_local!(static COPY: RefCell<Vec<u64>> = RefCell::default());
+    let [written, read] = [to, source].map(|tensor| tensor.bounds().bytes());
+    if written.end <= read.start || read.end <= written.start {
+        return work(Rows::of(source));
+    }
+    COPY.with_borrow_mut(|words| {
+        words.resize(words.len().max(read.len().div_ceil(size_of::<u64>())), 0);
+        Span::lend(words, source.home(), |copy| {
+            copy.slice(0, read.len()).copy_from(source.bounds());
+            work(Rows::of(&Tensor::new(copy, source.element, source.layout)))
+        })
+    })
+}
+
+fn fill<T: bytemuck::Pod>(to: Rows<'_>, value: Constant) {
+    let value: T = bytemuck::pod_read_unaligned(&value.bits().to_le_bytes()[..size_of::<T>()]);
+    for piece in pieces(to.shape, to.is_contiguous()) {
+        let cells = to.cells::<T>(piece);
+        pto_math::vectorised(|| cells.iter().for_each(|cell| cell.set(value)));
     }
 }
 
 /// Floats are converted to the destination's type first.
 fn add(to: &Tensor, from: &Tensor) {
-    let ([rows, cols], size) = (to.layout.flat(), to.element.size() as usize);
-    let mut words = vec![0u64; (cols * size).div_ceil(size_of::<u64>())];
-    for row in 0..rows {
-        let (addends, source) =
-            (&mut bytemuck::cast_slice_mut(&mut words)[..cols * size], from.row(row));
-        match from.element == to.element {
-            true => addends.copy_from_slice(&bytes(&source)),
-            false => f32::narrow(to.element, &read(&source), addends),
+    let (size, from) = (to.element.size() as usize, Rows::of(from));
+    let (mut words, mut floats) = ([0u64; PIECE], [0f32; PIECE]);
+    for piece in pieces(to.layout.flat(), false) {
+        let addends = &mut bytemuck::cast_slice_mut(&mut words)[..piece.len * size];
+        if from.element == to.element {
+            from.bytes(piece).with_bytes(|bytes| addends.copy_from_slice(bytes));
+        } else {
+            from.load(piece, &mut floats[..piece.len]);
+            f32::narrow(to.element, &floats[..piece.len], addends);
         }
         let mut rest = &*addends;
-        to.row(row).for_each_run(|run| {
+        part(to, piece).for_each_run(|run| {
             access::add(run, to.element, rest.split_off(..run.len()).expect("the shapes agree"))
         });
     }
 }
 
+/// It has buffers of its own, since other tasks may run while MPI fetches a source.
 fn fold<W: Working>(op: ReduceOp, to: &Tensor, from: &[Tensor]) {
-    let ([rows, cols], element) = (to.layout.flat(), to.element);
-    let mut rounded = vec![0u16; cols.min(FOLDED_COLS)];
-    for row in 0..rows {
-        for col in (0..cols).step_by(FOLDED_COLS) {
-            let len = FOLDED_COLS.min(cols - col);
-            let piece =
-                |tensor: &Tensor| tensor.row(row).window([0, col], [1, len]).expect("it is inside");
-            let mut sums = read::<W>(&piece(&from[0]));
-            for source in &from[1..] {
-                W::combine(op.into(), &mut sums, read(&piece(source)).into_iter());
-                if element.is_float() && element.size() == 2 {
-                    let bytes = bytemuck::cast_slice_mut(&mut rounded[..len]);
-                    W::narrow(element, &sums, bytes);
-                    sums.clear();
-                    W::widen(element, bytes, &mut sums);
-                }
+    let (mut sums, mut terms) = ([W::default(); PIECE], [W::default(); PIECE]);
+    for piece in pieces(to.layout.flat(), false) {
+        let (sums, terms) = (&mut sums[..piece.len], &mut terms[..piece.len]);
+        load(&part(&from[0], piece), sums);
+        for source in &from[1..] {
+            load(&part(source, piece), terms);
+            let [sum_cells, term_cells] = [&mut *sums, &mut *terms]
+                .map(|values| std::cell::Cell::from_mut(values).as_slice_of_cells());
+            W::combine(op.into(), sum_cells, sum_cells, Operand::Many(term_cells));
+            if to.element.is_float() && to.element.size() == 2 {
+                let rounded = &mut bytemuck::cast_slice_mut(terms)[..2 * piece.len];
+                W::narrow(to.element, sums, rounded);
+                W::widen(to.element, rounded, sums);
             }
-            write(&piece(to), &sums);
         }
+        store(&part(to, piece), sums);
     }
 }
 

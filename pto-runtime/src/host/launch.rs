@@ -155,9 +155,16 @@ fn prepare(
     }
     let [blocks, threads] =
         [grid.blocks, grid.threads].map(|extents| extents.map(|extent| extent as u32));
-    let variant = Variant::of_launch(blocks, threads, settings.lanes, host.executor.probes());
+    let variant = Variant::of_launch(
+        blocks,
+        threads,
+        settings.lanes,
+        host.executor.probes(),
+        settings.accuracy,
+    );
     machine.log.dumper.dump(settings, definition, variant)?;
     let kernel = kernels::compile(definition, settings, variant)?;
+    machine.log.dumper.note_launch(settings, definition, kernel);
     let function = kernel.module.kernel();
     let fit = match grid.threads == [1; 3] || function.mode.is_simt() {
         true => argument::check(host, &kernel.module, parts),

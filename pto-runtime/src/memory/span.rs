@@ -8,6 +8,7 @@
     reason = "device memory is shared with running kernels, so it has no lasting references"
 )]
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -72,6 +73,13 @@ impl Span {
     /// and of its parts.
     pub(super) unsafe fn new(bytes: Range<usize>, home: Home) -> Self {
         Self { address: bytes.start, len: bytes.len(), home, window: 0, is_mapped: true }
+    }
+
+    /// Lends the host's own words to `work`, which must not keep the span.
+    pub(crate) fn lend<R>(words: &mut [u64], home: Home, work: impl FnOnce(Self) -> R) -> R {
+        let words = words.as_mut_ptr_range();
+        // SAFETY: the words are borrowed until the work is done.
+        work(unsafe { Self::new(words.start as usize..words.end as usize, home) })
     }
 
     pub(crate) fn empty(home: Home) -> Self {
@@ -205,6 +213,15 @@ impl Span {
     pub(crate) fn with_bytes_mut<R>(self, write: impl FnOnce(&mut [u8]) -> R) -> R {
         // SAFETY: as above.
         write(unsafe { std::slice::from_raw_parts_mut(self.pointer(), self.len) })
+    }
+
+    /// The elements of a tile, which only its own core's thread reaches. Several spans may share them.
+    #[inline]
+    pub(crate) fn cells<T: bytemuck::Pod>(&self) -> &[Cell<T>] {
+        let start = self.pointer().cast::<Cell<T>>();
+        assert!(start.is_aligned() && self.home.is_tile());
+        // SAFETY: the bytes are live and aligned, and any are a `T`.
+        unsafe { std::slice::from_raw_parts(start, self.len / size_of::<T>()) }
     }
 
     /// Asks for the first bytes of a span like this one, `offset` bytes on.

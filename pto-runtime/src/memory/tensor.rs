@@ -112,6 +112,11 @@ impl Tensor {
         Self { span, element, layout }
     }
 
+    /// From the first element on. It may go on past the last.
+    pub(crate) fn span(&self) -> &Span {
+        &self.span
+    }
+
     pub(crate) fn home(&self) -> Home {
         self.span.home()
     }

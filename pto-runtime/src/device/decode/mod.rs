@@ -41,7 +41,9 @@ fn serve(operands: &mut Operands<'_>) -> Outcome<Words> {
     match operands.what.intrinsic {
         Intrinsic::View(op) => view::view(operands, op),
         Intrinsic::Tile(op) => tile::instruction(operands, op),
-        Intrinsic::Unary(op) => tile::of_one(operands, Computation::Unary(op)).map(none),
+        Intrinsic::Unary(op) => {
+            tile::of_one(operands, Computation::Unary(op, operands.accuracy())).map(none)
+        }
         Intrinsic::Binary(op, spread) => tile::binary(operands, op, spread).map(none),
         Intrinsic::Compare(op) => tile::compare(operands, op).map(none),
         Intrinsic::Convert(mode) => tile::of_one(operands, Computation::Convert(mode)).map(none),

@@ -206,6 +206,10 @@ impl<'a> Operands<'a> {
         View { name, address: address as usize, peer, element: ty.element(), layout }
     }
 
+    pub(super) fn accuracy(&self) -> pto_math::Accuracy {
+        self.call.core.machine.settings.accuracy
+    }
+
     pub(super) fn tile(&mut self) -> Outcome<Tile<'a>> {
         let ((Type::Tile(ty), name), [handle]) = (self.next(), self.take()) else {
             unreachable!("the verifier checked the types")

@@ -64,7 +64,7 @@ pub(super) fn reduce(operands: &mut Operands<'_>, line: Line, op: ReduceOp) -> O
         let message = format!("{} is empty, so it has no {op}", x.name);
         return fault(Code::ShapeMismatch, message, "skip empty tiles");
     }
-    operands.step(Computation::Reduce(line, op), &to.resize(shape)?, &[source])
+    operands.step(Computation::Reduce(line, op, operands.accuracy()), &to.resize(shape)?, &[source])
 }
 
 pub(super) fn expand(operands: &mut Operands<'_>, line: Line) -> Outcome {

@@ -1,22 +1,45 @@
-//! Code for x86-64 processors that lack the later extensions must compute what the interpreter does.
+//! Code for each kind of x86-64 processor, from the first to AVX-512, must compute what the interpreter does.
 
 use fastrand::Rng;
 use pto_ir::Verified;
 use pto_ir::ir::{BinaryOp, Constant, Opcode, Scalar};
 
 use crate::generate::{self, INPUT_LEN, OUTPUTS_PER_THREAD};
-use crate::{interpret, run};
+use crate::{Tier, interpret, run, second_tiers};
 
 /// Not a multiple of any width, so that the last group of lanes is short.
 const THREADS: u32 = 37;
 
+/// Where conversions saturate, or must round with care.
+const EDGES: [f32; 12] = [
+    f32::NAN,
+    f32::INFINITY,
+    f32::NEG_INFINITY,
+    -0.0,
+    -0.7,
+    0.49999997,
+    65520.0,
+    3e-8,
+    2147483648.0,
+    3e9,
+    4294967296.0,
+    1e19,
+];
+
 /// The first x86-64, and the level before SSE4.1 if this host can run it.
-fn processors() -> Vec<&'static [&'static str]> {
-    let mut all: Vec<&[&str]> = vec![&[]];
+fn processors() -> Vec<Tier<'static>> {
+    let mut all = vec![Tier::Cranelift(Some(&[]))];
     if is_x86_feature_detected!("ssse3") {
-        all.push(&["has_sse3", "has_ssse3"]);
+        all.push(Tier::Cranelift(Some(&["has_sse3", "has_ssse3"])));
     }
     all
+}
+
+fn tiers_and_widths() -> impl Iterator<Item = (Tier<'static>, u32)> {
+    let first = processors().into_iter().flat_map(|tier| [(tier, 1), (tier, 8)]);
+    let second =
+        second_tiers().map(|tier| (tier, 16)).chain(second_tiers().take(1).map(|tier| (tier, 1)));
+    first.chain([(Tier::Cranelift(None), 4)]).chain(second)
 }
 
 fn verified(text: &str) -> Option<Verified> {
@@ -45,9 +68,19 @@ fn kernel(from: Scalar, operations: &[(String, Scalar)]) -> String {
             true => format!(
                 "%whole{n}: f64 = cast %signed{n}
                 %real{n}: f64 = div %whole{n}, 4.0_f64
-                %x{n}: {from} = cast %real{n}\n"
+                %raw{n}: f32 = bitcast %word{n}
+                %wild{n}: f64 = cast %raw{n}
+                %is_tame{n}: bool = lt %thread, 20_u32
+                %either{n}: f64 = select %is_tame{n}, %real{n}, %wild{n}
+                %x{n}: {from} = cast %either{n}\n"
             ),
-            false => format!("%x{n}: {from} = cast %signed{n}\n"),
+            false => format!(
+                "%long{n}: i64 = cast %signed{n}
+                %spread{n}: i64 = wrapping_mul %long{n}, 4294967297_i64
+                %is_tame{n}: bool = lt %thread, 20_u32
+                %either{n}: i64 = select %is_tame{n}, %long{n}, %spread{n}
+                %x{n}: {from} = cast %either{n}\n"
+            ),
         };
     }
     for (n, (operation, to)) in operations.iter().enumerate() {
@@ -82,15 +115,17 @@ fn operations_on(from: Scalar) -> Vec<(String, Scalar)> {
 #[test]
 fn every_operation_agrees_with_the_interpreter() {
     let mut random = Rng::with_seed(1);
-    let input = Vec::from_iter((0..INPUT_LEN).map(|_| (random.i32(..) >> random.u32(..32)) as u32));
+    let mut input =
+        Vec::from_iter((0..INPUT_LEN).map(|_| (random.i32(..) >> random.u32(..32)) as u32));
+    input[20..][..EDGES.len()].copy_from_slice(&EDGES.map(f32::to_bits));
     for &from in Scalar::ALL.iter().filter(|scalar| scalar.is_integer() || scalar.is_float()) {
         let operations = operations_on(from);
         assert!(operations.len() > 30, "{from} has only {operations:?}");
         for operations in operations.chunks(OUTPUTS_PER_THREAD) {
             let module = verified(&kernel(from, operations)).unwrap();
             let expected = interpret::run(module.kernel(), THREADS, &input).unwrap();
-            for (extensions, width) in processors().into_iter().flat_map(|p| [(p, 1), (p, 8)]) {
-                let found = run(&module, Some(extensions), width, THREADS, &input).unwrap();
+            for (tier, width) in tiers_and_widths() {
+                let found = run(&module, tier, width, THREADS, &input).unwrap();
                 for (slot, (&found, &expected)) in found.iter().zip(&expected).enumerate() {
                     let Some((operation, to)) = operations.get(slot % OUTPUTS_PER_THREAD) else {
                         continue;
@@ -100,7 +135,7 @@ fn every_operation_agrees_with_the_interpreter() {
                     };
                     assert!(
                         found == expected || (is_nan(found) && is_nan(expected)),
-                        "`{operation}`, {from} to {to}, {width} lanes, {extensions:?}: {found:#x} is not {expected:#x}"
+                        "`{operation}`, {from} to {to}, {width} lanes, {tier:?}: {found:#x} is not {expected:#x}"
                     );
                 }
             }
@@ -123,11 +158,15 @@ fn a_copy_of_every_element_type_keeps_its_bytes() {
             pto.mem.store %to, %thread, %x\n}}"
         );
         let (module, len) = (verified(&text).unwrap(), (THREADS * element.bits() / 8) as usize);
-        for (extensions, width) in processors().into_iter().flat_map(|p| [(p, 4), (p, 16)]) {
-            let output = run(&module, Some(extensions), width, THREADS, &input).unwrap();
+        for (tier, width) in processors()
+            .into_iter()
+            .flat_map(|p| [(p, 4), (p, 16)])
+            .chain(second_tiers().map(|tier| (tier, 32)))
+        {
+            let output = run(&module, tier, width, THREADS, &input).unwrap();
             let found = output.into_iter().flat_map(u64::to_ne_bytes).take(len);
             let expected = input.iter().flat_map(|word| word.to_ne_bytes()).take(len);
-            assert!(found.eq(expected), "{element}, {width} lanes, {extensions:?}");
+            assert!(found.eq(expected), "{element}, {width} lanes, {tier:?}");
         }
     }
 }
@@ -139,9 +178,9 @@ fn random_programs_agree_with_the_interpreter() {
         let module = verified(&generate::program(&mut random)).unwrap();
         let input = Vec::from_iter((0..INPUT_LEN).map(|_| random.u32(..) >> random.u32(..32)));
         let expected = interpret::run(module.kernel(), THREADS, &input);
-        let extensions = random.choice(processors()).unwrap();
+        let tier = random.choice(processors()).unwrap();
         let width = random.choice(crate::LANE_WIDTHS).unwrap();
-        let found = run(&module, Some(extensions), width, THREADS, &input);
-        assert!(found == expected, "seed {seed}, {width} lanes, {extensions:?}");
+        let found = run(&module, tier, width, THREADS, &input).ok();
+        assert!(found == expected, "seed {seed}, {width} lanes, {tier:?}");
     }
 }

@@ -80,7 +80,7 @@ impl Linker {
         };
         let arena = ArenaMemoryProvider::new_with_size(self.functions.iter().map(bound).sum())
             .map_err(|error| error.to_string())?;
-        let mut builder = crate::isa::jit_builder(self.isa);
+        let mut builder = super::isa::jit_builder(self.isa);
         builder.memory_provider(Box::new(arena));
         let mut jit = JITModule::new(builder);
         for code in &self.functions {

@@ -2,12 +2,11 @@
 //! on vectors, to the same bits as the `half` crate gives.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F32X4, I16, I32, I32X4};
+use cranelift_codegen::ir::types::{F32X4, I32X4};
 use cranelift_codegen::ir::{InstBuilder, Value};
-use pto_ir::ir::{BinaryOp, Opcode, Scalar, UnaryOp};
+use pto_ir::ir::Scalar;
 
-use super::Emitter;
-use super::lanes::Lanes;
+use super::control::Clif;
 
 const MAGNITUDE: u32 = 0x7fff_ffff;
 const INFINITY: u32 = 0x7f80_0000;
@@ -19,22 +18,7 @@ const REBIAS: u32 = (127 - 15) << 23;
 const LEAST_NORMAL: u32 = REBIAS + (1 << 23);
 const TOO_LARGE: u32 = REBIAS + (31 << 23);
 
-pub(super) fn is_half(scalar: Scalar) -> bool {
-    matches!(scalar, Scalar::F16 | Scalar::Bf16)
-}
-
-/// Whether the operation on halves is that on `f32`, rounded.
-pub(super) fn works_in_f32(opcode: Opcode) -> bool {
-    use BinaryOp::*;
-    matches!(
-        opcode,
-        Opcode::Binary(Add | Sub | Mul | Div)
-            | Opcode::Compare(_)
-            | Opcode::Unary(UnaryOp::Sqrt | UnaryOp::Exp)
-    )
-}
-
-impl Emitter<'_> {
+impl Clif<'_> {
     fn each(&mut self, bits: u32) -> Value {
         self.vector_constant(I32X4, |_| bits.into())
     }
@@ -121,31 +105,5 @@ impl Emitter<'_> {
         let (unsigned, sign) =
             (self.by_size(magnitude, INFINITY + 1, nan, number), self.masked(top, 0x8000));
         self.ins().bor(unsigned, sign)
-    }
-
-    /// A cast between a half and `f32`, in the form that the lanes are in.
-    pub(super) fn cast_half(&mut self, x: &Lanes, to: Scalar) -> Lanes {
-        let convert = |this: &mut Self, part| {
-            if to == Scalar::F32 {
-                this.widen_half(x.scalar, part)
-            } else {
-                this.narrow_half(to, part)
-            }
-        };
-        let Some(value) = x.as_uniform() else {
-            return Lanes::vectors(
-                to,
-                self.vectors(x).into_iter().map(|part| convert(self, part)).collect(),
-            );
-        };
-        let (value, ty) = if to == Scalar::F32 {
-            (self.ins().uextend(I32, value), I32X4)
-        } else {
-            (value, F32X4)
-        };
-        let vector = self.ins().splat(ty, value);
-        let converted = convert(self, vector);
-        let value = self.ins().extractlane(converted, 0);
-        Lanes::uniform(to, if to == Scalar::F32 { value } else { self.ins().ireduce(I16, value) })
     }
 }

@@ -1,0 +1,124 @@
+//! Element-wise arithmetic, comparisons and broadcasts, straight from one tile to another.
+
+use std::cell::Cell;
+
+use bytemuck::Pod;
+use pto_ir::eval::holds;
+use pto_ir::ir::{CompareOp, Constant, Line, TileBinary, TileUnary};
+use pto_ir::{Code, Diagnostic};
+use pto_math::Accuracy;
+
+use super::numbers::{Operand, Working, zip};
+use super::rows::{Buffers, Piece, Rows, pieces, with_type_of_size};
+
+/// The second operand of an instruction.
+#[derive(Clone, Copy)]
+pub(super) enum Second<'a> {
+    Number(Constant),
+    Tile(Rows<'a>),
+    /// One element for each row or column.
+    Each(Line, Rows<'a>),
+}
+
+impl<'a> Second<'a> {
+    /// Whether the operand lets the instruction treat its tiles as one long row.
+    fn is_contiguous(self) -> bool {
+        match self {
+            Self::Number(_) => true,
+            Self::Tile(rows) => rows.is_contiguous(),
+            Self::Each(..) => false,
+        }
+    }
+
+    #[inline]
+    fn at<W: Working>(self, piece: Piece, buffer: &'a mut [W]) -> Operand<'a, W> {
+        match self {
+            Self::Number(number) => Operand::One(W::of(number)),
+            Self::Tile(rows) => Operand::Many(rows.read(piece, buffer)),
+            Self::Each(Line::Row, rows) => {
+                Operand::One(rows.read(Piece { col: 0, len: 1, ..piece }, buffer)[0].get())
+            }
+            Self::Each(Line::Col, rows) => {
+                Operand::Many(rows.read(Piece { row: 0, ..piece }, buffer))
+            }
+        }
+    }
+}
+
+pub(super) fn unary<W: Working>(
+    op: TileUnary,
+    accuracy: Accuracy,
+    to: Rows<'_>,
+    x: Rows<'_>,
+    [buffer, ..]: Buffers<'_, W>,
+) {
+    for piece in pieces(to.shape, to.is_contiguous() && x.is_contiguous()) {
+        let values = &mut buffer[..piece.len];
+        x.load(piece, values);
+        W::apply(op, accuracy, values);
+        to.store(piece, values);
+    }
+}
+
+pub(super) fn binary<W: Working>(
+    op: TileBinary,
+    to: Rows<'_>,
+    x: Rows<'_>,
+    y: Second<'_>,
+    [results, xs, ys]: Buffers<'_, W>,
+) -> Result<(), Diagnostic> {
+    let pieces = || pieces(to.shape, to.is_contiguous() && x.is_contiguous() && y.is_contiguous());
+    let has_zero = |piece: Piece| match y.at(piece, ys) {
+        Operand::One(divisor) => divisor == W::default(),
+        Operand::Many(divisors) => divisors.contains(&Cell::default()),
+    };
+    if op == TileBinary::Div && W::IS_INTEGER && pieces().any(has_zero) {
+        let error = Diagnostic::new(Code::DivideByZero, "attempt to divide a tile by zero");
+        return Err(error.help("test the divisors first"));
+    }
+    for piece in pieces() {
+        to.write(piece, results, |to| W::combine(op, to, x.read(piece, xs), y.at(piece, ys)));
+    }
+    Ok(())
+}
+
+pub(super) fn compare<W: Working>(
+    op: CompareOp,
+    to: Rows<'_>,
+    x: Rows<'_>,
+    y: Second<'_>,
+    [_, xs, ys]: Buffers<'_, W>,
+) {
+    for piece in pieces(to.shape, to.is_contiguous() && x.is_contiguous() && y.is_contiguous()) {
+        let (to, x, y) = (to.cells::<u8>(piece), x.read(piece, xs), y.at(piece, ys));
+        macro_rules! each {
+            ($($op:ident)*) => {
+                match op {
+                    $(CompareOp::$op => zip(to, x, y, |x, y| holds(CompareOp::$op, x, y).into()),)*
+                }
+            };
+        }
+        each!(Eq Ne Lt Le Gt Ge);
+    }
+}
+
+/// Fills `to` with a number, or with one for each of its lines.
+pub(super) fn expand<W: Working>(to: Rows<'_>, x: Second<'_>, [results, _, xs]: Buffers<'_, W>) {
+    for piece in pieces(to.shape, false) {
+        to.write(piece, results, |to| zip(to, to, x.at(piece, xs), |_, x| x));
+    }
+}
+
+/// The elements of `x` where the mask is set, and those of `y` elsewhere.
+pub(super) fn select(to: Rows<'_>, [mask, x, y]: [Rows<'_>; 3]) {
+    fn of_type<T: Pod>(all: [Rows<'_>; 4]) {
+        let [to, mask, x, y] = all;
+        for piece in pieces(to.shape, all.iter().all(|rows| rows.is_contiguous())) {
+            let [to, x, y] = [to, x, y].map(|rows| rows.cells::<T>(piece));
+            super::numbers::zip_three(to, mask.cells::<u8>(piece), x, y, |is_set, x, y| {
+                if is_set != 0 { x } else { y }
+            });
+        }
+    }
+    with_type_of_size!(to.element, of_type([to, mask, x, y]));
+}
