@@ -32,3 +32,5 @@ fit("EXP2", taylor(lambda n: LN_2 ** (n + 1) / math.factorial(n + 1)), -0.5, 0.5
 fit("LN", taylor(lambda n: 2 / (2 * n + 1)), 0, (3 - math.sqrt(8)) ** 2, 5)
 fit("SIN", taylor(lambda n: (-1) ** n / math.factorial(2 * n + 1)), 0, (math.pi / 2) ** 2, 6)
 fit("ERF", erf_over_x, -1, 1, 22)
+fit("SIN_TAIL", taylor(lambda n: -((-1) ** n) / math.factorial(2 * n + 3)), 0, 0.64, 4)
+fit("COS_TAIL", taylor(lambda n: (-1) ** n / math.factorial(2 * n + 4)), 0, 0.64, 3)

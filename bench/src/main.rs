@@ -1,15 +1,17 @@
 //! Times each case on both sides, in turns, and checks both sides' results.
 
 mod cases;
+mod ispc;
 mod open_mpi;
 mod opencl;
 mod protocols;
 mod timing;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use pto_runtime::prelude::Model;
+use anyhow::{Context, Result};
+use pto_runtime::prelude::{Model, bf16};
 
 use crate::cases::check_protocol::{DISPATCH, MANY_PACKETS, WIDE_PACKETS};
 use crate::cases::*;
@@ -19,21 +21,42 @@ use crate::timing::Times;
 type Case = (&'static str, fn() -> Result<Times>);
 
 const CASES: &[Case] = &[
+    ("simt-update", simt::update),
+    ("simt-escape", simt::escape_coherent),
+    ("simt-shuffled", simt::escape_shuffled),
+    ("simt-gated", simt::gated),
+    ("simt-rotary", simt::rotary),
+    ("simt-forces", simt::forces),
+    ("simt-lookup", simt::lookup),
+    ("simt-row-sum", simt::row_sum),
+    ("simt-rms-norm", simt::rms_norm),
+    ("simt-quantise", simt::quantise),
+    ("tile-softmax", tiles::measure_softmax),
+    ("tile-rms-norm", tiles::measure_rms_norm),
+    ("tile-quantise", tiles::measure_quantise),
+    ("tile-transpose", tiles::measure_transpose),
     ("saxpy", saxpy::measure),
     ("mandelbrot", mandelbrot::measure),
     ("block-reduce", block_reduce::measure),
     ("histogram", histogram::measure),
     ("stencil", stencil::measure),
     ("softmax", softmax::measure),
-    ("cold-start", cold_start::measure),
+    ("cold-start", || cold_start::measure(false)),
+    ("cold-start-cached", || cold_start::measure(true)),
     ("put-1m", put::measure_warp),
-    ("barrier-8", barrier::measure),
-    ("gemm", || gemm::measure(|x| x)),
-    ("gemm-bf16", || gemm::measure(pto_runtime::prelude::bf16::from_f32)),
+    ("barrier-2", || barrier::measure(2)),
+    ("barrier-8", || barrier::measure(8)),
+    ("gemm", || gemm::measure::<f32, 256>(|x| x)),
+    ("gemm-128", || gemm::measure::<f32, 128>(|x| x)),
+    ("gemm-bf16", || gemm::measure::<bf16, 256>(bf16::from_f32)),
+    ("gemm-bf16-128", || gemm::measure::<bf16, 128>(bf16::from_f32)),
+    ("gemm-i8", || gemm::measure::<i8, 256>(|x| x as i8)),
     ("tput-16m", put::measure_tiles),
     ("allreduce-8", allreduce::measure),
-    ("pingpong-8", pingpong::measure),
-    ("amo-8", amo::measure),
+    ("pingpong-2", || pingpong::measure(2)),
+    ("pingpong-8", || pingpong::measure(8)),
+    ("amo-2", || amo::measure(2)),
+    ("amo-8", || amo::measure(8)),
     ("mpi-put-1m", mpi_put::measure),
     ("check-saxpy", check_saxpy::measure),
     ("check-gemm", gemm_allreduce::measure_checked),
@@ -46,10 +69,19 @@ const CASES: &[Case] = &[
     ("workers-2", gemm_allreduce::measure_two_workers),
 ];
 
+/// Each of these stands for the cases whose names begin with it, and gets a row with their geometric mean.
+const GROUPS: [&str; 2] = ["simt", "tile"];
+
+/// A file of the peers that `bench/run` installs from conda-forge.
+fn conda_path(file: &str) -> Result<PathBuf> {
+    let prefix = std::env::var_os("BENCH_PEERS").context("start this with `bench/run`")?;
+    Ok(PathBuf::from(prefix).join(file))
+}
+
 fn main() -> Result<ExitCode> {
     // SAFETY: no other thread exists yet.
     unsafe { std::env::set_var("POCL_MAX_PTHREAD_COUNT", timing::threads().to_string()) };
-    let mut names: Vec<_> = std::env::args().skip(1).collect();
+    let names: Vec<_> = std::env::args().skip(1).collect();
     match &names[..] {
         [flag, side] if flag == cold_start::CHILD_FLAG => {
             return cold_start::child(side).map(|()| ExitCode::SUCCESS);
@@ -66,18 +98,32 @@ fn main() -> Result<ExitCode> {
         }
         _ => {}
     }
-    let all = || CASES.iter().map(|case| case.0.to_owned()).collect::<Vec<_>>();
-    if names.is_empty() {
-        names = all();
-    }
-    let find = |name: &String| CASES.iter().find(|case| case.0 == name);
-    if let Some(unknown) = names.iter().find(|name| find(name).is_none()) {
-        eprintln!("there is no case `{unknown}`; the cases are: {}", all().join(", "));
+    let is_named =
+        |case: &str, name: &str| case == name || (GROUPS.contains(&name) && case.starts_with(name));
+    if let Some(unknown) =
+        names.iter().find(|name| !CASES.iter().any(|case| is_named(case.0, name)))
+    {
+        let all = Vec::from_iter(GROUPS.into_iter().chain(CASES.iter().map(|case| case.0)));
+        eprintln!("there is no case `{unknown}`; the cases are: {}", all.join(", "));
         return Ok(ExitCode::from(2));
     }
-    eprintln!("{:<16} {:>12} {:>12} {:>9}  range", "CASE", "ours", "peer", "speedup");
-    for (name, measure) in names.iter().filter_map(find) {
-        println!("{name:<16} {}", measure()?);
+    let is_wanted = |case: &str| names.is_empty() || names.iter().any(|name| is_named(case, name));
+    eprintln!("{:<18} {:>12} {:>12} {:>9}  range", "CASE", "ours", "peer", "speedup");
+    let mut logarithms = Vec::<(&str, f64)>::new();
+    for (name, measure) in CASES.iter().filter(|case| is_wanted(case.0)) {
+        let times = measure()?;
+        println!("{name:<18} {times}");
+        logarithms.push((name, times.speedup().ln()));
+    }
+    for group in GROUPS.into_iter().filter(|group| is_wanted(group)) {
+        let own = Vec::from_iter(
+            logarithms.iter().filter(|case| is_named(case.0, group)).map(|case| case.1),
+        );
+        println!(
+            "{:<44} {:>9.2}",
+            format!("{group}, geometric mean"),
+            (own.iter().sum::<f64>() / own.len() as f64).exp()
+        );
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -8,6 +8,7 @@ use pto_runtime::{Error, Pe, World};
 
 /// Lets the other side's threads stop spinning before a sample starts.
 const SETTLE_TIME: Duration = Duration::from_millis(2);
+const LEAST_SAMPLE: Duration = Duration::from_millis(10);
 
 /// Each side's median, in seconds.
 #[derive(Clone, Copy)]
@@ -18,6 +19,12 @@ pub(crate) struct Times {
     range: [f64; 2],
 }
 
+impl Times {
+    pub(crate) fn speedup(self) -> f64 {
+        self.peer / self.ours
+    }
+}
+
 impl fmt::Display for Times {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [ours, peer] = [self.ours, self.peer].map(|seconds| match seconds {
@@ -25,7 +32,7 @@ impl fmt::Display for Times {
             _ => format!("{:.3}ms", seconds * 1e3),
         });
         let [least, greatest] = self.range;
-        write!(f, "{ours:>12} {peer:>12} {:>9.2}  {least:.2}-{greatest:.2}", self.peer / self.ours)
+        write!(f, "{ours:>12} {peer:>12} {:>9.2}  {least:.2}-{greatest:.2}", self.speedup())
     }
 }
 
@@ -37,8 +44,17 @@ pub(crate) fn threads() -> usize {
 
 /// Runs a case as the host program of a single PE.
 pub(crate) fn on_one_pe<T: Send>(case: impl Fn(&Pe) -> Result<T> + Sync) -> Result<T> {
+    with_workers(threads(), case)
+}
+
+/// The same, against a peer that has one thread.
+pub(crate) fn on_one_worker<T: Send>(case: impl Fn(&Pe) -> Result<T> + Sync) -> Result<T> {
+    with_workers(1, case)
+}
+
+fn with_workers<T: Send>(workers: usize, case: impl Fn(&Pe) -> Result<T> + Sync) -> Result<T> {
     Ok(World::new(1)
-        .workers(threads())
+        .workers(workers)
         .run(|pe| case(pe).map_err(|error| Error::host(format!("{error:#}"))))?
         .remove(0))
 }
@@ -47,6 +63,20 @@ pub(crate) fn seconds<E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<(), 
     let start = Instant::now();
     work().map_err(Into::into)?;
     Ok(start.elapsed().as_secs_f64())
+}
+
+/// The mean seconds of a short piece of work, which is repeated for a while.
+pub(crate) fn per_call<E: Into<anyhow::Error>>(
+    mut work: impl FnMut() -> Result<(), E>,
+) -> Result<f64> {
+    // The other side's turn has pushed the data out of the caches.
+    work().map_err(Into::into)?;
+    let (start, mut calls) = (Instant::now(), 0u32);
+    while start.elapsed() < LEAST_SAMPLE {
+        work().map_err(Into::into)?;
+        calls += 1;
+    }
+    Ok(start.elapsed().as_secs_f64() / f64::from(calls))
 }
 
 /// Runs a process that prints its own time.
@@ -95,4 +125,18 @@ pub(crate) fn check<T: PartialEq + fmt::Debug>(
         Some(i) => anyhow::bail!("{side} gave {:?} at {i}, not {:?}", found[i], expected[i]),
         None => Ok(()),
     }
+}
+
+/// The tolerance is a share of the largest expected magnitude.
+pub(crate) fn check_close<T: Copy + Into<f64>>(
+    side: &str,
+    found: &[T],
+    expected: &[f64],
+    tolerance: f64,
+) -> Result<()> {
+    let allowed = tolerance * expected.iter().fold(0.0, |largest, x| x.abs().max(largest));
+    let snap = |(&found, &expected): (&T, &f64)| {
+        if (found.into() - expected).abs() <= allowed { expected } else { found.into() }
+    };
+    check(side, &Vec::from_iter(found.iter().zip(expected).map(snap)), expected)
 }

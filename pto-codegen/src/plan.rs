@@ -4,13 +4,15 @@ use std::collections::HashSet;
 
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{
-    Access, Effect, Entity, ExecutionMode, Function, FunctionId, Intrinsic, Label, Module, Opcode,
+    Access, Effect, Entity, ExecutionMode, Function, FunctionId, Intrinsic, Module, Opcode,
     Operand, Row, Scope, StatementKind, SyncOp, Value,
 };
 use pto_ir::{Location, UnusedArithmetic};
 use pto_math::Accuracy;
 
-use crate::analysis::{Loops, grid_stride_loop, is_order_free, used_values};
+use crate::analysis::{
+    GridStride, Loops, exposed_values, grid_stride_loop, is_order_free, used_values,
+};
 
 /// The numbers of lanes that code can be compiled for.
 pub const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, WARP_SIZE];
@@ -110,7 +112,7 @@ pub(crate) struct Plan {
     pub(crate) has_whole_warps: bool,
     pub(crate) accuracy: Accuracy,
     /// A loop whose iterations the groups of lanes take in turns.
-    pub(crate) grid_stride_loop: Option<Label>,
+    pub(crate) grid_stride_loop: Option<GridStride>,
     pub(crate) cooperation: Cooperation,
     /// Whether `sync_threads` is compiled into the loop over warps, so that they need no tasks.
     pub(crate) has_phases: bool,
@@ -118,6 +120,8 @@ pub(crate) struct Plan {
     pub(crate) probes: Probes,
     /// The values that some statement takes.
     pub(crate) used: HashSet<Value>,
+    /// Those among them whose every bit can be seen.
+    pub(crate) exposed: HashSet<Value>,
     /// The `return` statements that are recorded, for the report of a hang.
     pub(crate) returns: Vec<Location>,
 }
@@ -179,6 +183,7 @@ impl Plan {
             loops,
             probes: variant.probes,
             used: used_values(function),
+            exposed: exposed_values(function),
             returns: returns(function),
         }
     }

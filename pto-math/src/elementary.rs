@@ -7,30 +7,28 @@
 
 use std::sync::LazyLock;
 
-use crate::{InstructionSet, estimates, vectorised};
+use crate::{Accuracy, Elementary, InstructionSet, vectorised};
 
 /// The numbers that are estimated together, before any of them is looked at again.
 const BATCH: usize = u32::BITS as usize;
 
-/// What a result promises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Accuracy {
-    /// The bits that Rust's own function gives on this host.
-    Exact,
-    /// An error under 1 ulp, and the same bits on every host.
-    Fast,
-}
-
-/// A function that has a vector form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "each has the name of Rust's method")]
-pub enum Elementary {
-    Exp,
-    Ln,
-    Sin,
-    Cos,
-    Tanh,
-    Erf,
+/// Runs `$work` in vectors, in a copy that was compiled for just this function and this accuracy.
+macro_rules! specialised {
+    ($function:ident, $accuracy:ident, |$own:ident, $own_accuracy:ident| $work:expr) => {
+        specialised!([Exp Ln Sin Cos Tanh Erf] $function, $accuracy, $own, $own_accuracy, $work)
+    };
+    ([$($name:ident)*] $function:expr, $accuracy:expr, $own:ident, $own_accuracy:ident, $work:expr) => {
+        match ($function, $accuracy) {$(
+            (Elementary::$name, Accuracy::Exact) => vectorised(#[inline(always)] || {
+                let ($own, $own_accuracy) = (Elementary::$name, Accuracy::Exact);
+                $work
+            }),
+            (Elementary::$name, Accuracy::Fast) => vectorised(#[inline(always)] || {
+                let ($own, $own_accuracy) = (Elementary::$name, Accuracy::Fast);
+                $work
+            }),
+        )*}
+    };
 }
 
 impl Elementary {
@@ -59,34 +57,67 @@ impl Elementary {
         }
         let y = vectorised(
             #[inline(always)]
-            || self.fast(x),
+            || self.attempt(accuracy, x),
         );
         if y.is_nan() { self.portably(x) } else { y }
     }
 
     /// Replaces each number by its function.
-    #[inline]
     pub fn apply(self, accuracy: Accuracy, numbers: &mut [f32]) {
-        macro_rules! each {
-            ($($function:ident)*) => {
-                match (self, accuracy) {
-                    _ if !self.is_vectorised(accuracy) => {
-                        numbers.iter_mut().for_each(|x| *x = self.by_library(*x))
-                    }
-                    $((Self::$function, Accuracy::Fast) => in_batches(
-                        numbers,
-                        #[inline(always)] |x| Self::$function.fast(x),
-                        |x| Self::$function.portably(x),
-                    ),
-                    (Self::$function, Accuracy::Exact) => in_batches(
-                        numbers,
-                        #[inline(always)] |x| Self::$function.beyond_doubt(x),
-                        |x| Self::$function.by_library(x),
-                    ),)*
-                }
-            };
+        if !self.is_vectorised(accuracy) {
+            return numbers.iter_mut().for_each(|x| *x = self.by_library(*x));
         }
-        each!(Exp Ln Sin Cos Tanh Erf)
+        let (batches, rest) = numbers.as_chunks_mut::<BATCH>();
+        specialised!(self, accuracy, |function, accuracy| {
+            for batch in batches {
+                function.one_batch(accuracy, batch);
+            }
+        });
+        if !rest.is_empty() {
+            let mut padded = [1.0; BATCH];
+            padded[..rest.len()].copy_from_slice(rest);
+            self.apply(accuracy, &mut padded);
+            rest.copy_from_slice(&padded[..rest.len()]);
+        }
+    }
+
+    #[inline(always)]
+    fn one_batch(self, accuracy: Accuracy, batch: &mut [f32; BATCH]) {
+        let (numbers, mut left) = (*batch, 0u32);
+        for (n, (y, x)) in batch.iter_mut().zip(numbers).enumerate() {
+            *y = self.attempt(accuracy, x);
+            left |= u32::from(y.is_nan()) << n;
+        }
+        if left != 0 {
+            self.mend(accuracy, &numbers, batch, left);
+        }
+    }
+
+    /// Replaces each number by its [`attempt`](Self::attempt).
+    pub fn attempt_all(self, accuracy: Accuracy, numbers: &mut [f32]) {
+        let (halves, rest) = numbers.as_chunks_mut::<{ BATCH / 2 }>();
+        specialised!(self, accuracy, |function, accuracy| {
+            for half in halves {
+                for x in half {
+                    *x = function.attempt(accuracy, *x);
+                }
+            }
+            for x in rest {
+                *x = function.attempt(accuracy, *x);
+            }
+        });
+    }
+
+    /// Sets the results that [`attempt`](Self::attempt) has left. `left` has a bit for each.
+    pub fn mend(self, accuracy: Accuracy, numbers: &[f32], results: &mut [f32], mut left: u32) {
+        while left != 0 {
+            let n = left.trailing_zeros() as usize;
+            results[n] = match accuracy {
+                Accuracy::Exact => self.by_library(numbers[n]),
+                Accuracy::Fast => self.portably(numbers[n]),
+            };
+            left &= left - 1;
+        }
     }
 
     #[inline(always)]
@@ -113,42 +144,6 @@ impl Elementary {
         };
         function(x.into()) as f32
     }
-
-    #[inline(always)]
-    fn estimate(self, x: f32) -> f64 {
-        match self {
-            Self::Exp => estimates::exp(x),
-            Self::Ln => estimates::ln(x),
-            Self::Sin => estimates::sin(x),
-            Self::Cos => estimates::cos(x),
-            Self::Tanh => estimates::tanh(x),
-            Self::Erf => estimates::erf(x),
-        }
-    }
-
-    /// The fast result, or NaN outside the estimate's domain.
-    #[inline(always)]
-    fn fast(self, x: f32) -> f32 {
-        if matches!(self, Self::Exp) { estimates::exp_in_f32(x) } else { self.estimate(x) as f32 }
-    }
-
-    /// The library's result, or NaN if that is in doubt.
-    #[inline(always)]
-    fn beyond_doubt(self, x: f32) -> f32 {
-        let y = self.estimate(x);
-        // How far the library's result may be from the estimate, before it is rounded.
-        let margin: f64 = match self {
-            Self::Exp => 1.5e-10 * y,
-            Self::Ln => (3e-8 * y.abs()).clamp(0.0, 3e-9),
-            // glibc uses a closer polynomial near the extremes than near the zeros.
-            Self::Sin | Self::Cos if y.abs() < 0.7072 => 4e-9 * y,
-            Self::Sin | Self::Cos => 2e-10,
-            Self::Tanh => f64::NAN,
-            Self::Erf => 1e-11 * y,
-        };
-        let [inner, outer] = [(y - margin) as f32, (y + margin) as f32];
-        if inner == outer { outer } else { f32::NAN }
-    }
 }
 
 /// The margins hold for the functions that glibc has had since version 2.28.
@@ -166,47 +161,4 @@ fn glibc_version() -> Option<(u32, u32)> {
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn glibc_version() -> Option<(u32, u32)> {
     None
-}
-
-/// Applies `quick` in vectors, and `careful` to each number of which that made a NaN.
-#[inline(always)]
-fn in_batches(numbers: &mut [f32], quick: impl Fn(f32) -> f32, careful: impl Fn(f32) -> f32) {
-    vectorised(
-        #[inline(always)]
-        || {
-            let (batches, rest) = numbers.as_chunks_mut::<BATCH>();
-            for batch in batches {
-                one_batch(batch, &quick, &careful);
-            }
-            if !rest.is_empty() {
-                last_batch(rest, &quick, &careful);
-            }
-        },
-    );
-}
-
-#[inline(never)]
-fn last_batch(rest: &mut [f32], quick: &impl Fn(f32) -> f32, careful: &impl Fn(f32) -> f32) {
-    let mut padded = [1.0; BATCH];
-    padded[..rest.len()].copy_from_slice(rest);
-    vectorised(
-        #[inline(always)]
-        || one_batch(&mut padded, quick, careful),
-    );
-    rest.copy_from_slice(&padded[..rest.len()]);
-}
-
-#[inline(always)]
-fn one_batch(batch: &mut [f32; BATCH], quick: &impl Fn(f32) -> f32, careful: &impl Fn(f32) -> f32) {
-    let mut left: u32 = 0;
-    for (n, x) in batch.iter_mut().enumerate() {
-        let y = quick(*x);
-        left |= u32::from(y.is_nan()) << n;
-        *x = if y.is_nan() { *x } else { y };
-    }
-    while left != 0 {
-        let x = &mut batch[left.trailing_zeros() as usize];
-        *x = careful(*x);
-        left &= left - 1;
-    }
 }

@@ -3,16 +3,23 @@
 //! They have no branch and no table, so a loop over them becomes vector code. They use only IEEE
 //! operations, so every host and every width gives the same bits. Outside its domain, an estimate is
 //! NaN. `polynomials.py` fits the coefficients.
+//!
+//! The second tier includes this file's text in its source, so it must need nothing but `core`.
 
-use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
+use core::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E, PI};
 
+/// What the constant `PI` lacks of π.
+const PI_LOW: f64 = 1.2246467991473532e-16;
 /// Adding this rounds a small number to a whole one, which the sum's low bits then hold.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+const ROUNDER_F32: f32 = 1.5 * (1 << 23) as f32;
 const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 /// Beyond these, the exponential of an `f32` is 0 or infinite.
 const EXPONENTS: [f32; 2] = [-104.0, 89.0];
+/// Between these, it is a normal number.
+const NORMAL_EXPONENTS: [f32; 2] = [-87.0, 88.0];
 /// For larger angles, π would need more digits.
-const GREATEST_ANGLE: f32 = (1 << 20) as f32;
+const GREATEST_ANGLE: f32 = (1 << 17) as f32;
 
 /// `(exp(r) - 1 - r) / r²`, for `r` within `ln(2) / 2` of 0.
 const EXP: [f32; 6] = [0.5, 0.16666667, 0.041666467, 0.0083333105, 0.0013933642, 0.00019890981];
@@ -45,6 +52,9 @@ const SIN: [f64; 6] = [
     2.7525269752616146e-06,
     -2.3889217031975298e-08,
 ];
+/// `(sin(r) - r) / r³` and `(cos(r) - 1 + r² / 2) / r⁴`, in powers of `r²`, for `r` within `π / 4` of 0.
+const SIN_TAIL: [f32; 4] = [-0.16666667, 0.008333332, -0.00019839997, 2.7238455e-06];
+const COS_TAIL: [f32; 3] = [0.041666664, -0.0013888258, 2.4538474e-05];
 /// `erf(x) / x`, in powers of `x² / 8 - 1`, for `x` within 4 of 0.
 const ERF: [f64; 22] = [
     0.3535309956440968,
@@ -71,6 +81,79 @@ const ERF: [f64; 22] = [
     -4.466183203145523e-06,
 ];
 
+/// What a result promises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Accuracy {
+    /// The bits that Rust's own function gives on this host.
+    Exact,
+    /// An error under 1 ulp, and the same bits on every host.
+    Fast,
+}
+
+/// A function that has a vector form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each has the name of Rust's method")]
+pub enum Elementary {
+    Exp,
+    Ln,
+    Sin,
+    Cos,
+    Tanh,
+    Erf,
+}
+
+impl Elementary {
+    /// The result, or NaN if it is left to [`mend`](Self::mend).
+    #[inline(always)]
+    pub fn attempt(self, accuracy: Accuracy, x: f32) -> f32 {
+        match accuracy {
+            Accuracy::Exact => self.beyond_doubt(x),
+            Accuracy::Fast => self.fast(x),
+        }
+    }
+
+    #[inline(always)]
+    fn estimate(self, x: f32) -> f64 {
+        match self {
+            Self::Exp => exp(x),
+            Self::Ln => ln(x),
+            Self::Sin => sin(x),
+            Self::Cos => cos(x),
+            Self::Tanh => tanh(x),
+            Self::Erf => erf(x),
+        }
+    }
+
+    /// The fast result, or NaN outside the estimate's domain.
+    #[inline(always)]
+    fn fast(self, x: f32) -> f32 {
+        match self {
+            Self::Exp => exp_in_f32(x),
+            Self::Sin => sin_in_f32(x, 0),
+            Self::Cos => sin_in_f32(x, 1),
+            Self::Ln | Self::Tanh | Self::Erf => self.estimate(x) as f32,
+        }
+    }
+
+    /// The library's result, or NaN if that is in doubt.
+    #[inline(always)]
+    fn beyond_doubt(self, x: f32) -> f32 {
+        let y = self.estimate(x);
+        // How far the library's result may be from the estimate, before it is rounded.
+        let margin: f64 = match self {
+            Self::Exp => 1.5e-10 * y,
+            Self::Ln => (3e-8 * y.abs()).clamp(0.0, 3e-9),
+            // glibc uses a closer polynomial near the extremes than near the zeros.
+            Self::Sin | Self::Cos if y.abs() < 0.7072 => 4e-9 * y,
+            Self::Sin | Self::Cos => 2e-10,
+            Self::Tanh => f64::NAN,
+            Self::Erf => 1e-11 * y,
+        };
+        let [inner, outer] = [(y - margin) as f32, (y + margin) as f32];
+        if inner == outer { outer } else { f32::NAN }
+    }
+}
+
 #[inline(always)]
 fn polynomial<const N: usize>(x: f64, coefficients: &[f64; N]) -> f64 {
     let mut sum = coefficients[N - 1];
@@ -82,23 +165,51 @@ fn polynomial<const N: usize>(x: f64, coefficients: &[f64; N]) -> f64 {
 
 /// The exponential within 1 ulp. It works in `f32`, so a vector holds twice as many.
 #[inline(always)]
-pub(crate) fn exp_in_f32(x: f32) -> f32 {
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+fn exp_in_f32(x: f32) -> f32 {
     const LN_2_HIGH: f32 = LN_2 as f32;
     const LN_2_LOW: f32 = (LN_2 - LN_2_HIGH as f64) as f32;
-    // A result that underflows takes some processors a hundred cycles, and masked scores are common.
-    let is_zero = x < EXPONENTS[0];
-    let x = if is_zero { 0.0 } else { x.clamp(f32::NEG_INFINITY, EXPONENTS[1]) };
-    let rounded = x.mul_add(LOG2_E as f32, ROUNDER);
-    let whole = rounded - ROUNDER;
+    let rounded = x.mul_add(LOG2_E as f32, ROUNDER_F32);
+    let whole = rounded - ROUNDER_F32;
     let r = whole.mul_add(-LN_2_LOW, whole.mul_add(-LN_2_HIGH, x));
-    let tail = EXP[..5].iter().rfold(EXP[5], |sum, &coefficient| sum.mul_add(r, coefficient));
-    let near_one = (r * r).mul_add(tail, r) + 1.0;
-    // The power of two may lie outside the normal range, so it is applied in two halves.
-    let exponent = rounded.to_bits().wrapping_sub(ROUNDER.to_bits()).wrapping_add(2 * 127);
-    let [first, second] = [exponent >> 1, exponent - (exponent >> 1)];
-    let y = near_one * f32::from_bits(first << 23) * f32::from_bits(second << 23);
-    if is_zero { 0.0 } else { y }
+    // Pairs of terms do not wait for each other, as the steps of Horner's rule do.
+    let (square, pair) = (r * r, |n: usize| EXP[n + 1].mul_add(r, EXP[n]));
+    let tail = pair(4).mul_add(square, pair(2)).mul_add(square, pair(0));
+    let near_one = square.mul_add(tail, r) + 1.0;
+    let y = f32::from_bits(near_one.to_bits().wrapping_add(rounded.to_bits() << 23));
+    // Masked scores are common, so a result of 0 is not left to the slow path.
+    let beyond = if x < EXPONENTS[0] { 0.0 } else { f32::NAN };
+    if (x >= NORMAL_EXPONENTS[0]) & (x <= NORMAL_EXPONENTS[1]) { y } else { beyond }
+}
+
+/// `sin(x + quarters * π / 2)` within 1 ulp. A sine and a cosine of one angle share all but the end.
+#[inline(always)]
+fn sin_in_f32(x: f32, quarters: u32) -> f32 {
+    const HIGH: f32 = FRAC_PI_2 as f32;
+    const MIDDLE: f32 = (FRAC_PI_2 - HIGH as f64) as f32;
+    const LOW: f32 = (FRAC_PI_2 - HIGH as f64 - MIDDLE as f64 + PI_LOW / 2.0) as f32;
+    let rounded = x.mul_add(FRAC_2_PI as f32, ROUNDER_F32);
+    let whole = rounded - ROUNDER_F32;
+    // The rest of the angle is `r + low`. The second holds what rounding took from the first.
+    let (rough, step) = (whole.mul_add(-HIGH, x), whole * MIDDLE);
+    let r = rough - step;
+    let low = rough - r - step - whole.mul_add(LOW, whole.mul_add(MIDDLE, -step));
+    let (square, minus_half) = (r * r, -0.5 * r);
+    let head = minus_half.mul_add(r, 1.0);
+    let tail =
+        |terms: &[f32], last: f32| terms.iter().rfold(last, |sum, &term| sum.mul_add(square, term));
+    let sine = r + (r * square).mul_add(tail(&SIN_TAIL[..3], SIN_TAIL[3]), low * head);
+    let lost = low.mul_add(-r, minus_half.mul_add(r, 1.0 - head));
+    let cosine = head + (square * square).mul_add(tail(&COS_TAIL[..2], COS_TAIL[2]), lost);
+    let quadrant = rounded.to_bits().wrapping_add(quarters);
+    let y = if quadrant & 1 == 1 {
+        cosine
+    } else if x == 0.0 {
+        x
+    } else {
+        sine
+    };
+    let y = f32::from_bits(y.to_bits() ^ (quadrant & 2) << 30);
+    if x.abs() < GREATEST_ANGLE { y } else { f32::NAN }
 }
 
 /// `[scale, excess]`, such that `2ᶻ` is `scale * (1 + excess)`.
@@ -111,13 +222,13 @@ fn exp2_in_parts(z: f64) -> [f64; 2] {
 }
 
 #[inline(always)]
-pub(crate) fn exp(x: f32) -> f64 {
+fn exp(x: f32) -> f64 {
     let [scale, excess] = exp2_in_parts(f64::from(x.clamp(EXPONENTS[0], EXPONENTS[1])) * LOG2_E);
     scale.mul_add(excess, scale)
 }
 
 #[inline(always)]
-pub(crate) fn ln(x: f32) -> f64 {
+fn ln(x: f32) -> f64 {
     const BIAS: u64 = 1023;
     // This splits `x` into a power of two and a factor between √½ and √2.
     let shifted = f64::from(x).to_bits().wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
@@ -133,8 +244,6 @@ pub(crate) fn ln(x: f32) -> f64 {
 /// `sin(x + turn * π)`, for a turn of 0 or a half.
 #[inline(always)]
 fn turned_sin(x: f32, turn: f64) -> f64 {
-    /// What the constant `PI` lacks of π.
-    const PI_LOW: f64 = 1.2246467991473532e-16;
     let rounded = f64::from(x).mul_add(FRAC_1_PI, turn) + ROUNDER;
     let turns = rounded - ROUNDER - turn;
     let r = turns.mul_add(-PI_LOW, turns.mul_add(-PI, x.into()));
@@ -143,17 +252,17 @@ fn turned_sin(x: f32, turn: f64) -> f64 {
 }
 
 #[inline(always)]
-pub(crate) fn sin(x: f32) -> f64 {
+fn sin(x: f32) -> f64 {
     turned_sin(x, 0.0)
 }
 
 #[inline(always)]
-pub(crate) fn cos(x: f32) -> f64 {
+fn cos(x: f32) -> f64 {
     turned_sin(x, 0.5)
 }
 
 #[inline(always)]
-pub(crate) fn tanh(x: f32) -> f64 {
+fn tanh(x: f32) -> f64 {
     // From 10 on, the result rounds to 1.
     let [scale, excess] = exp2_in_parts(f64::from(x.abs().clamp(0.0, 10.0)) * (2.0 * LOG2_E));
     let exp_less_one = scale.mul_add(excess, scale - 1.0);
@@ -161,7 +270,7 @@ pub(crate) fn tanh(x: f32) -> f64 {
 }
 
 #[inline(always)]
-pub(crate) fn erf(x: f32) -> f64 {
+fn erf(x: f32) -> f64 {
     // From 4 on, the result rounds to 1.
     let x = f64::from(x.clamp(-4.0, 4.0));
     x * polynomial((x * x).mul_add(0.125, -1.0), &ERF)

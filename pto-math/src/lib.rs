@@ -7,5 +7,8 @@ mod elementary;
 mod estimates;
 mod instruction_set;
 
-pub use elementary::{Accuracy, Elementary};
+pub use estimates::{Accuracy, Elementary};
 pub use instruction_set::{InstructionSet, vectorised};
+
+/// The source of [`Elementary::attempt`], as a module for generated code to include.
+pub const ESTIMATES_SOURCE: &str = include_str!("estimates.rs");

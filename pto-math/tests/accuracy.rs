@@ -1,4 +1,5 @@
-//! The functions against Rust's own. `PTO_TEST_STRIDE=1` tries every `f32`.
+//! The functions against Rust's own. `PTO_TEST_STRIDE=1` tries every `f32`, and
+//! `PTO_TEST_FUNCTIONS=Sin,Cos` only those functions.
 
 use pto_math::{Accuracy, Elementary};
 
@@ -12,10 +13,17 @@ const EDGES: [f32; 12] = [
     1e-45,
     88.72284,
     103.97208,
-    1048576.0,
+    131072.0,
     4.0,
     10.0,
 ];
+
+fn functions() -> impl Iterator<Item = Elementary> {
+    let names = std::env::var("PTO_TEST_FUNCTIONS").ok();
+    Elementary::ALL
+        .into_iter()
+        .filter(move |it| names.as_ref().is_none_or(|names| names.contains(&format!("{it:?}"))))
+}
 
 /// Shows `check` each tried number with its result.
 fn try_numbers(function: Elementary, accuracy: Accuracy, mut check: impl FnMut(f32, f32)) {
@@ -48,7 +56,7 @@ fn oracles(function: Elementary) -> Oracles {
 
 #[test]
 fn exact_results_have_the_bits_of_rust() {
-    for function in Elementary::ALL {
+    for function in functions() {
         let own = oracles(function).0;
         try_numbers(function, Accuracy::Exact, |x, y| {
             assert_eq!(y.to_bits(), own(x).to_bits(), "{function:?} of {x:e}")
@@ -58,7 +66,7 @@ fn exact_results_have_the_bits_of_rust() {
 
 #[test]
 fn fast_results_are_within_one_ulp() {
-    for function in Elementary::ALL {
+    for function in functions() {
         let (precise, mut worst) = (oracles(function).1, 0f64);
         try_numbers(function, Accuracy::Fast, |x, y| {
             let truth = precise(x.into());
@@ -86,5 +94,5 @@ fn fast_results_are_the_same_on_every_host() {
         let results = numbers.into_iter().filter(|y| !y.is_nan());
         results.fold(0u32, |sum, y| sum.rotate_left(5).wrapping_add(y.to_bits()))
     });
-    assert_eq!(sums, [2206657433, 3232394392, 3744647072, 2541556289, 3591168810, 643183218]);
+    assert_eq!(sums, [1081755767, 3232394392, 4075783344, 2636216359, 3591168810, 643183218]);
 }

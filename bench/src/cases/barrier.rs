@@ -1,4 +1,4 @@
-//! `barrier_all` among 8 PEs, inside a kernel, against Open MPI's OpenSHMEM.
+//! `barrier_all` among all PEs, inside a kernel, against Open MPI's OpenSHMEM.
 //!
 //! Both sides have the same cores. The peer needs a process for each PE, however few those are.
 
@@ -8,7 +8,6 @@ use pto_runtime::prelude::*;
 use crate::open_mpi::Peer;
 use crate::timing::{Times, check, in_turns, seconds, threads};
 
-const PES: u32 = 8;
 const ROUNDS: u32 = 20_000;
 
 #[simt_vf]
@@ -20,8 +19,8 @@ fn barriers(inbox: Sym<u32>, rounds: u32) {
     barrier_all();
 }
 
-fn ours() -> Result<f64> {
-    let outcomes = World::new(PES).workers(threads()).run(|pe| {
+fn ours(pes: u32) -> Result<f64> {
+    let outcomes = World::new(pes).workers(threads()).run(|pe| {
         let inbox = pe.symmetric_zeroed::<u32>(1)?;
         barriers::launch(pe, (1, 1), &inbox, ROUNDS / 10)?;
         inbox.write(&[0])?;
@@ -30,11 +29,11 @@ fn ours() -> Result<f64> {
         Ok((time, inbox.read()?[0]))
     })?;
     let (mut times, received): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
-    check("our side", &received, &[8, 1, 2, 3, 4, 5, 6, 7])?;
+    check("our side", &received, &Vec::from_iter([pes].into_iter().chain(1..pes)))?;
     Ok(times.remove(0)? / f64::from(ROUNDS))
 }
 
-pub(crate) fn measure() -> Result<Times> {
+pub(crate) fn measure(pes: u32) -> Result<Times> {
     let peer = Peer::build("osh", "barrier")?;
-    in_turns(5, ours, || peer.run(PES, ROUNDS))
+    in_turns(5, || ours(pes), || peer.run(pes, ROUNDS))
 }

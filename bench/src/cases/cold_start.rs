@@ -14,15 +14,17 @@ use crate::timing::{Times, check, in_turns, on_one_pe, seconds, seconds_of_child
 pub(crate) const CHILD_FLAG: &str = "--cold-start-child";
 const LEN: usize = 4 * THREADS;
 
-pub(crate) fn measure() -> Result<Times> {
+/// With `peer_has_cache`, PoCL finds the kernel that the turn before has compiled.
+pub(crate) fn measure(peer_has_cache: bool) -> Result<Times> {
     let sample = |side: &str| {
         seconds_of_child(
             Command::new(std::env::current_exe()?)
                 .args([CHILD_FLAG, side])
-                .env("POCL_KERNEL_CACHE", "0"),
+                .env("POCL_KERNEL_CACHE", if peer_has_cache { "1" } else { "0" })
+                .env_remove("PTO_OPTIMIZE"),
         )
     };
-    in_turns(7, || sample("ours"), || sample("peer"))
+    in_turns(11, || sample("ours"), || sample("peer"))
 }
 
 /// Prints one side's seconds.

@@ -7,9 +7,9 @@ use examples::gemm::{Reference, Shape};
 use examples::gemm_allreduce::{Problem, Protocol};
 use pto_runtime::prelude::*;
 
-use super::PES;
 use crate::timing::{Times, in_turns};
 
+const PES: u32 = 8;
 const SHAPE: Shape = Shape { m: 1024, k: 1024, n: 1024 };
 
 /// The seconds from barrier to barrier.

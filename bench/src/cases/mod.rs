@@ -15,8 +15,10 @@ pub(crate) mod mpi_put;
 pub(crate) mod pingpong;
 pub(crate) mod put;
 pub(crate) mod saxpy;
+pub(crate) mod simt;
 pub(crate) mod softmax;
 pub(crate) mod stencil;
+pub(crate) mod tiles;
 
 use pto_runtime::prelude::*;
 
@@ -34,16 +36,20 @@ fn whole_numbers(len: usize, modulus: usize) -> Vec<f32> {
     (0..len).map(|i| (i % modulus) as f32).collect()
 }
 
-/// The PEs of the cases that are compared with Open MPI's signals and atomics.
-const PES: u32 = 8;
+/// Numbers between -4 and 4, in no order.
+fn scattered(len: usize) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..len).map(|_| random.f32() * 8.0 - 4.0).collect()
+}
 
 /// Has every PE `play` a tenth of the rounds on one symmetric word, and then times the rounds from
 /// barrier to barrier. Returns the seconds of one, and each PE's word.
 fn rounds_on_every_pe(
+    pes: u32,
     rounds: u32,
     play: impl Fn(&Pe, &DeviceBuffer<Sym<i64>>, i64, i64) -> Result<()> + Sync,
 ) -> Result<(f64, Vec<i64>)> {
-    let outcomes = World::new(PES).workers(crate::timing::threads()).run(|pe| {
+    let outcomes = World::new(pes).workers(crate::timing::threads()).run(|pe| {
         let (word, warm) = (pe.symmetric_zeroed(1)?, i64::from(rounds / 10));
         play(pe, &word, 0, warm)?;
         pe.barrier_all()?;

@@ -1,9 +1,9 @@
-//! Four pairs of PEs pass a signal to and fro, all at once, against Open MPI's OpenSHMEM.
+//! Pairs of PEs pass a signal to and fro, all at once, against Open MPI's OpenSHMEM.
 
 use anyhow::Result;
 use pto_runtime::prelude::*;
 
-use super::{PES, rounds_on_every_pe};
+use super::rounds_on_every_pe;
 use crate::open_mpi::Peer;
 use crate::timing::{Times, check, in_turns};
 
@@ -22,15 +22,15 @@ fn pingpong(ball: Sym<i64>, from: i64, to: i64) {
     }
 }
 
-fn ours() -> Result<f64> {
-    let (time, balls) = rounds_on_every_pe(ROUNDS, |pe, ball, from, to| {
+fn ours(pes: u32) -> Result<f64> {
+    let (time, balls) = rounds_on_every_pe(pes, ROUNDS, |pe, ball, from, to| {
         pingpong::launch(pe, (1, 1), ball, from, to)
     })?;
-    check("our side", &balls, &[(ROUNDS + ROUNDS / 10).into(); PES as usize])?;
+    check("our side", &balls, &vec![(ROUNDS + ROUNDS / 10).into(); pes as usize])?;
     Ok(time)
 }
 
-pub(crate) fn measure() -> Result<Times> {
+pub(crate) fn measure(pes: u32) -> Result<Times> {
     let peer = Peer::build("osh", "pingpong")?;
-    in_turns(5, ours, || peer.run(PES, ROUNDS))
+    in_turns(5, || ours(pes), || peer.run(pes, ROUNDS))
 }

@@ -47,26 +47,28 @@ fn softmax(output: Gm<f16>, input: Gm<f16>) {
     }
 }
 
+// Its loops have the same bounds in every thread, as ours do.
 const PEER: &str = "
+#define FOR_OWN_COLUMNS for (uint n = 0, col = thread; n < 2048 / 256; n++, col += 256)
 kernel void run(global half *restrict output, global const half *restrict input) {
     local float terms[2048], maxima[256], sums[256];
     uint thread = get_local_id(0), row = get_group_id(0) * 2048;
     float greatest = -INFINITY, sum = 0;
-    for (uint col = thread; col < 2048; col += 256) greatest = fmax(greatest, vload_half(row + col, input));
+    FOR_OWN_COLUMNS greatest = fmax(greatest, vload_half(row + col, input));
     maxima[thread] = greatest;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint distance = 128; distance > 0; distance /= 2) {
         if (thread < distance) maxima[thread] = fmax(maxima[thread], maxima[thread + distance]);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    for (uint col = thread; col < 2048; col += 256) sum += terms[col] = exp(vload_half(row + col, input) - maxima[0]);
+    FOR_OWN_COLUMNS sum += terms[col] = exp(vload_half(row + col, input) - maxima[0]);
     sums[thread] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint distance = 128; distance > 0; distance /= 2) {
         if (thread < distance) sums[thread] += sums[thread + distance];
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    for (uint col = thread; col < 2048; col += 256) vstore_half(terms[col] / sums[0], row + col, output);
+    FOR_OWN_COLUMNS vstore_half(terms[col] / sums[0], row + col, output);
 }";
 
 /// The sums are rounded in different orders, so a result may be the neighbour of the nearest `f16`.

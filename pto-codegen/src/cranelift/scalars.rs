@@ -48,7 +48,7 @@ impl Clif<'_> {
                 (Overflow::Mul, true) => self.ins().smul_overflow(x[0], x[1]).1,
                 (Overflow::Mul, false) => self.ins().umul_overflow(x[0], x[1]).1,
             },
-            Op::Select => self.ins().select(x[0], x[1], x[2]),
+            Op::Select => self.select(x[0], x[1], x[2]),
             Op::Convert(conversion) => self.convert(conversion, x[0], ty),
             Op::Frame => frame,
             Op::Field(offset) => self.ins().load(ty, UNCHANGING, frame, offset as i32),
@@ -107,6 +107,8 @@ impl Clif<'_> {
                     _ => self.ins().store(CHECKED, x[0], address, 0),
                 };
             }
+            // Cranelift has no such hint.
+            Op::Prefetch => {}
             Op::AtomicStore => _ = self.ins().atomic_store(CHECKED, x[0], x[1]),
             Op::Call => _ = call_host(&mut self.builder, x[0], &x[1..], None),
             Op::DispatchRarely => {
@@ -125,6 +127,12 @@ impl Clif<'_> {
 
     pub(super) fn arithmetic(&mut self, op: Arithmetic, x: &[Value]) -> Value {
         let is_float = self.type_of(x[0]).lane_type().is_float();
+        if let (Arithmetic::Min { .. } | Arithmetic::Max { .. }, true) = (op, is_float) {
+            let [less, more] =
+                if let Arithmetic::Min { .. } = op { [x[1], x[0]] } else { [x[0], x[1]] };
+            let takes_second = self.ins().fcmp(FloatCC::LessThan, less, more);
+            return self.select(takes_second, x[1], x[0]);
+        }
         let ins = self.ins();
         match (op, is_float) {
             (Arithmetic::Add, true) => ins.fadd(x[0], x[1]),
@@ -179,6 +187,14 @@ impl Clif<'_> {
             return self.ins().fcmp(float, x, y);
         }
         self.ins().icmp(if is_signed { signed } else { signed.unsigned() }, x, y)
+    }
+
+    pub(super) fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
+        if !self.type_of(yes).is_vector() {
+            return self.ins().select(condition, yes, no);
+        }
+        let mask = self.bitcast(self.type_of(yes), condition);
+        self.ins().bitselect(mask, yes, no)
     }
 
     pub(super) fn bitcast(&mut self, to: clif::Type, value: Value) -> Value {

@@ -90,10 +90,7 @@ impl Printer for Clif<'_> {
             Op::Arithmetic(MulHigh) => self.multiply_high(x[0], x[1]),
             Op::Arithmetic(op) => self.arithmetic(op, &x),
             Op::Compare { op, signed } => self.compare(op, signed, x[0], x[1]),
-            Op::Select => {
-                let mask = self.bitcast(ty, x[0]);
-                self.ins().bitselect(mask, x[1], x[2])
-            }
+            Op::Select => self.select(x[0], x[1], x[2]),
             Op::Convert(Conversion::Cast { .. }) if ty.lane_bits() == 64 => return None,
             Op::Convert(conversion) => self.convert(conversion, x[0], ty),
             Op::Load { stored, offset } => self.load(ty, stored, x[0], offset as i32),

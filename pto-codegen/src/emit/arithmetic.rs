@@ -116,9 +116,18 @@ impl Emitter<'_> {
     ) -> Option<Lanes> {
         let vector = match (operation.opcode, inputs) {
             (Opcode::Compare(op), [x, y]) => {
-                return self.compare_lanes(op, &operation.operands, x, y);
+                return self.compare_lanes(op, operation, x, y);
             }
             (Opcode::Select, [condition, x, y]) => return Some(self.blend(condition, x, y)),
+            // Only a NaN needs more than a shift.
+            (Opcode::Cast, [x])
+                if (x.scalar, result) == (Scalar::Bf16, Scalar::F32)
+                    && !self.plan.exposed.contains(&operation.result?) =>
+            {
+                let halves = self.vector(x);
+                let bits = self.code.shl_imm(halves, 16);
+                self.code.bitcast(vector_type(result), bits)
+            }
             (Opcode::Cast, [x]) => {
                 let vector = self.vector(x);
                 return Some(Lanes::vector(result, self.cast(x.scalar, vector, result)?));
@@ -145,7 +154,7 @@ impl Emitter<'_> {
                 self.common(operation.opcode, result, &[x, amount])?
             }
             (Opcode::Unary(op), [x]) if let Some(function) = self.vector_function(op, result) => {
-                return Some(self.elementary(function, x));
+                self.elementary(&function, x)
             }
             (opcode, _) => {
                 let operands: Vec<_> = inputs.iter().map(|input| self.vector(input)).collect();
@@ -229,14 +238,22 @@ impl Emitter<'_> {
             BinaryOp::Copysign => self.copy_sign(x, y),
             // The hosts' own instructions yield NaN where Rust's methods ignore it.
             BinaryOp::Min | BinaryOp::Max => {
-                let order = if op == BinaryOp::Min { CompareOp::Lt } else { CompareOp::Gt };
-                let (y_wins, x_is_nan) =
-                    (self.code.ucmp(order, y, x), self.code.ucmp(CompareOp::Ne, x, x));
-                let takes_y = self.code.or(y_wins, x_is_nan);
-                self.code.select(takes_y, y, x)
+                let (winner, x_is_nan) =
+                    (self.extreme(op, x, y), self.code.ucmp(CompareOp::Ne, x, x));
+                self.code.select(x_is_nan, y, winner)
             }
             _ => return None,
         })
+    }
+
+    /// The lesser or the greater of two floats. It is `x` if they are equal, or if either is NaN.
+    pub(super) fn extreme(&mut self, op: BinaryOp, x: Value, y: Value) -> Value {
+        let op = if op == BinaryOp::Min {
+            Arithmetic::Min { signed: true }
+        } else {
+            Arithmetic::Max { signed: true }
+        };
+        self.code.arithmetic(op, &[x, y])
     }
 
     fn integer_binary(

@@ -1,11 +1,11 @@
 //! Comparisons.
 
-use pto_ir::ir::{CompareOp, Operand, Scalar};
+use pto_ir::ir::{CompareOp, Operation, Scalar};
 
 use super::Emitter;
 use super::arithmetic::is_native;
 use super::forms::{Lanes, scalar_type};
-use crate::lanes::{I32, I64, Value};
+use crate::lanes::{Arithmetic, I32, I64, Value};
 
 impl Emitter<'_> {
     /// Compares two scalars or two vectors.
@@ -16,7 +16,7 @@ impl Emitter<'_> {
     pub(super) fn compare_lanes(
         &mut self,
         op: CompareOp,
-        operands: &[Operand],
+        Operation { operands, result, .. }: &Operation,
         x: &Lanes,
         y: &Lanes,
     ) -> Option<Lanes> {
@@ -30,22 +30,26 @@ impl Emitter<'_> {
             else {
                 continue;
             };
-            let scalar = x.scalar;
-            if self.uniformity.stays_in_range(operand)
-                || matches!(op, CompareOp::Eq | CompareOp::Ne)
-            {
-                return Some(Lanes::bits(self.compare_sequence(op, scalar, first, limit)));
-            }
-            let last_start = self.code.integer(
-                scalar_type(scalar),
-                (scalar.max_value() - i128::from(self.plan.width - 1)) as i64,
-            );
-            let stays_in_range = self.compare(CompareOp::Le, scalar, first, last_start);
+            // Mostly the whole group lies below the limit. A branch on that is cheaper than the bits.
+            let (scalar, others) = (x.scalar, i64::from(self.plan.width - 1));
+            let least = self.code.integer(scalar_type(scalar), scalar.min_value() as i64 + others);
+            let reach = self
+                .code
+                .arithmetic(Arithmetic::Max { signed: scalar.is_signed() }, &[limit, least]);
+            let starts = self.code.add_imm(reach, -others);
+            let is_below = self.compare(CompareOp::Lt, scalar, first, starts);
+            let holds_below = matches!(op, CompareOp::Lt | CompareOp::Le | CompareOp::Ne);
+            let may_wrap = !self.uniformity.stays_in_range(operand)
+                && !matches!(op, CompareOp::Eq | CompareOp::Ne);
+            self.usual_outcomes.extend(result.map(|result| (result, (is_below, holds_below))));
             let bits = self.either(
-                stays_in_range,
-                |this| [this.compare_sequence(op, scalar, first, limit)],
+                is_below,
+                |this| [this.code.integer(I32, -i64::from(holds_below))],
                 |this| {
                     this.mark_cold();
+                    if !may_wrap {
+                        return [this.compare_sequence(op, scalar, first, limit)];
+                    }
                     let result = this.compare_vectors(op, sequence, bound);
                     [this.bits(&result)]
                 },

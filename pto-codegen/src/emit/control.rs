@@ -4,7 +4,7 @@
 //! lanes wait while the others run it, and when none is left running, control jumps to the
 //! *reconvergence block*, where the innermost waiting lanes resume.
 
-use pto_ir::ir::{Effect, Label, Operand, Region, Statement, StatementKind};
+use pto_ir::ir::{Effect, Label, Opcode, Operand, Region, Statement, StatementKind, UnaryOp};
 
 use super::Emitter;
 use crate::lanes::{Block, I32, Register, Value};
@@ -36,10 +36,16 @@ impl<'a> Emitter<'a> {
         condition: Operand,
         arms: [&'a Region; 2],
     ) {
-        let condition = self.lanes(condition);
+        let (usual, condition) = (self.usual_outcome(condition), self.lanes(condition));
         let Some(condition) = condition.as_uniform() else {
             let taken = self.bits(&condition);
-            return self.divergent_branch(statement, taken, arms);
+            // This is the exit of most loops, which then costs one branch that is easy to predict.
+            return match usual.filter(|&(_, holds)| arms[usize::from(!holds)].0.is_empty()) {
+                Some((is_usual, _)) => {
+                    self.unless(is_usual, |this| this.divergent_branch(statement, taken, arms))
+                }
+                None => self.divergent_branch(statement, taken, arms),
+            };
         };
         let [then, otherwise, end] = [(); 3].map(|()| self.code.create_block());
         self.code.branch(condition, then, otherwise);
@@ -48,6 +54,15 @@ impl<'a> Emitter<'a> {
         self.jump_and_enter(end, otherwise);
         self.region(arms[1]);
         self.jump_and_enter(end, end);
+    }
+
+    /// A scalar condition under which every lane gets the same `bool`, and that `bool`.
+    fn usual_outcome(&self, condition: Operand) -> Option<(Value, bool)> {
+        let definition = self.definition_in_phase(condition)?;
+        if definition.opcode != Opcode::Unary(UnaryOp::Not) {
+            return self.usual_outcomes.get(&condition.value()?).copied();
+        }
+        self.usual_outcome(definition.operands[0]).map(|(is_usual, holds)| (is_usual, !holds))
     }
 
     fn divergent_branch(&mut self, statement: &Statement, condition: Value, arms: [&'a Region; 2]) {
@@ -138,8 +153,8 @@ impl<'a> Emitter<'a> {
     /// Translates a loop's iterations. One that is seldom a wait gets its body twice: a plain copy,
     /// and a watched one that takes over for a while after each tick.
     fn repeat(&mut self, statement: &'a Statement, label: Label, body: &'a Region) {
-        if self.plan.grid_stride_loop == Some(label) {
-            return self.one_turn(statement, label, body);
+        if let Some(grid_stride) = self.plan.grid_stride_loop.filter(|it| it.label == label) {
+            return self.one_turn(statement, grid_stride, body);
         }
         if !self.is_watched_at_ticks(label) {
             return self.watched_iterations(statement, label, body, None);

@@ -1,23 +1,30 @@
-//! Elementary functions of `f32`. They are calls of compiled Rust, which uses the host's widest vectors
-//! in either tier, and which tiles use too.
+//! Elementary functions of `f32`. They come from `pto-math`, as those of tiles do.
 
-use pto_ir::ir::{Scalar, UnaryOp};
+#![expect(unsafe_code, reason = "generated code passes the addresses of its scratch areas")]
+
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
+use pto_ir::ir::{CompareOp, Scalar, UnaryOp};
 use pto_math::{Accuracy, Elementary};
 
 use super::Emitter;
-use super::forms::Lanes;
+use super::forms::{Lanes, vector_type};
 use crate::lanes::{F32, I64, Op, Value};
 
-/// A function, and its forms for one number and for many.
-type Forms = (Elementary, extern "C" fn(f32) -> f32, unsafe extern "C" fn(*mut f32, usize));
+/// A function, and its forms that generated code can call.
+pub(super) struct Routines {
+    function: Elementary,
+    of_one: extern "C" fn(f32) -> f32,
+    attempt: unsafe extern "C" fn(*mut f32, usize),
+    mend: unsafe extern "C" fn(*const f32, *mut f32, usize, u32),
+}
 
-#[expect(unsafe_code, reason = "generated code passes raw pointers")]
-fn forms(op: UnaryOp, accuracy: Accuracy) -> Option<Forms> {
-    macro_rules! forms {
+fn routines(op: UnaryOp, accuracy: Accuracy) -> Option<Routines> {
+    macro_rules! routines {
         ($($function:ident)*) => {
             match (op, accuracy) {
-                $((UnaryOp::$function, Accuracy::Exact) => forms!($function, Exact),
-                (UnaryOp::$function, Accuracy::Fast) => forms!($function, Fast),)*
+                $((UnaryOp::$function, Accuracy::Exact) => routines!($function, Exact),
+                (UnaryOp::$function, Accuracy::Fast) => routines!($function, Fast),)*
                 _ => None,
             }
         };
@@ -25,15 +32,20 @@ fn forms(op: UnaryOp, accuracy: Accuracy) -> Option<Forms> {
             extern "C" fn of_one(x: f32) -> f32 {
                 Elementary::$function.of(Accuracy::$accuracy, x)
             }
-            unsafe extern "C" fn of_many(numbers: *mut f32, len: usize) {
-                // SAFETY: the caller passes a scratch area on its own stack.
-                let numbers = unsafe { std::slice::from_raw_parts_mut(numbers, len) };
-                Elementary::$function.apply(Accuracy::$accuracy, numbers);
+            unsafe extern "C" fn attempt(numbers: *mut f32, len: usize) {
+                // SAFETY: the area has so many lanes.
+                let numbers = unsafe { from_raw_parts_mut(numbers, len) };
+                Elementary::$function.attempt_all(Accuracy::$accuracy, numbers);
             }
-            Some((Elementary::$function, of_one, of_many))
+            unsafe extern "C" fn mend(numbers: *const f32, results: *mut f32, len: usize, left: u32) {
+                // SAFETY: the two areas are apart, and each has so many lanes.
+                let (numbers, results) = unsafe { (from_raw_parts(numbers, len), from_raw_parts_mut(results, len)) };
+                Elementary::$function.mend(Accuracy::$accuracy, numbers, results, left);
+            }
+            Some(Routines { function: Elementary::$function, of_one, attempt, mend })
         }};
     }
-    forms!(Exp Ln Sin Cos Tanh Erf)
+    routines!(Exp Ln Sin Cos Tanh Erf)
 }
 
 extern "C" fn exp2(x: f32) -> f32 {
@@ -50,23 +62,42 @@ impl Emitter<'_> {
         let function = match op {
             UnaryOp::Exp2 => exp2,
             UnaryOp::Log2 => log2,
-            _ => forms(op, self.plan.accuracy)?.1,
+            _ => routines(op, self.plan.accuracy)?.of_one,
         };
         Some(self.call_host(function as *const (), &[x], F32))
     }
 
-    /// The address of the function's form for many numbers, if that is the quicker one.
-    pub(super) fn vector_function(&self, op: UnaryOp, scalar: Scalar) -> Option<*const ()> {
-        let (function, _, of_many) =
-            forms(op, self.plan.accuracy).filter(|_| scalar == Scalar::F32)?;
-        function.is_vectorised(self.plan.accuracy).then_some(of_many as *const ())
+    /// `None` unless the function is quicker on vectors.
+    pub(super) fn vector_function(&self, op: UnaryOp, scalar: Scalar) -> Option<Routines> {
+        let accuracy = self.plan.accuracy;
+        routines(op, accuracy)
+            .filter(|it| scalar == Scalar::F32 && it.function.is_vectorised(accuracy))
     }
 
-    pub(super) fn elementary(&mut self, function: *const (), x: &Lanes) -> Lanes {
-        let (function, area) = (self.symbol(function), self.scratch_area(0));
-        let len = self.code.integer(I64, self.plan.width.into());
-        self.store_vector(x, area);
-        self.code.effect(Op::Call, &[function, area, len]);
-        self.load_vector(Scalar::F32, area)
+    pub(super) fn elementary(&mut self, routines: &Routines, x: &Lanes) -> Value {
+        let (x, ty, attempt) =
+            (self.vector(x), vector_type(Scalar::F32), self.symbol(routines.attempt as *const ()));
+        let [numbers, results] = [0, 1].map(|n| self.scratch_area(n));
+        let y = self.code.value(
+            Op::Attempt(routines.function, self.plan.accuracy),
+            &[x, attempt, results],
+            ty,
+        );
+        let (is_nan, active) = (self.code.ucmp(CompareOp::Ne, y, y), self.active_bits());
+        let left = self.code.bits_of(is_nan);
+        let left = self.code.and(left, active);
+        let mend = |this: &mut Self| {
+            this.mark_cold();
+            let (mend, len) = (
+                this.symbol(routines.mend as *const ()),
+                this.code.integer(I64, this.plan.width.into()),
+            );
+            this.code.store(x, numbers, 0);
+            this.code.store(y, results, 0);
+            this.code.effect(Op::Call, &[mend, numbers, results, len, left]);
+            [this.code.load(ty, results, 0)]
+        };
+        let is_done = self.code.ucmp_imm(CompareOp::Eq, left, 0);
+        self.either(is_done, |_| [y], mend)[0]
     }
 }

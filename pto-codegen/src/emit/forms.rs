@@ -141,8 +141,14 @@ impl Emitter<'_> {
         Lanes::vector(yes.scalar, self.code.select(mask, taken, others))
     }
 
+    /// A bit for each lane of the group.
+    pub(super) fn every_lane(&mut self) -> Value {
+        self.code.integer(I32, (u32::MAX >> (32 - self.plan.width)).into())
+    }
+
     fn has_every_lane(&mut self, bits: Value) -> Value {
-        self.code.ucmp_imm(CompareOp::Eq, bits, (u32::MAX >> (32 - self.plan.width)).into())
+        let all = self.every_lane();
+        self.code.ucmp(CompareOp::Eq, bits, all)
     }
 
     /// Whether a mask holds in every lane, active or not.

@@ -25,10 +25,14 @@ impl Emitter<'_> {
             Identity::GridDim(axis) => {
                 self.along(offset_of!(Frame<'_>, invocation.geometry.grid), axis)
             }
+            Identity::BlockDim(Axis::X) if self.plan.has_whole_warps => {
+                let extent = self.along(THREADS, Axis::X);
+                self.known_multiple(extent, WARP_SIZE)
+            }
             Identity::BlockDim(axis) => self.along(THREADS, axis),
             Identity::LaneId => {
                 let first = self.code.get(self.first_thread);
-                let first = self.code.and_imm(first, i64::from(WARP_SIZE - 1));
+                let first = self.code.and_imm(first, i64::from(WARP_SIZE - self.plan.width));
                 return self.sequence(first);
             }
             Identity::ThreadIdx(axis) if !self.plan.is_regular => {
@@ -36,11 +40,17 @@ impl Emitter<'_> {
             }
             Identity::ThreadIdx(Axis::X) => {
                 let first = self.code.get(self.position[0]);
+                let first = self.known_multiple(first, self.plan.width);
                 return self.sequence(first);
             }
             Identity::ThreadIdx(axis) => self.code.get(self.position[axis as usize]),
         };
         Lanes::uniform(Scalar::U32, value)
+    }
+
+    /// Clears low bits that are 0 anyway. That tells the tiers' optimisers what the analysis knows.
+    fn known_multiple(&mut self, value: Value, power_of_two: u32) -> Value {
+        self.code.and_imm(value, -i64::from(power_of_two))
     }
 
     fn along(&mut self, field: usize, axis: Axis) -> Value {

@@ -87,6 +87,7 @@ impl<'a> Emitter<'a> {
             Some(run) => {
                 let whole = |this: &mut Self| {
                     this.observe(touch, element, true, &[run.address]);
+                    this.prefetch_next_turn(run.address, element);
                     let load = Op::Load { stored: stored(element), offset: 0 };
                     [this.code.value(load, &[run.address], vector_type(element))]
                 };
@@ -173,7 +174,12 @@ impl<'a> Emitter<'a> {
         self.offset_address(values[0], position, self.scalar_of(buffer))
     }
 
-    fn offset_address(&mut self, start: Value, position: Value, element: Scalar) -> Value {
+    pub(super) fn offset_address(
+        &mut self,
+        start: Value,
+        position: Value,
+        element: Scalar,
+    ) -> Value {
         let offset = self.code.mul_imm(position, i64::from(element.size()));
         self.code.add(start, offset)
     }
@@ -268,7 +274,7 @@ impl<'a> Emitter<'a> {
 
     /// The operation that defined `operand`. It is `None` for a value that is carried across a
     /// barrier, since the operation's own operands may not be.
-    fn definition_in_phase(&self, operand: Operand) -> Option<&'a Operation> {
+    pub(super) fn definition_in_phase(&self, operand: Operand) -> Option<&'a Operation> {
         self.definitions[operand.value().filter(|&value| self.carried[value].is_none())?]
     }
 

@@ -98,6 +98,8 @@ struct Emitter<'a> {
     unspecified: Option<Unspecified>,
     /// For checked code: the reads that poll.
     polls: HashMap<Value, analysis::Poll>,
+    /// For comparisons of a sequence with a limit: a condition under which all lanes get this outcome.
+    usual_outcomes: HashMap<Value, (lanes::Value, bool)>,
     variables: Table<Variable, SmallVec<[Storage; 2]>>,
     scopes: Vec<Scope>,
     /// The enclosing loops that may be waiting.
@@ -145,6 +147,7 @@ pub(crate) fn function(function: &Function, plan: &Plan, tables: &mut Tables) ->
         } else {
             HashMap::new()
         },
+        usual_outcomes: HashMap::new(),
         variables: Table::default(),
         scopes: Vec::new(),
         watched: Vec::new(),
@@ -181,10 +184,9 @@ impl<'a> Emitter<'a> {
         let group = self.enter_loop();
         let first = self.code.get(self.first_thread);
         let remaining = self.code.sub(end, first);
-        let active = if self.plan.width == 1 {
-            self.code.integer(I32, 1)
-        } else {
-            self.first_lanes(remaining)
+        let active = match self.plan.width == 1 || self.plan.has_whole_warps {
+            true => self.every_lane(),
+            false => self.first_lanes(remaining),
         };
         self.code.set(self.active, active);
         self.resume_phase();

@@ -74,23 +74,40 @@ impl Emitter<'_> {
         let (value, scalar) = (self.lanes(value), self.scalar_of(value));
         let (op, integer, float) = match reduction {
             Reduction::Add => (BinaryOp::Add, 0, -0.0),
-            Reduction::Min => (BinaryOp::Min, scalar.max_value(), f64::NAN),
-            Reduction::Max => (BinaryOp::Max, scalar.min_value(), f64::NAN),
+            Reduction::Min => (BinaryOp::Min, scalar.max_value(), f64::INFINITY),
+            Reduction::Max => (BinaryOp::Max, scalar.min_value(), f64::NEG_INFINITY),
         };
         let neutral = if scalar.is_float() {
             Constant::float(scalar, float)
         } else {
             Constant::integer(scalar, integer)
         };
-        let (neutral, active) = (self.lanes(neutral.into()), Lanes::bits(self.active_bits()));
-        let contributions = self.blend(&active, &value, &neutral);
+        let (neutral, mut counted) = (self.lanes(neutral.into()), self.active_bits());
+        // A NaN is ignored, unless there is nothing else. To leave it out first keeps each step short.
+        let ignores_nan = scalar.is_float() && op != BinaryOp::Add;
+        if ignores_nan {
+            let vector = self.vector(&value);
+            let is_number = self.code.ucmp(CompareOp::Eq, vector, vector);
+            let numbers = self.code.bits_of(is_number);
+            counted = self.code.and(counted, numbers);
+        }
+        let contributions = self.blend(&Lanes::bits(counted), &value, &neutral);
         // This order fixes the bits of a sum of floats, whatever the host's vectors.
         let total =
             [4, 8, 16, 2, 1].into_iter().fold(self.vector(&contributions), |total, distance| {
                 let others = self.code.permute(total, |lane| lane ^ distance);
-                self.common(Opcode::Binary(op), scalar, &[total, others])
-                    .expect("reductions take native types")
+                match ignores_nan {
+                    true => self.extreme(op, total, others),
+                    false => self
+                        .common(Opcode::Binary(op), scalar, &[total, others])
+                        .expect("reductions take native types"),
+                }
             });
-        Lanes::uniform(scalar, self.code.first_lane(total))
+        let mut total = self.code.first_lane(total);
+        if ignores_nan {
+            let nan = self.constant(Constant::float(scalar, f64::NAN));
+            total = self.code.select(counted, total, nan);
+        }
+        Lanes::uniform(scalar, total)
     }
 }

@@ -1,6 +1,7 @@
 //! The types and instructions of the lane-wise IR.
 
 use pto_ir::ir::{CompareOp, Scalar};
+use pto_math::{Accuracy, Elementary};
 use smallvec::SmallVec;
 
 /// A number as the host sees it. An integer has no sign: operations say how they read it.
@@ -121,7 +122,7 @@ pub(crate) enum Arithmetic {
     Rem {
         signed: bool,
     },
-    /// Of integers only.
+    /// Of floats, it is the first unless the second is less. The same goes for `Max`.
     Min {
         signed: bool,
     },
@@ -212,6 +213,9 @@ pub(crate) enum Op {
     Permute(Box<[u8]>),
     /// `vector, sources, address`: the same by numbers in a vector. The address has room for a copy.
     Shuffle,
+    /// `vector, function, address`: [`Elementary::attempt`] of each lane. A tier may instead put the vector
+    /// at the address, and call the function with that and the number of lanes.
+    Attempt(Elementary, Accuracy),
     /// From an `I32` with a bit for each lane.
     ToMask,
     ToBits,
@@ -245,6 +249,8 @@ pub(crate) enum Op {
     Gather(Stored),
     /// `value, address, indices`, from the first lane to the last.
     Scatter(Stored),
+    /// `address`, which need not be valid. It is only a hint.
+    Prefetch,
     AtomicLoad,
     /// `value, address`
     AtomicStore,
@@ -268,6 +274,7 @@ impl Op {
             Self::Set(_)
                 | Self::Store { .. }
                 | Self::Scatter(_)
+                | Self::Prefetch
                 | Self::AtomicLoad
                 | Self::AtomicStore
                 | Self::AtomicUpdate(_)

@@ -161,6 +161,37 @@ impl<P: Printer> Splitter<'_, P> {
                     ))
                 })
             }
+            (Op::Attempt(..), &[x, function, address]) => {
+                self.each_register(&[x], to, to).or_else(|| {
+                    let (stored, offset) =
+                        (Stored { bytes: to.element().bytes(), signed: false }, 0);
+                    print(
+                        self.printer,
+                        self.width,
+                        &Op::Store { stored, offset },
+                        &[x, address],
+                        None,
+                    );
+                    let lanes = self.printer.scalar(
+                        &Op::Constant(self.width.into()),
+                        &[],
+                        Some(Element::I64),
+                    )?;
+                    let arguments = [function.0[0].clone(), address.0[0].clone(), lanes];
+                    self.printer.scalar(
+                        &Op::Call,
+                        &arguments.map(|word| (word, Element::I64)),
+                        None,
+                    );
+                    Some(print(
+                        self.printer,
+                        self.width,
+                        &Op::Load { stored, offset },
+                        &[address],
+                        result,
+                    ))
+                })
+            }
             (Op::ToMask, &[(bits, _)]) => {
                 Some(self.starts(to).map(|lane| self.printer.mask(&bits[0], lane)).collect())
             }

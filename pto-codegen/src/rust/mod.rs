@@ -12,10 +12,10 @@ mod structure;
 mod toolchain;
 mod vectors;
 
-use pto_math::InstructionSet;
+use pto_math::{ESTIMATES_SOURCE, InstructionSet};
 
 pub(crate) use self::library::Library;
-use crate::lanes::Function;
+use crate::lanes::{Function, Op};
 
 const PRELUDE: &str = include_str!("prelude/common.rs");
 
@@ -45,6 +45,12 @@ pub(crate) fn print(
         (InstructionSet::Avx512, _) => (widest, include_str!("prelude/avx512.rs")),
     };
     let mut text = format!("{PRELUDE}\n{prelude}");
+    let mut all = functions.iter().flat_map(|(_, function)| function.instructions());
+    if all.any(|instruction| matches!(instruction.op, Op::Attempt(..))) {
+        let helpers = include_str!("prelude/elementary.rs");
+        text +=
+            &format!("\n{helpers}\nmod estimates {{\n{ESTIMATES_SOURCE}\nuse super::MulAdd;\n}}\n");
+    }
     for (position, function) in functions {
         control::print(&mut text, &entry_name(*position), function, instructions);
     }

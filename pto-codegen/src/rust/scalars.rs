@@ -166,6 +166,7 @@ fn effect(op: &Op, x: &[&str], operands: &[(Name, Element)]) -> String {
                 x[0]
             )
         }
+        Op::Prefetch => format!("_mm_prefetch::<_MM_HINT_T0>({} as _)", x[0]),
         Op::Call => call(x, operands, "()"),
         Op::DispatchRarely => format!("dispatch_rarely({})", x.join(", ")),
         _ => unreachable!("{op:?} yields a value"),
@@ -196,6 +197,8 @@ fn float_arithmetic(op: Arithmetic, ty: &str, x: &[&str]) -> String {
         (Arithmetic::Sub, _) => x.join(" - "),
         (Arithmetic::Mul, _) => x.join(" * "),
         (Arithmetic::Div { .. }, _) => x.join(" / "),
+        (Arithmetic::Min { .. }, _) => format!("if {1} < {0} {{ {1} }} else {{ {0} }}", x[0], x[1]),
+        (Arithmetic::Max { .. }, _) => format!("if {1} > {0} {{ {1} }} else {{ {0} }}", x[0], x[1]),
         (Arithmetic::Neg, _) => format!("-{}", x[0]),
         (Arithmetic::Abs, _) => format!("{}.abs()", x[0]),
         (Arithmetic::Sqrt, _) => format!("sqrt_{ty}({})", x[0]),

@@ -79,6 +79,13 @@ impl Text {
             Arithmetic::Abs if element.is_float() => {
                 Some(format!("_mm{bits}_andnot_{s}(splat({}), {})", sign(), x[0]))
             }
+            // The instructions yield their second operand unless the first wins.
+            Arithmetic::Min { .. } if element.is_float() => {
+                Some(format!("_mm{bits}_min_{s}({}, {})", x[1], x[0]))
+            }
+            Arithmetic::Max { .. } if element.is_float() => {
+                Some(format!("_mm{bits}_max_{s}({}, {})", x[1], x[0]))
+            }
             Arithmetic::Neg => Some(format!("_mm{bits}_sub_{s}(zeroed(), {})", x[0])),
             Arithmetic::Shl => intrinsic("sllv", true),
             Arithmetic::Shr { signed: false } => intrinsic("srlv", true),
@@ -186,6 +193,9 @@ impl Printer for Text {
                 Some(narrow) => format!("load_{narrow}({}, {offset})", x[0]),
                 None => format!("load::<{ty}>({}, {offset})", x[0]),
             },
+            Op::Attempt(function, accuracy) => {
+                format!("attempt(Elementary::{function:?}, Accuracy::{accuracy:?}, {})", x[0])
+            }
             Op::Gather(Stored { bytes: 4, .. }) => {
                 format!("transmute::<_, {ty}>(gather({}, {}))", x[0], x[1])
             }
@@ -200,12 +210,19 @@ impl Printer for Text {
         else {
             unreachable!("it is a store")
         };
-        let lanes =
-            lanes.first().map_or("!0".into(), |(bits, _)| format!("{bits} >> {first_lane}"));
-        let bits = 8 * stored.bytes;
-        self.line(format_args!(
-            "store{bits}({address}.wrapping_add({offset}), {lanes}, transmute({value}));"
-        ));
+        let store = |lanes: &str| {
+            format!(
+                "store{}({address}.wrapping_add({offset}), {lanes}, transmute({value}))",
+                8 * stored.bytes
+            )
+        };
+        // A masked store is slow on some processors, even if every lane takes part.
+        let statement = lanes.first().map_or(store("!0"), |(bits, _)| {
+            let (all, some) =
+                (u32::MAX >> (32 - self.width), store(&format!("{bits} >> {first_lane}")));
+            format!("if {bits} == {all} {{ {} }} else {{ {some} }}", store("!0"))
+        });
+        self.line(format_args!("{statement};"));
     }
 
     fn widen(&mut self, signed: bool, x: &Name, from: Type, to: Type) -> Option<[Name; 2]> {

@@ -74,7 +74,7 @@ impl Block<'_> {
         outcome.and(core.machine.scheduler.ensure_running())
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_threads(
         self,
         task: Task<'_>,

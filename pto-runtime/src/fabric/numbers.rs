@@ -65,6 +65,12 @@ pub(super) fn convert<X: Copy, Y>(from: &[X], to: &mut [Y], function: impl Fn(X)
     );
 }
 
+/// Ends an iteration that is a vector already. The compiler might else gather lanes from several.
+#[inline(always)]
+fn keep_chunks_apart() {
+    std::hint::black_box(());
+}
+
 /// `to[i] = function(xs[i], ys[i], zs[i])`
 #[inline(always)]
 pub(super) fn zip_three<X: Copy, Y: Copy, Z: Copy, T: Copy>(
@@ -87,6 +93,7 @@ pub(super) fn zip_three<X: Copy, Y: Copy, Z: Copy, T: Copy>(
                 let results: [T; CHUNK] =
                     from_fn(|n| function(xs[n].get(), ys[n].get(), zs[n].get()));
                 to.iter().zip(results).for_each(|(to, result)| to.set(result));
+                keep_chunks_apart();
             }
             for n in to.len() / CHUNK * CHUNK..to.len() {
                 to[n].set(function(xs[n].get(), ys[n].get(), zs[n].get()));

@@ -139,15 +139,11 @@ helpers! {
 
     fn store16(address: u64, _: u32, x: Integers) { store(address, 0, low_halves(x)) }
 
-    /// A masked store is slow on some processors, even if every lane takes part.
     fn store32(address: u64, lanes: u32, x: Integers) {
-        if lanes & 0xff == 0xff { store(address, 0, x) } else { _mm256_maskstore_epi32(address as _, to_mask(lanes), x) }
+        if lanes == !0 { store(address, 0, x) } else { _mm256_maskstore_epi32(address as _, to_mask(lanes), x) }
     }
 
     fn store64(address: u64, lanes: u32, x: Integers) {
-        if lanes & 0xf == 0xf {
-            return store(address, 0, x);
-        }
-        _mm256_maskstore_epi64(address as _, widen_mask(half(to_mask(lanes), 0)), x)
+        if lanes == !0 { store(address, 0, x) } else { _mm256_maskstore_epi64(address as _, widen_mask(half(to_mask(lanes), 0)), x) }
     }
 }
