@@ -5,6 +5,8 @@
 //! from every rounding boundary than the two can differ, both round alike. Only the few numbers for
 //! which that is in doubt go to the library.
 
+use std::array::from_fn;
+use std::cell::Cell;
 use std::sync::LazyLock;
 
 use crate::{Accuracy, Elementary, InstructionSet, vectorised};
@@ -62,35 +64,41 @@ impl Elementary {
         if y.is_nan() { self.portably(x) } else { y }
     }
 
-    /// Replaces each number by its function.
-    pub fn apply(self, accuracy: Accuracy, numbers: &mut [f32]) {
+    /// Sets each result to the function of its number. The two may be the same cells.
+    pub fn apply(self, accuracy: Accuracy, results: &[Cell<f32>], numbers: &[Cell<f32>]) {
         if !self.is_vectorised(accuracy) {
-            return numbers.iter_mut().for_each(|x| *x = self.by_library(*x));
+            return results.iter().zip(numbers).for_each(|(y, x)| y.set(self.by_library(x.get())));
         }
-        let (batches, rest) = numbers.as_chunks_mut::<BATCH>();
+        let ((targets, last_results), (batches, rest)) =
+            (results.as_chunks::<BATCH>(), numbers.as_chunks::<BATCH>());
         specialised!(self, accuracy, |function, accuracy| {
-            for batch in batches {
-                function.one_batch(accuracy, batch);
+            for (targets, batch) in targets.iter().zip(batches) {
+                function.one_batch(accuracy, targets, from_fn(|n| batch[n].get()));
             }
         });
         if !rest.is_empty() {
-            let mut padded = [1.0; BATCH];
-            padded[..rest.len()].copy_from_slice(rest);
-            self.apply(accuracy, &mut padded);
-            rest.copy_from_slice(&padded[..rest.len()]);
+            let padded: [Cell<f32>; BATCH] =
+                from_fn(|n| rest.get(n).cloned().unwrap_or(Cell::new(1.0)));
+            self.apply(accuracy, &padded, &padded);
+            last_results.iter().zip(&padded).for_each(|(y, own)| y.swap(own));
         }
     }
 
     #[inline(always)]
-    fn one_batch(self, accuracy: Accuracy, batch: &mut [f32; BATCH]) {
-        let (numbers, mut left) = (*batch, 0u32);
-        for (n, (y, x)) in batch.iter_mut().zip(numbers).enumerate() {
-            *y = self.attempt(accuracy, x);
-            left |= u32::from(y.is_nan()) << n;
+    fn one_batch(self, accuracy: Accuracy, targets: &[Cell<f32>; BATCH], numbers: [f32; BATCH]) {
+        let (mut results, mut is_any_left) = (numbers, false);
+        for y in &mut results {
+            *y = self.attempt(accuracy, *y);
+            is_any_left |= y.is_nan();
         }
-        if left != 0 {
-            self.mend(accuracy, &numbers, batch, left);
+        if is_any_left {
+            // Copies, so that the usual path keeps its numbers in registers.
+            let (numbers, mut mended) = (numbers, results);
+            let left = (0..BATCH).fold(0, |left, n| left | u32::from(results[n].is_nan()) << n);
+            self.mend(accuracy, &numbers, &mut mended, left);
+            results = mended;
         }
+        targets.iter().zip(results).for_each(|(target, y)| target.set(y));
     }
 
     /// Replaces each number by its [`attempt`](Self::attempt).

@@ -154,13 +154,15 @@ impl Elementary {
     }
 }
 
+/// The even and the odd terms are summed apart, so that neither waits for the other.
 #[inline(always)]
 fn polynomial<const N: usize>(x: f64, coefficients: &[f64; N]) -> f64 {
-    let mut sum = coefficients[N - 1];
-    for n in 2..N + 1 {
-        sum = sum.mul_add(x, coefficients[N - n]);
+    let (square, mut sums) = (x * x, [0f64; 2]);
+    for n in (0..N).rev() {
+        sums[n % 2] =
+            if n + 2 < N { sums[n % 2].mul_add(square, coefficients[n]) } else { coefficients[n] };
     }
-    sum
+    sums[1].mul_add(x, sums[0])
 }
 
 /// The exponential within 1 ulp. It works in `f32`, so a vector holds twice as many.
@@ -170,11 +172,12 @@ fn exp_in_f32(x: f32) -> f32 {
     const LN_2_LOW: f32 = (LN_2 - LN_2_HIGH as f64) as f32;
     let rounded = x.mul_add(LOG2_E as f32, ROUNDER_F32);
     let whole = rounded - ROUNDER_F32;
-    let r = whole.mul_add(-LN_2_LOW, whole.mul_add(-LN_2_HIGH, x));
+    let rough = whole.mul_add(-LN_2_HIGH, x);
+    let r = whole.mul_add(-LN_2_LOW, rough);
     // Pairs of terms do not wait for each other, as the steps of Horner's rule do.
     let (square, pair) = (r * r, |n: usize| EXP[n + 1].mul_add(r, EXP[n]));
     let tail = pair(4).mul_add(square, pair(2)).mul_add(square, pair(0));
-    let near_one = square.mul_add(tail, r) + 1.0;
+    let near_one = square.mul_add(tail, whole * -LN_2_LOW) + rough + 1.0;
     let y = f32::from_bits(near_one.to_bits().wrapping_add(rounded.to_bits() << 23));
     // Masked scores are common, so a result of 0 is not left to the slow path.
     let beyond = if x < EXPONENTS[0] { 0.0 } else { f32::NAN };

@@ -25,6 +25,12 @@ fn functions() -> impl Iterator<Item = Elementary> {
         .filter(move |it| names.as_ref().is_none_or(|names| names.contains(&format!("{it:?}"))))
 }
 
+fn apply(function: Elementary, accuracy: Accuracy, mut numbers: Vec<f32>) -> Vec<f32> {
+    let cells = std::cell::Cell::from_mut(&mut numbers[..]).as_slice_of_cells();
+    function.apply(accuracy, cells, cells);
+    numbers
+}
+
 /// Shows `check` each tried number with its result.
 fn try_numbers(function: Elementary, accuracy: Accuracy, mut check: impl FnMut(f32, f32)) {
     let stride = std::env::var("PTO_TEST_STRIDE").map_or(10_007, |stride| stride.parse().unwrap());
@@ -33,8 +39,7 @@ fn try_numbers(function: Elementary, accuracy: Accuracy, mut check: impl FnMut(f
     while numbers.peek().is_some() {
         // The length leaves a short last batch.
         let inputs = Vec::from_iter(numbers.by_ref().take(4099));
-        let mut results = inputs.clone();
-        function.apply(accuracy, &mut results);
+        let results = apply(function, accuracy, inputs.clone());
         assert_eq!(function.of(accuracy, inputs[0]).to_bits(), results[0].to_bits());
         inputs.into_iter().zip(results).for_each(|(x, y)| check(x, y));
     }
@@ -89,10 +94,9 @@ fn fast_results_are_within_one_ulp() {
 #[test]
 fn fast_results_are_the_same_on_every_host() {
     let sums = Elementary::ALL.map(|function| {
-        let mut numbers = Vec::from_iter((0..=u32::MAX).step_by(100_003).map(f32::from_bits));
-        function.apply(Accuracy::Fast, &mut numbers);
-        let results = numbers.into_iter().filter(|y| !y.is_nan());
+        let numbers = (0..=u32::MAX).step_by(100_003).map(f32::from_bits).collect();
+        let results = apply(function, Accuracy::Fast, numbers).into_iter().filter(|y| !y.is_nan());
         results.fold(0u32, |sum, y| sum.rotate_left(5).wrapping_add(y.to_bits()))
     });
-    assert_eq!(sums, [1081755767, 3232394392, 4075783344, 2636216359, 3591168810, 643183218]);
+    assert_eq!(sums, [4078311544, 3232394392, 4075783344, 2636216359, 3591168810, 643183218]);
 }

@@ -4,11 +4,11 @@
 
 use std::cmp::Ordering;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 use pto_ir::ir::{Constant, RoundMode, Scalar};
 
-use super::numbers::{Working, convert as each};
-use super::rows::{Rows, pieces, with_buffers};
+use super::numbers::{Working, map};
+use super::rows::{Piece, Rows, pieces, with_buffers};
 
 pub(super) fn convert(mode: RoundMode, to: Rows<'_>, from: Rows<'_>) {
     let (source, target) = (from.element, to.element);
@@ -17,7 +17,13 @@ pub(super) fn convert(mode: RoundMode, to: Rows<'_>, from: Rows<'_>) {
     let is_nearest = matches!(mode, RoundMode::None | RoundMode::Rint);
     match (source.is_float(), target.is_float()) {
         (true, true) if source == target => to_whole_numbers(mode, to, from, |x| x),
-        (true, true) if is_nearest || target == Scalar::F32 => by(to, from, |x: f32| x),
+        (true, true) if target == Scalar::F32 => each_piece(to, from, |piece| {
+            to.bytes(piece).with_bytes_mut(|floats| from.load::<f32>(piece, cast_slice_mut(floats)))
+        }),
+        (true, true) if is_nearest && source == Scalar::F32 => each_piece(to, from, |piece| {
+            from.bytes(piece).with_bytes(|floats| to.store::<f32>(piece, cast_slice(floats)))
+        }),
+        (true, true) if is_nearest => by(to, from, |x: f32| x),
         (true, true) => {
             by(to, from, |x: f32| to_float(x.into(), |y| y.partial_cmp(&x.into()), target, mode))
         }
@@ -47,6 +53,11 @@ pub(super) fn convert(mode: RoundMode, to: Rows<'_>, from: Rows<'_>) {
     }
 }
 
+#[inline(always)]
+fn each_piece(to: Rows<'_>, from: Rows<'_>, visit: impl FnMut(Piece)) {
+    pieces(to.shape, to.is_contiguous() && from.is_contiguous()).for_each(visit);
+}
+
 fn bounds(integer: Scalar) -> [i64; 2] {
     [integer.min_value() as i64, integer.max_value() as i64]
 }
@@ -55,12 +66,10 @@ fn bounds(integer: Scalar) -> [i64; 2] {
 #[inline(always)]
 fn by<X: Working, Y: Working>(to: Rows<'_>, from: Rows<'_>, function: impl Fn(X) -> Y + Copy) {
     with_buffers(|[xs, ys, _]: [&mut [X]; 3]| {
-        for piece in pieces(to.shape, to.is_contiguous() && from.is_contiguous()) {
-            let (xs, ys) = (&mut xs[..piece.len], &mut cast_slice_mut::<X, Y>(ys)[..piece.len]);
-            from.load(piece, xs);
-            each(xs, ys, function);
-            to.store(piece, ys);
-        }
+        each_piece(to, from, |piece| {
+            let xs = from.read(piece, xs);
+            to.write(piece, cast_slice_mut::<X, Y>(ys), |to| map(to, xs, function));
+        })
     });
 }
 

@@ -30,7 +30,7 @@ impl<'a> Second<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn at<W: Working>(self, piece: Piece, buffer: &'a mut [W]) -> Operand<'a, W> {
         match self {
             Self::Number(number) => Operand::One(W::of(number)),
@@ -50,13 +50,10 @@ pub(super) fn unary<W: Working>(
     accuracy: Accuracy,
     to: Rows<'_>,
     x: Rows<'_>,
-    [buffer, ..]: Buffers<'_, W>,
+    [results, xs, _]: Buffers<'_, W>,
 ) {
     for piece in pieces(to.shape, to.is_contiguous() && x.is_contiguous()) {
-        let values = &mut buffer[..piece.len];
-        x.load(piece, values);
-        W::apply(op, accuracy, values);
-        to.store(piece, values);
+        to.write(piece, results, |to| W::apply(op, accuracy, to, x.read(piece, xs)));
     }
 }
 

@@ -1,6 +1,5 @@
 //! Tiles compute in `f32`, `i32` or `i64`, and round or wrap as they store the result.
 
-use std::array::from_fn;
 use std::cell::Cell;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
@@ -29,7 +28,7 @@ pub(crate) trait Working: Pod + Default + PartialOrd {
     fn widen(element: Scalar, bytes: &[u8], values: &mut [Self]);
     fn narrow(element: Scalar, values: &[Self], bytes: &mut [u8]);
     fn of(constant: Constant) -> Self;
-    fn apply(op: TileUnary, accuracy: Accuracy, values: &mut [Self]);
+    fn apply(op: TileUnary, accuracy: Accuracy, to: &[Cell<Self>], xs: &[Cell<Self>]);
     /// An integer divisor must not be 0.
     fn scalar(op: TileBinary, x: Self, y: Self) -> Self;
     /// `to[i] = xs[i] op ys[i]`
@@ -50,15 +49,12 @@ macro_rules! in_working_type {
 pub(super) use in_working_type;
 
 #[inline(always)]
-fn map<W: Copy>(values: &mut [W], function: impl Fn(W) -> W) {
-    vectorised(
-        #[inline(always)]
-        || values.iter_mut().for_each(|value| *value = function(*value)),
-    );
+pub(super) fn map<X: Copy, T: Pod>(to: &[Cell<T>], xs: &[Cell<X>], function: impl Fn(X) -> T) {
+    zip_three(to, xs, xs, xs, move |x, _, _| function(x));
 }
 
 #[inline(always)]
-pub(super) fn convert<X: Copy, Y>(from: &[X], to: &mut [Y], function: impl Fn(X) -> Y) {
+fn convert<X: Copy, Y>(from: &[X], to: &mut [Y], function: impl Fn(X) -> Y) {
     vectorised(
         #[inline(always)]
         || to.iter_mut().zip(from).for_each(|(to, &from)| *to = function(from)),
@@ -73,7 +69,7 @@ fn keep_chunks_apart() {
 
 /// `to[i] = function(xs[i], ys[i], zs[i])`
 #[inline(always)]
-pub(super) fn zip_three<X: Copy, Y: Copy, Z: Copy, T: Copy>(
+pub(super) fn zip_three<X: Copy, Y: Copy, Z: Copy, T: Pod>(
     to: &[Cell<T>],
     xs: &[Cell<X>],
     ys: &[Cell<Y>],
@@ -90,8 +86,10 @@ pub(super) fn zip_three<X: Copy, Y: Copy, Z: Copy, T: Copy>(
                 .zip(ys.as_chunks::<CHUNK>().0)
                 .zip(zs.as_chunks::<CHUNK>().0);
             for (to, ((xs, ys), zs)) in to.as_chunks::<CHUNK>().0.iter().zip(operands) {
-                let results: [T; CHUNK] =
-                    from_fn(|n| function(xs[n].get(), ys[n].get(), zs[n].get()));
+                let mut results = [T::zeroed(); CHUNK];
+                for n in 0..CHUNK {
+                    results[n] = function(xs[n].get(), ys[n].get(), zs[n].get());
+                }
                 to.iter().zip(results).for_each(|(to, result)| to.set(result));
                 keep_chunks_apart();
             }
@@ -103,14 +101,14 @@ pub(super) fn zip_three<X: Copy, Y: Copy, Z: Copy, T: Copy>(
 }
 
 #[inline(always)]
-pub(super) fn zip<W: Copy, T: Copy>(
+pub(super) fn zip<W: Copy, T: Pod>(
     to: &[Cell<T>],
     xs: &[Cell<W>],
     ys: Operand<'_, W>,
     function: impl Fn(W, W) -> T,
 ) {
     match ys {
-        Operand::One(y) => zip_three(to, xs, xs, xs, move |x, _, _| function(x, y)),
+        Operand::One(y) => map(to, xs, move |x| function(x, y)),
         Operand::Many(ys) => zip_three(to, xs, ys, ys, |x, y, _| function(x, y)),
     }
 }
@@ -120,16 +118,16 @@ pub(super) fn zip<W: Copy, T: Copy>(
 macro_rules! arithmetic {
     ($kind:ident) => {
         #[allow(unused_variables, reason = "integers have no elementary functions")]
-        fn apply(op: TileUnary, accuracy: Accuracy, xs: &mut [Self]) {
+        fn apply(op: TileUnary, accuracy: Accuracy, to: &[Cell<Self>], xs: &[Cell<Self>]) {
             match op {
-                TileUnary::Abs => map(xs, pick!($kind, f32::abs, Self::wrapping_abs)),
-                TileUnary::Neg => map(xs, pick!($kind, |x: f32| -x, Self::wrapping_neg)),
-                TileUnary::Relu => map(xs, pick!($kind, |x: f32| x.max(0.0), |x: Self| x.max(0))),
-                TileUnary::Exp => pick!($kind, Elementary::Exp.apply(accuracy, xs)),
-                TileUnary::Log => pick!($kind, Elementary::Ln.apply(accuracy, xs)),
-                TileUnary::Sqrt => pick!($kind, map(xs, f32::sqrt)),
-                TileUnary::Rsqrt => pick!($kind, map(xs, |x| x.sqrt().recip())),
-                TileUnary::Recip => pick!($kind, map(xs, f32::recip)),
+                TileUnary::Abs => map(to, xs, pick!($kind, f32::abs, Self::wrapping_abs)),
+                TileUnary::Neg => map(to, xs, pick!($kind, |x: f32| -x, Self::wrapping_neg)),
+                TileUnary::Relu => map(to, xs, pick!($kind, |x: f32| x.max(0.0), |x: Self| x.max(0))),
+                TileUnary::Exp => pick!($kind, Elementary::Exp.apply(accuracy, to, xs)),
+                TileUnary::Log => pick!($kind, Elementary::Ln.apply(accuracy, to, xs)),
+                TileUnary::Sqrt => pick!($kind, map(to, xs, f32::sqrt)),
+                TileUnary::Rsqrt => pick!($kind, map(to, xs, |x: f32| x.sqrt().recip())),
+                TileUnary::Recip => pick!($kind, map(to, xs, f32::recip)),
             }
         }
 

@@ -45,47 +45,44 @@ pub(super) fn rows<W: Working>(
     [buffer, ..]: Buffers<'_, W>,
 ) {
     let store = |row: usize, result: W| to.store(Piece { row, col: 0, len: 1 }, &[result]);
-    let ([rows, cols], op) = (x.shape, TileBinary::from(op));
+    let [rows, cols] = x.shape;
     if cols == 0 {
         return (0..rows).for_each(|row| store(row, W::default()));
     }
-    let in_any_order = W::IS_INTEGER
-        || accuracy == Accuracy::Fast
-        || matches!(op, TileBinary::Min | TileBinary::Max);
-    macro_rules! each {
-        ($($op:ident)*) => {
-            match op {
-                $(TileBinary::$op => each_row(x, in_any_order, buffer, store, |x, y| W::scalar(TileBinary::$op, x, y)),)*
-                _ => unreachable!("no reduction combines by `{op}`"),
+    let sum = |x: W, y: W| W::scalar(TileBinary::Add, x, y);
+    match op {
+        ReduceOp::Sum if W::IS_INTEGER || accuracy == Accuracy::Fast => {
+            (0..rows).for_each(|row| store(row, in_a_tree(x, row, W::default(), buffer, sum)))
+        }
+        ReduceOp::Sum => {
+            for first in (0..rows).step_by(BAND) {
+                let results = in_order::<W, BAND>(x, first, buffer, sum);
+                (first..rows).zip(results).for_each(|(row, result)| store(row, result));
             }
-        };
+        }
+        ReduceOp::Max => {
+            (0..rows).for_each(|row| store(row, extreme(op, x, row, buffer, |x, y| y > x)))
+        }
+        ReduceOp::Min => {
+            (0..rows).for_each(|row| store(row, extreme(op, x, row, buffer, |x, y| y < x)))
+        }
     }
-    each!(Add Mul Min Max)
 }
 
-fn each_row<W: Working>(
+/// The greatest or the least of a row. `beats` says whether its second argument replaces its first.
+fn extreme<W: Working>(
+    op: ReduceOp,
     x: Rows<'_>,
-    in_any_order: bool,
+    row: usize,
     buffer: &mut [W],
-    store: impl Fn(usize, W),
-    combine: impl Fn(W, W) -> W + Copy,
-) {
-    let rows = x.shape[0];
-    if !in_any_order {
-        for first in (0..rows).step_by(BAND) {
-            let results = in_order::<W, BAND>(x, first, buffer, combine);
-            (first..rows).zip(results).for_each(|(row, result)| store(row, result));
-        }
-        return;
-    }
-    for row in 0..rows {
-        let tree = (x.shape[1] >= PARTIALS).then(|| in_a_tree(x, row, buffer, combine));
-        // The order decides which zero, or which NaN, is the greatest.
-        let is_settled =
-            |result: &W| W::IS_INTEGER || *result > W::default() || *result < W::default();
-        let result =
-            tree.filter(is_settled).unwrap_or_else(|| in_order::<W, 1>(x, row, buffer, combine)[0]);
-        store(row, result);
+    beats: impl Fn(W, W) -> bool,
+) -> W {
+    let first = x.read(Piece { row, col: 0, len: 1 }, buffer)[0].get();
+    let found = in_a_tree(x, row, first, buffer, |x, y| if beats(x, y) { y } else { x });
+    // The order decides which zero wins, and nothing beats a NaN that comes first.
+    match W::IS_INTEGER || found > W::default() || found < W::default() {
+        true => found,
+        false => in_order::<W, 1>(x, row, buffer, |x, y| W::scalar(op.into(), x, y))[0],
     }
 }
 
@@ -115,40 +112,40 @@ fn in_order<W: Working, const N: usize>(
     results
 }
 
-/// Element `n` goes to partial result `n % PARTIALS`. Then the upper half joins the lower, until one is left.
+/// Each partial result begins as `start`, and element `n` goes to number `n % PARTIALS`. Then the upper
+/// half joins the lower, until one is left.
 fn in_a_tree<W: Working>(
     x: Rows<'_>,
     row: usize,
+    start: W,
     buffer: &mut [W],
     combine: impl Fn(W, W) -> W,
 ) -> W {
-    vectorised(
-        #[inline(always)]
-        || {
-            let mut partials = [W::default(); PARTIALS];
-            for piece in pieces([1, x.shape[1]], false) {
-                let (mut chunks, rest) =
-                    x.read(Piece { row, ..piece }, buffer).as_chunks::<PARTIALS>();
-                if piece.col == 0 {
-                    partials = std::array::from_fn(|n| chunks[0][n].get());
-                    chunks = &chunks[1..];
-                }
+    let mut partials = [start; PARTIALS];
+    for piece in pieces([1, x.shape[1]], false) {
+        let (chunks, rest) = x.read(Piece { row, ..piece }, buffer).as_chunks::<PARTIALS>();
+        partials = vectorised(
+            #[inline(always)]
+            || {
+                let mut partials = partials;
                 for chunk in chunks {
-                    partials = std::array::from_fn(|n| combine(partials[n], chunk[n].get()));
+                    for n in 0..PARTIALS {
+                        partials[n] = combine(partials[n], chunk[n].get());
+                    }
                 }
-                if !rest.is_empty() {
-                    partials = std::array::from_fn(|n| {
-                        rest.get(n).map_or(partials[n], |x| combine(partials[n], x.get()))
-                    });
-                }
-            }
-            let sixteen: [W; 16] = halved(partials, &combine);
-            let eight: [W; 8] = halved(sixteen, &combine);
-            let four: [W; 4] = halved(eight, &combine);
-            let [x, y]: [W; 2] = halved(four, &combine);
-            combine(x, y)
-        },
-    )
+                partials
+            },
+        );
+        partials
+            .iter_mut()
+            .zip(rest)
+            .for_each(|(partial, x)| *partial = combine(*partial, x.get()));
+    }
+    let sixteen: [W; 16] = halved(partials, &combine);
+    let eight: [W; 8] = halved(sixteen, &combine);
+    let four: [W; 4] = halved(eight, &combine);
+    let [x, y]: [W; 2] = halved(four, &combine);
+    combine(x, y)
 }
 
 #[inline(always)]

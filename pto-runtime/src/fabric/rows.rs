@@ -49,7 +49,7 @@ pub(super) struct Piece {
     pub(super) len: usize,
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn pieces([rows, cols]: [usize; 2], is_contiguous: bool) -> impl Iterator<Item = Piece> {
     let [rows, cols] = if is_contiguous { [1, rows * cols] } else { [rows, cols] };
     (0..rows).flat_map(move |row| {
@@ -78,34 +78,34 @@ impl<'a> Rows<'a> {
     }
 
     /// All elements, with the gaps between the rows. `T` has the size of one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn all<T: Pod>(self) -> &'a [Cell<T>] {
         self.bounds.cells()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn cells<T: Pod>(self, Piece { row, col, len }: Piece) -> &'a [Cell<T>] {
         &self.all()[row * self.pitch + col..][..len]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn bytes(self, Piece { row, col, len }: Piece) -> Span {
         let size = self.element.size() as usize;
         self.bounds.slice((row * self.pitch + col) * size, len * size)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn load<W: Working>(self, piece: Piece, values: &mut [W]) {
         self.bytes(piece).with_bytes(|bytes| W::widen(self.element, bytes, values));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn store<W: Working>(self, piece: Piece, values: &[W]) {
         self.bytes(piece).with_bytes_mut(|bytes| W::narrow(self.element, values, bytes));
     }
 
     /// The piece itself, or its copy in `buffer`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read<W: Working>(self, piece: Piece, buffer: &'a mut [W]) -> &'a [Cell<W>] {
         if self.element == W::ELEMENT {
             return self.cells(piece);
@@ -116,7 +116,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Has `fill` set the piece itself, or its copy in `buffer`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write<W: Working>(
         self,
         piece: Piece,

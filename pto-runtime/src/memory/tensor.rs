@@ -18,6 +18,7 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    #[inline(always)]
     pub(crate) fn matrix(rows: usize, cols: usize, pitch: usize) -> Self {
         Self { shape: [1, 1, 1, rows, cols], strides: [0, 0, 0, pitch, 1] }
     }
@@ -32,15 +33,18 @@ impl Layout {
     }
 
     /// The rows of all leading dimensions together, and the columns.
+    #[inline(always)]
     pub(crate) fn flat(&self) -> [usize; 2] {
         [self.shape[..COLS].iter().product(), self.shape[COLS]]
     }
 
+    #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
     /// The elements from the first to the last, with the gaps between them.
+    #[inline(always)]
     pub(crate) fn reach(&self) -> usize {
         let last = |(extent, stride): (&usize, usize)| (extent - 1) * stride;
         if self.len() == 0 {
@@ -55,6 +59,7 @@ impl Layout {
     }
 
     /// Whether it has no leading dimensions.
+    #[inline(always)]
     pub(crate) fn is_matrix(&self) -> bool {
         self.flat() == self.face()
     }
@@ -63,6 +68,7 @@ impl Layout {
         self.is_matrix() && !self.has_dense_rows() && self.transposed().has_dense_rows()
     }
 
+    #[inline(always)]
     pub(crate) fn is_contiguous(&self) -> bool {
         let mut dimensions = self.shape.iter().zip(self.strides).rev();
         dimensions
@@ -73,6 +79,7 @@ impl Layout {
     }
 
     /// A part of the last two dimensions, and its offset in elements. `None` unless it is inside.
+    #[inline(always)]
     pub(crate) fn window(mut self, corner: [usize; 2], size: [usize; 2]) -> Option<(Self, usize)> {
         let mut offset = 0usize;
         for (side, dimension) in [ROWS, COLS].into_iter().enumerate() {
@@ -130,15 +137,18 @@ impl Tensor {
     }
 
     /// From the first element to the last.
+    #[inline(always)]
     pub(crate) fn bounds(&self) -> Span {
         self.span.slice(0, self.layout.reach() * self.size())
     }
 
+    #[inline(always)]
     fn part(&self, offset: usize, layout: Layout) -> Self {
         let start = offset * self.size();
         Self { span: self.span.slice(start, self.span.len() - start), layout, ..*self }
     }
 
+    #[inline(always)]
     pub(crate) fn window(&self, corner: [usize; 2], size: [usize; 2]) -> Option<Self> {
         self.layout.window(corner, size).map(|(layout, offset)| self.part(offset, layout))
     }
@@ -198,8 +208,8 @@ impl Tensor {
     pub(crate) fn zip_runs(&self, source: &Self, mut visit: impl FnMut(Span, Span)) {
         let [rows, cols] = self.layout.flat();
         assert!(source.layout.flat() == [rows, cols] && self.element == source.element);
-        let is_strided = !source.layout.is_contiguous();
-        if rows * cols == 0 || (self.layout.is_contiguous() && !is_strided) {
+        let are_strided = [self, source].map(|tensor| !tensor.layout.is_contiguous());
+        if rows * cols == 0 || are_strided == [false; 2] {
             return visit(self.run(0, rows * cols), source.run(0, rows * cols));
         }
         let are_dense = self.layout.has_dense_rows() && source.layout.has_dense_rows();
@@ -212,11 +222,15 @@ impl Tensor {
                 }
                 continue;
             }
-            let from = source.run(from, cols);
-            if is_strided {
-                from.prefetch(source.layout.pitch().wrapping_mul(ROWS_AHEAD * self.size()));
+            let (to, from) = (self.run(to, cols), source.run(from, cols));
+            for ((run, tensor), is_strided) in
+                [(to, self), (from, source)].into_iter().zip(are_strided)
+            {
+                if is_strided {
+                    run.prefetch(tensor.layout.pitch().wrapping_mul(ROWS_AHEAD * self.size()));
+                }
             }
-            visit(self.run(to, cols), from);
+            visit(to, from);
         }
     }
 }

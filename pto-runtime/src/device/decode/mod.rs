@@ -24,6 +24,7 @@ use super::warp::Call;
 use crate::action::Computation;
 
 /// Serves an intrinsic. Its result replaces the first words.
+#[inline(always)]
 pub(super) fn intrinsic(
     call: Call<'_>,
     executor: &dyn Executor,
@@ -36,6 +37,7 @@ pub(super) fn intrinsic(
     Ok(())
 }
 
+#[inline(always)]
 fn serve(operands: &mut Operands<'_>) -> Outcome<Words> {
     let (one, none) = (|word: u64| Words::from_slice(&[word]), |()| Words::new());
     match operands.what.intrinsic {

@@ -119,11 +119,13 @@ impl Tile<'_> {
         self.valid.get().map(|extent| extent as usize)
     }
 
+    #[inline(always)]
     pub(super) fn valid(&self) -> Tensor {
         self.whole.window([0; 2], self.shape()).expect("`resize` checked it")
     }
 
     /// Sets the valid region, and returns it.
+    #[inline(always)]
     pub(super) fn resize(&self, shape: [usize; 2]) -> Outcome<Tensor> {
         let Some(region) = self.whole.window([0; 2], shape) else {
             let ([rows, cols], name, whole) = (shape, self.name, self.whole.layout);
@@ -147,6 +149,7 @@ pub(super) struct Operands<'a> {
 }
 
 impl<'a> Operands<'a> {
+    #[inline(always)]
     pub(super) fn new(
         call: Call<'a>,
         executor: &'a dyn Executor,
@@ -193,6 +196,7 @@ impl<'a> Operands<'a> {
         [(); 2].map(|()| self.scalar().as_integer() as usize)
     }
 
+    #[inline(always)]
     pub(super) fn view(&mut self) -> View<'a> {
         let ((ty, name), [word]) = (self.next(), self.take());
         let layout = if let Type::Buffer(..) = ty {
@@ -210,6 +214,7 @@ impl<'a> Operands<'a> {
         self.call.core.machine.settings.accuracy
     }
 
+    #[inline(always)]
     pub(super) fn tile(&mut self) -> Outcome<Tile<'a>> {
         let ((Type::Tile(ty), name), [handle]) = (self.next(), self.take()) else {
             unreachable!("the verifier checked the types")
@@ -238,6 +243,7 @@ impl<'a> Operands<'a> {
     }
 
     /// Hands the mode one step of this instruction.
+    #[inline(always)]
     pub(super) fn step(&self, computation: Computation, to: &Tensor, from: &[Tensor]) -> Outcome {
         let step = Step { instruction: self.what.intrinsic, computation, to, from };
         from.iter().for_each(|source| trace::note_tensor(&self.call, source, false));
@@ -246,6 +252,7 @@ impl<'a> Operands<'a> {
     }
 
     /// A step whose result has the shape of its first source.
+    #[inline(always)]
     pub(super) fn step_into(&self, how: Computation, to: Tile<'_>, from: &[Tensor]) -> Outcome {
         self.step(how, &to.resize(from[0].layout.flat())?, from)
     }
@@ -258,6 +265,7 @@ impl<'a> Operands<'a> {
     }
 
     /// An empty view is on no peer.
+    #[inline(always)]
     pub(super) fn tensor(&self, view: &View<'_>) -> Tensor {
         let peer = view.peer.filter(|_| view.layout.len() > 0);
         Tensor::new(self.span(&View { peer, ..*view }), view.element, view.layout)
