@@ -5,14 +5,15 @@
 //! from every rounding boundary than the two can differ, both round alike. Only the few numbers for
 //! which that is in doubt go to the library.
 
-use std::array::from_fn;
 use std::cell::Cell;
 use std::sync::LazyLock;
 
 use crate::{Accuracy, Elementary, InstructionSet, vectorised};
 
 /// The numbers that are estimated together, before any of them is looked at again.
-const BATCH: usize = u32::BITS as usize;
+const BATCH: usize = 256;
+/// The numbers that one call of [`Elementary::mend`] can take.
+const GROUP: usize = u32::BITS as usize;
 
 /// Runs `$work` in vectors, in a copy that was compiled for just this function and this accuracy.
 macro_rules! specialised {
@@ -69,41 +70,34 @@ impl Elementary {
         if !self.is_vectorised(accuracy) {
             return results.iter().zip(numbers).for_each(|(y, x)| y.set(self.by_library(x.get())));
         }
-        let ((targets, last_results), (batches, rest)) =
-            (results.as_chunks::<BATCH>(), numbers.as_chunks::<BATCH>());
-        specialised!(self, accuracy, |function, accuracy| {
-            for (targets, batch) in targets.iter().zip(batches) {
-                function.one_batch(accuracy, targets, from_fn(|n| batch[n].get()));
-            }
-        });
-        if !rest.is_empty() {
-            let padded: [Cell<f32>; BATCH] =
-                from_fn(|n| rest.get(n).cloned().unwrap_or(Cell::new(1.0)));
-            self.apply(accuracy, &padded, &padded);
-            last_results.iter().zip(&padded).for_each(|(y, own)| y.swap(own));
+        let mut attempts = [0.0; BATCH];
+        for (results, numbers) in results.chunks(BATCH).zip(numbers.chunks(BATCH)) {
+            specialised!(self, accuracy, |function, accuracy| {
+                for (y, x) in attempts.iter_mut().zip(numbers) {
+                    *y = function.attempt(accuracy, x.get());
+                }
+            });
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (ys, xs) in
+                        attempts.as_chunks_mut::<GROUP>().0.iter_mut().zip(numbers.chunks(GROUP))
+                    {
+                        if ys.iter().fold(false, |is_left, y| is_left | y.is_nan()) {
+                            let left =
+                                (0..GROUP).fold(0, |left, n| left | u32::from(ys[n].is_nan()) << n);
+                            self.mend(accuracy, xs, ys, left & u32::MAX >> (GROUP - xs.len()));
+                        }
+                    }
+                    results.iter().zip(&attempts).for_each(|(result, &y)| result.set(y));
+                },
+            );
         }
-    }
-
-    #[inline(always)]
-    fn one_batch(self, accuracy: Accuracy, targets: &[Cell<f32>; BATCH], numbers: [f32; BATCH]) {
-        let (mut results, mut is_any_left) = (numbers, false);
-        for y in &mut results {
-            *y = self.attempt(accuracy, *y);
-            is_any_left |= y.is_nan();
-        }
-        if is_any_left {
-            // Copies, so that the usual path keeps its numbers in registers.
-            let (numbers, mut mended) = (numbers, results);
-            let left = (0..BATCH).fold(0, |left, n| left | u32::from(results[n].is_nan()) << n);
-            self.mend(accuracy, &numbers, &mut mended, left);
-            results = mended;
-        }
-        targets.iter().zip(results).for_each(|(target, y)| target.set(y));
     }
 
     /// Replaces each number by its [`attempt`](Self::attempt).
     pub fn attempt_all(self, accuracy: Accuracy, numbers: &mut [f32]) {
-        let (halves, rest) = numbers.as_chunks_mut::<{ BATCH / 2 }>();
+        let (halves, rest) = numbers.as_chunks_mut::<{ GROUP / 2 }>();
         specialised!(self, accuracy, |function, accuracy| {
             for half in halves {
                 for x in half {
@@ -117,12 +111,18 @@ impl Elementary {
     }
 
     /// Sets the results that [`attempt`](Self::attempt) has left. `left` has a bit for each.
-    pub fn mend(self, accuracy: Accuracy, numbers: &[f32], results: &mut [f32], mut left: u32) {
+    pub fn mend(
+        self,
+        accuracy: Accuracy,
+        numbers: &[Cell<f32>],
+        results: &mut [f32],
+        mut left: u32,
+    ) {
         while left != 0 {
             let n = left.trailing_zeros() as usize;
             results[n] = match accuracy {
-                Accuracy::Exact => self.by_library(numbers[n]),
-                Accuracy::Fast => self.portably(numbers[n]),
+                Accuracy::Exact => self.by_library(numbers[n].get()),
+                Accuracy::Fast => self.portably(numbers[n].get()),
             };
             left &= left - 1;
         }

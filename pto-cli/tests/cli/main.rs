@@ -2,6 +2,7 @@
 
 mod running;
 mod text;
+mod tiers;
 mod warnings;
 
 use std::io::Write;

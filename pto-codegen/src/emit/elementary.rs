@@ -2,6 +2,7 @@
 
 #![expect(unsafe_code, reason = "generated code passes the addresses of its scratch areas")]
 
+use std::cell::Cell;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use pto_ir::ir::{CompareOp, Scalar, UnaryOp};
@@ -16,7 +17,7 @@ pub(super) struct Routines {
     function: Elementary,
     of_one: extern "C" fn(f32) -> f32,
     attempt: unsafe extern "C" fn(*mut f32, usize),
-    mend: unsafe extern "C" fn(*const f32, *mut f32, usize, u32),
+    mend: unsafe extern "C" fn(*const Cell<f32>, *mut f32, usize, u32),
 }
 
 fn routines(op: UnaryOp, accuracy: Accuracy) -> Option<Routines> {
@@ -37,7 +38,7 @@ fn routines(op: UnaryOp, accuracy: Accuracy) -> Option<Routines> {
                 let numbers = unsafe { from_raw_parts_mut(numbers, len) };
                 Elementary::$function.attempt_all(Accuracy::$accuracy, numbers);
             }
-            unsafe extern "C" fn mend(numbers: *const f32, results: *mut f32, len: usize, left: u32) {
+            unsafe extern "C" fn mend(numbers: *const Cell<f32>, results: *mut f32, len: usize, left: u32) {
                 // SAFETY: the two areas are apart, and each has so many lanes.
                 let (numbers, results) = unsafe { (from_raw_parts(numbers, len), from_raw_parts_mut(results, len)) };
                 Elementary::$function.mend(Accuracy::$accuracy, numbers, results, left);

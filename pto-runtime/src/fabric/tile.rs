@@ -1,6 +1,7 @@
 //! Applies the steps of tile instructions.
 //!
-//! Each step reads its sources before it writes its result, so the destination may be one of them.
+//! A step's destination may be one of its sources. Two such tiles have one type and so one shape, and
+//! each element is read before it is written.
 
 use std::cell::RefCell;
 use std::sync::atomic::{Ordering, fence};
@@ -83,18 +84,18 @@ pub(crate) fn compute(step: &Step<'_>) -> Result<(), Diagnostic> {
 }
 
 fn arithmetic<W: Working>(
-    &Step { computation, to: target, from, .. }: &Step<'_>,
+    &Step { computation, to, from, .. }: &Step<'_>,
 ) -> Result<(), Diagnostic> {
-    let (to, x) = (Rows::of(target), Rows::of(&from[0]));
+    let (to, x) = (Rows::of(to), Rows::of(&from[0]));
     let second = |number: Option<Constant>| {
         number.map_or_else(|| Second::Tile(Rows::of(&from[1])), Second::Number)
     };
     with_buffers::<W, _>(|buffers| {
         match computation {
             Computation::Unary(op, accuracy) => elementwise::unary(op, accuracy, to, x, buffers),
-            Computation::Binary(op, Spread::Each(line), _) => apart_from(target, &from[1], |y| {
-                elementwise::binary(op, to, x, Second::Each(line, y), buffers)
-            })?,
+            Computation::Binary(op, Spread::Each(line), _) => {
+                elementwise::binary(op, to, x, Second::Each(line, Rows::of(&from[1])), buffers)?
+            }
             Computation::Binary(op, _, number) => {
                 elementwise::binary(op, to, x, second(number), buffers)?
             }
@@ -105,17 +106,14 @@ fn arithmetic<W: Working>(
                 reduce::rows(op, accuracy, to, x, buffers)
             }
             Computation::Reduce(Line::Col, op, _) => reduce::columns(op, to, x, buffers),
-            Computation::Expand(line) => apart_from(target, &from[0], |x| {
-                elementwise::expand(to, Second::Each(line, x), buffers)
-            }),
+            Computation::Expand(line) => elementwise::expand(to, Second::Each(line, x), buffers),
             _ => unreachable!("`compute` takes the others"),
         }
         Ok(())
     })
 }
 
-/// Lends the source of an instruction that reads an element more than once, or out of order. If that
-/// is also its destination, it lends a copy.
+/// Lends the source of a transposition, or a copy of it if it is also the destination.
 fn apart_from<R>(to: &Tensor, source: &Tensor, work: impl FnOnce(Rows<'_>) -> R) -> R {
     thread_local!(static COPY: RefCell<Vec<u64>> = RefCell::default());
     let [written, read] = [to, source].map(|tensor| tensor.bounds().bytes());
