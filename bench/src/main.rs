@@ -81,7 +81,7 @@ fn conda_path(file: &str) -> Result<PathBuf> {
 fn main() -> Result<ExitCode> {
     // SAFETY: no other thread exists yet.
     unsafe { std::env::set_var("POCL_MAX_PTHREAD_COUNT", timing::threads().to_string()) };
-    let names: Vec<_> = std::env::args().skip(1).collect();
+    let mut names: Vec<_> = std::env::args().skip(1).collect();
     match &names[..] {
         [flag, side] if flag == cold_start::CHILD_FLAG => {
             return cold_start::child(side).map(|()| ExitCode::SUCCESS);
@@ -98,6 +98,7 @@ fn main() -> Result<ExitCode> {
         }
         _ => {}
     }
+    let only_lists = names.extract_if(.., |name| name == "--list").count() > 0;
     let is_named =
         |case: &str, name: &str| case == name || (GROUPS.contains(&name) && case.starts_with(name));
     if let Some(unknown) =
@@ -108,6 +109,10 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::from(2));
     }
     let is_wanted = |case: &str| names.is_empty() || names.iter().any(|name| is_named(case, name));
+    if only_lists {
+        CASES.iter().filter(|case| is_wanted(case.0)).for_each(|case| println!("{}", case.0));
+        return Ok(ExitCode::SUCCESS);
+    }
     eprintln!("{:<18} {:>12} {:>12} {:>9}  range", "CASE", "ours", "peer", "speedup");
     let mut logarithms = Vec::<(&str, f64)>::new();
     for (name, measure) in CASES.iter().filter(|case| is_wanted(case.0)) {

@@ -40,7 +40,6 @@ impl Protocol {
             Self::Table { .. } => 1,
         })
         .quiet(true)
-        .deny_warnings(true)
     }
 
     pub(crate) fn run(self, world: &World) -> Result<()> {
@@ -53,6 +52,7 @@ impl Protocol {
             Self::Rows { rows } => world.run(|pe| rows::program(pe, rows)),
             Self::Table { blocks } => world.run(|pe| table::program(pe, blocks)),
         }?;
+        anyhow::ensure!(world.warnings().is_empty(), "the protocol draws warnings");
         verdicts.into_iter().try_for_each(|verdict| verdict.map_err(Error::msg))
     }
 }
