@@ -24,7 +24,6 @@ const GREATEST_ANGLE: f32 = (1 << 17) as f32;
 /// `(exp(r) - 1 - r) / r²`, for `r` within `ln(2) / 2` of 0.
 const EXP: [f32; 6] = [0.5, 0.16666667, 0.041666467, 0.0083333105, 0.0013933642, 0.00019890981];
 /// `(2ʳ - 1) / r`, for `r` within a half of 0.
-#[expect(clippy::approx_constant, reason = "it is fitted, and differs from ln(2)")]
 const EXP2: [f64; 8] = [
     0.6931471805568327,
     0.2402265069588854,
@@ -181,7 +180,7 @@ fn exp_in_f32(x: f32) -> f32 {
     let y = f32::from_bits(near_one.to_bits().wrapping_add(rounded.to_bits() << 23));
     // Masked scores are common, so a result of 0 is not left to the slow path.
     let beyond = if x < EXPONENTS[0] { 0.0 } else { f32::NAN };
-    if (x >= NORMAL_EXPONENTS[0]) & (x <= NORMAL_EXPONENTS[1]) { y } else { beyond }
+    if (NORMAL_EXPONENTS[0]..=NORMAL_EXPONENTS[1]).contains(&x) { y } else { beyond }
 }
 
 /// `sin(x + quarters * π / 2)` within 1 ulp. A sine and a cosine of one angle share all but the end.

@@ -132,15 +132,15 @@ impl Emitter<'_> {
         for (storage, mut value) in
             self.variables[variable].clone().into_iter().zip(self.components(value))
         {
-            match &storage.placement {
-                &Placement::Register(register) => {
+            match storage.placement {
+                Placement::Register(register) => {
                     if is_masked {
                         let old = self.read_register(&storage, register);
                         value = self.keep_inactive(&value, &old);
                     }
                     self.write_register(&storage, register, &value);
                 }
-                &Placement::Array(array) => {
+                Placement::Array(array) => {
                     self.write_array(
                         &storage,
                         array,

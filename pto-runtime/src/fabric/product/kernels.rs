@@ -164,9 +164,9 @@ unsafe fn band<V: Copy, const LANES: usize, const COUNT: usize, const ROWS: usiz
                 }
             }
         }
-        for row in 0..ROWS {
-            for n in 0..COUNT {
-                let (to, sum) = (places[row].add(n), sums[row][n]);
+        for (place, sums) in places.into_iter().zip(sums) {
+            for (n, sum) in sums.into_iter().enumerate() {
+                let to = place.add(n);
                 to.write_unaligned(if accumulates { add(sum, to.read_unaligned()) } else { sum });
             }
         }
