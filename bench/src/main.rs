@@ -4,6 +4,7 @@ mod cases;
 mod ispc;
 mod open_mpi;
 mod opencl;
+#[cfg(feature = "protocols")]
 mod protocols;
 mod timing;
 
@@ -11,10 +12,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use pto_runtime::prelude::{Model, bf16};
+#[cfg(feature = "protocols")]
+use pto_runtime::Model;
+use pto_runtime::prelude::bf16;
 
+#[cfg(feature = "protocols")]
 use crate::cases::check_protocol::{DISPATCH, MANY_PACKETS, WIDE_PACKETS};
 use crate::cases::*;
+#[cfg(feature = "protocols")]
 use crate::protocols::Protocol;
 use crate::timing::Times;
 
@@ -60,11 +65,17 @@ const CASES: &[Case] = &[
     ("mpi-put-1m", mpi_put::measure),
     ("check-saxpy", check_saxpy::measure),
     ("check-gemm", gemm_allreduce::measure_checked),
+    #[cfg(feature = "protocols")]
     ("check-ll", || check_protocol::measure(WIDE_PACKETS, Model::Pto)),
+    #[cfg(feature = "protocols")]
     ("check-ll-shmem", || check_protocol::measure(WIDE_PACKETS, Model::OpenShmem)),
+    #[cfg(feature = "protocols")]
     ("check-ll-3", || check_protocol::measure(MANY_PACKETS, Model::Pto)),
+    #[cfg(feature = "protocols")]
     ("check-ll-3-shmem", || check_protocol::measure(MANY_PACKETS, Model::OpenShmem)),
+    #[cfg(feature = "protocols")]
     ("check-moe", || check_protocol::measure(DISPATCH, Model::Pto)),
+    #[cfg(feature = "protocols")]
     ("check-moe-shmem", || check_protocol::measure(DISPATCH, Model::OpenShmem)),
     ("workers-2", gemm_allreduce::measure_two_workers),
 ];
@@ -92,6 +103,7 @@ fn main() -> Result<ExitCode> {
         [flag, _] if flag == mpi_put::CHILD_FLAG => {
             return mpi_put::child().map(|()| ExitCode::SUCCESS);
         }
+        #[cfg(feature = "protocols")]
         [flag, name, size] if flag == protocols::FLAG => {
             let protocol = Protocol::parse(name, size)?;
             return protocol.run(&protocol.world()).map(|()| ExitCode::SUCCESS);

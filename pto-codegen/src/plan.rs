@@ -17,9 +17,10 @@ use crate::analysis::{
 /// The numbers of lanes that code can be compiled for.
 pub const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, WARP_SIZE];
 
-/// The widths of functions whose results can show the order of their threads, such as by the numbers
-/// that an atomic hands out. Programs may have come to rely on that order. Any other function gets a whole warp.
+/// The lanes of a function without loops whose results can show the order of its threads, such as by the
+/// numbers that an atomic hands out. Programs may rely on that order, so this must not change.
 const STRAIGHT_WIDTH: u32 = 16;
+/// The same for such a function with loops.
 const LOOP_WIDTH: u32 = 8;
 /// With no more blocks than this along x, a thread's global index fits an `i32`.
 pub(crate) const REGULAR_GRID_LIMIT: u32 = 1 << 19;

@@ -110,7 +110,7 @@ impl Elementary {
         });
     }
 
-    /// Sets the results that [`attempt`](Self::attempt) has left. `left` has a bit for each.
+    /// Computes, one by one, the results for which [`attempt`](Self::attempt) gave NaN. `left` has a bit for each.
     pub fn mend(
         self,
         accuracy: Accuracy,

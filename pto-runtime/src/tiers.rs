@@ -11,6 +11,8 @@ use crate::Optimize;
 
 /// A kernel is hot once its blocks have taken this long, all launches together.
 const HOT: Duration = Duration::from_millis(25);
+/// About the least time that the iterations between two ticks take.
+const LEAST_TICK: Duration = Duration::from_micros(50);
 
 pub(crate) struct Tiers {
     optimize: Optimize,
@@ -30,22 +32,34 @@ impl Tiers {
         Duration::from_nanos(self.nanoseconds.load(Relaxed))
     }
 
-    /// Runs some blocks. If that makes the kernel hot, a thread starts on the second tier.
+    fn may_warm_up(&self, program: &Program) -> bool {
+        self.optimize == Optimize::Auto && program.is_optimizable() && self.time() < HOT
+    }
+
+    /// Runs some blocks, and counts their time.
     #[inline]
     pub(crate) fn measure<R>(&self, program: &'static Program, blocks: impl FnOnce() -> R) -> R {
-        let may_warm_up =
-            self.optimize == Optimize::Auto && program.is_optimizable() && self.time() < HOT;
-        let (start, result) = (may_warm_up.then(Instant::now), blocks());
-        if let Some(time) = start.map(|start| start.elapsed()) {
-            let before =
-                Duration::from_nanos(self.nanoseconds.fetch_add(time.as_nanos() as u64, Relaxed));
-            if before < HOT && before + time >= HOT {
-                // Nothing joins the thread, so an exit never waits for it. Without it, Cranelift's code stays.
-                let thread = std::thread::Builder::new().name("pto-optimize".into());
-                let _ = thread.spawn(|| program.optimize(InstructionSet::host()));
-            }
-        }
+        let (start, result) = (self.may_warm_up(program).then(Instant::now), blocks());
+        start.inspect(|start| self.warm_up(program, start.elapsed()));
         result
+    }
+
+    /// A loop has worked from one tick to the next. So a long block starts the build for those after it.
+    pub(crate) fn note_tick(&self, program: &'static Program) {
+        if self.may_warm_up(program) {
+            self.warm_up(program, LEAST_TICK);
+        }
+    }
+
+    /// If this time makes the kernel hot, a thread starts on the second tier.
+    fn warm_up(&self, program: &'static Program, time: Duration) {
+        let before =
+            Duration::from_nanos(self.nanoseconds.fetch_add(time.as_nanos() as u64, Relaxed));
+        if before < HOT && before + time >= HOT {
+            // Nothing joins the thread, so an exit never waits for it. Without it, Cranelift's code stays.
+            let thread = std::thread::Builder::new().name("pto-optimize".into());
+            let _ = thread.spawn(|| program.optimize(InstructionSet::host()));
+        }
     }
 
     /// Which tier has run, and why.
@@ -54,7 +68,7 @@ impl Tiers {
             (Some(Ok(tier)), optimize) => {
                 let when = match optimize {
                     Optimize::Always => "from its first launch",
-                    _ => "after it became hot",
+                    _ => "for the blocks that started after it was built",
                 };
                 let origin = if tier.was_cached { "the cache" } else { "`rustc`" };
                 return format!(

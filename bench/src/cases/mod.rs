@@ -4,6 +4,7 @@ pub(crate) mod allreduce;
 pub(crate) mod amo;
 pub(crate) mod barrier;
 pub(crate) mod block_reduce;
+#[cfg(feature = "protocols")]
 pub(crate) mod check_protocol;
 pub(crate) mod check_saxpy;
 pub(crate) mod cold_start;

@@ -105,7 +105,7 @@ fn a_library_is_built_once_and_holds_none_of_the_users_text() {
 }
 
 #[test]
-fn a_kernel_that_is_not_hot_needs_no_compiler() {
+fn with_optimize_off_no_cache_is_made() {
     let Some(setting) = Setting::new() else { return };
     assert_ran(
         setting.command("off", 7).output().unwrap(),
@@ -188,19 +188,28 @@ fn old_entries_and_abandoned_builds_are_removed() {
     assert!(setting.entries().len() == 2 && setting.cache().join("newer.so").exists());
 }
 
-/// The compiler goes on until the test lets it end, so the program cannot have waited for it.
+/// The compiler starts only when the test lets it, so the program cannot have waited for it.
 #[test]
-fn an_exit_does_not_wait_for_a_build() {
+fn a_build_outlives_an_exit_and_serves_the_next_run() {
     let Some(setting) = Setting::new() else { return };
     let compiler = setting.compiler(
-        "touch started; for n in $(seq 300); do [ -e k.ptoir ] && sleep 0.1; done; touch ended",
+        "touch started; for n in $(seq 600); do [ -e go ] && exec rustc \"$@\"; sleep 0.1; done",
     );
-    let (count, start) = (1_000_000, Instant::now());
+    let start = Instant::now();
+    let is_on_time = || start.elapsed() < Duration::from_secs(120);
     while !setting.0.path().join("started").exists() {
-        let mut command = setting.command("auto", count);
-        let output = command.args(["--blocks", "100"]).env("RUSTC", &compiler).output().unwrap();
-        assert_ran(output, count, "still being built");
-        assert!(start.elapsed() < Duration::from_secs(120));
+        let mut command = setting.command("auto", 100_000_000);
+        assert_ran(
+            command.env("RUSTC", &compiler).output().unwrap(),
+            100_000_000,
+            "still being built",
+        );
+        assert!(is_on_time());
     }
-    assert!(!setting.0.path().join("ended").exists());
+    fs::write(setting.0.path().join("go"), "").unwrap();
+    while setting.entries().iter().all(|entry| entry.is_dir()) {
+        std::thread::sleep(Duration::from_millis(20));
+        assert!(is_on_time());
+    }
+    setting.expect(Some(&compiler), "code from the cache");
 }

@@ -7,7 +7,8 @@ use pto_ir::ir::{
     StatementKind, Value,
 };
 
-/// Whether no program without a race can tell in which order the threads of a block run.
+/// Whether the order in which a block's threads run cannot change a result, unless they race. It can
+/// still decide which of several faults is met first.
 pub(crate) fn is_order_free(function: &Function) -> bool {
     !function.body.contains(&|kind| match kind {
         StatementKind::Operation(Operation { opcode, operands, .. }) => match opcode {

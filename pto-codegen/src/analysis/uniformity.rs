@@ -106,6 +106,7 @@ impl Uniformity {
     }
 
     /// If the low bits of an integer are the lane's number, and all lanes share the others: their count.
+    /// In a warp whose global indices run from 96 to 127, that is 5.
     fn aligned_bits(&self, operand: Operand) -> Option<u32> {
         self.lane_bits
             .filter(|&bits| self.shape(operand) == Shape::Affine(1) && self.zeros(operand) >= bits)
@@ -283,6 +284,7 @@ impl<'a> Pass<'a> {
     }
 
     /// The stride of an operation that keeps the lane's number in the low bits of `x`, or drops it.
+    /// So `id ^ 32` and `id % 64` have stride 1, and `id / 32` and `id & !31` have stride 0.
     fn aligned_stride(&self, op: BinaryOp, result: Scalar, x: Operand, y: Operand) -> Option<i64> {
         use BinaryOp::*;
         let bits = self.facts.aligned_bits(x).filter(|_| self.facts.shape(y) == Shape::UNIFORM)?;

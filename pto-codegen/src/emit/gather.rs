@@ -14,7 +14,7 @@ use crate::lanes::{I32, Op, Type, Value};
 const MAX_DENSE_STRIDE: i64 = 4;
 
 impl Emitter<'_> {
-    /// `by_lane` loads the same, and is left with the loads that may fault.
+    /// Loads every lane's element at once if all are in bounds. Otherwise it runs `by_lane`, which finds the fault.
     pub(super) fn gather_or(
         &mut self,
         element: Scalar,
@@ -47,13 +47,15 @@ impl Emitter<'_> {
         self.either(all_fit, gather, cold)
     }
 
-    /// `by_lane` stores the same, and is left with the stores that may fault or that some lanes sit out.
+    /// Stores evenly spaced elements at once, if every lane is active and in bounds. Otherwise it runs
+    /// `by_lane`. For any other indices that loop is nearly as quick, and is far less code.
     pub(super) fn scatter_or(
         &mut self,
         inputs: &[Lanes],
         by_lane: impl FnOnce(&mut Self) -> [Value; 0],
     ) -> [Value; 0] {
-        if self.plan.probes.sees_accesses() || inputs[2].base_with_stride(1).is_some() {
+        let is_spaced = matches!(inputs[2].form, Form::Affine { stride, .. } if stride != 1);
+        if self.plan.probes.sees_accesses() || !is_spaced {
             return by_lane(self);
         }
         let (start, indices, fits) = self.checked_indices(inputs);

@@ -1,6 +1,7 @@
 //! Runs a grid-stride loop so that it walks memory in order.
 //!
-//! One group that runs such a loop to its end uses a few cache lines, and then jumps far. So each group
+//! Each iteration of such a loop advances by the number of threads in the grid. A group of lanes that ran
+//! it to its end would use a few cache lines, and then jump far. So each group
 //! takes one *turn*, which is one iteration, and then saves what the loop carries. Once all have done so,
 //! the loop over groups starts again. A group gets back to its loop by repeating the code before it,
 //! which the analysis has found to be pure.
@@ -18,7 +19,7 @@ pub(super) struct Turns {
     is_first: Register,
     /// Whether the running group wants another turn. It is saved with the group.
     goes_on: Register,
-    saved_wish: SavedState,
+    saved_goes_on: SavedState,
     /// Whether any group does.
     any_goes_on: Register,
     /// The elements from one turn's accesses to the next's, once some group has stepped.
@@ -38,10 +39,10 @@ impl<'a> Emitter<'a> {
             self.set_flag(register, start);
             register
         });
-        let (saved_wish, end) = (self.saved_state(vec![goes_on]), self.code.create_block());
+        let (saved_goes_on, end) = (self.saved_state(vec![goes_on]), self.code.create_block());
         let (distance, zero) = (self.code.declare(I64), self.code.integer(I64, 0));
         self.code.set(distance, zero);
-        self.turns = Some(Turns { is_first, goes_on, saved_wish, any_goes_on, distance, end });
+        self.turns = Some(Turns { is_first, goes_on, saved_goes_on, any_goes_on, distance, end });
     }
 
     fn set_flag(&mut self, flag: Register, value: i64) {
@@ -52,7 +53,7 @@ impl<'a> Emitter<'a> {
     /// At the top of the loop over groups.
     pub(super) fn skip_if_finished(&mut self) {
         let Some(turns) = self.turns.take() else { return };
-        self.restore_state(&turns.saved_wish);
+        self.restore_state(&turns.saved_goes_on);
         let [is_first, goes_on] = [turns.is_first, turns.goes_on].map(|flag| self.code.get(flag));
         let takes_turn = self.code.or(is_first, goes_on);
         self.set_flag(turns.goes_on, 0);
@@ -103,8 +104,8 @@ impl<'a> Emitter<'a> {
         self.code.jump(end, &[]);
     }
 
-    /// The group accesses consecutive elements at `address`. Its next turn will probably want those a
-    /// step on, which are too far for the host to foresee.
+    /// The group loads consecutive elements at `address`. This asks for those of its next turn, which lie
+    /// too far ahead for the host's own prefetcher.
     pub(super) fn prefetch_next_turn(&mut self, address: Value, element: Scalar) {
         let Some(Turns { distance, .. }) = self.turns else { return };
         let distance = self.code.get(distance);
@@ -119,7 +120,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn end_turn(&mut self) {
         let Some(turns) = self.turns.take() else { return };
         self.jump_and_enter(turns.end, turns.end);
-        self.save_state(&turns.saved_wish);
+        self.save_state(&turns.saved_goes_on);
         self.turns = Some(turns);
     }
 

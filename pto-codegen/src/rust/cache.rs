@@ -4,9 +4,10 @@
 //! entry is whole or absent. Each ends with a checksum, since loading a damaged one could crash.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
@@ -14,10 +15,23 @@ use tempfile::TempDir;
 
 /// Beyond this, the entries that were used longest ago are removed.
 const MAX_BYTES: u64 = 64 << 20;
-/// The folder of a build that is older than this was left by a process that has ended.
+/// The folder of a build that is older than this was left by one that was killed.
 const MAX_BUILD_AGE: Duration = Duration::from_secs(10 * 60);
 const BUILD_PREFIX: &str = "build-";
 const EXTENSION: &str = "so";
+/// The hexadecimal digits of a checksum.
+const CHECKSUM_BYTES: usize = 64;
+
+/// Builds a library and makes it an entry. A shell does this, so that the work is not lost if the program
+/// exits meanwhile. The loader ignores the checksum, as it does all bytes after a library's end.
+const PUBLISH: &str = r#"
+    folder=$1 key=$2 entry=$3 && ulimit -t "$4"; shift 4
+    trap 'rm -rf "$folder"' EXIT
+    "$@" -o "$folder/library" &&
+    sum=$(printf %s "$key" | cat - "$folder/library" | sha256sum) &&
+    printf %.64s "$sum" >>"$folder/library" &&
+    mv -f "$folder/library" "$entry"
+"#;
 
 /// Names an entry by all that went into it.
 pub(super) struct Key(String);
@@ -27,8 +41,8 @@ impl Key {
         Self(hex::encode(Sha256::digest(inputs.join("\0"))))
     }
 
-    fn checksum(&self, library: &[u8]) -> Vec<u8> {
-        Sha256::new().chain_update(&self.0).chain_update(library).finalize().to_vec()
+    fn checksum(&self, library: &[u8]) -> String {
+        hex::encode(Sha256::new().chain_update(&self.0).chain_update(library).finalize())
     }
 }
 
@@ -52,9 +66,10 @@ impl Cache {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
         // SAFETY: the call has no precondition.
         let (folder, user) = (fs::metadata(&self.0)?, unsafe { libc::geteuid() });
-        match folder.uid() == user && folder.mode() & 0o022 == 0 {
-            true => Ok(()),
-            false => Err(io::Error::other("other users can write it")),
+        match (folder.uid() == user, folder.mode() & 0o022) {
+            (true, 0) => Ok(()),
+            (true, _) => Err(io::Error::other("other users can write it")),
+            (false, _) => Err(io::Error::other("it belongs to another user")),
         }
     }
 
@@ -68,26 +83,34 @@ impl Cache {
         let metadata = fs::metadata(&path).ok();
         metadata.filter(|metadata| metadata.is_file() && metadata.len() <= MAX_BYTES)?;
         let bytes = fs::read(&path).ok()?;
-        let (library, checksum) = bytes.split_at(bytes.len().checked_sub(Sha256::output_size())?);
-        (checksum == key.checksum(library)).then_some(())?;
+        let (library, checksum) = bytes.split_at(bytes.len().checked_sub(CHECKSUM_BYTES)?);
+        (checksum == key.checksum(library).as_bytes()).then_some(())?;
         // In a read-only cache this fails, and then nothing is evicted either.
         let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         Some(path)
     }
 
-    /// A folder to build in, which is removed when it is dropped.
+    /// Makes room, and a folder to build in.
     pub(super) fn build_folder(&self) -> io::Result<TempDir> {
+        self.evict()?;
         tempfile::Builder::new().prefix(BUILD_PREFIX).tempdir_in(&self.0)
     }
 
-    /// Moves a library from its build folder into the cache, and returns its new path.
-    pub(super) fn insert(&self, key: &Key, library: &Path) -> io::Result<PathBuf> {
-        // The loader ignores bytes after the library's end.
-        let checksum = key.checksum(&fs::read(library)?);
-        File::options().append(true).open(library)?.write_all(&checksum)?;
-        self.evict()?;
-        let path = self.entry(key);
-        fs::rename(library, &path).map(|()| path)
+    /// Wraps a compiler's command, which lacks only `-o FILE`, so that its output becomes an entry.
+    pub(super) fn publishing(
+        &self,
+        key: &Key,
+        folder: &Path,
+        compiler: &Command,
+        limit: Duration,
+    ) -> Command {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", PUBLISH, "sh"]).arg(folder).arg(&key.0).arg(self.entry(key));
+        shell
+            .arg(limit.as_secs().to_string())
+            .arg(compiler.get_program())
+            .args(compiler.get_args());
+        shell
     }
 
     /// Another process may be removing the same files, so a failure to remove one is no error.

@@ -45,10 +45,11 @@ impl Library {
 fn build(cache: &Cache, key: &Key, source: &Source, flags: &[&str]) -> Result<PathBuf, String> {
     let unusable = |error: io::Error| unusable(cache, &error);
     let folder = cache.build_folder().map_err(unusable)?;
-    let [text, library] = ["kernel.rs", "kernel.so"].map(|name| folder.path().join(name));
+    let text = folder.path().join("kernel.rs");
     std::fs::write(&text, &source.text).map_err(unusable)?;
-    toolchain::build(&text, &library, flags)?;
-    cache.insert(key, &library).map_err(unusable)
+    let compiler = toolchain::command(&text, flags);
+    toolchain::run(&mut cache.publishing(key, folder.path(), &compiler, toolchain::TIME_LIMIT))?;
+    cache.find(key).ok_or_else(|| unusable(io::Error::other("the new entry is missing or damaged")))
 }
 
 fn unusable(cache: &Cache, error: &io::Error) -> String {

@@ -38,7 +38,7 @@ pub(crate) fn print(
     let widths = functions.iter().map(|(_, function)| function.width);
     let (instructions, prelude) = match (widest, widths.filter(|&width| width > 1).min()) {
         (InstructionSet::Baseline, _) => return Err("this processor has no AVX2".into()),
-        (_, Some(..8)) => return Err("it has too few lanes to fill a register".into()),
+        (_, Some(..8)) => return Err("a test has chosen fewer lanes than a register holds".into()),
         (InstructionSet::Avx2, _) | (_, Some(..16)) => {
             (InstructionSet::Avx2, include_str!("prelude/avx2.rs"))
         }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use pto_math::InstructionSet;
 
 /// A compiler that takes longer is taken to have hung.
-const TIME_LIMIT: Duration = Duration::from_secs(60);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// Waiting with a time-out would need a handler for `SIGCHLD`, which belongs to the user's program.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -47,12 +47,14 @@ pub(super) fn flags(instructions: InstructionSet) -> Vec<&'static str> {
     flags
 }
 
-pub(super) fn build(source: &Path, library: &Path, flags: &[&str]) -> Result<(), String> {
-    run(Command::new(program()).args(flags).arg(source).arg("-o").arg(library)).map(drop)
+pub(super) fn command(source: &Path, flags: &[&str]) -> Command {
+    let mut command = Command::new(program());
+    command.args(flags).arg(source);
+    command
 }
 
-/// Returns what the compiler printed.
-fn run(command: &mut Command) -> Result<String, String> {
+/// Runs the compiler, or a command that wraps it. Returns what that printed.
+pub(super) fn run(command: &mut Command) -> Result<String, String> {
     let name = program().display().to_string();
     let (succeeded, output) =
         try_run(command).map_err(|error| format!("`{name}` cannot be run: {error}"))?;

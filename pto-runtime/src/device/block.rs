@@ -235,6 +235,8 @@ impl Device for Server<'_> {
     }
 
     fn tick(&mut self, caller: Caller<'_>, polls: bool) -> Result<(), Stop> {
+        let kernel = self.warp.core.launch.kernel;
+        (!polls).then(|| kernel.tiers.note_tick(&kernel.program));
         self.block.executor.tick(self.serve(caller).0, polls)
     }
 
