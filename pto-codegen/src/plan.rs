@@ -22,6 +22,8 @@ pub const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, WARP_SIZE];
 const STRAIGHT_WIDTH: u32 = 16;
 /// The same for such a function with loops.
 const LOOP_WIDTH: u32 = 8;
+/// A launch of no more threads than this, with no loop, takes less time to run than to compile.
+const SMALL_LAUNCH: u64 = 1 << 13;
 /// With no more blocks than this along x, a thread's global index fits an `i32`.
 pub(crate) const REGULAR_GRID_LIMIT: u32 = 1 << 19;
 
@@ -71,6 +73,8 @@ pub struct Variant {
     is_regular: bool,
     /// The rows of a block are whole warps, so the first lane's global index is a multiple of 32.
     has_whole_warps: bool,
+    /// It has so few threads that narrower code, which compiles sooner, is the better choice.
+    is_small: bool,
     forced_width: Option<u32>,
     probes: Probes,
     accuracy: Accuracy,
@@ -89,7 +93,10 @@ impl Variant {
         let is_regular = grid[0] <= REGULAR_GRID_LIMIT && has_whole_rows(threads.map(Some));
         let forced_width = if probes.sees_accesses() { Some(WARP_SIZE) } else { forced_width };
         let has_whole_warps = !probes.sees_accesses() && threads[0].is_multiple_of(WARP_SIZE);
-        Self { is_regular, has_whole_warps, forced_width, probes, accuracy }
+        let all_threads =
+            grid.into_iter().chain(threads).map(u64::from).fold(1, u64::saturating_mul);
+        let is_small = !probes.sees_accesses() && all_threads <= SMALL_LAUNCH && threads != [1; 3];
+        Self { is_regular, has_whole_warps, is_small, forced_width, probes, accuracy }
     }
 
     pub(crate) fn has_probes(self) -> bool {
@@ -152,7 +159,7 @@ impl Plan {
                 WARP_SIZE
             }
             ExecutionMode::Simt { .. } => {
-                variant.forced_width.unwrap_or_else(|| best_width(function))
+                variant.forced_width.unwrap_or_else(|| best_width(function, variant))
             }
         };
         // Arrays live on the stack, so each warp needs a stack of its own.
@@ -220,13 +227,12 @@ fn returns(function: &Function) -> Vec<Location> {
     found
 }
 
-fn best_width(function: &Function) -> u32 {
-    if is_order_free(function) {
-        WARP_SIZE
-    } else if function.body.contains(&|kind| matches!(kind, StatementKind::Loop { .. })) {
-        LOOP_WIDTH
-    } else {
-        STRAIGHT_WIDTH
+fn best_width(function: &Function, variant: Variant) -> u32 {
+    let has_loops = function.body.contains(&|kind| matches!(kind, StatementKind::Loop { .. }));
+    match (is_order_free(function), has_loops) {
+        (true, _) if has_loops || !variant.is_small => WARP_SIZE,
+        (_, true) => LOOP_WIDTH,
+        (_, false) => STRAIGHT_WIDTH,
     }
 }
 

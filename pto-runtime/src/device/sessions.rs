@@ -51,7 +51,6 @@ impl Sessions {
 
     /// Closes all, and returns those whose last event has not been waited for.
     #[inline]
-    #[inline]
     pub(super) fn close(&self) -> impl Iterator<Item = Session> {
         self.0.take().into_iter().filter(|session| session.awaited < session.issued)
     }

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use pto_ir::Diagnostic;
 
@@ -56,21 +56,22 @@ pub struct Profile {
 impl Profile {
     /// The profile that a chip has unless another is given.
     pub fn builtin(target: Target) -> Self {
-        static BUILTIN: LazyLock<[Profile; 3]> = LazyLock::new(|| {
-            let read = |text, base: &Profile| {
-                parse::parse(text, "built-in profile", |target| Profile { target, ..base.clone() })
-                    .expect("the tests read it")
+        // Reading one is a noticeable part of a short run, so each waits until it is asked for.
+        static BUILTIN: [OnceLock<Profile>; 3] = [const { OnceLock::new() }; 3];
+        let read = || {
+            let blank = Profile { target, constants: [(f64::NAN, Provenance::Assumed); _] };
+            let (text, base) = match target {
+                Target::Ascend910B => (include_str!("ascend910b.toml"), blank),
+                Target::Ascend910C => {
+                    (include_str!("ascend910c.toml"), Self::builtin(Target::Ascend910B))
+                }
+                Target::Ascend950 => (include_str!("ascend950.toml"), blank),
+                _ => unreachable!("every chip has a profile"),
             };
-            let constants = [(f64::NAN, Provenance::Assumed); _];
-            let blank = Profile { target: Target::default(), constants };
-            let first = read(include_str!("ascend910b.toml"), &blank);
-            [
-                read(include_str!("ascend910c.toml"), &first),
-                read(include_str!("ascend950.toml"), &blank),
-                first,
-            ]
-        });
-        BUILTIN.iter().find(|profile| profile.target == target).expect("every chip has one").clone()
+            parse::parse(text, "built-in profile", |target| Profile { target, ..base.clone() })
+                .expect("the tests read it")
+        };
+        BUILTIN[target as usize].get_or_init(read).clone()
     }
 
     /// Reads a TOML file. What that leaves out keeps the built-in value of its chip.

@@ -88,7 +88,6 @@ fn await_ccu(
 
 /// At a block's end: waits for the CCU, and warns of events that the kernel did not wait for.
 #[inline]
-#[inline]
 pub(in crate::device) fn close_sessions(
     task: Task<'_>,
     core: &Core,
