@@ -49,7 +49,7 @@ pub struct Invocation {
     pub geometry: Geometry,
     /// The linear index of the first thread: a multiple of the warp size.
     pub first_thread: u32,
-    /// One past the last thread.
+    /// One past the last thread. Where blocks are [joined](crate::Joining), it may lie in a later one.
     pub end_thread: u32,
     /// The loop iterations that each group of lanes may spend.
     pub step_limit: u64,

@@ -23,5 +23,5 @@ pub use device::{
     IntrinsicCall, Observation, PE_SHIFT, POLLS_PER_TICK, PacketTest, Reading, Repetition, Slice,
     Stop, Touch, TraceEvent, TransferCall, VIEW_WORDS, Verdict,
 };
-pub use plan::{Cooperation, LANE_WIDTHS, Probes, Variant};
+pub use plan::{Cooperation, Joining, LANE_WIDTHS, Probes, Variant};
 pub use program::{Program, SecondTier};

@@ -2,17 +2,15 @@
 
 use std::collections::HashSet;
 
-use pto_ir::chip::WARP_SIZE;
+use pto_ir::chip::{MAX_BLOCK_THREADS, WARP_SIZE};
 use pto_ir::ir::{
-    Access, Effect, Entity, ExecutionMode, Function, FunctionId, Intrinsic, Module, Opcode,
+    Access, Effect, Entity, ExecutionMode, Function, FunctionId, Intrinsic, Label, Module, Opcode,
     Operand, Row, Scope, StatementKind, SyncOp, Value,
 };
 use pto_ir::{Location, UnusedArithmetic};
 use pto_math::Accuracy;
 
-use crate::analysis::{
-    GridStride, Loops, exposed_values, grid_stride_loop, is_order_free, used_values,
-};
+use crate::analysis::{Loops, exposed_values, grid_stride_loop, is_order_free, used_values};
 
 /// The numbers of lanes that code can be compiled for.
 pub const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, WARP_SIZE];
@@ -24,6 +22,8 @@ const STRAIGHT_WIDTH: u32 = 16;
 const LOOP_WIDTH: u32 = 8;
 /// A launch of no more threads than this, with no loop, takes less time to run than to compile.
 const SMALL_LAUNCH: u64 = 1 << 13;
+/// So many threads make the cost of a call small, and still let a stopping world stop soon.
+const JOINED_THREADS: u32 = 1 << 13;
 /// With no more blocks than this along x, a thread's global index fits an `i32`.
 pub(crate) const REGULAR_GRID_LIMIT: u32 = 1 << 19;
 
@@ -36,6 +36,15 @@ pub enum Cooperation {
     Block,
     /// Other blocks and PEs too.
     World,
+}
+
+/// How one call of a kernel may run several blocks that are neighbours along x.
+#[derive(Clone, Copy, Debug)]
+pub struct Joining {
+    /// The most threads that the blocks may have together.
+    pub most_threads: u32,
+    /// Whether the blocks share the turns of a grid-stride loop, which then reads longer stretches.
+    pub walks_in_order: bool,
 }
 
 /// What code tells the device, beyond the calls that it cannot do without.
@@ -73,6 +82,8 @@ pub struct Variant {
     is_regular: bool,
     /// The rows of a block are whole warps, so the first lane's global index is a multiple of 32.
     has_whole_warps: bool,
+    /// Its blocks have one row each.
+    is_linear: bool,
     /// It has so few threads that narrower code, which compiles sooner, is the better choice.
     is_small: bool,
     forced_width: Option<u32>,
@@ -96,7 +107,8 @@ impl Variant {
         let all_threads =
             grid.into_iter().chain(threads).map(u64::from).fold(1, u64::saturating_mul);
         let is_small = !probes.sees_accesses() && all_threads <= SMALL_LAUNCH && threads != [1; 3];
-        Self { is_regular, has_whole_warps, is_small, forced_width, probes, accuracy }
+        let is_linear = threads[1..] == [1, 1];
+        Self { is_regular, has_whole_warps, is_linear, is_small, forced_width, probes, accuracy }
     }
 
     pub(crate) fn has_probes(self) -> bool {
@@ -120,7 +132,9 @@ pub(crate) struct Plan {
     pub(crate) has_whole_warps: bool,
     pub(crate) accuracy: Accuracy,
     /// A loop whose iterations the groups of lanes take in turns.
-    pub(crate) grid_stride_loop: Option<GridStride>,
+    pub(crate) grid_stride_loop: Option<Label>,
+    /// Whether one call may run several blocks, whose threads are then numbered on from the first's.
+    pub(crate) joins_blocks: bool,
     pub(crate) cooperation: Cooperation,
     /// Whether `sync_threads` is compiled into the loop over warps, so that they need no tasks.
     pub(crate) has_phases: bool,
@@ -179,7 +193,15 @@ impl Plan {
             0 => variant.has_whole_warps,
             _ => every_call(module, id, |[x, ..]| x.is_some_and(|x| x.is_multiple_of(WARP_SIZE))),
         };
+        let has_ub = function.body.contains(&|kind| matches!(kind, StatementKind::Allocate { .. }));
+        let is_plain_launch = variant.is_regular && variant.is_linear && has_whole_warps;
         Self {
+            joins_blocks: id.index() == 0
+                && is_plain_launch
+                && function.mode.is_simt()
+                && cooperation == Cooperation::None
+                && is_order_free(function)
+                && !has_ub,
             has_whole_warps,
             accuracy: variant.accuracy,
             grid_stride_loop: grid_stride_loop(function)
@@ -193,6 +215,15 @@ impl Plan {
             used: used_values(function),
             exposed: exposed_values(function),
             returns: returns(function),
+        }
+    }
+
+    /// How one call of the function may run several blocks.
+    pub(crate) fn joining(&self) -> Joining {
+        match (self.joins_blocks, self.grid_stride_loop) {
+            (false, _) => Joining { most_threads: 0, walks_in_order: false },
+            (true, None) => Joining { most_threads: JOINED_THREADS, walks_in_order: false },
+            (true, Some(_)) => Joining { most_threads: MAX_BLOCK_THREADS, walks_in_order: true },
         }
     }
 }

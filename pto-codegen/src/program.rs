@@ -14,11 +14,12 @@ use crate::cranelift::{self, Listings, isa};
 use crate::device::{Device, Stop};
 use crate::emit::{self, Tables};
 use crate::exits::store_results_at_exits;
-use crate::plan::{Cooperation, Plan, Variant};
+use crate::plan::{Cooperation, Joining, Plan, Variant};
 use crate::{lanes, rust};
 
 struct Compiled {
     cooperation: Cooperation,
+    joining: Joining,
     returns: Vec<Location>,
 }
 
@@ -90,7 +91,8 @@ impl Program {
         for (id, function) in module.functions.iter() {
             let plan = Plan::new(&module, id, variant);
             emitted.push((function, emit::function(function, &plan, &mut tables)));
-            functions.push(Compiled { cooperation: plan.cooperation, returns: plan.returns });
+            let (cooperation, joining) = (plan.cooperation, plan.joining());
+            functions.push(Compiled { cooperation, joining, returns: plan.returns });
         }
         let named = Vec::from_iter(emitted.iter().map(|(function, code)| (&*function.name, code)));
         let first_tier = cranelift::compile(isa, &named, &tables.symbols, listings)?;
@@ -151,6 +153,11 @@ impl Program {
     /// Whom the threads of one function may wait for.
     pub fn cooperation(&self, function: FunctionId) -> Cooperation {
         self.functions[function].cooperation
+    }
+
+    /// How the kernel's blocks may be run together.
+    pub fn joining(&self) -> Joining {
+        self.functions[FunctionId::new(0)].joining
     }
 
     /// Whether any function may wait for another block or PE.

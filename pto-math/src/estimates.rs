@@ -2,13 +2,13 @@
 //!
 //! They have no branch and no table, so a loop over them becomes vector code. They use only IEEE
 //! operations, so every host and every width gives the same bits. Outside its domain, an estimate is
-//! NaN. `polynomials.py` fits the coefficients.
+//! NaN. `polynomials.py` fits the coefficients that are not glibc's.
 //!
 //! The second tier includes this file's text in its source, so it must need nothing but `core`.
 
-use core::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E, PI};
+use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E};
 
-/// What the constant `PI` lacks of π.
+/// What the nearest `f64` lacks of π.
 const PI_LOW: f64 = 1.2246467991473532e-16;
 /// Adding this rounds a small number to a whole one, which the sum's low bits then hold.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
@@ -42,14 +42,15 @@ const LN: [f64; 5] = [
     0.28535051538081857,
     0.23616350547469905,
 ];
-/// `sin(r) / r`, in powers of `r²`, for `r` within `π / 2` of 0.
-const SIN: [f64; 6] = [
-    0.9999999999829183,
-    -0.16666666616814624,
-    0.008333330974187259,
-    -0.00019840861177625554,
-    2.7525269752616146e-06,
-    -2.3889217031975298e-08,
+/// `sin(r) / r` and `cos(r)`, in powers of `r²`, for `r` within `π / 4` of 0. These are glibc's coefficients,
+/// so that the estimate shares its error, and few results are in doubt.
+const SIN: [f64; 4] = [1.0, -0.16666654943701084, 0.008332178146138854, -0.00019517298981385725];
+const COS: [f64; 5] = [
+    1.0,
+    -0.49999999725108224,
+    0.041666623324344516,
+    -0.001388676379437604,
+    2.4390450703564542e-05,
 ];
 /// `(sin(r) - r) / r³` and `(cos(r) - 1 + r² / 2) / r⁴`, in powers of `r²`, for `r` within `π / 4` of 0.
 const SIN_TAIL: [f32; 4] = [-0.16666667, 0.008333332, -0.00019839997, 2.7238455e-06];
@@ -116,8 +117,8 @@ impl Elementary {
         match self {
             Self::Exp => exp(x),
             Self::Ln => ln(x),
-            Self::Sin => sin(x),
-            Self::Cos => cos(x),
+            Self::Sin => sin(x, 0),
+            Self::Cos => sin(x, 1),
             Self::Tanh => tanh(x),
             Self::Erf => erf(x),
         }
@@ -142,9 +143,11 @@ impl Elementary {
         let margin: f64 = match self {
             Self::Exp => 1.5e-10 * y,
             Self::Ln => (3e-8 * y.abs()).clamp(0.0, 3e-9),
-            // glibc uses a closer polynomial near the extremes than near the zeros.
-            Self::Sin | Self::Cos if y.abs() < 0.7072 => 4e-9 * y,
-            Self::Sin | Self::Cos => 2e-10,
+            // glibc reduces angles under 120 by a π of only 53 bits.
+            Self::Sin | Self::Cos => {
+                let angle = if x.abs() < 64.0 { x.abs() } else { 64.0 };
+                (1e-15 * (y.abs() + f64::from(angle))).copysign(y)
+            }
             Self::Tanh => f64::NAN,
             Self::Erf => 1e-11 * y,
         };
@@ -243,24 +246,19 @@ fn ln(x: f32) -> f64 {
     if (x > 0.0) & (x < f32::INFINITY) { y } else { f64::NAN }
 }
 
-/// `sin(x + turn * π)`, for a turn of 0 or a half.
+/// `sin(x + quarters * π / 2)`. A sine and a cosine of one angle share all but the end.
 #[inline(always)]
-fn turned_sin(x: f32, turn: f64) -> f64 {
-    let rounded = f64::from(x).mul_add(FRAC_1_PI, turn) + ROUNDER;
-    let turns = rounded - ROUNDER - turn;
-    let r = turns.mul_add(-PI_LOW, turns.mul_add(-PI, x.into()));
-    let y = f64::from_bits((r * polynomial(r * r, &SIN)).to_bits() ^ rounded.to_bits() << 63);
-    if x.abs() < GREATEST_ANGLE { y } else { f64::NAN }
-}
-
-#[inline(always)]
-fn sin(x: f32) -> f64 {
-    turned_sin(x, 0.0)
-}
-
-#[inline(always)]
-fn cos(x: f32) -> f64 {
-    turned_sin(x, 0.5)
+fn sin(x: f32, quarters: u64) -> f64 {
+    /// Beyond this, glibc may count the angle to the next quadrant, and so take the other polynomial.
+    const GREATEST_REST: f64 = FRAC_PI_4 - 1e-6;
+    let rounded = f64::from(x).mul_add(FRAC_2_PI, ROUNDER);
+    let whole = rounded - ROUNDER;
+    let r = whole.mul_add(-PI_LOW / 2.0, whole.mul_add(-FRAC_PI_2, x.into()));
+    let (sine, cosine) = (r * polynomial(r * r, &SIN), polynomial(r * r, &COS));
+    let quadrant = rounded.to_bits().wrapping_add(quarters);
+    let y = if quadrant & 1 == 1 { cosine } else { sine };
+    let y = f64::from_bits(y.to_bits() ^ (quadrant & 2) << 62);
+    if (x.abs() < GREATEST_ANGLE) & (r.abs() < GREATEST_REST) { y } else { f64::NAN }
 }
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! Finds a grid-stride loop whose groups of lanes can take its iterations in turns.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use pto_ir::ir::{
     Access, BinaryOp, Effect, Function, Identity, Label, Opcode, Operand, Operation, Region, Space,
@@ -27,31 +27,25 @@ fn is_repeatable(opcode: Opcode) -> bool {
     matches!(opcode.effect(None), Effect::None | Effect::CrossLane | Effect::Faults)
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct GridStride {
-    pub(crate) label: Label,
-    /// What each iteration adds to the counter.
-    pub(crate) step: Value,
-}
-
 /// The function's first loop, if it steps by the size of the grid, and only pure code comes before it.
-pub(crate) fn grid_stride_loop(function: &Function) -> Option<GridStride> {
+pub(crate) fn grid_stride_loop(function: &Function) -> Option<Label> {
     let (mut first, mut is_pure) = (None::<(Label, &Region)>, true);
-    let (mut strides, mut steps) = (HashSet::<Value>::new(), HashMap::<Value, Value>::new());
+    let (mut strides, mut steps) = (HashSet::<Value>::new(), HashSet::<Value>::new());
     function.body.walk(&mut |statement| match &statement.kind {
         StatementKind::Loop { label, body } => _ = first.get_or_insert((*label, body)),
         StatementKind::Operation(Operation { opcode, operands, result, .. }) => {
             is_pure &= first.is_some() || is_repeatable(*opcode);
-            let stride = operands.iter().filter_map(|x| x.value()).find(|x| strides.contains(x));
+            let has_stride =
+                operands.iter().filter_map(|x| x.value()).any(|x| strides.contains(&x));
             match opcode {
                 Opcode::Identity(Identity::GridDim(_)) => strides.extend(*result),
                 Opcode::Cast | Opcode::Binary(BinaryOp::Mul | BinaryOp::WrappingMul)
-                    if stride.is_some() =>
+                    if has_stride =>
                 {
                     strides.extend(*result)
                 }
-                Opcode::Binary(BinaryOp::Add | BinaryOp::WrappingAdd) => {
-                    steps.extend(result.zip(stride))
+                Opcode::Binary(BinaryOp::Add | BinaryOp::WrappingAdd) if has_stride => {
+                    steps.extend(*result)
                 }
                 _ => {}
             }
@@ -59,10 +53,9 @@ pub(crate) fn grid_stride_loop(function: &Function) -> Option<GridStride> {
         _ => {}
     });
     let (label, body) = first?;
-    let step = body.0.iter().find_map(|statement| match statement.kind {
-        StatementKind::Set { value: Operand::Value(value), .. } => steps.get(&value).copied(),
-        _ => None,
-    })?;
+    let takes_step = body.0.iter().any(|statement| {
+        matches!(statement.kind, StatementKind::Set { value: Operand::Value(value), .. } if steps.contains(&value))
+    });
     let is_innermost = !body.contains(&|kind| matches!(kind, StatementKind::Loop { .. }));
-    (is_pure && is_innermost).then_some(GridStride { label, step })
+    (takes_step && is_pure && is_innermost).then_some(label)
 }

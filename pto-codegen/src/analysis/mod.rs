@@ -15,7 +15,7 @@ use pto_ir::ir::{BinaryOp, Function, Opcode, Operand, Statement, Value};
 
 pub(crate) use carried::{Barrier, barriers};
 pub(crate) use counters::{MAX_PERIOD, Period};
-pub(crate) use grid_stride::{GridStride, grid_stride_loop, is_order_free};
+pub(crate) use grid_stride::{grid_stride_loop, is_order_free};
 pub(crate) use liveness::Liveness;
 pub(crate) use polls::{Poll, polls};
 pub(crate) use uniformity::{Shape, Uniformity};

@@ -107,8 +107,6 @@ impl Clif<'_> {
                     _ => self.ins().store(CHECKED, x[0], address, 0),
                 };
             }
-            // Cranelift has no such hint.
-            Op::Prefetch => {}
             Op::AtomicStore => _ = self.ins().atomic_store(CHECKED, x[0], x[1]),
             Op::Call => _ = call_host(&mut self.builder, x[0], &x[1..], None),
             Op::DispatchRarely => {
@@ -211,6 +209,7 @@ impl Clif<'_> {
             _ if from == to => return x,
             Conversion::Bitcast => return self.bitcast(to, x),
             Conversion::Cast { signed } => signed,
+            Conversion::Truncate => true,
             Conversion::FromHalf(_) | Conversion::ToHalf(_) if !to.is_vector() => {
                 let [from, to] = [from, to].map(|lane| lane.by(4).expect("it has 32 bits"));
                 let vector = self.ins().splat(from, x);

@@ -153,8 +153,8 @@ impl<'a> Emitter<'a> {
     /// Translates a loop's iterations. One that is seldom a wait gets its body twice: a plain copy,
     /// and a watched one that takes over for a while after each tick.
     fn repeat(&mut self, statement: &'a Statement, label: Label, body: &'a Region) {
-        if let Some(grid_stride) = self.plan.grid_stride_loop.filter(|it| it.label == label) {
-            return self.one_turn(statement, grid_stride, body);
+        if self.plan.grid_stride_loop == Some(label) {
+            return self.one_turn(statement, label, body);
         }
         if !self.is_watched_at_ticks(label) {
             return self.watched_iterations(statement, label, body, None);

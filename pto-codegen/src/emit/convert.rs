@@ -1,6 +1,6 @@
 //! Casts, of scalars and vectors alike.
 
-use pto_ir::ir::Scalar;
+use pto_ir::ir::{BinaryOp, Constant, Scalar};
 
 use super::Emitter;
 use super::arithmetic::is_native;
@@ -42,6 +42,17 @@ impl Emitter<'_> {
             (false, true) if from.size() < 4 => {
                 let wide = self.code.cast(x, I32, from.is_signed());
                 self.code.cast(wide, ty, true)
+            }
+            (true, false) if to.size() < 4 && from == Scalar::F32 && !is_scalar => {
+                let [least, greatest] = [to.min_value(), to.max_value()].map(|bound| {
+                    let bound = self.lanes(Constant::float(from, bound as f64).into());
+                    self.vector(&bound)
+                });
+                // A NaN passes through both.
+                let raised = self.extreme(BinaryOp::Max, x, least);
+                let clamped = self.extreme(BinaryOp::Min, raised, greatest);
+                let whole = self.code.convert(Conversion::Truncate, Element::I32, clamped);
+                self.normalize(to, whole)
             }
             (true, false) if to.size() < 4 => {
                 let wide = self.code.cast(x, I32, true);

@@ -10,6 +10,7 @@ use super::forms::{Form, Lanes};
 use crate::abi::Frame;
 use crate::lanes::{I32, Value};
 
+const BLOCK: usize = offset_of!(Frame<'_>, invocation.geometry.block);
 const THREADS: usize = offset_of!(Frame<'_>, invocation.geometry.threads);
 
 impl Emitter<'_> {
@@ -19,9 +20,8 @@ impl Emitter<'_> {
             Identity::PeCount => {
                 self.frame_field(I32, offset_of!(Frame<'_>, invocation.geometry.pe_count))
             }
-            Identity::BlockIdx(axis) => {
-                self.along(offset_of!(Frame<'_>, invocation.geometry.block), axis)
-            }
+            Identity::BlockIdx(Axis::X) if self.plan.joins_blocks => self.code.get(self.block),
+            Identity::BlockIdx(axis) => self.along(BLOCK, axis),
             Identity::GridDim(axis) => {
                 self.along(offset_of!(Frame<'_>, invocation.geometry.grid), axis)
             }
@@ -78,7 +78,13 @@ impl Emitter<'_> {
         position
     }
 
+    fn load_block(&mut self) {
+        let first = self.along(BLOCK, Axis::X);
+        self.code.set(self.block, first);
+    }
+
     pub(super) fn load_position(&mut self) {
+        self.load_block();
         for &axis in Axis::ALL {
             let first = self.along(offset_of!(Frame<'_>, first_position), axis);
             self.code.set(self.position[axis as usize], first);
@@ -87,6 +93,7 @@ impl Emitter<'_> {
 
     /// Goes back to the block's first group.
     pub(super) fn rewind_groups(&mut self) {
+        self.load_block();
         let zero = self.code.integer(I32, 0);
         for register in [self.first_thread].into_iter().chain(self.position) {
             self.code.set(register, zero);
@@ -101,6 +108,7 @@ impl Emitter<'_> {
             })
         };
         let needed = Axis::ALL.iter().rposition(|&axis| is_read(axis)).map_or(0, |last| last + 1);
+        let needed = if self.plan.joins_blocks { 1 } else { needed };
         let (mut carry, zero) =
             (self.code.integer(I32, self.plan.width.into()), self.code.integer(I32, 0));
         for &axis in &Axis::ALL[..needed] {
@@ -111,6 +119,11 @@ impl Emitter<'_> {
             let new = self.code.select(wraps, zero, advanced);
             self.code.set(self.position[axis as usize], new);
             carry = self.code.cast(wraps, I32, false);
+        }
+        if self.plan.joins_blocks {
+            let old = self.code.get(self.block);
+            let new = self.code.add(old, carry);
+            self.code.set(self.block, new);
         }
     }
 }

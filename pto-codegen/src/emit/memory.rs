@@ -87,7 +87,6 @@ impl<'a> Emitter<'a> {
             Some(run) => {
                 let whole = |this: &mut Self| {
                     this.observe(touch, element, true, &[run.address]);
-                    this.prefetch_next_turn(run.address, element);
                     let load = Op::Load { stored: stored(element), offset: 0 };
                     [this.code.value(load, &[run.address], vector_type(element))]
                 };

@@ -112,6 +112,8 @@ struct Emitter<'a> {
     first_thread: Register,
     /// Lane 0's `thread_idx()`, in regular launches.
     position: [Register; 3],
+    /// `block_idx().x`, where blocks are joined.
+    block: Register,
     active: Register,
     /// Inside a loop over lanes: the lane whose turn it is.
     lane: Option<lanes::Value>,
@@ -155,6 +157,7 @@ pub(crate) fn function(function: &Function, plan: &Plan, tables: &mut Tables) ->
         frame: code.value(Op::Frame, &[], I64),
         first_thread: code.declare(I32),
         position: [(); 3].map(|()| code.declare(I32)),
+        block: code.declare(I32),
         active: code.declare(I32),
         lane: None,
         steps_left: code.declare(I64),

@@ -14,7 +14,7 @@ pub(super) struct SavedState {
 }
 
 impl Emitter<'_> {
-    /// Makes room for these registers, for every group of the largest block.
+    /// Makes room for these registers, for every group that one call can have.
     pub(super) fn saved_state(&mut self, registers: Vec<Register>) -> SavedState {
         let size = |register: Register| self.code.size_of(self.code.register_type(register));
         let mut registers =
@@ -29,7 +29,8 @@ impl Emitter<'_> {
         };
         let width = self.plan.width;
         let bytes_per_lane = bytes.div_ceil(width).next_multiple_of(2);
-        let slot = self.code.create_slot(bytes_per_lane * launch_bounds.next_multiple_of(width));
+        let threads = launch_bounds.max(self.plan.joining().most_threads);
+        let slot = self.code.create_slot(bytes_per_lane * threads.next_multiple_of(width));
         SavedState { registers, slot, bytes_per_lane }
     }
 

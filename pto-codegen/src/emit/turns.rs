@@ -6,14 +6,11 @@
 //! the loop over groups starts again. A group gets back to its loop by repeating the code before it,
 //! which the analysis has found to be pure.
 
-use pto_ir::ir::{CompareOp, Operand, Region, Scalar, Statement, StatementKind};
+use pto_ir::ir::{CompareOp, Label, Region, Statement, StatementKind};
 
 use super::Emitter;
 use super::saved::SavedState;
-use crate::analysis::GridStride;
-use crate::lanes::{Block, I8, I64, Op, Register, Value};
-
-const LINE_BYTES: usize = 64;
+use crate::lanes::{Block, I8, Register};
 
 pub(super) struct Turns {
     is_first: Register,
@@ -22,8 +19,6 @@ pub(super) struct Turns {
     saved_goes_on: SavedState,
     /// Whether any group does.
     any_goes_on: Register,
-    /// The elements from one turn's accesses to the next's, once some group has stepped.
-    distance: Register,
     /// Where a group goes when its turn is over.
     end: Block,
 }
@@ -40,9 +35,7 @@ impl<'a> Emitter<'a> {
             register
         });
         let (saved_goes_on, end) = (self.saved_state(vec![goes_on]), self.code.create_block());
-        let (distance, zero) = (self.code.declare(I64), self.code.integer(I64, 0));
-        self.code.set(distance, zero);
-        self.turns = Some(Turns { is_first, goes_on, saved_goes_on, any_goes_on, distance, end });
+        self.turns = Some(Turns { is_first, goes_on, saved_goes_on, any_goes_on, end });
     }
 
     fn set_flag(&mut self, flag: Register, value: i64) {
@@ -62,13 +55,8 @@ impl<'a> Emitter<'a> {
     }
 
     /// Translates the loop, whose scope is the innermost.
-    pub(super) fn one_turn(
-        &mut self,
-        statement: &'a Statement,
-        GridStride { label, step }: GridStride,
-        body: &'a Region,
-    ) {
-        let Some(Turns { is_first, goes_on, any_goes_on, distance, end, .. }) = self.turns else {
+    pub(super) fn one_turn(&mut self, statement: &'a Statement, label: Label, body: &'a Region) {
+        let Some(Turns { is_first, goes_on, any_goes_on, end, .. }) = self.turns else {
             unreachable!("the plan has the loop")
         };
         let (live, mut registers) = (&self.liveness.around(statement).before, Vec::new());
@@ -92,28 +80,8 @@ impl<'a> Emitter<'a> {
         self.location = &statement.location;
         self.end_iteration(label, None);
         self.save_state(&carried);
-        if let Some(step) = self
-            .lanes(Operand::Value(step))
-            .as_uniform()
-            .filter(|&step| !self.code.type_of(step).element().is_float())
-        {
-            let step = self.code.cast(step, I64, false);
-            self.code.set(distance, step);
-        }
         [goes_on, any_goes_on].into_iter().for_each(|flag| self.set_flag(flag, 1));
         self.code.jump(end, &[]);
-    }
-
-    /// The group loads consecutive elements at `address`. This asks for those of its next turn, which lie
-    /// too far ahead for the host's own prefetcher.
-    pub(super) fn prefetch_next_turn(&mut self, address: Value, element: Scalar) {
-        let Some(Turns { distance, .. }) = self.turns else { return };
-        let distance = self.code.get(distance);
-        let next = self.offset_address(address, distance, element);
-        for offset in (0..self.plan.width * element.size()).step_by(LINE_BYTES) {
-            let line = self.code.add_imm(next, offset.into());
-            self.code.effect(Op::Prefetch, &[line]);
-        }
     }
 
     /// At the end of the function's body.

@@ -161,6 +161,8 @@ pub(crate) enum Conversion {
     Cast {
         signed: bool,
     },
+    /// A vector of `F32` that lie in the range of `I32`, to that. A NaN gives a number whose low half is 0.
+    Truncate,
     /// From the low bits of an `I32`, which hold this kind of half, to `F32`.
     FromHalf(Scalar),
     ToHalf(Scalar),
@@ -249,8 +251,6 @@ pub(crate) enum Op {
     Gather(Stored),
     /// `value, address, indices`, from the first lane to the last.
     Scatter(Stored),
-    /// `address`, which need not be valid. It is only a hint.
-    Prefetch,
     AtomicLoad,
     /// `value, address`
     AtomicStore,
@@ -274,7 +274,6 @@ impl Op {
             Self::Set(_)
                 | Self::Store { .. }
                 | Self::Scatter(_)
-                | Self::Prefetch
                 | Self::AtomicLoad
                 | Self::AtomicStore
                 | Self::AtomicUpdate(_)

@@ -58,7 +58,7 @@ pub(super) fn half_conversion(conversion: Conversion) -> Option<&'static str> {
         Conversion::FromHalf(_) => Some("from_bf16"),
         Conversion::ToHalf(Scalar::F16) => Some("to_f16"),
         Conversion::ToHalf(_) => Some("to_bf16"),
-        Conversion::Bitcast | Conversion::Cast { .. } => None,
+        Conversion::Bitcast | Conversion::Cast { .. } | Conversion::Truncate => None,
     }
 }
 
@@ -166,7 +166,6 @@ fn effect(op: &Op, x: &[&str], operands: &[(Name, Element)]) -> String {
                 x[0]
             )
         }
-        Op::Prefetch => format!("_mm_prefetch::<_MM_HINT_T0>({} as _)", x[0]),
         Op::Call => call(x, operands, "()"),
         Op::DispatchRarely => format!("dispatch_rarely({})", x.join(", ")),
         _ => unreachable!("{op:?} yields a value"),

@@ -134,6 +134,9 @@ impl Text {
             (Conversion::Bitcast, _) => {
                 return Some(format!("transmute::<_, {}>({x})", type_name(to)));
             }
+            (Conversion::Truncate, _) => {
+                return Some(format!("_mm{}_cvttps_epi32({x})", self.register_bits()));
+            }
             (Conversion::Cast { signed: true }, Element::I32) => "from_i32",
             (Conversion::Cast { signed: false }, Element::I32) => "from_u32",
             (Conversion::Cast { signed: true }, Element::F32) => "to_i32",

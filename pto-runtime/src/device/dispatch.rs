@@ -122,10 +122,13 @@ impl Dispatcher<'_> {
     fn run_blocks(self, block: Block<'_>) -> Result<(), Stop> {
         let (Self { machine, executor, task }, core) = (self, &**block.core);
         let (launch, step_limit) = (&core.launch, machine.settings.step_limit);
+        let (grid, threads) =
+            (launch.geometry.grid, launch.geometry.threads.iter().product::<u32>());
+        let joined = (launch.kernel.program.joining().most_threads / threads).max(1);
         let mut invocation = Invocation {
             geometry: launch.geometry,
             first_thread: 0,
-            end_thread: launch.geometry.threads.iter().product(),
+            end_thread: threads,
             step_limit,
             slow_step_limit: MIN_SLOW_STEP_LIMIT.max(step_limit / STEPS_PER_SLOW_STEP),
             arguments: launch.arguments.as_ptr(),
@@ -133,15 +136,23 @@ impl Dispatcher<'_> {
         };
         executor.reach(task, core, Milestone::CoreStarts)?;
         while let Some(indices) = launch.claim() {
-            let run = |index: u32| {
-                invocation.geometry.block = Geometry::position(launch.geometry.grid, index);
-                executor.reach(task, core, Milestone::BlockStarts(index))?;
-                block.run(task, &invocation)?;
-                close_sessions(task, core, executor)?;
-                executor.reach(task, core, Milestone::BlockEnds)
+            let run = || {
+                let mut index = indices.start as u32;
+                while u64::from(index) < indices.end {
+                    let position = Geometry::position(grid, index);
+                    let claimed = (indices.end - u64::from(index)) as u32;
+                    let count = joined.min(claimed).min(grid[0] - position[0]);
+                    (invocation.geometry.block, invocation.end_thread) =
+                        (position, count * threads);
+                    executor.reach(task, core, Milestone::BlockStarts(index))?;
+                    block.run(task, &invocation)?;
+                    close_sessions(task, core, executor)?;
+                    executor.reach(task, core, Milestone::BlockEnds)?;
+                    index += count;
+                }
+                Ok(())
             };
-            let (kernel, mut claimed) = (launch.kernel, indices.clone().map(|index| index as u32));
-            kernel.tiers.measure(&kernel.program, || claimed.try_for_each(run))?;
+            launch.kernel.tiers.measure(&launch.kernel.program, run)?;
             if launch.end_blocks(indices.end - indices.start) {
                 executor.end_launch(task, launch);
                 let stream = machine.cards[launch.geometry.pe as usize].stream(launch.stream);

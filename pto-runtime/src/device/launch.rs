@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use pto_codegen::Joining;
 use pto_ir::chip::{Chip, MAX_BLOCK_THREADS};
 use pto_ir::ir::{ExecutionMode, Function};
 use pto_ir::{Code, Diagnostic};
@@ -90,7 +91,13 @@ impl Launch {
         workers: Option<usize>,
     ) -> Self {
         let blocks = info.geometry.grid.iter().map(|&extent| u64::from(extent)).product::<u64>();
-        let share = |workers| (blocks / (workers as u64 * CLAIMS_PER_WORKER)).clamp(1, MAX_CLAIM);
+        let Joining { most_threads, walks_in_order } = info.kernel.program.joining();
+        let joined = u64::from(most_threads / info.geometry.threads.iter().product::<u32>());
+        let share = |workers: usize| {
+            // The blocks of a grid-stride loop have equal work, so few claims balance it.
+            let least = if walks_in_order { joined.min(blocks / workers as u64) } else { 1 };
+            (blocks / (workers as u64 * CLAIMS_PER_WORKER)).max(least).clamp(1, MAX_CLAIM)
+        };
         Self {
             claim_size: workers
                 .filter(|_| !info.kernel.program.waits_for_others())

@@ -50,6 +50,9 @@ impl Warp<'_> {
     /// The block, and in SIMT code the thread.
     fn whereabouts(&self, thread: u32) -> String {
         let Geometry { grid, block: [x, y, z], .. } = self.threads.geometry;
+        // The threads of joined blocks are numbered on from the first block's.
+        let size: u32 = self.threads.geometry.threads.iter().product();
+        let (x, thread) = (x + thread / size, thread % size);
         let block = format!("block {}", position(grid, x + grid[0] * (y + grid[1] * z)));
         match self.function.mode.is_simt() {
             true => format!("{block}, {}", self.thread_name(thread)),

@@ -359,3 +359,66 @@ fn narrower_instruction_sets_give_the_same() {
         assert!(output.status.success() && !log.contains(" 0 passed"), "{set}: {log}");
     }
 }
+
+#[test]
+fn joined_blocks_keep_their_own_numbers() {
+    #[simt_vf]
+    fn numbers(out: Gm<u32>) {
+        let (b, grid) = (block_idx(), grid_dim());
+        let block = (b.z * grid.y + b.y) * grid.x + b.x;
+        out[block * block_dim().x + thread_idx().x] += 1 + b.x + (b.y << 10) + (b.z << 20);
+    }
+    #[simt_vf]
+    fn strides(out: Gm<u32>) {
+        let mut i = global_id();
+        while i < out.len() as u32 {
+            out[i] += 1 + block_idx().x;
+            i += grid_dim().x * block_dim().x;
+        }
+    }
+    for workers in [1, 2] {
+        let found = on_both(World::new(1).workers(workers), |pe| {
+            let (grid, strided) = (pe.alloc_zeroed(203 * 6 * 64)?, pe.alloc_zeroed(50_001)?);
+            numbers::launch(pe, (dim3(203, 2, 3), 64), &grid)?;
+            strides::launch(pe, (75, 96), &strided)?;
+            Ok((grid.read()?, strided.read()?))
+        });
+        let (grid, strided) = found.unwrap().remove(0);
+        let number = |b: u32| 1 + b % 203 + ((b / 203 % 2) << 10) + ((b / 406) << 20);
+        assert_eq!(grid, Vec::from_iter((0..203 * 6 * 64).map(|i| number(i / 64))));
+        assert_eq!(strided, Vec::from_iter((0..50_001).map(|i| 1 + i / 96 % 75)));
+    }
+}
+
+#[test]
+fn a_fault_in_a_joined_block_names_that_block() {
+    #[simt_vf]
+    fn fill(out: Gm<u32>) {
+        out[global_id()] = 1;
+    }
+    let outcome = on_both(World::new(1).workers(1), |pe| {
+        fill::launch(pe, (640, 64), &pe.alloc::<u32>(627 * 64 + 37)?).and(pe.synchronize())
+    });
+    let error = outcome.unwrap_err().to_string();
+    assert!(error.contains("block 627, thread 37"), "{error}");
+}
+
+#[test]
+fn floats_saturate_to_narrow_integers() {
+    #[simt_vf]
+    fn casts(out: Gm<i32>, input: Gm<f32>) {
+        let (i, x) = (thread_idx().x, input[thread_idx().x]);
+        (out[i], out[32 + i]) = (x as i8 as i32, x as u8 as i32);
+        (out[64 + i], out[96 + i]) = (x as i16 as i32, x as u16 as i32);
+    }
+    let edges = [f32::NAN, f32::INFINITY, 0.0, 0.9, 127.5, 128.5, 255.9, 256.0, 32768.5, 7e4, 3e9];
+    let input = Vec::from_iter(edges.iter().flat_map(|&x| [x, -x]).cycle().take(32));
+    let found = alone(|pe| {
+        let out = pe.alloc(128)?;
+        casts::launch(pe, (1, 32), &out, &upload(pe, &input)?)?;
+        out.read()
+    });
+    let casts: [fn(f32) -> i32; 4] =
+        [|x| x as i8 as _, |x| x as u8 as _, |x| x as i16 as _, |x| x as u16 as _];
+    assert_eq!(found, casts.map(|cast| Vec::from_iter(input.iter().copied().map(cast))).concat());
+}
