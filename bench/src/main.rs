@@ -4,7 +4,7 @@ mod cases;
 mod ispc;
 mod open_mpi;
 mod opencl;
-#[cfg(feature = "protocols")]
+#[cfg(feature = "current")]
 mod protocols;
 mod timing;
 
@@ -12,14 +12,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-#[cfg(feature = "protocols")]
+#[cfg(feature = "current")]
 use pto_runtime::Model;
 use pto_runtime::prelude::bf16;
 
-#[cfg(feature = "protocols")]
+#[cfg(feature = "current")]
 use crate::cases::check_protocol::{DISPATCH, MANY_PACKETS, WIDE_PACKETS};
 use crate::cases::*;
-#[cfg(feature = "protocols")]
+#[cfg(feature = "current")]
 use crate::protocols::Protocol;
 use crate::timing::Times;
 
@@ -40,6 +40,10 @@ const CASES: &[Case] = &[
     ("tile-rms-norm", tiles::measure_rms_norm),
     ("tile-quantise", tiles::measure_quantise),
     ("tile-transpose", tiles::measure_transpose),
+    #[cfg(feature = "current")]
+    ("twin-forces", abstraction::measure_forces),
+    #[cfg(feature = "current")]
+    ("twin-routing", abstraction::measure_routing),
     ("saxpy", saxpy::measure),
     ("mandelbrot", mandelbrot::measure),
     ("block-reduce", block_reduce::measure),
@@ -65,17 +69,17 @@ const CASES: &[Case] = &[
     ("mpi-put-1m", mpi_put::measure),
     ("check-saxpy", check_saxpy::measure),
     ("check-gemm", gemm_allreduce::measure_checked),
-    #[cfg(feature = "protocols")]
+    #[cfg(feature = "current")]
     ("check-ll", || check_protocol::measure(WIDE_PACKETS, Model::Pto)),
-    #[cfg(feature = "protocols")]
+    #[cfg(feature = "current")]
     ("check-ll-shmem", || check_protocol::measure(WIDE_PACKETS, Model::OpenShmem)),
-    #[cfg(feature = "protocols")]
+    #[cfg(feature = "current")]
     ("check-ll-3", || check_protocol::measure(MANY_PACKETS, Model::Pto)),
-    #[cfg(feature = "protocols")]
+    #[cfg(feature = "current")]
     ("check-ll-3-shmem", || check_protocol::measure(MANY_PACKETS, Model::OpenShmem)),
-    #[cfg(feature = "protocols")]
+    #[cfg(feature = "current")]
     ("check-moe", || check_protocol::measure(DISPATCH, Model::Pto)),
-    #[cfg(feature = "protocols")]
+    #[cfg(feature = "current")]
     ("check-moe-shmem", || check_protocol::measure(DISPATCH, Model::OpenShmem)),
     ("workers-2", gemm_allreduce::measure_two_workers),
 ];
@@ -103,7 +107,7 @@ fn main() -> Result<ExitCode> {
         [flag, _] if flag == mpi_put::CHILD_FLAG => {
             return mpi_put::child().map(|()| ExitCode::SUCCESS);
         }
-        #[cfg(feature = "protocols")]
+        #[cfg(feature = "current")]
         [flag, name, size] if flag == protocols::FLAG => {
             let protocol = Protocol::parse(name, size)?;
             return protocol.run(&protocol.world()).map(|()| ExitCode::SUCCESS);

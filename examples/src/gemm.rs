@@ -58,31 +58,33 @@ pub fn multiply_tile<T: Half, C: Element>(c: View<Gm<C>>, a: View<Gm<T>>, b: Vie
 where
     f32: LeavesAs<C, Acc>,
 {
-    let mut loaded = (tile!(T, TILE_M, LOAD_K, Mat), tile!(T, LOAD_K, TILE_N, Mat));
-    let mut spare_loaded = (tile!(T, TILE_M, LOAD_K, Mat), tile!(T, LOAD_K, TILE_N, Mat));
-    let mut factors = (tile!(T, TILE_M, STEP_K, Left), tile!(T, STEP_K, TILE_N, Right));
-    let mut spare_factors = (tile!(T, TILE_M, STEP_K, Left), tile!(T, STEP_K, TILE_N, Right));
+    let mut loaded: [_; 2] =
+        std::array::from_fn(|_| (tile!(T, TILE_M, LOAD_K, Mat), tile!(T, LOAD_K, TILE_N, Mat)));
+    let mut factors: [_; 2] =
+        std::array::from_fn(|_| (tile!(T, TILE_M, STEP_K, Left), tile!(T, STEP_K, TILE_N, Right)));
     let sum = tile!(f32, TILE_M, TILE_N, Acc);
     for k in (0..a.cols()).step_by(LOAD_K) {
-        tload(loaded.0, a.window_clipped(0, k, TILE_M, LOAD_K));
-        tload(loaded.1, b.window_clipped(k, 0, LOAD_K, TILE_N));
-        for step in (0..loaded.0.valid_cols()).step_by(STEP_K) {
-            let (left, right) = factors;
-            textract(left, loaded.0, 0, step);
-            textract(right, loaded.1, step, 0);
+        let (rows, cols) = loaded[0];
+        tload(rows, a.window_clipped(0, k, TILE_M, LOAD_K));
+        tload(cols, b.window_clipped(k, 0, LOAD_K, TILE_N));
+        for step in (0..rows.valid_cols()).step_by(STEP_K) {
+            let (left, right) = factors[0];
+            textract(left, rows, 0, step);
+            textract(right, cols, step, 0);
             if k + step == 0 {
                 tmatmul(sum, left, right)
             } else {
                 tmatmul_acc(sum, sum, left, right)
             }
-            (factors, spare_factors) = (spare_factors, factors);
+            factors.swap(0, 1);
         }
-        (loaded, spare_loaded) = (spare_loaded, loaded);
+        loaded.swap(0, 1);
     }
     tstore(c, sum);
 }
 
 /// The sizes of a product.
+#[device(host)]
 #[derive(Clone, Copy, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Shape {
@@ -97,6 +99,7 @@ pub struct Shape {
     pub n: usize,
 }
 
+#[device(host)]
 impl Shape {
     /// The number of output tiles.
     pub fn tiles(self) -> usize {

@@ -10,20 +10,18 @@ use crate::gemm::{Half, Input, Shape, TILE_M, TILE_N, multiply_tile, padded_matr
 const VECTOR_BLOCKS: usize = 24;
 
 #[device]
-fn tile_count(m: usize, n: usize) -> usize {
-    m.div_ceil(TILE_M) * n.div_ceil(TILE_N)
-}
+impl Shape {
+    /// The first row and column of output tile number `tile`.
+    fn corner(self, tile: usize) -> (usize, usize) {
+        let across = self.n.div_ceil(TILE_N);
+        (tile / across * TILE_M, tile % across * TILE_N)
+    }
 
-/// Output tile number `tile` of an `m` by `n` matrix.
-#[device]
-fn tile_of<B: Global>(matrix: B, tile: usize, (m, n): (usize, usize)) -> View<B> {
-    let across = n.div_ceil(TILE_N);
-    padded_matrix(matrix, m, n).window_clipped(
-        tile / across * TILE_M,
-        tile % across * TILE_N,
-        TILE_M,
-        TILE_N,
-    )
+    /// That tile of a result.
+    fn tile_of<B: Global>(self, matrix: B, tile: usize) -> View<B> {
+        let (row, col) = self.corner(tile);
+        padded_matrix(matrix, self.m, self.n).window_clipped(row, col, TILE_M, TILE_N)
+    }
 }
 
 #[device]
@@ -31,76 +29,71 @@ fn owner(tile: usize) -> u32 {
     tile as u32 % n_pes()
 }
 
-/// The blocks take the tiles in turn, so the queue of each needs only a count.
+/// The finished tiles of each cube block. The blocks take the tiles in turn, so a count is enough.
+#[device]
+#[derive(Clone, Copy)]
+struct Queues(Gm<u32>);
+
+#[device]
+impl Queues {
+    /// The queue that `tile` will be put on, and its length from then on.
+    fn place_of(self, tile: usize) -> (Gm<u32>, u32) {
+        (self.0.at(tile % self.0.len()), (tile / self.0.len()) as u32 + 1)
+    }
+
+    fn wait_for(self, tile: usize) {
+        let (queue, length) = self.place_of(tile);
+        twait(queue, length, Cmp::Ge);
+    }
+
+    fn has(self, tile: usize) -> bool {
+        let (queue, length) = self.place_of(tile);
+        ttest(queue, length, Cmp::Ge)
+    }
+}
+
 #[cube]
-fn multiply<T: Half>(
-    partial: Gm<T>,
-    a: Gm<T>,
-    b: Gm<T>,
-    queued: Gm<u32>,
-    (m, k, n): (usize, usize, usize),
-) where
+fn multiply<T: Half>(partial: Gm<T>, a: Gm<T>, b: Gm<T>, queued: Gm<u32>, shape: Shape)
+where
     f32: LeavesAs<T, Acc>,
 {
-    for tile in (block_idx().x as usize..tile_count(m, n)).step_by(queued.len()) {
-        let (row, col) = (tile / n.div_ceil(TILE_N) * TILE_M, tile % n.div_ceil(TILE_N) * TILE_N);
+    let Shape { m, k, n } = shape;
+    for tile in (block_idx().x as usize..shape.tiles()).step_by(queued.len()) {
+        let (row, col) = shape.corner(tile);
         let rows = a.matrix(m, k).window_clipped(row, 0, TILE_M, k);
         let cols = b.matrix(k, n).window_clipped(0, col, k, TILE_N);
-        multiply_tile(tile_of(partial, tile, (m, n)), rows, cols);
+        multiply_tile(shape.tile_of(partial, tile), rows, cols);
         fence();
         tnotify(queued.at(block_idx().x), 1, Update::Add);
     }
 }
 
-/// The queue that `tile` will be put on, and its length from then on.
-#[device]
-fn place_of(tile: usize, queued: Gm<u32>) -> (Gm<u32>, u32) {
-    (queued.at(tile % queued.len()), (tile / queued.len()) as u32 + 1)
-}
-
 #[device(vector)]
-fn wait_for(tile: usize, queued: Gm<u32>) {
-    let (queue, length) = place_of(tile, queued);
-    twait(queue, length, Cmp::Ge);
-}
-
-#[device(vector)]
-fn is_finished(tile: usize, queued: Gm<u32>) -> bool {
-    let (queue, length) = place_of(tile, queued);
-    ttest(queue, length, Cmp::Ge)
-}
-
-#[device(vector)]
-fn add_to_owner<T: Half>(sum: Sym<T>, partial: Gm<T>, tile: usize, size: (usize, usize)) {
+fn add_to_owner<T: Half>(sum: Sym<T>, partial: Gm<T>, tile: usize, shape: Shape) {
     let staging = (tile!(T, 64, TILE_N), tile!(T, 64, TILE_N));
-    tput_add(tile_of(sum.on(owner(tile)), tile, size), tile_of(partial, tile, size), staging);
+    tput_add(shape.tile_of(sum.on(owner(tile)), tile), shape.tile_of(partial, tile), staging);
 }
 
 /// Sends a tile's sum to the `nth` of the other PEs, which `nth` goes round.
 #[device(vector)]
-fn send_sum<T: Half>(sum: Sym<T>, tile: usize, nth: usize, size: (usize, usize)) {
-    let (own, staging) = (tile_of(sum, tile, size), (tile!(T, 64, TILE_N), tile!(T, 64, TILE_N)));
+fn send_sum<T: Half>(sum: Sym<T>, tile: usize, nth: usize, shape: Shape) {
+    let (own, staging) = (shape.tile_of(sum, tile), (tile!(T, 64, TILE_N), tile!(T, 64, TILE_N)));
     let distance = (nth % (n_pes() as usize - 1)) as u32 + 1;
     tput(own.on((my_pe() + distance) % n_pes()), own, staging);
 }
 
 /// Sends no sum until every PE has added all its tiles.
 #[vector]
-fn reduce_with_barrier<T: Half>(
-    sum: Sym<T>,
-    partial: Gm<T>,
-    queued: Gm<u32>,
-    size: (usize, usize),
-) {
-    let (tiles, pes) = (tile_count(size.0, size.1), n_pes() as usize);
+fn reduce_with_barrier<T: Half>(sum: Sym<T>, partial: Gm<T>, queues: Queues, shape: Shape) {
+    let (tiles, pes) = (shape.tiles(), n_pes() as usize);
     for tile in (block_idx().x as usize..tiles).step_by(VECTOR_BLOCKS) {
-        wait_for(tile, queued);
-        add_to_owner(sum, partial, tile, size);
+        queues.wait_for(tile);
+        add_to_owner(sum, partial, tile, shape);
     }
     barrier_all();
     let owned = (tiles + pes - 1 - my_pe() as usize) / pes;
     for copy in (block_idx().x as usize..owned * (pes - 1)).step_by(VECTOR_BLOCKS) {
-        send_sum(sum, copy / (pes - 1) * pes + my_pe() as usize, copy, size);
+        send_sum(sum, copy / (pes - 1) * pes + my_pe() as usize, copy, shape);
     }
 }
 
@@ -109,27 +102,27 @@ fn reduce_with_barrier<T: Half>(
 fn reduce_with_counters<T: Half>(
     sum: Sym<T>,
     partial: Gm<T>,
-    queued: Gm<u32>,
+    queues: Queues,
     added: Sym<u32>,
-    size: (usize, usize),
+    shape: Shape,
 ) {
-    let (tiles, pes) = (tile_count(size.0, size.1), n_pes() as usize);
+    let (tiles, pes) = (shape.tiles(), n_pes() as usize);
     let mut next = block_idx().x as usize;
     let mut owned = next * pes + my_pe() as usize;
     while next < tiles || owned < tiles {
-        if next < tiles && is_finished(next, queued) {
-            add_to_owner(sum, partial, next, size);
+        if next < tiles && queues.has(next) {
+            add_to_owner(sum, partial, next, shape);
             fence();
             tnotify(added.on(owner(next)).at(next), 1, Update::Add);
             next += VECTOR_BLOCKS;
         } else if owned < tiles && ttest(added.at(owned), n_pes(), Cmp::Ge) {
             // Each tile starts with another peer, so that all links are in use.
             for nth in 0..pes - 1 {
-                send_sum(sum, owned, owned / pes + nth, size);
+                send_sum(sum, owned, owned / pes + nth, shape);
             }
             owned += VECTOR_BLOCKS * pes;
         } else if next < tiles {
-            wait_for(next, queued);
+            queues.wait_for(next);
         } else {
             twait(added.at(owned), n_pes(), Cmp::Ge);
         }
@@ -141,16 +134,16 @@ fn reduce_with_counters<T: Half>(
 fn reduce_on_ccu<T: Half>(
     sum: Sym<T>,
     partial: Sym<T>,
-    queued: Gm<u32>,
+    queues: Queues,
     reduce: Ccu,
     broadcast: Ccu,
-    size: (usize, usize),
+    shape: Shape,
 ) {
     let (accumulator, staging) = (tile!(T, 64, TILE_N), tile!(T, 64, TILE_N));
-    for tile in (block_idx().x as usize..tile_count(size.0, size.1)).step_by(VECTOR_BLOCKS) {
-        wait_for(tile, queued);
+    for tile in (block_idx().x as usize..shape.tiles()).step_by(VECTOR_BLOCKS) {
+        queues.wait_for(tile);
         let (parts, total) =
-            (tile_of(partial, tile, size).group(owner(tile)), tile_of(sum, tile, size));
+            (shape.tile_of(partial, tile).group(owner(tile)), shape.tile_of(sum, tile));
         treduce(parts.via(reduce), total, accumulator, staging, ReduceOp::Sum).wait();
         tbroadcast(total.group(owner(tile)).via(broadcast), total, staging).wait();
     }
@@ -201,26 +194,26 @@ where
 
     /// Launches the product.
     pub fn multiply(&self, stream: &Stream) -> Result<()> {
-        let Self { a, b, partial, queued, shape: Shape { m, k, n }, .. } = self;
-        multiply::launch::<T>(stream, queued.len(), partial, a, b, queued, (*m, *k, *n))
+        let Self { a, b, partial, queued, shape, .. } = self;
+        multiply::launch::<T>(stream, queued.len(), partial, a, b, queued, *shape)
     }
 
     /// Launches the sum, which takes the tiles as they are finished.
     pub fn reduce(&self, stream: &Stream, protocol: Protocol) -> Result<()> {
         let Self { pe, partial, added, queued, sum, .. } = self;
-        let (blocks, size) = (VECTOR_BLOCKS, (self.shape.m, self.shape.n));
+        let (blocks, queues, shape) = (VECTOR_BLOCKS, Queues(queued.handle()), self.shape);
         match protocol {
             Protocol::Barrier => {
-                reduce_with_barrier::launch::<T>(stream, blocks, sum, partial, queued, size)
+                reduce_with_barrier::launch::<T>(stream, blocks, sum, partial, queues, shape)
             }
-            Protocol::Counters => {
-                reduce_with_counters::launch::<T>(stream, blocks, sum, partial, queued, added, size)
-            }
+            Protocol::Counters => reduce_with_counters::launch::<T>(
+                stream, blocks, sum, partial, queues, added, shape,
+            ),
             Protocol::Ccu => {
                 let reduce = pe.ccu(Collective::Reduce(ReduceOp::Sum))?;
                 let broadcast = pe.ccu(Collective::Broadcast)?;
                 reduce_on_ccu::launch::<T>(
-                    stream, blocks, sum, partial, queued, &reduce, &broadcast, size,
+                    stream, blocks, sum, partial, queues, &reduce, &broadcast, shape,
                 )
             }
         }

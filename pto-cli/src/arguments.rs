@@ -6,8 +6,8 @@ use pto_runtime::__command::{Constant, Scalar};
 use pto_runtime::prelude::*;
 use pto_runtime::{IrArgument, Parameter, ParameterKind};
 
-use crate::npy::Array;
 use crate::{Failure, Outcome};
+use pto_runtime::__command::Array;
 
 /// In a file's name, this stands for a PE's number.
 pub(crate) const PE_MARK: &str = "{pe}";

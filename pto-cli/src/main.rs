@@ -4,7 +4,6 @@ mod arguments;
 mod explain;
 mod files;
 mod new;
-mod npy;
 mod run;
 
 use std::path::PathBuf;

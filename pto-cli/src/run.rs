@@ -10,8 +10,8 @@ use pto_runtime::{Error, Ir, Options, Parameter, ParameterKind};
 
 use crate::arguments::{Given, PE_MARK, path_for, paths_for};
 use crate::files::{self, Source};
-use crate::npy::Array;
 use crate::{Failure, Outcome};
+use pto_runtime::__command::Array;
 
 const HELP: &str = "A VALUE is a number, or for a buffer one of:
   data.npy       The same array on every PE

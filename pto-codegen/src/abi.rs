@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use pto_ir::Location;
 use pto_ir::ir::{
-    Constant, Engine, Form, FunctionId, Opcode, OutputStream, Scalar, SyncOp, Template, Transfer,
-    Value,
+    Constant, Engine, Form, FunctionId, Opcode, OutputStream, Scalar, Shown, SyncOp, Template,
+    Transfer, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -16,6 +16,7 @@ use crate::device::{
     Bearing, BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, Observation,
     Reading, Repetition, Slice, Stop, Touch, TraceEvent, TransferCall,
 };
+use crate::emit::component_types;
 
 /// Where a block stands in its world and its grid.
 #[derive(Clone, Copy, Debug, Default)]
@@ -102,7 +103,7 @@ pub(crate) enum Request {
     /// `buffer, start` and perhaps `len`
     SliceFault(BufferInfo, Scalar),
     /// `index, len`
-    ArrayIndexFault(Scalar),
+    ArrayIndexFault(Scalar, String),
     /// `buffer`
     CastFault(BufferInfo, Scalar),
     /// `divisor`
@@ -114,9 +115,9 @@ pub(crate) enum Request {
     /// The barrier's number.
     BarrierLimitFault(Vec<Location>),
     /// The message's arguments.
-    Panic(Template, Vec<Scalar>),
+    Panic(Template, Vec<Type>),
     /// The message's arguments.
-    Print(OutputStream, Template, Vec<Scalar>),
+    Print(OutputStream, Template, Vec<Type>),
     Synchronize(SyncOp),
     /// The opcode's operands. It yields whether memory may change.
     Transfer(Transfer, Engine, Vec<BufferInfo>),
@@ -158,6 +159,33 @@ pub(crate) enum Request {
     },
 }
 
+/// How a message refers to an array in a variable.
+pub(crate) const AN_ARRAY: &str = "an array";
+
+impl Request {
+    pub(crate) fn array_fault(index: Scalar) -> Self {
+        Self::ArrayIndexFault(index, AN_ARRAY.into())
+    }
+}
+
+fn render(
+    device: &mut dyn Device,
+    caller: Caller<'_>,
+    template: &Template,
+    types: &[Type],
+    mut words: &[u64],
+) -> Result<String, Stop> {
+    let shown = types.iter().map(|&ty| {
+        let own =
+            words.split_off(..component_types(ty).len()).expect("each argument has its words");
+        match ty {
+            Type::Scalar(scalar) => Ok(Shown::Scalar(Constant::from_bits(scalar, own[0]))),
+            _ => device.contents(caller, ty, own),
+        }
+    });
+    Ok(template.render(shown.collect::<Result<Vec<_>, Stop>>()?))
+}
+
 /// Serves a site.
 ///
 /// # Safety
@@ -196,11 +224,6 @@ fn serve(
     }
     let slice = |info, at: usize| Slice { address: words[at] as usize, len: words[at + 1], info };
     let integer = |&scalar: &Scalar, at: usize| Constant::from_bits(scalar, words[at]).as_integer();
-    let render = |template: &Template, types: &[Scalar]| {
-        template.render(
-            types.iter().zip(&*words).map(|(&scalar, &bits)| Constant::from_bits(scalar, bits)),
-        )
-    };
     fn barrier(barriers: &[Location], number: u64) -> Option<&Location> {
         barriers.get((number as usize).checked_sub(1)?)
     }
@@ -268,7 +291,8 @@ fn serve(
             Fault::Overflow { opcode: *opcode, operands: operands.collect(), result: *result }
         }
         Request::Print(stream, template, types) => {
-            return device.print(*stream, &render(template, types));
+            let text = render(device, caller, template, types, words)?;
+            return device.print(*stream, &text);
         }
         Request::Call(function) => {
             return device.call(
@@ -315,8 +339,8 @@ fn serve(
             start: integer(start, 2),
             len: words.get(3).copied(),
         },
-        Request::ArrayIndexFault(index) => {
-            Fault::ArrayIndex { index: integer(index, 0), len: words[1] }
+        Request::ArrayIndexFault(index, whole) => {
+            Fault::ArrayIndex { index: integer(index, 0), len: words[1], whole }
         }
         Request::CastFault(info, to) => Fault::MisalignedCast { buffer: slice(info, 0), to: *to },
         Request::DivisionFault if words[0] == 0 => Fault::DivideByZero,
@@ -330,7 +354,9 @@ fn serve(
             let location = barrier(all, words[0]).unwrap_or(caller.location);
             return Err(device.fault(Caller { location, ..caller }, Fault::SlowStepLimit));
         }
-        Request::Panic(template, types) => Fault::Panic(render(template, types)),
+        Request::Panic(template, types) => {
+            Fault::Panic(render(device, caller, template, types, words)?)
+        }
     };
     Err(device.fault(caller, fault))
 }

@@ -3,7 +3,7 @@
 use pto_ir::Location;
 use pto_ir::ir::{
     Access, Amo, AtomicOp, CompareOp, Constant, Engine, FunctionId, Intrinsic, MAX_RANK, Opcode,
-    OutputStream, Scalar, SyncOp, Transfer, Type, Value,
+    OutputStream, Scalar, Shown, SyncOp, Transfer, Type, Value,
 };
 
 /// Tells generated code to return at once. The device has already recorded why.
@@ -30,9 +30,10 @@ pub struct Caller<'a> {
 pub struct BufferInfo {
     /// How a message refers to it, such as "`data`" or "a slice of `data`".
     pub description: String,
-
     /// The type of its elements.
     pub element: Scalar,
+    /// If the source sees structs or arrays in it, the elements that make up each. Otherwise 1.
+    pub words_per_record: u64,
 }
 
 /// A buffer operand.
@@ -244,8 +245,8 @@ pub enum Fault<'a> {
     Index { buffer: Slice<'a>, index: i128 },
     /// The slice of `len` elements from `start`, or of all from `start`, is out of bounds.
     Slice { buffer: Slice<'a>, start: i128, len: Option<u64> },
-    /// `index` is out of the bounds of an array of `len` elements.
-    ArrayIndex { index: i128, len: u64 },
+    /// `index` is out of the bounds of `whole`: an array, or a buffer of records, of `len` elements.
+    ArrayIndex { index: i128, len: u64, whole: &'a str },
     /// `buffer` does not start where a `to` may.
     MisalignedCast { buffer: Slice<'a>, to: Scalar },
     /// An integer was divided by zero.
@@ -310,6 +311,9 @@ pub trait Device {
         call: &IntrinsicCall,
         words: &mut [u64],
     ) -> Result<(), Stop>;
+
+    /// The elements of a buffer, view or tile, for a message. It counts as no access to them.
+    fn contents(&mut self, caller: Caller<'_>, ty: Type, words: &[u64]) -> Result<Shown, Stop>;
 
     /// Writes text.
     fn print(&mut self, stream: OutputStream, text: &str) -> Result<(), Stop>;

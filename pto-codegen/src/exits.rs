@@ -111,8 +111,7 @@ fn last_assigned(region: &Region, variable: Variable) -> Option<Operand> {
 }
 
 fn get(function: &mut Function, region: &mut Region, variable: Variable, at: &Location) -> Operand {
-    let result =
-        function.values.push(ValueData { ty: function.variables[variable].ty, name: None });
+    let result = function.values.push(ValueData::from(function.variables[variable].ty));
     let kind = StatementKind::Get { result, variable, index: None };
     region.0.push(Statement { kind, location: at.clone() });
     Operand::Value(result)

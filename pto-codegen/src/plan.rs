@@ -177,7 +177,8 @@ impl Plan {
             }
         };
         // Arrays live on the stack, so each warp needs a stack of its own.
-        let has_arrays = function.variables.iter().any(|(_, variable)| variable.len.is_some());
+        let has_arrays =
+            function.variables.iter().any(|(_, variable)| variable.local_len().is_some());
         let has_phases = cooperation == Cooperation::Block
             && !waits_in_transfer
             && !has_arrays

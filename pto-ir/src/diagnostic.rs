@@ -10,6 +10,7 @@ use crate::location::Location;
 keywords! {
     /// The stable name of a kind of error or warning.
     pub enum Code {
+        AliasedTile = "aliased-tile",
         Assertion = "assertion",
         AsymmetricAllocation = "asymmetric-allocation",
         ChipRule = "chip-rule",
@@ -52,7 +53,8 @@ impl Code {
     pub const fn is_warning(self) -> bool {
         matches!(
             self,
-            Self::ChipRule
+            Self::AliasedTile
+                | Self::ChipRule
                 | Self::EngineFallback
                 | Self::FalseSharing
                 | Self::SkippedRead

@@ -23,7 +23,7 @@ pub struct Location {
 }
 
 /// A call of a `#[device]` helper.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InlinedCall {
     /// The helper's name.
     pub helper: String,

@@ -3,8 +3,6 @@
 use pto_ir::ir::Module;
 use pto_ir::{Diagnostic, Locations, parse, verify};
 
-const HEADER: &str = "ptoir 1\ntarget ascend950\n";
-
 fn check(text: &str) -> Result<Module, Diagnostic> {
     let module = Module::clone(&*verify(parse(text, "test.ptoir", Locations::AsStated)?)?);
     assert_eq!(module.to_string().parse::<Module>()?, module, "round trip");
@@ -23,7 +21,7 @@ fn each_rule_accepts_one_body_and_rejects_another() {
         let module = |body: &str| {
             let body = body.replace(";;", "\n");
             format!(
-                "{HEADER}{mode} @k(%gm: gm<u32>, %sym: sym<u32>, %n: u32) {{\n{body}\n}}\nsimt(32) @f(%x: u32) {{\n}}\nvector @v() {{\n}}"
+                "ptoir 2\ntarget ascend950\n{mode} @k(%gm: gm<u32>, %sym: sym<u32>, %n: u32) {{\n{body}\n}}\nsimt(32) @f(%x: u32) {{\n}}\nvector @v() {{\n}}"
             )
         };
         check(&module(accepted)).unwrap_or_else(|error| panic!("{line}\n{error}"));

@@ -1,6 +1,7 @@
 //! The arguments of the attributes.
 
 use proc_macro2::{Span, TokenStream};
+use quote::quote;
 use syn::parse::Parser;
 use syn::{Error, Expr, Ident, Path, Result};
 
@@ -15,12 +16,15 @@ pub(crate) enum Attribute {
     Device,
 }
 
+#[derive(Clone)]
 pub(crate) struct Options {
     /// The name of a mode in `pto_ir::lang::requirement`.
     pub(crate) mode: Ident,
     /// The name of a chip in the same module.
     pub(crate) chip: Ident,
     pub(crate) launch_bounds: Option<Expr>,
+    /// Whether the item stays ordinary Rust too.
+    pub(crate) is_for_host: bool,
 }
 
 impl Options {
@@ -31,7 +35,7 @@ impl Options {
             Attribute::Cube => Some("Cube"),
             Attribute::Device => None,
         };
-        let (mut chip, mut launch_bounds) = (None, None);
+        let (mut chip, mut launch_bounds, mut host) = (None, None, None);
         let parser = syn::meta::parser(|meta| {
             let name = meta.path.get_ident().map(Ident::to_string).unwrap_or_default();
             let is_repeated = match (name.as_str(), attribute) {
@@ -46,6 +50,7 @@ impl Options {
                 ("launch_bounds", Attribute::SimtVf) => {
                     launch_bounds.replace(meta.value()?.parse()?).is_some()
                 }
+                ("host", Attribute::Device) => host.replace(meta.path.clone()).is_some(),
                 ("simt", Attribute::Device) => mode.replace("Simt").is_some(),
                 ("vector", Attribute::Device) => mode.replace("Vector").is_some(),
                 ("cube", Attribute::Device) => mode.replace("Cube").is_some(),
@@ -56,7 +61,9 @@ impl Options {
                     return Err(meta.error("expected `target = CHIP`"));
                 }
                 (_, Attribute::Device) => {
-                    return Err(meta.error("expected `simt`, `vector`, `cube` or `target = CHIP`"));
+                    return Err(
+                        meta.error("expected `host`, `simt`, `vector`, `cube` or `target = CHIP`")
+                    );
                 }
             };
             if is_repeated {
@@ -67,6 +74,10 @@ impl Options {
         });
         parser.parse2(arguments)?;
 
+        if let Some(host) = host.as_ref().filter(|_| mode.is_some() || chip.is_some()) {
+            let message = "what the host runs too cannot use the operations of a mode or a chip";
+            return Err(Error::new_spanned(host, message));
+        }
         let is_simt = mode == Some("Simt");
         if let Some(chip) = chip.as_ref().filter(|chip| is_simt && *chip != SIMT_CHIP) {
             let message = format!("SIMT code needs an `{SIMT_CHIP}`, and cannot target `{chip}`");
@@ -74,6 +85,21 @@ impl Options {
         }
         let named = |name| Ident::new(name, Span::call_site());
         let chip = chip.unwrap_or_else(|| named(if is_simt { SIMT_CHIP } else { "AnyChip" }));
-        Ok(Self { mode: named(mode.unwrap_or("AnyMode")), chip, launch_bounds })
+        Ok(Self {
+            mode: named(mode.unwrap_or("AnyMode")),
+            chip,
+            launch_bounds,
+            is_for_host: host.is_some(),
+        })
+    }
+
+    /// `Mode, Chip`, as the arguments of a type.
+    pub(crate) fn requirement(&self) -> TokenStream {
+        let Self { mode, chip, .. } = self;
+        quote!(::pto_runtime::staging::requirement::#mode, ::pto_runtime::staging::requirement::#chip)
+    }
+
+    pub(crate) fn needs_nothing(&self) -> bool {
+        self.mode == "AnyMode" && self.chip == "AnyChip"
     }
 }

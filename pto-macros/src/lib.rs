@@ -6,7 +6,9 @@
 mod attribute;
 mod body;
 mod item;
+mod paths;
 mod source;
+mod types;
 
 use proc_macro::TokenStream;
 
@@ -41,11 +43,21 @@ pub fn cube(arguments: TokenStream, function: TokenStream) -> TokenStream {
     item::expand(Attribute::Cube, arguments.into(), function.into()).into()
 }
 
-/// A helper that kernels call. It is inlined, and may return a value.
+/// Lets kernels use a function, a struct, an enum, an `impl` or a trait. Functions are inlined.
 ///
-/// `#[device(simt)]`, `(vector)` and `(cube)` let it use the operations of that mode, and
-/// `target = ..` those of one chip.
+/// `#[device(simt)]`, `(vector)` and `(cube)` let its functions use the operations of that mode, and
+/// `target = ..` those of one chip. `#[device(host)]` keeps them as ordinary Rust too, so that the
+/// host and kernels share one definition.
+///
+/// Put it above any `#[derive]`, so that kernels get the derived `==` and `<`.
 #[proc_macro_attribute]
-pub fn device(arguments: TokenStream, function: TokenStream) -> TokenStream {
-    item::expand(Attribute::Device, arguments.into(), function.into()).into()
+pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    item::expand(Attribute::Device, arguments.into(), item.into()).into()
+}
+
+/// For `pto-ir`: lets kernels call the functions of an `impl Val<T>` by their paths, as `T::name`.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn paths(name: TokenStream, item: TokenStream) -> TokenStream {
+    paths::expand(name.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }

@@ -5,11 +5,19 @@ use std::collections::BTreeMap;
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{Ident, ItemFn};
+use syn::{Block, Ident, Member, Signature, Visibility};
 
 /// A name without any `r#`.
 pub(crate) fn plain_name(name: &Ident) -> String {
     name.unraw().to_string()
+}
+
+/// A field's name, or its position.
+pub(crate) fn member_name(member: &Member) -> String {
+    match member {
+        Member::Named(name) => plain_name(name),
+        Member::Unnamed(position) => position.index.to_string(),
+    }
 }
 
 /// Where a piece of syntax stands. As tokens it is a `pto_ir::stage::Span`.
@@ -17,9 +25,11 @@ pub(crate) fn plain_name(name: &Ident) -> String {
 pub(crate) struct At {
     /// For rustc's errors.
     pub(crate) span: Span,
-    line: u32,
-    column: u32,
-    end_column: u32,
+    /// That of its last token.
+    pub(crate) last: Span,
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+    pub(crate) end_column: u32,
 }
 
 impl At {
@@ -32,7 +42,14 @@ impl At {
         let end_column =
             ends.filter(|end| end.line() == start.line()).map(|end| end.column()).max();
         let (line, column) = (start.line() as u32, start.column() as u32);
-        Self { span, line, column, end_column: end_column.map_or(column + 1, |end| end as u32) }
+        let last = tokens.last().map_or(span, TokenTree::span);
+        Self {
+            span,
+            last,
+            line,
+            column,
+            end_column: end_column.map_or(column + 1, |end| end as u32),
+        }
     }
 }
 
@@ -54,8 +71,7 @@ fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
 }
 
 /// Declares the static `name`, a `pto_ir::stage::Source` for the function.
-pub(crate) fn embed(function: &ItemFn, name: &syn::Ident) -> TokenStream {
-    let ItemFn { vis, sig, block, .. } = function;
+pub(crate) fn embed(vis: &Visibility, sig: &Signature, block: &Block, name: &Ident) -> TokenStream {
     let file = sig.ident.span().unwrap().file();
     // Spans cannot be joined on stable Rust, so each token's text is put back where it stood.
     let mut lines = BTreeMap::<u32, String>::new();
@@ -71,7 +87,7 @@ pub(crate) fn embed(function: &ItemFn, name: &syn::Ident) -> TokenStream {
     let lines = lines.iter().map(|(number, text)| quote!((#number, #text)));
     let (function_name, at) = (plain_name(&sig.ident), At::of(&sig.ident));
     quote! {
-        static #name: ::pto_runtime::__private::Source = ::pto_runtime::__private::Source {
+        static #name: ::pto_runtime::staging::Source = ::pto_runtime::staging::Source {
             file: #file,
             name: #function_name,
             span: #at,

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use pto_codegen::{Listings, Probes, Program, Variant};
 use pto_ir::ir::{ExecutionMode, Module, Space, Type};
-use pto_ir::lang::scalar::Element;
+use pto_ir::lang::Storable;
 use pto_ir::lang::{Ccu, Gm, Sym, bf16, bf16x2, f16, half2};
 use pto_ir::{Locations, Lowered};
 
@@ -109,13 +109,13 @@ macro_rules! values {
 
 values!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64 half2 bf16x2);
 
-impl<'w, T: Element> From<&DeviceBuffer<'w, Gm<T>>> for IrArgument<'w> {
+impl<'w, T: Storable> From<&DeviceBuffer<'w, Gm<T>>> for IrArgument<'w> {
     fn from(buffer: &DeviceBuffer<'w, Gm<T>>) -> Self {
         Self::new::<Gm<T>>(buffer)
     }
 }
 
-impl<'w, T: Element> From<&DeviceBuffer<'w, Sym<T>>> for IrArgument<'w> {
+impl<'w, T: Storable> From<&DeviceBuffer<'w, Sym<T>>> for IrArgument<'w> {
     fn from(buffer: &DeviceBuffer<'w, Sym<T>>) -> Self {
         Self::new::<Sym<T>>(buffer)
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use pto_codegen::{Geometry, VIEW_WORDS};
-use pto_ir::ir::{Bank, Constant, Function, Scalar, Space, StatementKind, Type, Value};
+use pto_ir::ir::{Bank, Constant, Function, Record, Space, StatementKind, Type, Value, ValueData};
 
 use crate::kernels::Kernel;
 use crate::memory::{Mapping, Owner};
@@ -26,20 +26,28 @@ pub(crate) struct LaunchInfo {
 pub(crate) struct Place {
     pub(crate) name: String,
     start: usize,
-    element: Scalar,
+    element: Record,
     /// `None` for memory on a core.
     pe: Option<u32>,
 }
 
 impl Place {
-    /// "`inbox[0..32]` on PE 1".
+    fn of(function: &Function, buffer: Value, start: usize, pe: Option<u32>) -> Self {
+        let ValueData { ty, name, record } = function.values[buffer].clone();
+        let element = record.unwrap_or(Record::Scalar(ty.element()));
+        Self { name: name.unwrap_or_else(|| "buffer".into()), start, element, pe }
+    }
+
+    /// "`inbox[0..32]` on PE 1", or "`inbox[3].scale` on PE 1".
     pub(crate) fn describe(&self, bytes: Range<usize>) -> String {
-        let size = self.element.size() as usize;
-        let first = bytes.start.saturating_sub(self.start) / size;
-        let end = (bytes.end - self.start).div_ceil(size);
-        let elements = if first + 1 == end { first.to_string() } else { format!("{first}..{end}") };
+        let own = bytes.start.saturating_sub(self.start)..bytes.end - self.start;
         let owner = self.pe.map_or(String::new(), |pe| format!(" on PE {pe}"));
-        format!("`{}[{elements}]`{owner}", self.name)
+        format!("`{}{}`{owner}", self.name, self.element.path_in_row(own))
+    }
+
+    /// The index of the element that has `address`, or would have if the buffer went on.
+    pub(crate) fn index_at(&self, address: i128) -> i128 {
+        (address - self.start as i128).div_euclid(self.element.size() as i128)
     }
 }
 
@@ -56,10 +64,6 @@ pub(crate) fn number(value: Constant) -> String {
 pub(crate) fn position(extents: [u32; 3], index: u32) -> String {
     let [x, y, z] = Geometry::position(extents, index);
     if extents[1..] == [1, 1] { x.to_string() } else { format!("({x}, {y}, {z})") }
-}
-
-fn name(function: &Function, value: Value) -> String {
-    function.values[value].name.clone().unwrap_or_else(|| "buffer".into())
 }
 
 impl LaunchInfo {
@@ -95,11 +99,21 @@ impl LaunchInfo {
         });
         let kernel = self.kernel.module.kernel();
         self.buffers().find_map(|(parameter, bytes)| {
-            let (start, element) =
-                (bytes.start.wrapping_add(shift), kernel.values[parameter].ty.element());
+            let start = bytes.start.wrapping_add(shift);
             let has_it = address.wrapping_sub(start) < bytes.len();
-            has_it.then(|| Place { name: name(kernel, parameter), start, element, pe: Some(pe) })
+            has_it.then(|| Place::of(kernel, parameter, start, Some(pe)))
         })
+    }
+
+    /// The argument that `part` is a smaller part of, and its length. There is none if `part` could
+    /// have come from several.
+    pub(crate) fn argument_around(&self, part: &Range<usize>) -> Option<(Place, i128)> {
+        let mut around =
+            self.buffers().filter(|(_, all)| all.start <= part.start && part.end <= all.end);
+        let (parameter, all) = around.next().filter(|(_, all)| all != part)?;
+        let whole = Place::of(self.kernel.module.kernel(), parameter, all.start, None);
+        let len = whole.index_at(all.end as i128);
+        around.next().is_none().then_some((whole, len))
     }
 
     /// Each parameter, with the words of its argument.
@@ -139,8 +153,7 @@ impl LaunchInfo {
         self.kernel.module.functions.iter().find_map(|(_, function)| {
             let mut allocations = ub_allocations(function, base).into_iter();
             let (value, bytes) = allocations.find(|(_, bytes)| bytes.contains(&address))?;
-            let element = function.values[value].ty.element();
-            Some(Place { name: name(function, value), start: bytes.start, element, pe: None })
+            Some(Place::of(function, value, bytes.start, None))
         })
     }
 }

@@ -35,6 +35,7 @@ mod kernels;
 mod launch_info;
 mod memory;
 mod modes;
+pub mod npy;
 mod options;
 mod outputs;
 mod profile;
@@ -68,7 +69,7 @@ pub use world::World;
 pub mod kernel {
     pub use pto_ir::lang::scalar::*;
     pub use pto_ir::lang::vocabulary::*;
-    pub use pto_ir::lang::{Call, requirement};
+    pub use pto_ir::lang::{Call, LocalMemory, Memory, SymmetricMemory, requirement};
     pub use pto_ir::stage::Val;
 }
 
@@ -123,12 +124,17 @@ macro_rules! vf_call {
     };
 }
 
+/// What the macros' output calls to build IR. rustc's errors may show its name.
+#[doc(hidden)]
+pub mod staging {
+    pub use pto_ir::lang::{Call, Dense, Padding, declarations, operators, requirement};
+    pub use pto_ir::stage::*;
+    pub use pto_ir::syntax::*;
+}
+
 #[doc(hidden)]
 pub mod __private {
     pub use pto_ir::ir::Module;
-    pub use pto_ir::lang::{Call, operators, requirement};
-    pub use pto_ir::stage::*;
-    pub use pto_ir::syntax::*;
 
     pub use crate::host::launch;
     pub use crate::ir::ir;
@@ -139,6 +145,7 @@ pub mod __private {
 pub mod __command {
     pub use pto_ir::ir::{Constant, Scalar};
 
+    pub use crate::npy::file::Array;
     pub use crate::outputs::{folder_of, resolve};
     pub use crate::warnings::WarningOptions;
 }

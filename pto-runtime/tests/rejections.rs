@@ -36,3 +36,34 @@ fn the_neighbours_build_and_verify() {
 fn rejected_programs_fail_with_clear_errors() {
     trybuild::TestCases::new().compile_fail("tests/rejected/*.rs");
 }
+
+/// The messages in which rustc shows how kernels are staged, and gives us no way to prevent it.
+const SHOW_STAGING: &[&str] = &[
+    // rustc suggests a missing argument by its type.
+    "this method takes 1 argument but 0 arguments were supplied",
+    // A note names the `impl` of a built-in method whose bound has failed.
+    "items of type `f32` have no total order",
+    "a kernel has no heap, so it cannot make a `Vec<u32>`",
+];
+
+#[test]
+fn no_other_message_shows_how_kernels_are_staged() {
+    let mut found = Vec::new();
+    for entry in std::fs::read_dir("tests/rejected").unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_some_and(|extension| extension == "stderr") {
+            for message in std::fs::read_to_string(path).unwrap().split("\n\n") {
+                let mut words = message.split(|c: char| !c.is_alphanumeric() && c != '_');
+                if words.any(|word| ["Val", "Place", "__private"].contains(&word)) {
+                    found.push(
+                        message.lines().next().unwrap().split_once(": ").unwrap().1.to_owned(),
+                    );
+                }
+            }
+        }
+    }
+    let mut expected = SHOW_STAGING.to_vec();
+    found.sort();
+    expected.sort();
+    assert_eq!(found, expected);
+}

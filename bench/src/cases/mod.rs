@@ -1,10 +1,12 @@
 //! The rows of the table.
 
+#[cfg(feature = "current")]
+pub(crate) mod abstraction;
 pub(crate) mod allreduce;
 pub(crate) mod amo;
 pub(crate) mod barrier;
 pub(crate) mod block_reduce;
-#[cfg(feature = "protocols")]
+#[cfg(feature = "current")]
 pub(crate) mod check_protocol;
 pub(crate) mod check_saxpy;
 pub(crate) mod cold_start;

@@ -14,104 +14,122 @@ const TOP_K: usize = 2;
 const HIDDEN: usize = 48;
 const WARP: u32 = 32;
 
-/// Where the `slot`th token that passes between this PE and `peer` stands in `rows`.
+/// One of a token's best experts.
 #[device]
-fn mailbox<T: Element>(rows: Sym<T>, peer: u32, slot: usize, width: usize) -> Sym<T> {
-    rows.at(peer as usize * (rows.len() / n_pes() as usize) + slot * width)
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Choice {
+    expert: u32,
+    /// Its position among the choices that this PE sends to the expert's owner.
+    slot: u32,
+    weight: f32,
 }
 
-/// A thread for each token. It records a token's choices as `(expert, slot)`, and their weights.
+#[device]
+impl Choice {
+    fn owner(&self) -> u32 {
+        self.expert / EXPERTS_PER_PE as u32
+    }
+}
+
+type Token = [f32; HIDDEN];
+
+/// A region of messages for each peer, and a signal that says that the region has been filled.
+#[device]
+#[derive(Clone, Copy)]
+struct Mailbox<T: Storable> {
+    messages: Sym<T>,
+    filled: Sym<u32>,
+}
+
+#[device]
+impl<T: Storable> Mailbox<T> {
+    /// The messages that come from `sender`.
+    fn region(&self, sender: u32) -> Sym<T> {
+        let room = self.messages.len() / n_pes() as usize;
+        self.messages.slice(sender as usize * room, room)
+    }
+}
+
+#[device]
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Request {
+    expert: u32,
+    token: Token,
+}
+
+/// What an expert does to one element. The host checks the result with the same function.
+#[device(host)]
+fn activate(expert: u32, x: f32) -> f32 {
+    (x * (expert + 1) as f32).tanh()
+}
+
+/// A thread for each token. `sent` counts the choices for each PE.
 #[simt_vf]
-fn route(choices: Gm<u32>, weights: Gm<f32>, sent: Gm<u32>, scores: Gm<f32>) {
+fn route(choices: Gm<[Choice; TOP_K]>, sent: Gm<u32>, scores: Gm<f32>) {
     let token = (block_idx().x * block_dim().x + thread_idx().x) as usize;
-    let experts = EXPERTS_PER_PE * n_pes() as usize;
-    if token >= scores.len() / experts {
+    if token >= choices.len() {
         return;
     }
-    let scores = scores.slice(token * experts, experts);
-    let (mut ceiling, mut total) = (f32::INFINITY, 0.0);
-    for choice in token * TOP_K..(token + 1) * TOP_K {
-        let (mut best, mut best_score) = (0, f32::NEG_INFINITY);
-        for expert in 0..experts {
-            if best_score < scores[expert] && scores[expert] < ceiling {
-                (best, best_score) = (expert, scores[expert]);
-            }
-        }
-        choices[2 * choice] = best as u32;
-        choices[2 * choice + 1] = atomic_add(sent.at(best / EXPERTS_PER_PE), 1);
-        weights[choice] = best_score.exp();
-        (ceiling, total) = (best_score, total + weights[choice]);
-    }
-    for choice in token * TOP_K..(token + 1) * TOP_K {
-        weights[choice] /= total;
-    }
+    let experts = EXPERTS_PER_PE * n_pes() as usize;
+    let (scores, mut ceiling) = (scores.slice(token * experts, experts), f32::INFINITY);
+    let best: [Choice; TOP_K] = std::array::from_fn(|_| {
+        let candidates = (0..).zip(scores).filter(|&(_, score)| score < ceiling);
+        let (expert, score) = candidates.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
+        ceiling = score;
+        let choice = Choice { expert, slot: 0, weight: score.exp() };
+        Choice { slot: atomic_add(sent.at(choice.owner()), 1), ..choice }
+    });
+    let total: f32 = best.iter().map(|choice| choice.weight).sum();
+    choices[token] = best.map(|choice| Choice { weight: choice.weight / total, ..choice });
 }
 
 /// A warp for each choice.
 #[simt_vf]
-fn dispatch(inbox: Sym<f32>, wanted: Sym<u32>, tokens: Gm<f32>, choices: Gm<u32>) {
-    let choice = block_idx().x as usize;
-    let (expert, slot) = (choices[2 * choice], choices[2 * choice + 1] as usize);
-    let owner = expert / EXPERTS_PER_PE as u32;
-    warp::put_nbi(
-        mailbox(inbox, my_pe(), slot, HIDDEN),
-        tokens.at(choice / TOP_K * HIDDEN),
-        HIDDEN,
-        owner,
-    );
+fn dispatch(requests: Mailbox<Request>, tokens: Gm<Token>, choices: Gm<[Choice; TOP_K]>) {
+    let (token, rank) = (block_idx().x, block_idx().y);
+    let choice = choices[token][rank];
+    let request = requests.region(my_pe()).at(choice.slot);
+    warp::put_nbi(request.field(|it| &it.token), tokens.at(token).cast(), HIDDEN, choice.owner());
     if lane_id() == 0 {
-        p(mailbox(wanted, my_pe(), slot, 1), expert, owner);
+        p(request.field(|it| &it.expert), choice.expert, choice.owner());
     }
 }
 
 /// Tells every PE its count, plus 1 so that a count of none is a signal too.
 #[simt_vf]
-fn announce(arrived: Sym<u32>, sent: Gm<u32>) {
+fn announce(requests: Mailbox<Request>, sent: Gm<u32>) {
     // In portable code, the puts of `dispatch` may outlive its launch.
     fence();
     for peer in (thread_idx().x..n_pes()).step_by(WARP as usize) {
-        signal_op(arrived.at(my_pe()), sent[peer] + 1, Update::Set, peer);
+        signal_op(requests.filled.at(my_pe()), sent[peer] + 1, Update::Set, peer);
     }
 }
 
-/// A block for each source PE.
+/// A block for each source PE, and a thread for each element of a token.
 #[simt_vf]
-fn answer(
-    outbox: Sym<f32>,
-    answered: Sym<u32>,
-    inbox: Sym<f32>,
-    wanted: Sym<u32>,
-    arrived: Sym<u32>,
-) {
-    let source = block_idx().x;
-    wait_until(arrived.at(source), Cmp::Ne, 0);
-    let len = (arrived[source] - 1) as usize * HIDDEN;
-    let (rows, wanted) = (mailbox(inbox, source, 0, HIDDEN), mailbox(wanted, source, 0, 1));
-    for i in (thread_idx().x as usize..len).step_by(block_dim().x as usize) {
-        rows[i] = (rows[i] * (wanted[i / HIDDEN] + 1) as f32).tanh();
+fn answer(replies: Mailbox<Token>, requests: Mailbox<Request>, scratch: Gm<Token>) {
+    let (source, i) = (block_idx().x, thread_idx().x);
+    wait_until(requests.filled.at(source), Cmp::Ne, 0);
+    let received = requests.region(source)[..requests.filled[source] - 1];
+    let answers = scratch.at(source as usize * (scratch.len() / n_pes() as usize));
+    for (answer, request) in answers.iter_mut().zip(received.iter()) {
+        answer[i] = activate(request.expert, request.token[i]);
     }
-    let replies = mailbox(outbox, my_pe(), 0, HIDDEN);
-    block::put_signal(replies, rows, len, answered.at(my_pe()), 1, Update::Set, source);
+    let (region, filled) = (replies.region(my_pe()), replies.filled.at(my_pe()));
+    block::put_signal(region, answers, received.len(), filled, 1, Update::Set, source);
 }
 
 /// A block for each token, and a thread for each of its elements.
 #[simt_vf]
-fn combine(
-    output: Gm<f32>,
-    outbox: Sym<f32>,
-    answered: Sym<u32>,
-    choices: Gm<u32>,
-    weights: Gm<f32>,
-) {
-    let (token, i) = (block_idx().x as usize, thread_idx().x as usize);
-    let mut sum = 0.0;
-    for choice in token * TOP_K..(token + 1) * TOP_K {
-        let owner = choices[2 * choice] / EXPERTS_PER_PE as u32;
-        wait_until(answered.at(owner), Cmp::Eq, 1);
-        sum +=
-            weights[choice] * mailbox(outbox, owner, choices[2 * choice + 1] as usize, HIDDEN)[i];
-    }
-    output[token * HIDDEN + i] = sum;
+fn combine(output: Gm<Token>, replies: Mailbox<Token>, choices: Gm<[Choice; TOP_K]>) {
+    let (token, i) = (block_idx().x, thread_idx().x);
+    let share = |choice: &Choice| {
+        wait_until(replies.filled.at(choice.owner()), Cmp::Eq, 1);
+        choice.weight * replies.region(choice.owner())[choice.slot][i]
+    };
+    output[token][i] = choices[token].iter().map(share).sum();
 }
 
 /// Distinct scores. Those of the odd PEs' experts are so low that no token goes there.
@@ -126,11 +144,11 @@ fn scores_of_a_token(random: &mut fastrand::Rng, pes: u32) -> Vec<f32> {
 fn on_the_host(token: &[f32], scores: &[f32]) -> Vec<f32> {
     let mut ranked = Vec::from_iter(0..scores.len());
     ranked.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
-    let best = || ranked[..TOP_K].iter().map(|&expert| ((expert + 1) as f32, scores[expert].exp()));
+    let best = || ranked[..TOP_K].iter().map(|&expert| (expert as u32, scores[expert].exp()));
     let total: f32 = best().map(|(_, weight)| weight).sum();
     token
         .iter()
-        .map(|x| best().map(|(gain, weight)| weight / total * (x * gain).tanh()).sum())
+        .map(|&x| best().map(|(expert, weight)| weight / total * activate(expert, x)).sum())
         .collect()
 }
 
@@ -144,17 +162,19 @@ fn program(pe: &Pe, count: usize) -> Result<Verdict> {
 
     // At worst, all of a PE's choices go to one peer.
     let room = pes * count * TOP_K;
-    let (inbox, outbox, wanted) =
-        (pe.symmetric(room * HIDDEN)?, pe.symmetric(room * HIDDEN)?, pe.symmetric(room)?);
-    let (arrived, answered) = (pe.symmetric_zeroed(pes)?, pe.symmetric_zeroed(pes)?);
-    let (choices, weights) = (pe.alloc(2 * count * TOP_K)?, pe.alloc(count * TOP_K)?);
-    let (sent, output) = (pe.alloc_zeroed(pes)?, pe.alloc(input.len())?);
+    let (inbox, arrived) = (pe.symmetric(room)?, pe.symmetric_zeroed(pes)?);
+    let (outbox, answered) = (pe.symmetric(room)?, pe.symmetric_zeroed(pes)?);
+    let requests = Mailbox { messages: inbox.handle(), filled: arrived.handle() };
+    let replies = Mailbox { messages: outbox.handle(), filled: answered.handle() };
+    let (choices, sent) = (pe.alloc(count)?, pe.alloc_zeroed(pes)?);
+    let (scratch, output) = (pe.alloc(room)?, pe.alloc::<f32>(input.len())?);
 
-    route::launch(pe, (count.div_ceil(WARP as usize), WARP), &choices, &weights, &sent, &scores)?;
-    dispatch::launch(pe, (count * TOP_K, WARP), &inbox, &wanted, &tokens, &choices)?;
-    announce::launch(pe, (1, WARP), &arrived, &sent)?;
-    answer::launch(pe, (pes, 2 * WARP), &outbox, &answered, &inbox, &wanted, &arrived)?;
-    combine::launch(pe, (count, HIDDEN), &output, &outbox, &answered, &choices, &weights)?;
+    route::launch(pe, (count.div_ceil(WARP as usize), WARP), &choices, &sent, &scores)?;
+    let each_choice = dim3(count as u32, TOP_K as u32, 1);
+    dispatch::launch(pe, (each_choice, WARP), requests, &tokens.cast()?, &choices)?;
+    announce::launch(pe, (1, WARP), requests, &sent)?;
+    answer::launch(pe, (pes, HIDDEN), replies, requests, &scratch)?;
+    combine::launch(pe, (count, HIDDEN), &output.cast()?, replies, &choices)?;
 
     let expected =
         input.chunks(HIDDEN).zip(&gate).flat_map(|(token, scores)| on_the_host(token, scores));

@@ -3,18 +3,13 @@
 use std::mem::offset_of;
 
 use pto_ir::ir::{
-    CompareOp, FunctionId, Intrinsic, Message, Opcode, Operand, OutputStream, Scalar, SyncOp,
-    Template, Type, ViewOp,
+    CompareOp, FunctionId, Message, Operand, OutputStream, Scalar, SyncOp, Template, Type,
 };
 
 use super::forms::{Lanes, scalar_type};
 use super::{Emitter, component_types};
 use crate::abi::{self, Frame, Request, Site};
-use crate::device::BufferInfo;
 use crate::lanes::{Block, I32, I64, Op, Value};
-
-/// A nameless operand is traced back so far for a name.
-const MAX_ANCESTORS: usize = 16;
 
 impl Emitter<'_> {
     /// The address of a function or of some data in this process.
@@ -107,44 +102,10 @@ impl Emitter<'_> {
         self.fault(fault, operands, next);
     }
 
-    pub(super) fn buffer_info(&self, buffer: Operand) -> BufferInfo {
-        BufferInfo { description: self.describe(buffer), element: self.scalar_of(buffer) }
-    }
-
-    /// How a message refers to an operand: by its name, or by that of what it was made from.
-    pub(super) fn describe(&self, operand: Operand) -> String {
-        let (mut origin, mut relation) = (operand, "");
-        for _ in 0..MAX_ANCESTORS {
-            let definition = origin.value().and_then(|value| self.definitions[value]);
-            let (None, Some(definition)) = (self.function.name_of(origin), definition) else {
-                break;
-            };
-            relation = match definition.opcode {
-                Opcode::Slice if relation.is_empty() => "a slice of ",
-                Opcode::Intrinsic(Intrinsic::View(ViewOp::Window | ViewOp::WindowClipped))
-                    if relation.is_empty() =>
-                {
-                    "a window of "
-                }
-                Opcode::Slice | Opcode::Reinterpret | Opcode::Local | Opcode::Intrinsic(_) => {
-                    relation
-                }
-                _ => break,
-            };
-            origin = definition.operands[0];
-        }
-        match (self.function.name_of(origin), self.function.type_of(operand)) {
-            (Some(name), _) => format!("{relation}`{name}`"),
-            (None, Type::Tile(_)) => "the tile".into(),
-            (None, Type::View(..)) => "the view".into(),
-            (None, _) => "the buffer".into(),
-        }
-    }
-
-    fn message(&mut self, message: &Message) -> (Template, Vec<Scalar>, Vec<Lanes>) {
+    fn message(&mut self, message: &Message) -> (Template, Vec<Type>, Vec<Lanes>) {
         let inputs = self.all_components(&message.arguments);
         let template = Template::parse(&message.format).expect("the verifier parsed it");
-        (template, inputs.iter().map(|input| input.scalar).collect(), inputs)
+        (template, message.arguments.iter().map(|&x| self.function.type_of(x)).collect(), inputs)
     }
 
     fn request_for_each_lane(&mut self, request: Request, inputs: &[Lanes]) {

@@ -212,13 +212,24 @@ impl<'a> Emitter<'a> {
     ) -> Option<Run> {
         let (start, len, index) =
             (inputs[0].as_uniform()?, inputs[1].as_uniform()?, inputs[2].scalar);
+        let (position, holds) = self.all_below(index, first, count, len);
+        Some(Run { holds, address: self.offset_address(start, position, element) })
+    }
+
+    /// The index `first` as a position, and whether the `count` indices from it on are all below `len`.
+    pub(super) fn all_below(
+        &mut self,
+        index: Scalar,
+        first: Value,
+        count: u32,
+        len: Value,
+    ) -> (Value, Value) {
         // Capping the length at the index type's range also rules out a wrap within the stretch.
         let reach = self.code.umin_imm(len, (index.max_value() + 1).min(i64::MAX.into()) as i64);
         let reach = self.code.umax_imm(reach, (count - 1).into());
         let starts = self.code.add_imm(reach, 1 - i64::from(count));
         let position = self.code.cast(first, I64, index.is_signed());
-        let holds = self.code.ucmp(CompareOp::Lt, position, starts);
-        Some(Run { holds, address: self.offset_address(start, position, element) })
+        (position, self.code.ucmp(CompareOp::Lt, position, starts))
     }
 
     pub(super) fn slice(&mut self, operands: &[Operand]) -> Components {

@@ -7,6 +7,7 @@ mod arithmetic;
 mod atomic;
 mod calls;
 mod compare;
+mod constants;
 mod control;
 mod convert;
 mod divide;
@@ -18,6 +19,7 @@ mod intrinsic;
 mod jumps;
 mod memory;
 mod meter;
+mod names;
 mod overflow;
 mod phases;
 mod progress;
@@ -63,12 +65,14 @@ pub(crate) struct Tables {
     pub(crate) symbols: Vec<usize>,
     /// Generated code holds the address of each, so each has an allocation that never moves.
     pub(crate) scalar_operations: Vec<Arc<ScalarOperation>>,
+    /// The bytes of each table of constants, which never move either.
+    pub(crate) constants: Vec<Arc<[u64]>>,
 }
 
 /// A scalar or a handle has one component. A buffer has two, its address and its length.
 type Components = SmallVec<[Lanes; 2]>;
 
-fn component_types(ty: Type) -> SmallVec<[Scalar; 2]> {
+pub(crate) fn component_types(ty: Type) -> SmallVec<[Scalar; 2]> {
     match ty {
         Type::Scalar(scalar) => smallvec![scalar],
         Type::Buffer(..) => smallvec![Scalar::Usize; 2],
@@ -87,6 +91,8 @@ struct Emitter<'a> {
     /// The statement being translated.
     location: &'a Location,
     definitions: Table<Value, Option<&'a Operation>>,
+    /// The variable that each `get` reads.
+    read_from: Table<Value, Option<Variable>>,
     values: Table<Value, Components>,
     /// For a value that outlasts a barrier: the registers that hold its components.
     carried: Table<Value, Option<Vec<Register>>>,
@@ -138,6 +144,7 @@ pub(crate) fn function(function: &Function, plan: &Plan, tables: &mut Tables) ->
         tables,
         location: &function.location,
         definitions: function.values.map(|_| None),
+        read_from: function.values.map(|_| None),
         values: function.values.map(|_| Components::new()),
         carried: function.values.map(|_| None),
         phases: None,
@@ -261,6 +268,7 @@ impl<'a> Emitter<'a> {
                 }
             }
             StatementKind::Get { result, variable, index } => {
+                self.read_from[*result] = Some(*variable);
                 let components = self.get(*variable, *index);
                 self.define(*result, components);
             }

@@ -2,6 +2,7 @@
 
 use pto_ir::ir::{CompareOp, Constant, Operand, Scalar, Variable};
 
+use super::constants::Constants;
 use super::forms::{Form, Lanes, scalar_type, vector_type};
 use super::{Components, Emitter, component_types};
 use crate::abi::Request;
@@ -21,6 +22,7 @@ enum Placement {
     /// Lane 0's value if it is affine, bits if it is a `bool`, or else a vector.
     Register(Register),
     Array(Array),
+    Constants(Constants),
 }
 
 /// An element takes `pitch` bytes: one scalar if the array is uniform, or else a vector.
@@ -41,9 +43,12 @@ impl Emitter<'_> {
                     Shape::Varying if scalar == Scalar::Bool && data.len.is_none() => I32,
                     Shape::Varying => vector_type(scalar),
                 };
-                let placement = match data.len {
-                    None => Placement::Register(self.code.declare(ty)),
-                    Some(len) => Placement::Array(self.new_array(len, self.code.size_of(ty))),
+                let placement = match (&data.constants, data.len) {
+                    (Some(constants), _) => Placement::Constants(self.keep_constants(constants)),
+                    (None, None) => Placement::Register(self.code.declare(ty)),
+                    (None, Some(len)) => {
+                        Placement::Array(self.new_array(len, self.code.size_of(ty)))
+                    }
                 };
                 Storage { scalar, shape, placement }
             };
@@ -64,6 +69,7 @@ impl Emitter<'_> {
                     self.write_register(&storage, *register, &Lanes::uniform(storage.scalar, zero));
                 }
                 Placement::Array(array) => self.zero_array(*array),
+                Placement::Constants(_) => {}
             }
         }
     }
@@ -106,7 +112,7 @@ impl Emitter<'_> {
     pub(super) fn registers_of(&self, variable: Variable) -> Vec<Register> {
         let register = |storage: &Storage| match storage.placement {
             Placement::Register(register) => Some(register),
-            Placement::Array(_) => None,
+            Placement::Array(_) | Placement::Constants(_) => None,
         };
         self.variables[variable].iter().filter_map(register).collect()
     }
@@ -117,6 +123,9 @@ impl Emitter<'_> {
             (&Placement::Register(register), _) => self.read_register(&storage, register),
             (&Placement::Array(array), index) => {
                 self.read_array(&storage, array, index.expect("an array takes an index"))
+            }
+            (&Placement::Constants(table), index) => {
+                self.read_constant(table, storage.scalar, index.expect("a table takes an index"))
             }
         };
         components.into_iter().map(read).collect()
@@ -149,6 +158,7 @@ impl Emitter<'_> {
                         is_masked,
                     );
                 }
+                Placement::Constants(_) => unreachable!("the verifier refuses it"),
             }
         }
     }
@@ -238,7 +248,7 @@ impl Emitter<'_> {
             Some(_) => index,
             None => {
                 let len = self.code.integer(I64, array.len.into());
-                self.checked_position(index_type, index, len)
+                self.checked_position(index_type, index, len, Request::array_fault(index_type))
             }
         };
         let (start, offset) =
@@ -246,18 +256,46 @@ impl Emitter<'_> {
         self.code.add(start, offset)
     }
 
-    fn checked_position(&mut self, index_type: Scalar, index: Value, len: Value) -> Value {
+    pub(super) fn checked_position(
+        &mut self,
+        index_type: Scalar,
+        index: Value,
+        len: Value,
+        fault: Request,
+    ) -> Value {
         let position = self.code.cast(index, I64, index_type.is_signed());
         let fits = self.code.ucmp(CompareOp::Lt, position, len);
-        self.require(fits, Request::ArrayIndexFault(index_type), &[index, len]);
+        self.require(fits, fault, &[index, len]);
         position
     }
 
+    /// The lanes are checked one by one only if a check of them all has failed.
     pub(super) fn check_index(&mut self, index: Operand, len: Operand) -> Lanes {
-        let inputs = self.all_components(&[index, len]);
-        let [position] = self.map_lanes(&inputs, [Scalar::Usize], |this, values| {
-            [this.checked_position(inputs[0].scalar, values[0], values[1])]
+        let (inputs, whole) = (self.all_components(&[index, len]), self.describe_length(len));
+        let scalar = inputs[0].scalar;
+        let one_lane = |this: &mut Self, values: &[Value]| {
+            let fault = Request::ArrayIndexFault(scalar, whole);
+            [this.checked_position(scalar, values[0], values[1], fault)]
+        };
+        let (None, Some(len)) = (inputs[0].as_uniform(), inputs[1].as_uniform()) else {
+            let [position] = self.map_lanes(&inputs, [Scalar::Usize], one_lane);
+            return position;
+        };
+        let indices = self.vector(&inputs[0]);
+        let positions = self.cast(scalar, indices, Scalar::Usize).expect("an index is an integer");
+        let all_fit = match inputs[0].form {
+            Form::Affine { base, stride: 1 } => {
+                self.all_below(scalar, base, self.plan.width, len).1
+            }
+            _ => {
+                let limit = self.code.splat(len);
+                let fits = self.code.ucmp(CompareOp::Lt, positions, limit);
+                self.holds_in_active(fits)
+            }
+        };
+        self.unless(all_fit, |this| {
+            this.in_cold_blocks(|this| this.each_lane(&inputs, [Scalar::Usize], one_lane));
         });
-        position
+        Lanes::vector(Scalar::Usize, positions)
     }
 }

@@ -73,6 +73,15 @@ impl Device for Faults {
         Err(Stop)
     }
 
+    fn contents(
+        &mut self,
+        _: Caller<'_>,
+        _: pto_ir::ir::Type,
+        _: &[u64],
+    ) -> Result<pto_ir::ir::Shown, Stop> {
+        Err(Stop)
+    }
+
     fn print(&mut self, _: OutputStream, _: &str) -> Result<(), Stop> {
         Err(Stop)
     }

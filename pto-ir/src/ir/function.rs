@@ -1,6 +1,12 @@
 //! Functions and modules.
 
-use super::{Bank, Entity, FunctionId, Label, Operand, Region, Table, Type, Value, Variable};
+use std::sync::Arc;
+
+use super::{
+    Bank, Constant, Entity, FunctionId, Label, Operand, Record, Region, Table, Type, Value,
+    Variable,
+};
+use crate::diagnostic::Diagnostic;
 use crate::keyword::keywords;
 use crate::location::Location;
 
@@ -51,6 +57,14 @@ pub struct ValueData {
     pub ty: Type,
     /// The name that the source binds it to.
     pub name: Option<String>,
+    /// For a buffer of structs or arrays, what its words stand for.
+    pub record: Option<Record>,
+}
+
+impl From<Type> for ValueData {
+    fn from(ty: Type) -> Self {
+        Self { ty, name: None, record: None }
+    }
 }
 
 /// What is known of a [`Variable`].
@@ -62,6 +76,15 @@ pub struct VariableData {
     pub len: Option<u32>,
     /// Its name in the source.
     pub name: Option<String>,
+    /// The elements of a constant table, which is an array that nothing sets.
+    pub constants: Option<Arc<[Constant]>>,
+}
+
+impl VariableData {
+    /// The number of elements, if it is an array of which each thread has its own.
+    pub fn local_len(&self) -> Option<u32> {
+        self.len.filter(|_| self.constants.is_none())
+    }
 }
 
 /// A kernel, or a SIMT function that one calls, with every helper inlined.
@@ -83,6 +106,8 @@ pub struct Function {
     pub labels: Table<Label, ()>,
     /// Its statements.
     pub body: Region,
+    /// What staging found doubtful in its source. The text form leaves these out.
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Function {
@@ -97,6 +122,7 @@ impl Function {
             variables: Table::default(),
             labels: Table::default(),
             body: Region::default(),
+            warnings: Vec::new(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 use std::iter::Peekable;
 use std::str::Chars;
 
-use super::{Constant, Operands, Scalar};
+use super::{Constant, Operands, Scalar, Type};
 use crate::keyword::keywords;
 
 keywords! {
@@ -15,21 +15,37 @@ keywords! {
     }
 }
 
-/// A format string and the scalars that fill it.
+/// A format string and the values that fill it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
-    /// Text with `{}` or `{:spec}` for each argument, in order.
+    /// Text with `{}` or `{:spec}` for each argument, in order. A `{?}` takes a `bool`, and hides
+    /// what follows, up to its `{/}`, unless that is true.
     pub format: String,
     /// One operand for each placeholder.
     pub arguments: Operands,
 }
 
+/// An argument of a message, once the kernel runs.
+#[derive(Clone, Debug)]
+pub enum Shown {
+    /// One value.
+    Scalar(Constant),
+    /// The elements of a buffer, or the rows of a tile or view.
+    List(Vec<Shown>),
+    /// Stands for the elements or rows that a long list leaves out.
+    Gap,
+}
+
 /// A parsed format string.
 #[derive(Clone, Debug)]
-pub struct Template {
-    /// Each placeholder, with the text before it.
-    pieces: Vec<(String, Spec)>,
-    tail: String,
+pub struct Template(Vec<Piece>);
+
+#[derive(Clone, Debug)]
+enum Piece {
+    Text(String),
+    Value(Spec),
+    If,
+    End,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,45 +63,88 @@ struct Spec {
 impl Template {
     /// Parses a format string, or says what is wrong with it.
     pub fn parse(format: &str) -> Result<Self, String> {
-        let mut template = Self { pieces: Vec::new(), tail: String::new() };
+        let (mut pieces, mut text, mut depth) = (Vec::new(), String::new(), 0usize);
+        let malformed = || format!("a placeholder in {format:?} is malformed");
         let mut chars = format.chars().peekable();
         while let Some(c) = chars.next() {
             match c {
-                '{' | '}' if chars.next_if_eq(&c).is_some() => template.tail.push(c),
+                '{' | '}' if chars.next_if_eq(&c).is_some() => text.push(c),
                 '{' => {
-                    let spec = Spec::parse(&mut chars)
-                        .ok_or_else(|| format!("a placeholder in {format:?} is malformed"))?;
-                    template.pieces.push((std::mem::take(&mut template.tail), spec));
+                    let piece = Piece::parse(&mut chars).ok_or_else(malformed)?;
+                    depth = depth.checked_add_signed(piece.nesting()).ok_or_else(malformed)?;
+                    pieces.extend([Piece::Text(std::mem::take(&mut text)), piece]);
                 }
                 '}' => return Err(format!("a `}}` in {format:?} closes nothing")),
-                _ => template.tail.push(c),
+                _ => text.push(c),
             }
         }
-        Ok(template)
+        pieces.push(Piece::Text(text));
+        if depth == 0 { Ok(Self(pieces)) } else { Err(malformed()) }
+    }
+
+    pub(crate) fn has_conditions(&self) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::If))
     }
 
     /// Checks that arguments of these types fill the placeholders.
-    pub fn check(&self, types: &[Scalar]) -> Result<(), String> {
-        if types.len() != self.pieces.len() {
-            let (needed, given) = (self.pieces.len(), types.len());
+    pub fn check(&self, types: &[Type]) -> Result<(), String> {
+        let placeholders = self.0.iter().filter(|it| matches!(it, Piece::Value(_) | Piece::If));
+        let (needed, given) = (placeholders.clone().count(), types.len());
+        if needed != given {
             return Err(format!("the message has {needed} placeholders but {given} arguments"));
         }
-        for ((_, spec), &scalar) in self.pieces.iter().zip(types) {
-            if spec.digits(Constant::from_bits(scalar, 0)).is_none() {
-                return Err(format!("`{{:{}}}` cannot format a `{scalar}`", spec.style));
+        placeholders.zip(types).try_for_each(|(piece, &ty)| match (piece, ty) {
+            (_, Type::Session(_) | Type::Event | Type::Ccu) => {
+                Err(format!("cannot print a `{ty}`"))
             }
-        }
-        Ok(())
+            (Piece::Value(spec), _) => match spec.digits(Constant::from_bits(ty.element(), 0)) {
+                Some(_) => Ok(()),
+                None => Err(format!("`{{:{}}}` cannot format a `{ty}`", spec.style)),
+            },
+            (_, Type::Scalar(Scalar::Bool)) => Ok(()),
+            _ => Err(format!("`{{?}}` takes a `bool`, not a `{ty}`")),
+        })
     }
 
     /// The text, for arguments that passed [`check`](Self::check).
-    pub fn render(&self, arguments: impl IntoIterator<Item = Constant>) -> String {
-        let mut text = String::new();
-        for ((before, spec), argument) in self.pieces.iter().zip(arguments) {
-            text += before;
-            spec.write(argument, &mut text);
+    pub fn render(&self, arguments: impl IntoIterator<Item = Shown>) -> String {
+        let (mut text, mut arguments) = (String::new(), arguments.into_iter());
+        let mut conditions = Vec::<bool>::new();
+        for piece in &self.0 {
+            let is_shown = !conditions.contains(&false);
+            match piece {
+                Piece::Text(own) => text.extend(is_shown.then_some(own.as_str())),
+                Piece::Value(spec) => {
+                    if let Some(argument) = arguments.next().filter(|_| is_shown) {
+                        spec.show(&argument, &mut text);
+                    }
+                }
+                Piece::If => conditions
+                    .push(matches!(arguments.next(), Some(Shown::Scalar(it)) if it.bits() != 0)),
+                Piece::End => drop(conditions.pop()),
+            }
         }
-        text + &self.tail
+        text
+    }
+}
+
+impl Piece {
+    /// Reads from after `{` to after `}`.
+    fn parse(chars: &mut Peekable<Chars<'_>>) -> Option<Self> {
+        match chars.next_if(|c| matches!(c, '?' | '/')) {
+            Some(mark) => {
+                chars.next_if_eq(&'}').map(|_| if mark == '?' { Self::If } else { Self::End })
+            }
+            None => Spec::parse(chars).map(Self::Value),
+        }
+    }
+
+    fn nesting(&self) -> isize {
+        match self {
+            Self::If => 1,
+            Self::End => -1,
+            Self::Text(_) | Self::Value(_) => 0,
+        }
     }
 }
 
@@ -150,6 +209,28 @@ impl Spec {
         }
     }
 
+    /// The rows of a matrix stand on lines of their own, one below the other.
+    fn show(&self, shown: &Shown, text: &mut String) {
+        let items = match shown {
+            Shown::Scalar(value) => return self.write(*value, text),
+            Shown::Gap => return text.push_str("..."),
+            Shown::List(items) => items,
+        };
+        text.push('[');
+        let separator = match items.first() {
+            Some(Shown::List(_)) => {
+                let column = text.chars().rev().take_while(|&c| c != '\n').count();
+                format!(",\n{:column$}", "", column = column.min(MAX_COUNT))
+            }
+            _ => ", ".into(),
+        };
+        for (position, item) in items.iter().enumerate() {
+            text.extend((position > 0).then_some(separator.as_str()));
+            self.show(item, text);
+        }
+        text.push(']');
+    }
+
     fn write(&self, value: Constant, text: &mut String) {
         let digits = self.digits(value).unwrap_or_default();
         let is_number = value.scalar().is_integer() || value.scalar().is_float();
@@ -178,10 +259,17 @@ impl Spec {
     }
 }
 
-/// A width or precision. The bound keeps clear of the limit at which `format!` panics.
+/// The greatest width or precision. It keeps clear of the limit at which `format!` panics.
+const MAX_COUNT: usize = 4096;
+
+/// A width or precision.
 fn count(chars: &mut Peekable<Chars<'_>>) -> Option<usize> {
     let digits: String = std::iter::from_fn(|| chars.next_if(char::is_ascii_digit)).collect();
-    if digits.is_empty() { Some(0) } else { digits.parse().ok().filter(|&count| count <= 4096) }
+    if digits.is_empty() {
+        Some(0)
+    } else {
+        digits.parse().ok().filter(|&count| count <= MAX_COUNT)
+    }
 }
 
 #[cfg(test)]
@@ -192,7 +280,7 @@ mod tests {
     macro_rules! assert_formats_like_rust {
         ($values:expr; $($format:literal)*) => {
             for value in $values {$(
-                let rendered = Template::parse($format).unwrap().render([value.constant()]);
+                let rendered = Template::parse($format).unwrap().render([Shown::Scalar(value.constant())]);
                 assert_eq!(rendered, format!($format, value), "{}", $format);
             )*}
         };
@@ -209,9 +297,9 @@ mod tests {
 
     #[test]
     fn malformed_placeholders_are_refused() {
-        for format in ["{", "}", "{0}", "{:99999}"] {
+        for format in ["{", "}", "{0}", "{:99999}", "{?}", "{/}{?}", "{?x}{/}"] {
             assert!(Template::parse(format).is_err(), "{format}");
         }
-        assert!(Template::parse("{:x}").unwrap().check(&[Scalar::F32]).is_err());
+        assert!(Template::parse("{:x}").unwrap().check(&[Scalar::F32.into()]).is_err());
     }
 }

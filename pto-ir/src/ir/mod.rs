@@ -7,11 +7,13 @@
 mod entity;
 mod function;
 mod message;
+mod record;
 mod statement;
 
 pub use entity::{Entity, FunctionId, Label, Table, Value, Variable};
 pub use function::{ExecutionMode, Function, Module, Target, ValueData, VariableData};
-pub use message::{Message, OutputStream, Template};
+pub use message::{Message, OutputStream, Shown, Template};
+pub use record::Record;
 pub use statement::{
     Engine, Operand, Operands, Operation, Region, Route, Statement, StatementKind,
 };

@@ -6,7 +6,7 @@
 use super::scalar::{AmoAddend, AmoWord, Integer, SignalWord};
 use super::{Buffer, Call, Symmetric, my_pe, quiet};
 use crate::ir::{Amo, AmoOp, BinaryOp, CompareOp, Opcode, Operand, Reply, Scalar};
-use crate::stage::{Builder, KernelType, Parts, Val, constant};
+use crate::stage::{Arg, Builder, KernelType, Parts, constant};
 
 /// Emits a remote atomic. The PE may be an `i32`, as in the vendors' calls.
 pub(super) fn remote<R: KernelType>(op: AmoOp, reply: Reply, operands: &[Operand]) -> Call<R> {
@@ -53,10 +53,10 @@ macro_rules! amo_forms {
      ($($fetched:ident)?) ($($value:ident)*) ($($fixed:ident)?) $doc:expr) => {
         #[doc = $doc]
         pub fn $name<$($generics)*>(
-            $($fetched: Val<impl Buffer<Element = $t>>,)?
-            dst: Val<impl Symmetric<Element = $t>>,
-            $($value: Val<$t>,)*
-            pe: Val<$rank>,
+            $($fetched: Arg<impl Buffer<Element = $t>>,)?
+            dst: Arg<impl Symmetric<Element = $t>>,
+            $($value: Arg<$t>,)*
+            pe: Arg<$rank>,
         ) -> Call<$result> {
             let operands = [
                 dst.operand(),
@@ -95,12 +95,12 @@ fn exchange_lock(builder: &mut Builder, word: Operand, takes: bool) -> Operand {
 }
 
 /// Takes a lock if it is free, and says whether it was. The word must start as 0.
-pub fn try_lock(word: Val<impl Symmetric<Element: SignalWord>>) -> Call<bool> {
+pub fn try_lock(word: Arg<impl Symmetric<Element: SignalWord>>) -> Call<bool> {
     Call::new(move |builder| exchange_lock(builder, word.operand(), true))
 }
 
 /// Waits until [`try_lock`] succeeds. In SIMT code, call it in one lane of a warp at a time.
-pub fn lock(word: Val<impl Symmetric<Element: SignalWord>>) -> Call<()> {
+pub fn lock(word: Arg<impl Symmetric<Element: SignalWord>>) -> Call<()> {
     Call::new(move |builder| {
         builder.repeat_until(|builder| exchange_lock(builder, word.operand(), true));
         Parts::unit()
@@ -108,7 +108,7 @@ pub fn lock(word: Val<impl Symmetric<Element: SignalWord>>) -> Call<()> {
 }
 
 /// Calls `quiet`, and then frees a lock. Faults unless this PE holds it.
-pub fn unlock(word: Val<impl Symmetric<Element: SignalWord>>) -> Call<()> {
+pub fn unlock(word: Arg<impl Symmetric<Element: SignalWord>>) -> Call<()> {
     Call::new(move |builder| {
         quiet().emit(builder);
         let was_held = exchange_lock(builder, word.operand(), false);

@@ -2,7 +2,7 @@
 
 use super::{Buffer, Call, Gm, Sym, Ub, bf16, bf16x2, f16, half2};
 use crate::ir::{AtomicOp, Opcode, atomic_table};
-use crate::stage::Val;
+use crate::stage::Arg;
 
 macro_rules! atomic_traits {
     ($($family:ident: $($op:ident)*; $($anywhere:ident)*; $($global:ident)*;)*) => {$(
@@ -32,7 +32,7 @@ macro_rules! atomics {
     ($($(#[$meta:meta])* $name:ident: $op:ident for $family:ident;)*) => {$(
         $(#[$meta])*
         /// Returns the old value.
-        pub fn $name<B: $family>(buffer: Val<B>, value: Val<B::Element>) -> Call<B::Element> {
+        pub fn $name<B: $family>(buffer: Arg<B>, value: Arg<B::Element>) -> Call<B::Element> {
             Call::operation(Opcode::Atomic(AtomicOp::$op), &[buffer.operand(), value.operand()])
         }
     )*};
@@ -63,9 +63,9 @@ atomics! {
 
 /// Replaces the first element with `value` if it has the bits of `compare`. Returns the old value.
 pub fn atomic_cas<B: AtomicExchange>(
-    buffer: Val<B>,
-    compare: Val<B::Element>,
-    value: Val<B::Element>,
+    buffer: Arg<B>,
+    compare: Arg<B::Element>,
+    value: Arg<B::Element>,
 ) -> Call<B::Element> {
     Call::operation(
         Opcode::Atomic(AtomicOp::Cas),

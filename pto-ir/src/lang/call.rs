@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::requirement::{AnyChip, AnyMode};
 use crate::ir::{Opcode, Operand, Operands};
-use crate::stage::{Builder, KernelType, Parts, Tree, Val};
+use crate::stage::{Builder, KernelType, Layout, Parts, Val};
 
 /// A call that returns an `R`, and needs the mode `M` and the chip `C`.
 ///
@@ -42,6 +42,11 @@ impl<R, M, C> Call<R, M, C> {
         })
     }
 
+    /// The same call, with other needs.
+    pub(crate) fn requiring<OtherMode, OtherChip>(self) -> Call<R, OtherMode, OtherChip> {
+        Call { emit: self.emit, marker: PhantomData }
+    }
+
     /// The same call, without its result.
     pub(crate) fn discarded(self) -> Call<(), M, C> {
         self.then(|_| Call::new(|_| Parts::unit()))
@@ -52,14 +57,7 @@ impl<R, M, C> Call<R, M, C> {
     where
         R: KernelType,
     {
-        Self { emit: emit_operation(opcode, operands.into(), R::layout()), marker: PhantomData }
-    }
-}
-
-impl<R> Call<R> {
-    /// The same call, as a step of one that needs more.
-    pub(crate) fn anywhere<M>(self) -> Call<R, M> {
-        Call { emit: self.emit, marker: PhantomData }
+        Self { emit: emit_operation(opcode, operands.into(), R::__layout()), marker: PhantomData }
     }
 }
 
@@ -67,11 +65,11 @@ impl<R> Call<R> {
 fn emit_operation(
     opcode: Opcode,
     operands: Operands,
-    result: Tree<crate::ir::Type>,
+    result: Layout,
 ) -> Box<dyn FnOnce(&mut Builder) -> Parts> {
-    Box::new(move |builder| match result {
-        Tree::One(ty) => builder.compute(opcode, &operands, ty).into(),
-        Tree::Fields(_) | Tree::Array(..) => {
+    Box::new(move |builder| match result.ir_type() {
+        Some(ty) => builder.compute(opcode, &operands, ty).into(),
+        None => {
             builder.effect(opcode, &operands);
             Parts::unit()
         }

@@ -4,9 +4,9 @@ use super::Call;
 use super::view::as_view;
 use crate::ir::{
     CompareOp, Constant, Intrinsic, Opcode, Operand, ReduceOp, RoundMode, Scalar, StatementKind,
-    Type, Update,
+    Update,
 };
-use crate::stage::{KernelType, Literal, Parts, Tree, Val};
+use crate::stage::{KernelType, Layout, Parts, Val};
 
 pub(super) trait Choice: Copy + 'static {
     const VARIANTS: &'static [Self];
@@ -19,13 +19,11 @@ macro_rules! choices {
         }
 
         impl KernelType for $name {
-            fn layout() -> Tree<Type> {
-                Tree::One(Scalar::U8.into())
+            fn __layout() -> Layout {
+                Layout::One(Scalar::U8.into())
             }
-        }
 
-        impl Literal for $name {
-            fn parts(&self) -> Parts {
+            fn __parts(&self) -> Parts {
                 Constant::from_bits(Scalar::U8, *self as u64).into()
             }
         }

@@ -9,7 +9,7 @@ pub mod block {
     use crate::lang::requirement::Simt;
     use crate::lang::rma::transfers;
     use crate::lang::team::team_collectives;
-    use crate::stage::Val;
+    use crate::stage::Arg;
 
     transfers!(Block in Simt);
     team_collectives!(Block in Simt);
@@ -32,14 +32,14 @@ pub mod block {
 pub mod warp {
     use crate::chip::WARP_SIZE;
     use crate::ir::{
-        BinaryOp, CompareOp, Identity, Opcode, Reduction, Scalar, Shuffle, UnaryOp, Vote,
+        BinaryOp, CompareOp, Identity, Opcode, Operand, Reduction, Scalar, Shuffle, UnaryOp, Vote,
     };
     use crate::lang::Call;
     use crate::lang::requirement::Simt;
     use crate::lang::rma::transfers;
-    use crate::lang::scalar::{ReduceElement, ShuffleElement};
+    use crate::lang::scalar::{self, ReduceElement};
     use crate::lang::team::team_collectives;
-    use crate::stage::{Val, constant};
+    use crate::stage::{Arg, Builder, constant};
 
     transfers!(Warp in Simt);
     team_collectives!(Warp in Simt);
@@ -55,17 +55,17 @@ pub mod warp {
     }
 
     /// Whether `predicate` holds in every active lane.
-    pub fn all(predicate: Val<bool>) -> Call<bool, Simt> {
+    pub fn all(predicate: Arg<bool>) -> Call<bool, Simt> {
         Call::operation(Opcode::Vote(Vote::All), &[predicate.operand()])
     }
 
     /// Whether `predicate` holds in some active lane.
-    pub fn any(predicate: Val<bool>) -> Call<bool, Simt> {
+    pub fn any(predicate: Arg<bool>) -> Call<bool, Simt> {
         Call::operation(Opcode::Vote(Vote::Any), &[predicate.operand()])
     }
 
     /// A bit for each active lane in which `predicate` holds.
-    pub fn ballot(predicate: Val<bool>) -> Call<u32, Simt> {
+    pub fn ballot(predicate: Arg<bool>) -> Call<u32, Simt> {
         Call::operation(Opcode::Vote(Vote::Ballot), &[predicate.operand()])
     }
 
@@ -77,12 +77,12 @@ pub mod warp {
     macro_rules! shuffles {
         ($($name:ident $within:ident($selector:ident): $op:ident, $source:literal;)*) => {$(
             #[doc = concat!("The `value` of ", $source, ". That of an inactive lane is unspecified.")]
-            pub fn $name<T: ShuffleElement>(value: Val<T>, $selector: Val<u32>) -> Call<T, Simt> {
+            pub fn $name<T: scalar::Scalar>(value: Arg<T>, $selector: Arg<u32>) -> Call<T, Simt> {
                 $within(value, $selector, constant(WARP_SIZE))
             }
 
             #[doc = concat!("[`", stringify!($name), "`] within segments of `width` lanes, a power of two up to 32.")]
-            pub fn $within<T: ShuffleElement>(value: Val<T>, $selector: Val<u32>, width: Val<u32>) -> Call<T, Simt> {
+            pub fn $within<T: scalar::Scalar>(value: Arg<T>, $selector: Arg<u32>, width: Arg<u32>) -> Call<T, Simt> {
                 shuffle(Shuffle::$op, value, $selector, width)
             }
         )*};
@@ -95,11 +95,11 @@ pub mod warp {
         shfl_xor shfl_xor_within(mask): Xor, "lane `lane_id() ^ mask`, or the lane's own if there is none";
     }
 
-    fn shuffle<T: ShuffleElement>(
+    fn shuffle<T: scalar::Scalar>(
         op: Shuffle,
-        value: Val<T>,
-        selector: Val<u32>,
-        width: Val<u32>,
+        value: Arg<T>,
+        selector: Arg<u32>,
+        width: Arg<u32>,
     ) -> Call<T, Simt> {
         Call::new(move |builder| {
             let width = width.operand();
@@ -108,18 +108,36 @@ pub mod warp {
             let is_too_wide = builder.compare_with(CompareOp::Gt, width, WARP_SIZE.into());
             let is_invalid = builder.binary(BinaryOp::Or, is_uneven, is_too_wide);
             builder.panic_if(is_invalid, "a shuffle's width must be a power of two up to 32");
-            builder.compute(
-                Opcode::Shuffle(op),
-                &[value.operand(), selector.operand(), width],
-                T::SCALAR,
-            )
+            let exchange = |builder: &mut Builder, word: Operand| {
+                builder.compute(
+                    Opcode::Shuffle(op),
+                    &[word, selector.operand(), width],
+                    builder.scalar_of(word),
+                )
+            };
+            match T::SCALAR {
+                scalar if scalar.supports_shuffle() => exchange(builder, value.operand()),
+                Scalar::Bool => {
+                    let word = builder.cast(value.operand(), Scalar::U32);
+                    let word = exchange(builder, word);
+                    builder.compare_with(CompareOp::Ne, word, 0)
+                }
+                scalar => {
+                    let bits = builder.bitcast(value.operand(), scalar.unsigned());
+                    let word = builder
+                        .cast(bits, if scalar.size() == 8 { Scalar::U64 } else { Scalar::U32 });
+                    let word = exchange(builder, word);
+                    let bits = builder.cast(word, scalar.unsigned());
+                    builder.bitcast(bits, scalar)
+                }
+            }
         })
     }
 
     macro_rules! reductions {
         ($($(#[$meta:meta])* $name:ident: $op:ident;)*) => {$(
             $(#[$meta])*
-            pub fn $name<T: ReduceElement>(value: Val<T>) -> Call<T, Simt> {
+            pub fn $name<T: ReduceElement>(value: Arg<T>) -> Call<T, Simt> {
                 Call::operation(Opcode::Reduce(Reduction::$op), &[value.operand()])
             }
         )*};

@@ -3,13 +3,13 @@
 use std::f64::consts::PI;
 
 use super::Call;
-use super::number_methods::{composed_methods, direct_methods};
+use super::number_methods::methods;
 use super::scalar::Float;
 use crate::ir::{BinaryOp, CompareOp, Constant, Opcode, Operand, Scalar, UnaryOp};
 use crate::stage::{Builder, Val};
 
-impl<T: Float> Val<T> {
-    direct_methods! {
+methods! { FloatPaths for Float;
+    direct {
         sqrt() = Sqrt;
         cbrt() = Cbrt;
         floor() = Floor;
@@ -39,8 +39,7 @@ impl<T: Float> Val<T> {
         hypot(other: T) = Hypot;
         copysign(sign: T) = Copysign;
     }
-
-    composed_methods! {
+    composed {
         recip(x) -> T, |builder| { builder.binary(BinaryOp::Div, builder.number_like(x, 1), x) }
         fract(x) -> T, |builder| {
             let whole = builder.unary(UnaryOp::Trunc, x);

@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::Call;
 use super::requirement::Simt;
-use crate::ir::{Axis, Identity, Opcode, Scalar, Type};
-use crate::stage::{KernelType, Literal, Parts, Tree};
+use crate::ir::{Axis, Identity, Opcode, Scalar};
+use crate::stage::{KernelType, Layout, Parts, Variant};
 
 /// A size or position in up to three dimensions. `x` varies fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,14 +30,12 @@ impl fmt::Display for Dim3 {
 }
 
 impl KernelType for Dim3 {
-    fn layout() -> Tree<Type> {
-        <(u32, u32, u32)>::layout()
+    fn __layout() -> Layout {
+        Layout::Struct(Variant::new("Dim3", &["x", "y", "z"].map(|axis| (axis, u32::__layout()))))
     }
-}
 
-impl Literal for Dim3 {
-    fn parts(&self) -> Parts {
-        (self.x, self.y, self.z).parts()
+    fn __parts(&self) -> Parts {
+        (self.x, self.y, self.z).__parts()
     }
 }
 

@@ -4,23 +4,35 @@
 //! `Call<R, ..>` is a call that returns an `R`.
 
 pub mod amo;
+mod array_methods;
 mod atomic;
 mod buffer;
 mod call;
 mod choice;
 mod collective;
+#[doc(hidden)]
+mod comparison;
+#[doc(hidden)]
+mod conversion;
+#[doc(hidden)]
+pub mod declarations;
 mod float_methods;
+mod handle;
 mod identity;
 mod integer_methods;
+#[doc(hidden)]
+pub mod iterator;
 mod number_methods;
 #[doc(hidden)]
 pub mod operators;
+mod option_methods;
 mod ordering;
-pub(crate) mod packed;
+mod packed;
 pub mod requirement;
 mod rma;
 pub mod scalar;
 mod signal;
+mod storable;
 mod team;
 mod tile;
 mod tile_arithmetic;
@@ -29,7 +41,10 @@ mod tile_transfer;
 mod vendor;
 mod view;
 
+pub use buffer::{LocalMemory, Memory, SymmetricMemory};
 pub use call::Call;
+#[doc(hidden)]
+pub use storable::{Dense, Padding};
 #[doc(hidden)]
 pub use team::Roster;
 pub use vocabulary::*;
@@ -51,6 +66,7 @@ pub mod vocabulary {
         Expected, Masked, Signals, signal_fetch, signal_op, test, test_all, test_any, test_some,
         wait_until, wait_until_all, wait_until_any, wait_until_some,
     };
+    pub use super::storable::{Storable, Transferable};
     pub use super::team::{Team, TeamRank};
     pub use super::tile::banks::{Acc, Left, Mat, Right};
     pub use super::tile::*;
@@ -61,4 +77,21 @@ pub mod vocabulary {
     pub use super::view::{Global, LocalTensor, RemoteTensor, Tensor, View};
     pub use crate::ir::{Collective, CompareOp as Cmp, ReduceOp, RoundMode, Update};
     pub use half::{bf16, f16};
+}
+
+/// The traits through which a built-in function is called by its path, as in `f32::max(x, y)`.
+pub(crate) mod paths {
+    pub use super::buffer::{MemoryPaths as _, SymPaths as _};
+    pub use super::conversion::{AnyPaths as _, BytePaths as _, TryPaths as _};
+    pub use super::float_methods::FloatPaths as _;
+    pub use super::integer_methods::IntegerPaths as _;
+    pub use super::number_methods::{ElementPaths as _, EncodedPaths as _, NumberPaths as _};
+    pub use super::option_methods::OptionPaths as _;
+    pub use super::packed::PairPaths as _;
+    pub use super::signal::BufferPaths as _;
+    pub use super::team::{RankPaths as _, TeamPaths as _};
+    pub use super::tile::{TilePaths as _, UbTilePaths as _};
+    pub use super::tile_collective::{GroupPaths as _, SymViewPaths as _};
+    pub use super::tile_transfer::EventPaths as _;
+    pub use super::view::{GlobalPaths as _, OnPaths as _, ViewOnPaths as _, ViewPaths as _};
 }

@@ -1,49 +1,62 @@
 //! Methods that integers and floats share. Each means what Rust's does.
 
-use std::ops::Neg;
-
 use super::Call;
-use super::scalar::{Element, Float, Integer, Number, Scalar};
+use super::operators::Neg;
+use super::scalar::{Element, Float, Integer, Number};
 use super::{bf16x2, half2};
 use crate::ir::{BinaryOp, CompareOp, Opcode, UnaryOp};
-use crate::stage::{Val, constant};
+use crate::stage::Val;
 
-/// Defines methods that are a single operation with a result of the receiver's type.
-macro_rules! direct_methods {
-    ($($name:ident($($argument:ident: $ty:ty)?) = $op:ident $(where [$($bound:tt)*])?;)*) => {$(
-        #[doc = concat!("As Rust's `", stringify!($name), "`.")]
-        pub fn $name(self $(, $argument: Val<$ty>)?) -> Call<T> $(where T: $($bound)*)? {
-            Call::operation(direct_methods!(@opcode $op $($argument)?), &[self.operand() $(, $argument.operand())?])
+/// Defines the methods of one class of numbers, which `$paths` lets kernels call by their paths too.
+///
+/// A `direct` one is a single operation with a result of the receiver's type. A `composed` one has a
+/// body, which sees each argument as an `Operand`. Any others follow as they are.
+macro_rules! methods {
+    (
+        $paths:ident for $class:ident;
+        direct { $($name:ident($($argument:ident: $ty:ty)?) = $op:ident $(where [$($bound:tt)*])?;)* }
+        composed {
+            $($other:ident($this:ident $(, $arguments:ident: $types:ty)*) -> $result:ty $(where [$($bounds:tt)*])?, |$builder:ident| $body:block)*
         }
-    )*};
+        $($rest:tt)*
+    ) => {
+        #[pto_macros::paths($paths)]
+        impl<T: $class> Val<T> {
+            $(
+                #[doc = concat!("As Rust's `", stringify!($name), "`.")]
+                pub fn $name(self $(, $argument: Val<$ty>)?) -> Call<T> $(where T: $($bound)*)? {
+                    Call::operation(methods!(@opcode $op $($argument)?), &[self.operand() $(, $argument.operand())?])
+                }
+            )*
+            $(
+                #[doc = concat!("As Rust's `", stringify!($other), "`.")]
+                pub fn $other(self $(, $arguments: Val<$types>)*) -> Call<$result> $(where T: $($bounds)*)? {
+                    let $this = self.operand();
+                    $(let $arguments = $arguments.operand();)*
+                    Call::new(move |$builder| $body)
+                }
+            )*
+            $($rest)*
+        }
+    };
     (@opcode $op:ident) => { Opcode::Unary(UnaryOp::$op) };
     (@opcode $op:ident $argument:ident) => { Opcode::Binary(BinaryOp::$op) };
 }
 
-/// Defines methods from several operations. The body sees each argument as an `Operand`.
-macro_rules! composed_methods {
-    ($($name:ident($this:ident $(, $argument:ident: $ty:ty)*) -> $result:ty $(where [$($bound:tt)*])?, |$builder:ident| $body:block)*) => {$(
-        #[doc = concat!("As Rust's `", stringify!($name), "`.")]
-        pub fn $name(self $(, $argument: Val<$ty>)*) -> Call<$result> $(where T: $($bound)*)? {
-            let $this = self.operand();
-            $(let $argument = $argument.operand();)*
-            Call::new(move |$builder| $body)
-        }
-    )*};
-}
+pub(super) use methods;
 
-pub(super) use {composed_methods, direct_methods};
-
-impl<T: Element> Val<T> {
-    direct_methods! {
+methods! { ElementPaths for Element;
+    direct {
         abs() = Abs where [Neg];
         min(other: T) = Min;
         max(other: T) = Max;
     }
+    composed {}
 }
 
-impl<T: Number> Val<T> {
-    composed_methods! {
+methods! { NumberPaths for Number;
+    direct {}
+    composed {
         clamp(x, min: T, max: T) -> T, |builder| {
             let is_ordered = builder.compare(CompareOp::Le, min, max);
             let is_invalid = builder.unary(UnaryOp::Not, is_ordered);
@@ -94,34 +107,6 @@ impl<T: Number> Val<T> {
     }
 }
 
-#[expect(clippy::should_implement_trait, reason = "they stand for those traits inside kernels")]
-impl<T: Scalar> Val<T> {
-    /// `T::default()`: zero.
-    pub fn default() -> Call<T> {
-        Call::new(|_| constant(T::default()).into_parts())
-    }
-
-    /// `T::from(value)`: a conversion that loses nothing.
-    pub fn from<U: Scalar>(value: Val<U>) -> Call<T>
-    where
-        T: From<U>,
-    {
-        Call::new(move |builder| {
-            let is_bool_to_float = U::SCALAR == crate::ir::Scalar::Bool && T::SCALAR.is_float();
-            let mut value = value.operand();
-            if is_bool_to_float {
-                value = builder.cast(value, crate::ir::Scalar::U8);
-            }
-            builder.cast(value, T::SCALAR)
-        })
-    }
-
-    /// As Rust's `into`.
-    pub fn into<U: Scalar + From<T>>(self) -> Call<U> {
-        Val::<U>::from(self)
-    }
-}
-
 /// A float or a packed pair.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a floating-point number or a packed pair"
@@ -143,6 +128,7 @@ impl Encoded for bf16x2 {
     type Word = u32;
 }
 
+#[pto_macros::paths(EncodedPaths)]
 impl<T: Encoded> Val<T> {
     /// As Rust's `to_bits`.
     pub fn to_bits(self) -> Call<T::Word> {

@@ -1,143 +1,119 @@
-//! Rust's operators, and the built-in forms that are not plain calls.
+//! The kernels' forms of Rust's operator traits.
+//!
+//! The macro puts these in place of the library's, in a `#[device] impl` and in bounds. Each method
+//! `name` of the library's trait is `__body_name` here.
 
-use std::ops::{BitAnd, BitOr, BitXor, Neg, Not};
-
-use super::requirement::ChipRequirement;
 use super::scalar::{Element, Integer, Number, Scalar};
-use super::{Call, Dim3, Team, TeamRank, Tile, TileBank, Ub};
-use crate::chip::Target;
-use crate::ir::{BinaryOp, CompareOp, Opcode, Operand, Space, StatementKind, Type, UnaryOp};
-use crate::stage::{Parts, Val, constant, tuple};
+use super::{Call, Team, TeamRank};
+use crate::ir::{BinaryOp, Opcode, UnaryOp};
+use crate::stage::{KernelType, Parts, Val};
+
+pub use super::comparison::{
+    Comparison, PartialEq, PartialOrd, derived_eq, derived_partial_cmp, eq_of, partial_cmp_of,
+};
+pub use super::conversion::{CastsTo, From, Into, cast};
+pub use super::iterator::{IntoIterator, Iterator};
+
+/// A type that one operand holds, and whose operators are all built in.
+pub trait Word {}
+
+impl<T: Scalar> Word for T {}
+impl Word for Team {}
+impl Word for TeamRank {}
 
 macro_rules! binary_operators {
-    ($($name:ident: $op:ident for [$($bound:tt)*];)*) => {$(
-        pub fn $name<T: $($bound)*>(x: Val<T>, y: Val<T>) -> Call<T> {
-            Call::operation(Opcode::Binary(BinaryOp::$op), &[x.operand(), y.operand()])
+    ($($operator:ident $method:ident $assigning:ident $assign:ident $symbol:literal $tiles:literal: $op:ident for [$($generics:tt)*] $right:ident;)*) => {pastey::paste! {$(
+        #[diagnostic::on_unimplemented(
+            message = $symbol,
+            label = "no such operator in a kernel",
+            note = $tiles,
+            note = "for a type of your own, mark its `impl` of the operator `#[device]`"
+        )]
+        pub trait $operator<Right = Self>: KernelType + Sized {
+            type Output: KernelType;
+            fn [<__body_ $method>](left: Val<Self>, right: Val<Right>) -> Call<Self::Output>;
         }
-    )*};
+
+        #[diagnostic::on_unimplemented(
+            message = $symbol,
+            label = "no such assigning operator in a kernel",
+            note = $tiles,
+            note = "for a type of your own, mark its `impl` of the assigning operator `#[device]`"
+        )]
+        pub trait $assigning<Right = Self>: KernelType + Sized {
+            fn [<__body_ $assign>](left: Val<&'static mut Self>, right: Val<Right>) -> Call<()>;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $operator<$right> for T {
+            type Output = T;
+
+            fn [<__body_ $method>](left: Val<T>, right: Val<$right>) -> Call<T> {
+                Call::operation(Opcode::Binary(BinaryOp::$op), &[left.operand(), right.operand()])
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $assigning<$right> for T {
+            fn [<__body_ $assign>](left: Val<&'static mut T>, right: Val<$right>) -> Call<()> {
+                update(BinaryOp::$op, left.parts, right.parts)
+            }
+        }
+    )*}};
+}
+
+fn update(op: BinaryOp, left: Parts, right: Parts) -> Call<()> {
+    Call::new(move |builder| {
+        let old = left.target().read(builder).operand();
+        let new = builder.binary(op, old, right.operand());
+        left.target().write(builder, &new.into());
+        Parts::unit()
+    })
 }
 
 binary_operators! {
-    add: Add for [Element];
-    sub: Sub for [Element];
-    mul: Mul for [Element];
-    div: Div for [Element];
-    rem: Rem for [Number];
-    bit_and: And for [Scalar + BitAnd];
-    bit_or: Or for [Scalar + BitOr];
-    bit_xor: Xor for [Scalar + BitXor];
+    Add add AddAssign add_assign "cannot add `{Right}` to `{Self}`"
+        "tiles are added by `tadd(dst, x, y)`, or by `tadds` to a number; a buffer is advanced by `b.at(i)`": Add for [T: Element] T;
+    Sub sub SubAssign sub_assign "cannot subtract `{Right}` from `{Self}`"
+        "tiles are subtracted by `tsub(dst, x, y)`, `tsubs` for a number, or `trowexpandsub` for a column": Sub for [T: Element] T;
+    Mul mul MulAssign mul_assign "cannot multiply `{Self}` by `{Right}`"
+        "tiles are multiplied by `tmul(dst, x, y)`, `tmuls` for a number, or `tmatmul` as matrices": Mul for [T: Element] T;
+    Div div DivAssign div_assign "cannot divide `{Self}` by `{Right}`"
+        "tiles are divided by `tdiv(dst, x, y)`, `tdivs` for a number, or `trowexpanddiv` for a column": Div for [T: Element] T;
+    Rem rem RemAssign rem_assign "cannot take the remainder of `{Self}` by `{Right}`"
+        "numbers have `%`": Rem for [T: Number] T;
+    BitAnd bitand BitAndAssign bitand_assign "there is no `{Self} & {Right}`"
+        "integers and `bool` have `&`": And for [T: Scalar + std::ops::BitAnd] T;
+    BitOr bitor BitOrAssign bitor_assign "there is no `{Self} | {Right}`"
+        "integers and `bool` have `|`": Or for [T: Scalar + std::ops::BitOr] T;
+    BitXor bitxor BitXorAssign bitxor_assign "there is no `{Self} ^ {Right}`"
+        "integers and `bool` have `^`": Xor for [T: Scalar + std::ops::BitXor] T;
+    Shl shl ShlAssign shl_assign "there is no `{Self} << {Right}`"
+        "integers have `<<`": Shl for [T: Integer, U: Integer] U;
+    Shr shr ShrAssign shr_assign "there is no `{Self} >> {Right}`"
+        "integers have `>>`": Shr for [T: Integer, U: Integer] U;
 }
 
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a scalar that kernels can compare")]
-pub trait Equatable {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Scalar> Equatable for T {}
-#[diagnostic::do_not_recommend]
-impl Equatable for Team {}
-#[diagnostic::do_not_recommend]
-impl Equatable for TeamRank {}
-
-macro_rules! comparisons {
-    ($($name:ident: $op:ident for [$($bound:tt)*];)*) => {$(
-        pub fn $name<T: $($bound)*>(x: Val<T>, y: Val<T>) -> Call<bool> {
-            Call::operation(Opcode::Compare(CompareOp::$op), &[x.operand(), y.operand()])
+macro_rules! unary_operators {
+    ($($operator:ident $method:ident $message:literal $note:literal;)*) => {pastey::paste! {$(
+        #[diagnostic::on_unimplemented(message = $message, note = $note)]
+        pub trait $operator: KernelType + Sized {
+            type Output: KernelType;
+            fn [<__body_ $method>](operand: Val<Self>) -> Call<Self::Output>;
         }
-    )*};
-}
 
-comparisons! {
-    eq: Eq for [Equatable];
-    ne: Ne for [Equatable];
-    lt: Lt for [Scalar + PartialOrd];
-    le: Le for [Scalar + PartialOrd];
-    gt: Gt for [Scalar + PartialOrd];
-    ge: Ge for [Scalar + PartialOrd];
-}
+        #[diagnostic::do_not_recommend]
+        impl<T: Scalar + std::ops::$operator> $operator for T {
+            type Output = T;
 
-pub fn shl<T: Integer, U: Integer>(x: Val<T>, amount: Val<U>) -> Call<T> {
-    Call::operation(Opcode::Binary(BinaryOp::Shl), &[x.operand(), amount.operand()])
-}
-
-pub fn shr<T: Integer, U: Integer>(x: Val<T>, amount: Val<U>) -> Call<T> {
-    Call::operation(Opcode::Binary(BinaryOp::Shr), &[x.operand(), amount.operand()])
-}
-
-pub fn neg<T: Element + Neg>(x: Val<T>) -> Call<T> {
-    Call::operation(Opcode::Unary(UnaryOp::Neg), &[x.operand()])
-}
-
-pub fn not<T: Scalar + Not>(x: Val<T>) -> Call<T> {
-    Call::operation(Opcode::Unary(UnaryOp::Not), &[x.operand()])
-}
-
-#[diagnostic::on_unimplemented(message = "cannot cast `{Self}` as `{To}`")]
-pub trait CastsTo<To>: Scalar {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Number, To: Number> CastsTo<To> for T {}
-#[diagnostic::do_not_recommend]
-impl<To: Integer> CastsTo<To> for bool {}
-
-pub fn cast<To: Scalar, T: CastsTo<To>>(x: Val<T>) -> Call<To> {
-    Call::new(move |builder| builder.cast(x.operand(), To::SCALAR))
-}
-
-pub fn dim3(x: Val<u32>, y: Val<u32>, z: Val<u32>) -> Call<Dim3> {
-    Call::new(|_| Parts::Many([x, y, z].map(Val::into_parts).into()))
-}
-
-/// The first argument of `vf_call!`.
-#[diagnostic::on_unimplemented(
-    message = "expected a `dim3(..)` or a `u32` count of threads, found `{Self}`"
-)]
-pub trait Threads: Sized {
-    fn dimensions(threads: Val<Self>) -> Val<Dim3>;
-}
-
-impl Threads for Dim3 {
-    fn dimensions(threads: Val<Self>) -> Val<Dim3> {
-        threads
-    }
-}
-
-impl Threads for u32 {
-    fn dimensions(count: Val<Self>) -> Val<Dim3> {
-        Val::from_parts(tuple((count, constant(1u32), constant(1u32))).parts)
-    }
-}
-
-/// `ub!(T, len)`
-pub fn ub<T: Element>(len: usize) -> Call<Ub<T>> {
-    Call::new(move |builder| {
-        let result = builder.value(Type::Buffer(Space::Ub, T::SCALAR));
-        builder.push(StatementKind::Allocate { result, len: len as u64, offset: None });
-        Operand::Value(result)
-    })
-}
-
-/// `tile!(T, ROWS, COLS, B)`
-pub fn tile<T: Element, const ROWS: usize, const COLS: usize, B: TileBank>()
--> Call<Tile<T, ROWS, COLS, B>, B::Mode> {
-    let ty = Tile::<T, ROWS, COLS, B>::TYPE;
-    Call::new(move |builder| {
-        let result = builder.value(Type::Tile(ty));
-        builder.push(StatementKind::Allocate { result, len: ty.capacity(), offset: None });
-        Operand::Value(result)
-    })
-}
-
-/// Whether `rows * cols` elements fit the bank on every chip that `C` allows. Lowering checks
-/// everything that is there together.
-pub const fn fits<T, B: TileBank, C: ChipRequirement>(rows: usize, cols: usize) -> bool {
-    let bytes = rows.saturating_mul(cols).saturating_mul(size_of::<T>()) as u64;
-    let mut targets =
-        if let Some(target) = &C::TARGET { std::slice::from_ref(target) } else { Target::ALL };
-    while let [target, rest @ ..] = targets {
-        if bytes > target.chip().capacity(B::BANK, false) {
-            return false;
+            fn [<__body_ $method>](operand: Val<T>) -> Call<T> {
+                Call::operation(Opcode::Unary(UnaryOp::$operator), &[operand.operand()])
+            }
         }
-        targets = rest;
-    }
-    true
+    )*}};
+}
+
+unary_operators! {
+    Neg neg "a `{Self}` has no sign" "signed numbers have `-`, and a generic one needs the bound `Neg`; a tile is negated by `tneg`";
+    Not not "there is no `!{Self}`" "integers and `bool` have `!`";
 }

@@ -3,7 +3,7 @@
 use super::requirement::{AnyMode, Simt};
 use super::{Call, Elements};
 use crate::ir::{Access, Opcode, SyncOp};
-use crate::stage::{Val, constant};
+use crate::stage::{Arg, constant};
 
 macro_rules! synchronisations {
     ($($(#[$meta:meta])* $name:ident: $op:ident in $mode:ident;)*) => {$(
@@ -33,12 +33,12 @@ synchronisations! {
 }
 
 /// Reads the buffer's first element from memory, each time.
-pub fn load_volatile<B: Elements>(buffer: Val<B>) -> Call<B::Element> {
+pub fn load_volatile<B: Elements>(buffer: Arg<B>) -> Call<B::Element> {
     Call::operation(Opcode::Load(Access::Volatile), &[buffer.operand(), constant(0usize).operand()])
 }
 
 /// Writes the buffer's first element to memory, each time.
-pub fn store_volatile<B: Elements>(buffer: Val<B>, value: Val<B::Element>) -> Call<()> {
+pub fn store_volatile<B: Elements>(buffer: Arg<B>, value: Arg<B::Element>) -> Call<()> {
     let operands = [buffer.operand(), constant(0usize).operand(), value.operand()];
     Call::operation(Opcode::Store(Access::Volatile), &operands)
 }

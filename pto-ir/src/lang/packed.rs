@@ -6,8 +6,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use super::scalar::Float;
 use super::scalar::sealed::Sealed;
 use super::{Call, bf16, f16};
-use crate::ir::{BinaryOp, Opcode, Operand, Scalar};
-use crate::stage::{Builder, Val};
+use crate::stage::Val;
 
 macro_rules! elementwise {
     ($pair:ident: $($operator:ident $method:ident),*) => {$(
@@ -86,27 +85,12 @@ impl Pair for bf16x2 {
     type Half = bf16;
 }
 
+#[pto_macros::paths(PairPaths)]
 impl<T: Pair> Val<T> {
     /// `half2::new(x, y)` or `bf16x2::new(x, y)`.
     #[expect(clippy::new_ret_no_self, reason = "in a kernel it does return the pair")]
     pub fn new(x: Val<T::Half>, y: Val<T::Half>) -> Call<T> {
         let (halves, pair) = ([x.operand(), y.operand()], T::SCALAR);
-        Call::new(move |builder| {
-            let [low, high] = halves.map(|half| {
-                let bits = builder.compute(Opcode::Bitcast, &[half], Scalar::U16);
-                builder.cast(bits, Scalar::U32)
-            });
-            let high = builder.binary_with(BinaryOp::Shl, high, 16);
-            let bits = builder.binary(BinaryOp::Or, low, high);
-            builder.compute(Opcode::Bitcast, &[bits], pair)
-        })
+        Call::new(move |builder| builder.pack(halves, pair))
     }
-}
-
-pub(crate) fn unpack<Half: Float>(builder: &mut Builder, pair: Operand) -> [Operand; 2] {
-    let bits = builder.compute(Opcode::Bitcast, &[pair], Scalar::U32);
-    [bits, builder.binary_with(BinaryOp::Shr, bits, 16)].map(|bits| {
-        let bits = builder.cast(bits, Scalar::U16);
-        builder.compute(Opcode::Bitcast, &[bits], Half::SCALAR)
-    })
 }

@@ -17,6 +17,7 @@ pub enum AnyChip {}
 #[diagnostic::on_unimplemented(
     message = "this call needs `{Needed}` code, but stands in `{Self}` code",
     label = "not available here",
+    note = "arithmetic on tiles needs a vector core, and a product of matrices a cube core; pass the data through global memory",
     note = "a helper gets the operations of a mode by naming it: `#[device(simt)]`, `#[device(vector)]` or `#[device(cube)]`"
 )]
 pub trait Allows<Needed> {}

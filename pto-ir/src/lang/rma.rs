@@ -1,9 +1,9 @@
 //! Remote memory access.
 
 use super::scalar::RmaElement;
-use super::{Call, Symmetric};
+use super::{Call, Storable, Symmetric};
 use crate::ir::{Opcode, Operand, Scalar, Transfer, Unit};
-use crate::stage::{Parts, Val};
+use crate::stage::{Arg, Parts, Val};
 
 /// A width in bits, as a type.
 pub enum Bits<const BITS: usize> {}
@@ -40,6 +40,19 @@ pub(super) fn transfer<M>(mut transfer: Transfer, operands: &[Operand]) -> Call<
     })
 }
 
+/// Emits `call` for a count of `T`s, which it gets as a count of the elements that the IR sees in `buffers`.
+pub(super) fn counted<T: Storable, M: 'static>(
+    buffers: [Operand; 2],
+    count: Arg<usize>,
+    call: impl FnOnce(Val<usize>) -> Call<(), M> + 'static,
+) -> Call<(), M> {
+    Call::new(move |builder| {
+        let record = T::__record();
+        buffers.into_iter().for_each(|buffer| builder.annotate(buffer, &record));
+        call(Val::from_parts(builder.in_words(count.operand(), &record).into())).emit(builder)
+    })
+}
+
 /// The body of a put or get: `transfer_call!(Put Warp Blocking Contiguous, unit, operands)`.
 macro_rules! transfer_call {
     ($direction:ident $scope:ident $completion:ident Signalled($update:ident), $unit:expr, $($operand:ident)*) => {
@@ -70,7 +83,7 @@ macro_rules! transfers {
         use $crate::ir::Unit;
 
         use $crate::lang::scalar::{RmaElement, SignalWord};
-        use $crate::lang::{Bits, Buffer, RmaWidth, Symmetric, Update};
+        use $crate::lang::{Bits, Buffer, LocalMemory, RmaWidth, Symmetric, SymmetricMemory, Transferable, Update};
 
         transfers!($scope $mode, Blocking "": put put_bits put_mem, get get_bits get_mem, put_signal);
         transfers!($scope $mode, NonBlocking " It is in flight until `quiet` or a barrier.":
@@ -79,40 +92,44 @@ macro_rules! transfers {
         transfers!(@strided $scope $mode, Get Buffer Symmetric get iget);
     };
     ($scope:ident $mode:ident, $completion:ident $when:literal: $($put:ident)*, $($get:ident)*, $signal:ident) => {
-        transfers!($scope $mode, Put Symmetric Buffer "this PE's `src` to `dst` on `pe`", $completion $when: $($put)*);
-        transfers!($scope $mode, Get Buffer Symmetric "`src` on `pe` to this PE's `dst`", $completion $when: $($get)*);
+        transfers!($scope $mode, Put SymmetricMemory LocalMemory "this PE's `src` to `dst` on `pe`", $completion $when: $($put)*);
+        transfers!($scope $mode, Get LocalMemory SymmetricMemory "`src` on `pe` to this PE's `dst`", $completion $when: $($get)*);
 
         #[doc = concat!("A [`put`], and then an update of `signal` on `pe` that proves its arrival.", $when)]
-        pub fn $signal<T: RmaElement, W: SignalWord>(
-            dst: Val<impl Symmetric<Element = T>>,
-            src: Val<impl Buffer<Element = T>>,
-            count: Val<usize>,
-            signal: Val<impl Symmetric<Element = W>>,
-            value: Val<W>,
-            update: Val<Update>,
-            pe: Val<u32>,
+        pub fn $signal<T: Transferable, W: SignalWord>(
+            dst: Arg<impl SymmetricMemory<Stored = T>>,
+            src: Arg<impl LocalMemory<Stored = T>>,
+            count: Arg<usize>,
+            signal: Arg<impl Symmetric<Element = W>>,
+            value: Arg<W>,
+            update: Arg<Update>,
+            pe: Arg<u32>,
         ) -> Call<(), $mode> {
-            $crate::lang::rma::transfer_call!(Put $scope $completion Signalled(update), Unit::Element, dst src count pe signal value)
+            $crate::lang::rma::counted::<T, _>([dst.operand(), src.operand()], count, move |count| {
+                $crate::lang::rma::transfer_call!(Put $scope $completion Signalled(update), Unit::Element, dst src count pe signal value)
+            })
         }
     };
     ($scope:ident $mode:ident, $direction:ident $dst:ident $src:ident $path:literal,
      $completion:ident $when:literal: $typed:ident $bits:ident $mem:ident) => {
         #[doc = concat!("Copies `count` elements from ", $path, ".", $when)]
-        pub fn $typed<T: RmaElement>(
-            dst: Val<impl $dst<Element = T>>,
-            src: Val<impl $src<Element = T>>,
-            count: Val<usize>,
-            pe: Val<u32>,
+        pub fn $typed<T: Transferable>(
+            dst: Arg<impl $dst<Stored = T>>,
+            src: Arg<impl $src<Stored = T>>,
+            count: Arg<usize>,
+            pe: Arg<u32>,
         ) -> Call<(), $mode> {
-            $crate::lang::rma::transfer_call!($direction $scope $completion Contiguous, Unit::Element, dst src count pe)
+            $crate::lang::rma::counted::<T, _>([dst.operand(), src.operand()], count, move |count| {
+                $crate::lang::rma::transfer_call!($direction $scope $completion Contiguous, Unit::Element, dst src count pe)
+            })
         }
 
         #[doc = concat!("Copies `count` aligned words of `BITS` bits from ", $path, ".", $when)]
         pub fn $bits<const BITS: usize>(
-            dst: Val<impl $dst>,
-            src: Val<impl $src>,
-            count: Val<usize>,
-            pe: Val<u32>,
+            dst: Arg<impl $dst>,
+            src: Arg<impl $src>,
+            count: Arg<usize>,
+            pe: Arg<u32>,
         ) -> Call<(), $mode>
         where
             Bits<BITS>: RmaWidth,
@@ -122,10 +139,10 @@ macro_rules! transfers {
 
         #[doc = concat!("Copies `count` bytes from ", $path, ".", $when)]
         pub fn $mem(
-            dst: Val<impl $dst>,
-            src: Val<impl $src>,
-            count: Val<usize>,
-            pe: Val<u32>,
+            dst: Arg<impl $dst>,
+            src: Arg<impl $src>,
+            count: Arg<usize>,
+            pe: Arg<u32>,
         ) -> Call<(), $mode> {
             $crate::lang::rma::transfer_call!($direction $scope $completion Contiguous, Unit::Byte, dst src count pe)
         }
@@ -133,12 +150,12 @@ macro_rules! transfers {
     (@strided $scope:ident $mode:ident, $direction:ident $dst:ident $src:ident $plain:ident $name:ident) => {
         #[doc = concat!("A [`", stringify!($plain), "`] of `src[n * src_stride]` to `dst[n * dst_stride]`, for `n` below `count`.")]
         pub fn $name<T: RmaElement>(
-            dst: Val<impl $dst<Element = T>>,
-            src: Val<impl $src<Element = T>>,
-            dst_stride: Val<usize>,
-            src_stride: Val<usize>,
-            count: Val<usize>,
-            pe: Val<u32>,
+            dst: Arg<impl $dst<Element = T>>,
+            src: Arg<impl $src<Element = T>>,
+            dst_stride: Arg<usize>,
+            src_stride: Arg<usize>,
+            count: Arg<usize>,
+            pe: Arg<u32>,
         ) -> Call<(), $mode> {
             $crate::lang::rma::transfer_call!($direction $scope Blocking Strided, Unit::Element, dst src count pe dst_stride src_stride)
         }
@@ -151,7 +168,7 @@ pub(super) mod thread {
     use crate::lang::Call;
     use crate::lang::requirement::AnyMode;
     use crate::lang::team::team_collectives;
-    use crate::stage::Val;
+    use crate::stage::Arg;
 
     transfers!(Thread in AnyMode);
     team_collectives!(Thread in AnyMode);
@@ -159,14 +176,14 @@ pub(super) mod thread {
 
 /// Writes `value` to the first element of `dst` on `pe`.
 pub fn p<T: RmaElement>(
-    dst: Val<impl Symmetric<Element = T>>,
-    value: Val<T>,
-    pe: Val<u32>,
+    dst: Arg<impl Symmetric<Element = T>>,
+    value: Arg<T>,
+    pe: Arg<u32>,
 ) -> Call<()> {
     Call::operation(Opcode::PutValue, &[dst.operand(), value.operand(), pe.operand()])
 }
 
 /// Reads the first element of `src` on `pe`.
-pub fn g<T: RmaElement>(src: Val<impl Symmetric<Element = T>>, pe: Val<u32>) -> Call<T> {
+pub fn g<T: RmaElement>(src: Arg<impl Symmetric<Element = T>>, pe: Arg<u32>) -> Call<T> {
     Call::operation(Opcode::GetValue, &[src.operand(), pe.operand()])
 }

@@ -3,9 +3,9 @@
 use std::fmt::{Binary, Debug, Display, LowerHex, Octal, UpperHex};
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Sub};
 
-use super::{bf16, bf16x2, f16, half2};
-use crate::ir::{self, Constant, Type, type_lists};
-use crate::stage::{KernelType, Literal, Parts, Tree};
+use super::{Storable, bf16, bf16x2, f16, half2, operators};
+use crate::ir::{self, Constant, type_lists};
+use crate::stage::{KernelType, Layout, Parts};
 
 pub(crate) mod sealed {
     pub trait Sealed {
@@ -17,7 +17,16 @@ pub(crate) mod sealed {
 /// A type that fits in a register: `bool`, a number, or a packed pair.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a scalar that kernels can compute with")]
 pub trait Scalar:
-    sealed::Sealed + Literal + Copy + Default + PartialEq + Debug + Display + Send + Sync
+    sealed::Sealed
+    + KernelType
+    + operators::PartialEq
+    + Copy
+    + Default
+    + PartialEq
+    + Debug
+    + Display
+    + Send
+    + Sync
 {
 }
 
@@ -28,6 +37,7 @@ pub trait Scalar:
 )]
 pub trait Element:
     Scalar
+    + Storable
     + bytemuck::Pod
     + Add<Output = Self>
     + Sub<Output = Self>
@@ -82,13 +92,11 @@ macro_rules! scalars {
         }
 
         impl KernelType for $ty {
-            fn layout() -> Tree<Type> {
-                Tree::One(ir::Scalar::$variant.into())
+            fn __layout() -> Layout {
+                Layout::One(ir::Scalar::$variant.into())
             }
-        }
 
-        impl Literal for $ty {
-            fn parts(&self) -> Parts {
+            fn __parts(&self) -> Parts {
                 sealed::Sealed::constant(self).into()
             }
         }
@@ -140,14 +148,14 @@ scalars! {
 impl Element for half2 {}
 impl Element for bf16x2 {}
 
-/// An element type of `put`, `get`, `p` and `g`.
+/// An element type that the hardware moves in `p`, `g` and strided transfers.
 #[diagnostic::on_unimplemented(
     message = "RMA cannot move elements of type `{Self}`",
     note = "it moves `f16`, `bf16`, `f32` and 8- to 64-bit integers; for others use `put_bits` or `put_mem`"
 )]
 pub trait RmaElement: Number {}
 
-/// A type that warp shuffles can exchange.
+/// A type that one shuffle of the hardware exchanges. `warp::shfl` and its kin widen any other scalar.
 #[diagnostic::on_unimplemented(message = "a warp cannot shuffle a `{Self}`")]
 pub trait ShuffleElement: Element {}
 

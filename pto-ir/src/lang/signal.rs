@@ -6,22 +6,22 @@ use super::amo::remote;
 use super::choice::choose;
 use super::scalar::{Element, SignalWord};
 use super::{Buffer, Call, Cmp, Gm, Sym, Symmetric, Ub, Update, my_pe};
-use crate::ir::{AmoOp, Intrinsic, Opcode, Operand, Quantifier, Reply, Type, Watch};
-use crate::stage::{KernelType, Tree, Val, tuple};
+use crate::ir::{AmoOp, Intrinsic, Opcode, Operand, Quantifier, Reply, Watch};
+use crate::stage::{Arg, KernelType, Layout, Val, tuple};
 
 /// Sets, or atomically adds to, the first element of `signal` on `pe`.
 pub fn signal_op<T: SignalWord>(
-    signal: Val<impl Symmetric<Element = T>>,
-    value: Val<T>,
-    update: Val<Update>,
-    pe: Val<u32>,
+    signal: Arg<impl Symmetric<Element = T>>,
+    value: Arg<T>,
+    update: Arg<Update>,
+    pe: Arg<u32>,
 ) -> Call<()> {
     let operands = [signal.operand(), value.operand(), pe.operand()];
     choose(update, |update| remote(update.into(), Reply::Discarded, &operands))
 }
 
 /// Reads the first element of `signal` on this PE, atomically.
-pub fn signal_fetch<T: SignalWord>(signal: Val<impl Symmetric<Element = T>>) -> Call<T> {
+pub fn signal_fetch<T: SignalWord>(signal: Arg<impl Symmetric<Element = T>>) -> Call<T> {
     my_pe().then(move |pe| remote(AmoOp::Fetch, Reply::Returned, &[signal.operand(), pe.operand()]))
 }
 
@@ -29,14 +29,15 @@ pub fn signal_fetch<T: SignalWord>(signal: Val<impl Symmetric<Element = T>>) -> 
 pub struct Masked<B, S>(PhantomData<(B, S)>);
 
 impl<B: Buffer, S: Buffer> KernelType for Masked<B, S> {
-    fn layout() -> Tree<Type> {
-        <(B, S)>::layout()
+    fn __layout() -> Layout {
+        <(B, S)>::__layout()
     }
 }
 
+#[pto_macros::paths(BufferPaths)]
 impl<B: Buffer> Val<B> {
     /// These signals, without those whose element of `mask` is not 0.
-    pub fn except<S: Buffer<Element = i32>>(self, mask: Val<S>) -> Call<Masked<B, S>> {
+    pub fn except<S: Buffer<Element = i32>>(self, mask: Arg<S>) -> Call<Masked<B, S>> {
         Call::new(move |_| tuple((self, mask)).into_parts())
     }
 }
@@ -71,7 +72,7 @@ signal_buffers!(Gm Sym Ub);
 /// Emits a wait or a test. `signals` is a buffer, and perhaps a mask.
 pub(super) fn watch<R: KernelType>(
     (blocks, quantifier): (bool, Quantifier),
-    cmp: Val<Cmp>,
+    cmp: Arg<Cmp>,
     signals: &[Operand],
     others: &[Operand],
 ) -> Call<R> {
@@ -83,18 +84,18 @@ pub(super) fn watch<R: KernelType>(
 
 /// Waits until [`test()`] holds.
 pub fn wait_until<T: SignalWord>(
-    signal: Val<impl Buffer<Element = T>>,
-    cmp: Val<Cmp>,
-    value: Val<T>,
+    signal: Arg<impl Buffer<Element = T>>,
+    cmp: Arg<Cmp>,
+    value: Arg<T>,
 ) -> Call<()> {
     watch::<T>((true, Quantifier::First), cmp, &[signal.operand()], &[value.operand()]).discarded()
 }
 
 /// Whether `element cmp value` holds for the first element of `signal`.
 pub fn test<T: SignalWord>(
-    signal: Val<impl Buffer<Element = T>>,
-    cmp: Val<Cmp>,
-    value: Val<T>,
+    signal: Arg<impl Buffer<Element = T>>,
+    cmp: Arg<Cmp>,
+    value: Arg<T>,
 ) -> Call<bool> {
     watch((false, Quantifier::First), cmp, &[signal.operand()], &[value.operand()])
 }
@@ -103,10 +104,10 @@ macro_rules! watches {
     ($($(#[$meta:meta])* $name:ident($($indices:ident)?) -> $result:ty: $blocks:literal $quantifier:ident;)*) => {$(
         $(#[$meta])*
         pub fn $name<T: SignalWord>(
-            signals: Val<impl Signals<T>>,
-            $($indices: Val<impl Buffer<Element = usize>>,)?
-            cmp: Val<Cmp>,
-            value: Val<impl Expected<T>>,
+            signals: Arg<impl Signals<T>>,
+            $($indices: Arg<impl Buffer<Element = usize>>,)?
+            cmp: Arg<Cmp>,
+            value: Arg<impl Expected<T>>,
         ) -> Call<$result> {
             let others = [value.operand() $(, $indices.operand())?];
             watch(($blocks, Quantifier::$quantifier), cmp, &signals.into_parts().leaves(), &others)

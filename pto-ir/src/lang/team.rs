@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{Call, my_pe};
-use crate::ir::{CompareOp, Constant, Intrinsic, Opcode, Operand, Scalar, TeamQuery, Type};
-use crate::stage::{KernelType, Literal, Parts, Tree, Val};
+use crate::ir::{CompareOp, Constant, Intrinsic, Opcode, Operand, Scalar, TeamQuery};
+use crate::stage::{Arg, KernelType, Layout, Parts, Val};
 
 /// Evenly spaced PEs, numbered from 0 by [`TeamRank`]s. The host makes one by splitting another, and
 /// passes it to kernels by value.
@@ -128,13 +128,11 @@ impl TeamRank {
 macro_rules! words {
     ($($name:ident: $scalar:ident),*) => {$(
         impl KernelType for $name {
-            fn layout() -> Tree<Type> {
-                Tree::One(Scalar::$scalar.into())
+            fn __layout() -> Layout {
+                Layout::One(Scalar::$scalar.into())
             }
-        }
 
-        impl Literal for $name {
-            fn parts(&self) -> Parts {
+            fn __parts(&self) -> Parts {
                 Constant::from_bits(Scalar::$scalar, self.0.into()).into()
             }
         }
@@ -147,6 +145,7 @@ fn query<R: KernelType>(query: TeamQuery, operands: &[Operand]) -> Call<R> {
     Call::operation(Opcode::Intrinsic(Intrinsic::TeamQuery(query)), operands)
 }
 
+#[pto_macros::paths(TeamPaths)]
 impl Val<Team> {
     /// The number of members.
     pub fn size(self) -> Call<u32> {
@@ -159,25 +158,26 @@ impl Val<Team> {
     }
 
     /// The rank of `pe`, or [`TeamRank::NONE`].
-    pub fn rank_of(self, pe: Val<u32>) -> Call<TeamRank> {
+    pub fn rank_of(self, pe: Arg<u32>) -> Call<TeamRank> {
         query(TeamQuery::RankOf, &[self.operand(), pe.operand()])
     }
 
     /// The PE that has `rank`. Faults if none has.
-    pub fn pe(self, rank: Val<TeamRank>) -> Call<u32> {
+    pub fn pe(self, rank: Arg<TeamRank>) -> Call<u32> {
         query(TeamQuery::Pe, &[self.operand(), rank.operand()])
     }
 
     /// The rank in `other` of the PE that has `rank` in this team. [`TeamRank::NONE`] stays so.
-    pub fn translate(self, rank: Val<TeamRank>, other: Val<Team>) -> Call<TeamRank> {
+    pub fn translate(self, rank: Arg<TeamRank>, other: Arg<Team>) -> Call<TeamRank> {
         query(TeamQuery::Translate, &[self.operand(), rank.operand(), other.operand()])
     }
 }
 
+#[pto_macros::paths(RankPaths)]
 impl Val<TeamRank> {
     /// As [`TeamRank::new`].
     #[expect(clippy::new_ret_no_self, reason = "in a kernel it does return the rank")]
-    pub fn new(index: Val<u32>) -> Call<TeamRank> {
+    pub fn new(index: Arg<u32>) -> Call<TeamRank> {
         Call::new(|_| index.into_parts())
     }
 
@@ -204,26 +204,32 @@ macro_rules! team_call {
     };
 }
 
+/// What the collectives ask of their elements.
+pub(super) mod bounds {
+    pub(crate) use crate::lang::Storable;
+    pub(crate) use crate::lang::scalar::{Integer, Number};
+}
+
 /// Defines the collectives of one scope.
 macro_rules! team_collectives {
     ($scope:ident in $mode:ident) => {
         /// `quiet`, and then waits for every member of `team`.
-        pub fn barrier(team: Val<$crate::lang::Team>) -> Call<(), $mode> {
+        pub fn barrier(team: Arg<$crate::lang::Team>) -> Call<(), $mode> {
             $crate::lang::team::team_call!(Barrier $scope: team)
         }
 
         /// Waits for every member of `team`, and promises nothing about transfers.
-        pub fn sync(team: Val<$crate::lang::Team>) -> Call<(), $mode> {
+        pub fn sync(team: Arg<$crate::lang::Team>) -> Call<(), $mode> {
             $crate::lang::team::team_call!(Sync $scope: team)
         }
 
         team_collectives! { $scope $mode,
             /// Copies `count` elements of the root's `src` to `dst` on every member, the root included.
-            broadcast(root): Broadcast Element;
+            broadcast(root): Broadcast Storable;
             /// Joins `count` elements of every member's `src` in `dst`, in rank order.
-            fcollect(): Fcollect Element;
+            fcollect(): Fcollect Storable;
             /// Sends the `r`th `count` elements of `src` to member `r`, where they land at this PE's rank.
-            alltoall(): Alltoall Element;
+            alltoall(): Alltoall Storable;
             /// Adds the members' `src` into `dst`, element by element and in rank order. Integers wrap.
             sum_reduce(): SumReduce Number;
             /// Like [`sum_reduce`], but multiplies.
@@ -242,14 +248,16 @@ macro_rules! team_collectives {
     };
     ($scope:ident $mode:ident, $($(#[$meta:meta])* $name:ident($($root:ident)?): $op:ident $bound:ident;)*) => {$(
         $(#[$meta])*
-        pub fn $name<T: $crate::lang::scalar::$bound>(
-            team: Val<$crate::lang::Team>,
-            dst: Val<impl $crate::lang::Buffer<Element = T>>,
-            src: Val<impl $crate::lang::Symmetric<Element = T>>,
-            count: Val<usize>,
-            $($root: Val<$crate::lang::TeamRank>,)?
+        pub fn $name<T: $crate::lang::team::bounds::$bound>(
+            team: Arg<$crate::lang::Team>,
+            dst: Arg<impl $crate::lang::LocalMemory<Stored = T>>,
+            src: Arg<impl $crate::lang::SymmetricMemory<Stored = T>>,
+            count: Arg<usize>,
+            $($root: Arg<$crate::lang::TeamRank>,)?
         ) -> Call<(), $mode> {
-            $crate::lang::team::team_call!($op $scope: team dst src count $($root)?)
+            $crate::lang::rma::counted::<T, _>([dst.operand(), src.operand()], count, move |count| {
+                $crate::lang::team::team_call!($op $scope: team dst src count $($root)?)
+            })
         }
     )*};
 }

@@ -7,7 +7,7 @@ use super::requirement::{Cube, Vector};
 use super::scalar::{Element, Integer, TileAddend};
 use super::{Call, Tensor, Ub, bf16, f16};
 use crate::ir::{Bank, Intrinsic, TileOp, TileType, Type, product_table, route_table};
-use crate::stage::{KernelType, Tree, Val};
+use crate::stage::{Arg, KernelType, Layout, Val};
 
 /// Room for `ROWS` by `COLS` elements in the bank `B` of a core. `tile!` declares one.
 ///
@@ -20,7 +20,7 @@ pub struct Tile<T, const ROWS: usize, const COLS: usize, B = banks::Ub>(PhantomD
     message = "`{Self}` is not a place for a tile",
     note = "use `Mat`, `Left`, `Right` or `Acc`, or nothing for UB"
 )]
-pub trait TileBank: 'static {
+pub trait TileBank: KernelType {
     #[doc(hidden)]
     const BANK: Bank;
     /// The code that runs on its core.
@@ -30,12 +30,19 @@ pub trait TileBank: 'static {
 pub mod banks {
     //! The buffers on a core that hold tiles.
 
-    use super::{Bank, Cube, TileBank, Vector};
+    use super::{Bank, Cube, KernelType, Layout, TileBank, Vector};
 
     macro_rules! banks {
         ($($(#[$meta:meta])* $name:ident in $mode:ident;)*) => {$(
             $(#[$meta])*
             pub enum $name {}
+
+            // A generic helper asks this of every type that its parameters mention.
+            impl KernelType for $name {
+                fn __layout() -> Layout {
+                    <()>::__layout()
+                }
+            }
 
             impl TileBank for $name {
                 const BANK: Bank = Bank::$name;
@@ -68,8 +75,8 @@ impl<T: Element, const ROWS: usize, const COLS: usize, B: TileBank> Tile<T, ROWS
 impl<T: Element, const ROWS: usize, const COLS: usize, B: TileBank> KernelType
     for Tile<T, ROWS, COLS, B>
 {
-    fn layout() -> Tree<Type> {
-        Tree::One(Type::Tile(Self::TYPE))
+    fn __layout() -> Layout {
+        Layout::One(Type::Tile(Self::TYPE))
     }
 }
 
@@ -79,6 +86,17 @@ impl<T: Element, const ROWS: usize, const COLS: usize, B: TileBank> KernelType
     note = "load a `Mat` tile, and `tmov` or `textract` from it"
 )]
 pub trait Loads: TileBank {}
+
+/// A bank whose tiles can be filled with a value.
+#[diagnostic::on_unimplemented(
+    message = "a tile in `{Self}` cannot be filled",
+    note = "an accumulator needs no zeros: use `tmatmul` for the first step, and `tmatmul_acc` for the others",
+    note = "for `Left` or `Right`, fill a `Mat` tile and `tmov` it"
+)]
+pub trait Fills: TileBank {}
+
+#[diagnostic::do_not_recommend]
+impl<B: Loads> Fills for B {}
 
 /// A bank that stores to global memory.
 #[diagnostic::on_unimplemented(
@@ -109,7 +127,7 @@ route_table!(route_impls);
 /// An element type that may become `To` as it leaves the bank `B`.
 #[diagnostic::on_unimplemented(
     message = "a tile of `{Self}` cannot be written to elements of `{To}`",
-    note = "only an `Acc` tile of `f32` converts, to `f16` or `bf16`; in UB use `tcvt`"
+    note = "only an `Acc` tile of `f32` converts, to `f16` or `bf16`; in UB use `tcvt` first"
 )]
 pub trait LeavesAs<To, B>: Element {}
 
@@ -137,6 +155,7 @@ macro_rules! factors {
 
 product_table!(factors);
 
+#[pto_macros::paths(TilePaths)]
 impl<T: Element, const R: usize, const C: usize, B: TileBank> Val<Tile<T, R, C, B>> {
     /// The rows of the valid region.
     pub fn valid_rows(self) -> Call<usize, B::Mode> {
@@ -149,11 +168,12 @@ impl<T: Element, const R: usize, const C: usize, B: TileBank> Val<Tile<T, R, C, 
     }
 
     /// Sets the valid region. No element moves.
-    pub fn set_valid(self, rows: Val<usize>, cols: Val<usize>) -> Call<(), B::Mode> {
+    pub fn set_valid(self, rows: Arg<usize>, cols: Arg<usize>) -> Call<(), B::Mode> {
         intrinsic(Intrinsic::Tile(TileOp::SetValid), &[plain(self), plain(rows), plain(cols)])
     }
 }
 
+#[pto_macros::paths(UbTilePaths)]
 impl<T: Element, const R: usize, const C: usize> Val<Tile<T, R, C>> {
     /// All its elements, valid or not, row after row: for scalar code and for `vf_call!`.
     pub fn buffer(self) -> Call<Ub<T>, Vector> {
@@ -163,32 +183,32 @@ impl<T: Element, const R: usize, const C: usize> Val<Tile<T, R, C>> {
 
 /// Loads `src`, which must fit. Its leading dimensions become more rows.
 pub fn tload<T: Element, const R: usize, const C: usize, B: Loads>(
-    dst: Val<Tile<T, R, C, B>>,
-    src: Val<impl Tensor<T>>,
+    dst: Arg<Tile<T, R, C, B>>,
+    src: Arg<impl Tensor<T>>,
 ) -> Call<(), B::Mode> {
     intrinsic(Intrinsic::Tile(TileOp::Load), &[plain(dst), tensor(src)])
 }
 
 /// Stores the valid region to `dst`, which must have its shape.
 pub fn tstore<T: LeavesAs<U, B>, U, const R: usize, const C: usize, B: Stores>(
-    dst: Val<impl Tensor<U>>,
-    src: Val<Tile<T, R, C, B>>,
+    dst: Arg<impl Tensor<U>>,
+    src: Arg<Tile<T, R, C, B>>,
 ) -> Call<(), B::Mode> {
     intrinsic(Intrinsic::Tile(TileOp::Store), &[tensor(dst), plain(src)])
 }
 
 /// Like [`tstore`], but adds to each element of `dst` atomically.
 pub fn tstore_add<T: LeavesAs<U, B>, U: TileAddend, const R: usize, const C: usize, B: Stores>(
-    dst: Val<impl Tensor<U>>,
-    src: Val<Tile<T, R, C, B>>,
+    dst: Arg<impl Tensor<U>>,
+    src: Arg<Tile<T, R, C, B>>,
 ) -> Call<(), B::Mode> {
     intrinsic(Intrinsic::Tile(TileOp::StoreAdd), &[tensor(dst), plain(src)])
 }
 
 /// Copies the valid region to another tile.
 pub fn tmov<T: LeavesAs<U, From>, U, const R: usize, const C: usize, From: MovesTo<To>, To>(
-    dst: Val<Tile<U, R, C, To>>,
-    src: Val<Tile<T, R, C, From>>,
+    dst: Arg<Tile<U, R, C, To>>,
+    src: Arg<Tile<T, R, C, From>>,
 ) -> Call<(), From::Mode> {
     intrinsic(Intrinsic::Tile(TileOp::Move), &[plain(dst), plain(src)])
 }
@@ -197,10 +217,10 @@ macro_rules! partial_moves {
     ($($(#[$meta:meta])* $name:ident: $op:ident;)*) => {$(
         $(#[$meta])*
         pub fn $name<T: LeavesAs<U, From>, U, const R: usize, const C: usize, const R2: usize, const C2: usize, From: MovesTo<To>, To>(
-            dst: Val<Tile<U, R, C, To>>,
-            src: Val<Tile<T, R2, C2, From>>,
-            row: Val<impl Integer>,
-            col: Val<impl Integer>,
+            dst: Arg<Tile<U, R, C, To>>,
+            src: Arg<Tile<T, R2, C2, From>>,
+            row: Arg<impl Integer>,
+            col: Arg<impl Integer>,
         ) -> Call<(), From::Mode> {
             intrinsic(Intrinsic::Tile(TileOp::$op), &[plain(dst), plain(src), plain(row), plain(col)])
         }
@@ -216,25 +236,25 @@ partial_moves! {
 
 /// Transposes the valid region.
 pub fn ttrans<T: Element, const R: usize, const C: usize>(
-    dst: Val<Tile<T, C, R>>,
-    src: Val<Tile<T, R, C>>,
+    dst: Arg<Tile<T, C, R>>,
+    src: Arg<Tile<T, R, C>>,
 ) -> Call<(), Vector> {
     intrinsic(Intrinsic::Tile(TileOp::Transpose), &[plain(dst), plain(src)])
 }
 
 /// Fills the valid region with `value`.
-pub fn texpands<T: Element, const R: usize, const C: usize, B: Loads>(
-    dst: Val<Tile<T, R, C, B>>,
-    value: Val<T>,
+pub fn texpands<T: Element, const R: usize, const C: usize, B: Fills>(
+    dst: Arg<Tile<T, R, C, B>>,
+    value: Arg<T>,
 ) -> Call<(), B::Mode> {
     intrinsic(Intrinsic::Tile(TileOp::Fill), &[plain(dst), plain(value)])
 }
 
 /// Copies the valid region and fills the rest with `value`, so that all of `dst` is valid.
 pub fn tfillpad<T: Element, const R: usize, const C: usize>(
-    dst: Val<Tile<T, R, C>>,
-    src: Val<Tile<T, R, C>>,
-    value: Val<T>,
+    dst: Arg<Tile<T, R, C>>,
+    src: Arg<Tile<T, R, C>>,
+    value: Arg<T>,
 ) -> Call<(), Vector> {
     intrinsic(Intrinsic::Tile(TileOp::Pad), &[plain(dst), plain(src), plain(value)])
 }
@@ -248,9 +268,9 @@ pub fn mgather<
     const R2: usize,
     const C2: usize,
 >(
-    dst: Val<Tile<T, R, C>>,
-    src: Val<impl Tensor<T>>,
-    indices: Val<Tile<I, R2, C2>>,
+    dst: Arg<Tile<T, R, C>>,
+    src: Arg<impl Tensor<T>>,
+    indices: Arg<Tile<I, R2, C2>>,
 ) -> Call<(), Vector> {
     intrinsic(Intrinsic::Tile(TileOp::GatherRows), &[plain(dst), tensor(src), plain(indices)])
 }
@@ -264,28 +284,28 @@ pub fn mscatter<
     const R2: usize,
     const C2: usize,
 >(
-    dst: Val<impl Tensor<T>>,
-    src: Val<Tile<T, R, C>>,
-    indices: Val<Tile<I, R2, C2>>,
+    dst: Arg<impl Tensor<T>>,
+    src: Arg<Tile<T, R, C>>,
+    indices: Arg<Tile<I, R2, C2>>,
 ) -> Call<(), Vector> {
     intrinsic(Intrinsic::Tile(TileOp::ScatterRows), &[tensor(dst), plain(src), plain(indices)])
 }
 
 /// `dst = a * b`, over the valid regions.
 pub fn tmatmul<T: Factor, const M: usize, const K: usize, const N: usize>(
-    dst: Val<Tile<T::Sum, M, N, Acc>>,
-    a: Val<Tile<T, M, K, Left>>,
-    b: Val<Tile<T, K, N, Right>>,
+    dst: Arg<Tile<T::Sum, M, N, Acc>>,
+    a: Arg<Tile<T, M, K, Left>>,
+    b: Arg<Tile<T, K, N, Right>>,
 ) -> Call<(), Cube> {
     intrinsic(Intrinsic::Tile(TileOp::Matmul), &[plain(dst), plain(a), plain(b)])
 }
 
 /// `dst = addend + a * b`, over the valid regions. `addend` is usually `dst` itself.
 pub fn tmatmul_acc<T: Factor, const M: usize, const K: usize, const N: usize>(
-    dst: Val<Tile<T::Sum, M, N, Acc>>,
-    addend: Val<Tile<T::Sum, M, N, Acc>>,
-    a: Val<Tile<T, M, K, Left>>,
-    b: Val<Tile<T, K, N, Right>>,
+    dst: Arg<Tile<T::Sum, M, N, Acc>>,
+    addend: Arg<Tile<T::Sum, M, N, Acc>>,
+    a: Arg<Tile<T, M, K, Left>>,
+    b: Arg<Tile<T, K, N, Right>>,
 ) -> Call<(), Cube> {
     intrinsic(Intrinsic::Tile(TileOp::MatmulAcc), &[plain(dst), plain(addend), plain(a), plain(b)])
 }

@@ -1,18 +1,33 @@
 //! Arithmetic on tiles in UB. The operands' valid regions must agree, and `dst` may be one of them.
 
+use self::operand::SameTile;
 use super::choice::{chosen, intrinsic, plain};
 use super::requirement::Vector;
 use super::scalar::{Element, Float, Number, TileNumber};
 use super::{Call, Cmp, RoundMode, Tile};
 use crate::ir::{Intrinsic, Line, ReduceOp, Spread, TileBinary, TileOp, TileUnary};
 use crate::ops::{binary_table, unary_table};
-use crate::stage::Val;
+use crate::stage::Arg;
+
+mod operand {
+    /// `Tile<T, R, C>` itself. As a trait, it can say what was meant by another type.
+    #[diagnostic::on_unimplemented(
+        message = "expected a `Tile<{T}, {R}, {C}>`, found `{Self}`",
+        label = "both operands must be declared alike",
+        note = "for a column on the right use `trowexpandadd`, `trowexpandsub` and so on, and for a row `tcolexpandadd` and so on",
+        note = "for a number use `tadds`, `tsubs` and so on; `tcvt` changes a tile's element type, and `textract` its size"
+    )]
+    pub trait SameTile<T, const R: usize, const C: usize>: crate::stage::KernelType {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, const R: usize, const C: usize> SameTile<T, R, C> for Tile<T, R, C> {}
 
 /// Each row is `doc, name(operands) [more bounds] = intrinsic;`, over `T`, `R` and `C`.
 macro_rules! instructions {
     ($($doc:expr, $name:ident($($operand:ident: $ty:ty),*) $([$bound:ident])? = $intrinsic:expr;)*) => {$(
         #[doc = $doc]
-        pub fn $name<T: TileNumber $(+ $bound)?, const R: usize, const C: usize>($($operand: Val<$ty>),*) -> Call<(), Vector> {
+        pub fn $name<T: TileNumber $(+ $bound)?, const R: usize, const C: usize>($($operand: Arg<$ty>),*) -> Call<(), Vector> {
             intrinsic($intrinsic, &[$(plain($operand)),*])
         }
     )*};
@@ -33,7 +48,7 @@ macro_rules! binary {
     ($($op:ident $text:literal $tiles:ident $scalar:ident $rows:ident $cols:ident, $costs:tt, $symbol:literal, $accepts:tt;)*) => {
         instructions! {$(
             concat!("`dst[i, j] = x[i, j] ", $symbol, " y[i, j]`"),
-            $tiles(dst: Tile<T, R, C>, x: Tile<T, R, C>, y: Tile<T, R, C>) = Intrinsic::Binary(TileBinary::$op, Spread::Tile);
+            $tiles(dst: Tile<T, R, C>, x: Tile<T, R, C>, y: impl SameTile<T, R, C>) = Intrinsic::Binary(TileBinary::$op, Spread::Tile);
             concat!("`dst[i, j] = x[i, j] ", $symbol, " y`"),
             $scalar(dst: Tile<T, R, C>, x: Tile<T, R, C>, y: T) = Intrinsic::Binary(TileBinary::$op, Spread::Scalar);
             concat!("`dst[i, j] = x[i, j] ", $symbol, " y[i, 0]`"),
@@ -72,30 +87,30 @@ instructions! {
 
 /// `mask[i, j]` is 1 where `x[i, j]` compares so with `y[i, j]`, and 0 elsewhere.
 pub fn tcmp<T: TileNumber, const R: usize, const C: usize>(
-    mask: Val<Tile<u8, R, C>>,
-    x: Val<Tile<T, R, C>>,
-    y: Val<Tile<T, R, C>>,
-    cmp: Val<Cmp>,
+    mask: Arg<Tile<u8, R, C>>,
+    x: Arg<Tile<T, R, C>>,
+    y: Arg<Tile<T, R, C>>,
+    cmp: Arg<Cmp>,
 ) -> Call<(), Vector> {
     chosen(cmp, Intrinsic::Compare, &[plain(mask), plain(x), plain(y)])
 }
 
 /// [`tcmp`] with one number on the right.
 pub fn tcmps<T: TileNumber, const R: usize, const C: usize>(
-    mask: Val<Tile<u8, R, C>>,
-    x: Val<Tile<T, R, C>>,
-    y: Val<T>,
-    cmp: Val<Cmp>,
+    mask: Arg<Tile<u8, R, C>>,
+    x: Arg<Tile<T, R, C>>,
+    y: Arg<T>,
+    cmp: Arg<Cmp>,
 ) -> Call<(), Vector> {
     chosen(cmp, Intrinsic::Compare, &[plain(mask), plain(x), plain(y)])
 }
 
 /// `dst[i, j]` is `x[i, j]` where `mask[i, j]` is not 0, and `y[i, j]` elsewhere.
 pub fn tsel<T: Element, const R: usize, const C: usize>(
-    dst: Val<Tile<T, R, C>>,
-    mask: Val<Tile<u8, R, C>>,
-    x: Val<Tile<T, R, C>>,
-    y: Val<Tile<T, R, C>>,
+    dst: Arg<Tile<T, R, C>>,
+    mask: Arg<Tile<u8, R, C>>,
+    x: Arg<Tile<T, R, C>>,
+    y: Arg<Tile<T, R, C>>,
 ) -> Call<(), Vector> {
     intrinsic(Intrinsic::Tile(TileOp::Select), &[plain(dst), plain(mask), plain(x), plain(y)])
 }
@@ -104,9 +119,9 @@ pub fn tsel<T: Element, const R: usize, const C: usize>(
 ///
 /// From a float type to itself, it rounds to a whole number.
 pub fn tcvt<T: TileNumber, U: TileNumber, const R: usize, const C: usize>(
-    dst: Val<Tile<U, R, C>>,
-    src: Val<Tile<T, R, C>>,
-    mode: Val<RoundMode>,
+    dst: Arg<Tile<U, R, C>>,
+    src: Arg<Tile<T, R, C>>,
+    mode: Arg<RoundMode>,
 ) -> Call<(), Vector> {
     chosen(mode, Intrinsic::Convert, &[plain(dst), plain(src)])
 }

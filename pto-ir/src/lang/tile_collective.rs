@@ -7,7 +7,7 @@ use super::requirement::{AnyChip, Ascend950, Vector};
 use super::scalar::{Element, TileNumber};
 use super::{Call, Event, LocalTensor, ReduceOp, Staging, Sym, Tile, View, n_pes};
 use crate::ir::{Collective, Intrinsic, Type};
-use crate::stage::{KernelType, Parts, Tree, Val, constant, tuple};
+use crate::stage::{Arg, KernelType, Layout, Parts, Val, constant, tuple};
 
 /// The same view on each of some consecutive PEs, one of which is the root.
 ///
@@ -20,32 +20,33 @@ pub struct Group<T>(PhantomData<T>);
 pub struct CcuGroup<T>(PhantomData<T>);
 
 /// A collective that the host has registered with the CCU of an Ascend 950.
-pub enum Ccu {}
+pub struct Ccu(());
 
 /// The view, the root, the first member, and the number of members.
 type Fields<T> = (View<Sym<T>>, u32, u32, u32);
 
 impl<T: Element> KernelType for Group<T> {
-    fn layout() -> Tree<Type> {
-        Fields::<T>::layout()
+    fn __layout() -> Layout {
+        Fields::<T>::__layout()
     }
 }
 
 impl<T: Element> KernelType for CcuGroup<T> {
-    fn layout() -> Tree<Type> {
-        <(Group<T>, Ccu)>::layout()
+    fn __layout() -> Layout {
+        <(Group<T>, Ccu)>::__layout()
     }
 }
 
 impl KernelType for Ccu {
-    fn layout() -> Tree<Type> {
-        Tree::One(Type::Ccu)
+    fn __layout() -> Layout {
+        Layout::One(Type::Ccu)
     }
 }
 
+#[pto_macros::paths(SymViewPaths)]
 impl<T: Element> Val<View<Sym<T>>> {
     /// This view on every PE, with `root` as the root.
-    pub fn group(self, root: Val<u32>) -> Call<Group<T>> {
+    pub fn group(self, root: Arg<u32>) -> Call<Group<T>> {
         Call::new(move |builder| {
             let count = Val::from_parts(n_pes().emit(builder));
             self.group_of(root, constant(0), count).emit(builder)
@@ -53,14 +54,15 @@ impl<T: Element> Val<View<Sym<T>>> {
     }
 
     /// This view on `count` PEs from `first` on. `root` is a PE's number, and must be among them.
-    pub fn group_of(self, root: Val<u32>, first: Val<u32>, count: Val<u32>) -> Call<Group<T>> {
+    pub fn group_of(self, root: Arg<u32>, first: Arg<u32>, count: Arg<u32>) -> Call<Group<T>> {
         Call::new(move |_| tuple((self, root, first, count)).into_parts())
     }
 }
 
+#[pto_macros::paths(GroupPaths)]
 impl<T: Element> Val<Group<T>> {
     /// Hands the group's collectives to the CCU.
-    pub fn via(self, ccu: Val<Ccu>) -> Call<CcuGroup<T>, Vector, Ascend950> {
+    pub fn via(self, ccu: Arg<Ccu>) -> Call<CcuGroup<T>, Vector, Ascend950> {
         Call::new(move |_| -> Parts { tuple((self, ccu)).into_parts() })
     }
 }
@@ -88,7 +90,7 @@ impl<T: Element> Members<T> for CcuGroup<T> {
 }
 
 /// The IR takes the CCU handle, if there is one, after everything else.
-fn inputs<G>(group: Val<G>, rest: &[Vec<Input>]) -> [Vec<Input>; 3] {
+fn inputs<G>(group: Arg<G>, rest: &[Vec<Input>]) -> [Vec<Input>; 3] {
     let mut group = plain(group);
     let ccu = group.split_off(4);
     [group, rest.concat(), ccu]
@@ -98,9 +100,9 @@ macro_rules! collectives {
     ($($(#[$meta:meta])* $name:ident($own:ident): $op:ident;)*) => {$(
         $(#[$meta])*
         pub fn $name<T: Element, G: Members<T>>(
-            group: Val<G>,
-            $own: Val<impl LocalTensor<T>>,
-            staging: Val<impl Staging<T>>,
+            group: Arg<G>,
+            $own: Arg<impl LocalTensor<T>>,
+            staging: Arg<impl Staging<T>>,
         ) -> Call<G::Done, Vector, G::Chip> {
             intrinsic(Intrinsic::Collective(Collective::$op), &inputs(group, &[tensor($own), plain(staging)]))
         }
@@ -120,11 +122,11 @@ collectives! {
 ///
 /// The root's own comes first, and then the others in rank order. Each step rounds to `T`.
 pub fn treduce<T: TileNumber, G: Members<T>, const R: usize, const C: usize>(
-    group: Val<G>,
-    dst: Val<impl LocalTensor<T>>,
-    accumulator: Val<Tile<T, R, C>>,
-    staging: Val<impl Staging<T>>,
-    op: Val<ReduceOp>,
+    group: Arg<G>,
+    dst: Arg<impl LocalTensor<T>>,
+    accumulator: Arg<Tile<T, R, C>>,
+    staging: Arg<impl Staging<T>>,
+    op: Arg<ReduceOp>,
 ) -> Call<G::Done, Vector, G::Chip> {
     let inputs = inputs(group, &[tensor(dst), plain(accumulator), plain(staging)]);
     chosen(op, |op| Intrinsic::Collective(Collective::Reduce(op)), &inputs)

@@ -7,7 +7,7 @@ use super::requirement::Vector;
 use super::scalar::{Element, SignalWord, TileAddend};
 use super::{Call, Cmp, Global, LocalTensor, RemoteTensor, Tile, Update};
 use crate::ir::{CommOp, Intrinsic, Type};
-use crate::stage::{KernelType, Tree, Val};
+use crate::stage::{Arg, KernelType, Layout, Val};
 
 /// A tile of `T` in UB for a transfer to pass through, or a pair of them for ping-pong.
 #[diagnostic::on_unimplemented(
@@ -22,27 +22,27 @@ impl<T: Element, const R: usize, const C: usize> Staging<T> for (Tile<T, R, C>, 
 
 /// Copies `src` to `dst`, which has the same shape, in chunks of the staging tile's size.
 pub fn tput<T: Element>(
-    dst: Val<impl RemoteTensor<T>>,
-    src: Val<impl LocalTensor<T>>,
-    staging: Val<impl Staging<T>>,
+    dst: Arg<impl RemoteTensor<T>>,
+    src: Arg<impl LocalTensor<T>>,
+    staging: Arg<impl Staging<T>>,
 ) -> Call<(), Vector> {
     intrinsic(Intrinsic::Comm(CommOp::Put), &[tensor(dst), tensor(src), plain(staging)])
 }
 
 /// Like [`tput`], but adds to each element of `dst` atomically.
 pub fn tput_add<T: TileAddend>(
-    dst: Val<impl RemoteTensor<T>>,
-    src: Val<impl LocalTensor<T>>,
-    staging: Val<impl Staging<T>>,
+    dst: Arg<impl RemoteTensor<T>>,
+    src: Arg<impl LocalTensor<T>>,
+    staging: Arg<impl Staging<T>>,
 ) -> Call<(), Vector> {
     intrinsic(Intrinsic::Comm(CommOp::PutAdd), &[tensor(dst), tensor(src), plain(staging)])
 }
 
 /// Like [`tput`], but `src` is the remote side.
 pub fn tget<T: Element>(
-    dst: Val<impl LocalTensor<T>>,
-    src: Val<impl RemoteTensor<T>>,
-    staging: Val<impl Staging<T>>,
+    dst: Arg<impl LocalTensor<T>>,
+    src: Arg<impl RemoteTensor<T>>,
+    staging: Arg<impl Staging<T>>,
 ) -> Call<(), Vector> {
     intrinsic(Intrinsic::Comm(CommOp::Get), &[tensor(dst), tensor(src), plain(staging)])
 }
@@ -50,15 +50,15 @@ pub fn tget<T: Element>(
 pub mod engines {
     //! The types of the constants of [`Engine`](super::Engine).
 
-    use crate::ir::{EngineChoice, Type};
+    use crate::ir::EngineChoice;
     use crate::lang::requirement::{AnyChip, Ascend950};
-    use crate::stage::{KernelType, Literal, Parts, Tree};
+    use crate::stage::{KernelType, Layout, Parts};
 
     /// One of the constants of [`Engine`](super::Engine).
     #[diagnostic::on_unimplemented(
         message = "expected `Engine::Auto`, `Engine::Sdma` or `Engine::Urma`, found `{Self}`"
     )]
-    pub trait AsyncEngine: Literal {
+    pub trait AsyncEngine: KernelType {
         #[doc(hidden)]
         const CHOICE: EngineChoice;
         /// The chip that it needs.
@@ -83,13 +83,11 @@ pub mod engines {
             }
 
             impl KernelType for $name {
-                fn layout() -> Tree<Type> {
-                    <()>::layout()
+                fn __layout() -> Layout {
+                    <()>::__layout()
                 }
-            }
 
-            impl Literal for $name {
-                fn parts(&self) -> Parts {
+                fn __parts(&self) -> Parts {
                     Parts::unit()
                 }
             }
@@ -116,46 +114,47 @@ pub enum Engine {}
 pub struct AsyncSession<E = engines::Auto>(PhantomData<E>);
 
 impl<E: AsyncEngine> KernelType for AsyncSession<E> {
-    fn layout() -> Tree<Type> {
-        Tree::One(Type::Session(E::CHOICE))
+    fn __layout() -> Layout {
+        Layout::One(Type::Session(E::CHOICE))
     }
 }
 
 /// The end of a transfer that runs in the background.
-pub enum Event {}
+pub struct Event(());
 
 impl KernelType for Event {
-    fn layout() -> Tree<Type> {
-        Tree::One(Type::Event)
+    fn __layout() -> Layout {
+        Layout::One(Type::Event)
     }
 }
 
 /// Opens a session. It keeps its control words in `scratch`, which needs at least 8 bytes.
 pub fn async_session<T: Element, const R: usize, const C: usize, E: AsyncEngine>(
-    scratch: Val<Tile<T, R, C>>,
-    engine: Val<E>,
+    scratch: Arg<Tile<T, R, C>>,
+    engine: Arg<E>,
 ) -> Call<AsyncSession<E>, Vector, E::Chip> {
     intrinsic(Intrinsic::Comm(CommOp::Session), &[plain(scratch), plain(engine)])
 }
 
 /// Starts to copy `src` to the first elements of `dst`. Both must be contiguous.
 pub fn tput_async<T: Element, E>(
-    dst: Val<impl RemoteTensor<T>>,
-    src: Val<impl LocalTensor<T>>,
-    session: Val<AsyncSession<E>>,
+    dst: Arg<impl RemoteTensor<T>>,
+    src: Arg<impl LocalTensor<T>>,
+    session: Arg<AsyncSession<E>>,
 ) -> Call<Event, Vector> {
     intrinsic(Intrinsic::Comm(CommOp::PutAsync), &[tensor(dst), tensor(src), plain(session)])
 }
 
 /// Like [`tput_async`], but `src` is the remote side.
 pub fn tget_async<T: Element, E>(
-    dst: Val<impl LocalTensor<T>>,
-    src: Val<impl RemoteTensor<T>>,
-    session: Val<AsyncSession<E>>,
+    dst: Arg<impl LocalTensor<T>>,
+    src: Arg<impl RemoteTensor<T>>,
+    session: Arg<AsyncSession<E>>,
 ) -> Call<Event, Vector> {
     intrinsic(Intrinsic::Comm(CommOp::GetAsync), &[tensor(dst), tensor(src), plain(session)])
 }
 
+#[pto_macros::paths(EventPaths)]
 impl Val<Event> {
     /// Waits for the transfer, and so for all earlier ones of its session.
     pub fn wait(self) -> Call<(), Vector> {
@@ -170,27 +169,27 @@ impl Val<Event> {
 
 /// Sets or atomically adds to the first element of `signal`, on this PE or on a peer.
 pub fn tnotify<T: SignalWord>(
-    signal: Val<impl Global<Element = T>>,
-    value: Val<T>,
-    update: Val<Update>,
+    signal: Arg<impl Global<Element = T>>,
+    value: Arg<T>,
+    update: Arg<Update>,
 ) -> Call<()> {
     chosen(update, Intrinsic::Notify, &[plain(signal), plain(value)])
 }
 
 /// Waits until [`ttest`] holds.
 pub fn twait<T: SignalWord>(
-    signal: Val<impl LocalTensor<T>>,
-    value: Val<T>,
-    cmp: Val<Cmp>,
+    signal: Arg<impl LocalTensor<T>>,
+    value: Arg<T>,
+    cmp: Arg<Cmp>,
 ) -> Call<()> {
     chosen(cmp, Intrinsic::Wait, &[plain(signal), plain(value)])
 }
 
 /// Whether `element cmp value` holds for the first element of a buffer, or for all of a view.
 pub fn ttest<T: SignalWord>(
-    signal: Val<impl LocalTensor<T>>,
-    value: Val<T>,
-    cmp: Val<Cmp>,
+    signal: Arg<impl LocalTensor<T>>,
+    value: Arg<T>,
+    cmp: Arg<Cmp>,
 ) -> Call<bool> {
     chosen(cmp, Intrinsic::Test, &[plain(signal), plain(value)])
 }

@@ -6,7 +6,7 @@ use super::buffer::Elements;
 use super::scalar::{Element, Integer};
 use super::{Call, Gm, Peer, Sym};
 use crate::ir::{Intrinsic, MAX_RANK, Opcode, Operand, Scalar, Type, ViewOp};
-use crate::stage::{Builder, KernelType, Tree, Val, constant};
+use crate::stage::{Arg, Builder, KernelType, Layout, Val, constant};
 
 /// Up to five dimensions, each with a stride, over a buffer `B`: a [`Gm`], [`Sym`] or [`Peer`].
 ///
@@ -22,8 +22,8 @@ impl<T: Element> Global for Sym<T> {}
 impl<T: Element> Global for Peer<T> {}
 
 impl<B: Global> KernelType for View<B> {
-    fn layout() -> Tree<Type> {
-        Tree::One(Type::View(B::SPACE, <B::Element as super::scalar::sealed::Sealed>::SCALAR))
+    fn __layout() -> Layout {
+        Layout::One(Type::View(B::SPACE, <B::Element as super::scalar::sealed::Sealed>::SCALAR))
     }
 }
 
@@ -76,15 +76,16 @@ pub(super) fn as_view(builder: &mut Builder, tensor: Operand) -> Operand {
     )
 }
 
+#[pto_macros::paths(GlobalPaths)]
 impl<B: Global> Val<B> {
     /// The first `rows * cols` elements, as a row-major matrix.
-    pub fn matrix(self, rows: Val<usize>, cols: Val<usize>) -> Call<View<B>> {
+    pub fn matrix(self, rows: Arg<usize>, cols: Arg<usize>) -> Call<View<B>> {
         let (rows, cols, one) = (rows.operand(), cols.operand(), constant(1usize).operand());
         Call::operation(view_op(ViewOp::Make), &[self.operand(), rows, cols, cols, one])
     }
 
     /// The first `rows * cols` elements, as a column-major matrix.
-    pub fn column_major(self, rows: Val<usize>, cols: Val<usize>) -> Call<View<B>> {
+    pub fn column_major(self, rows: Arg<usize>, cols: Arg<usize>) -> Call<View<B>> {
         let (rows, cols, one) = (rows.operand(), cols.operand(), constant(1usize).operand());
         Call::operation(view_op(ViewOp::Make), &[self.operand(), rows, cols, one, rows])
     }
@@ -92,8 +93,8 @@ impl<B: Global> Val<B> {
     /// A view of one to five dimensions. The strides are in elements.
     pub fn tensor<const N: usize>(
         self,
-        shape: Val<[usize; N]>,
-        strides: Val<[usize; N]>,
+        shape: Arg<[usize; N]>,
+        strides: Arg<[usize; N]>,
     ) -> Call<View<B>> {
         const { assert!(1 <= N && N <= MAX_RANK, "a view has one to five dimensions") };
         let operands =
@@ -103,33 +104,47 @@ impl<B: Global> Val<B> {
 }
 
 macro_rules! on_a_peer {
-    ($($own:ty => $remote:ty),*) => {$(
+    ($($paths:ident: $own:ty => $remote:ty),*) => {$(
+        #[pto_macros::paths($paths)]
         impl<T: Element> Val<$own> {
             /// The same elements on `pe`.
-            pub fn on(self, pe: Val<u32>) -> Call<$remote> {
+            pub fn on(self, pe: Arg<u32>) -> Call<$remote> {
                 Call::operation(view_op(ViewOp::On), &[self.operand(), pe.operand()])
             }
         }
     )*};
 }
 
-on_a_peer!(Sym<T> => Peer<T>, View<Sym<T>> => View<Peer<T>>);
+on_a_peer!(OnPaths: Sym<T> => Peer<T>, ViewOnPaths: View<Sym<T>> => View<Peer<T>>);
 
-macro_rules! windows {
-    ($($(#[$meta:meta])* $name:ident: $op:ident;)*) => {$(
-        $(#[$meta])*
-        pub fn $name(self, row: Val<impl Integer>, col: Val<impl Integer>, rows: Val<usize>, cols: Val<usize>) -> Call<View<B>> {
-            Call::operation(view_op(ViewOp::$op), &[self.operand(), row.operand(), col.operand(), rows.operand(), cols.operand()])
-        }
-    )*};
-}
-
+#[pto_macros::paths(ViewPaths)]
 impl<B: Global> Val<View<B>> {
-    windows! {
-        /// `rows` by `cols` elements from `(row, col)` on. Faults unless all are inside the view.
-        window: Window;
-        /// Like [`window`](Self::window), but cut short at the view's edges. Beyond them it is empty.
-        window_clipped: WindowClipped;
+    /// `rows` by `cols` elements from `(row, col)` on. Faults unless all are inside the view.
+    pub fn window(
+        self,
+        row: Arg<impl Integer>,
+        col: Arg<impl Integer>,
+        rows: Arg<usize>,
+        cols: Arg<usize>,
+    ) -> Call<View<B>> {
+        Call::operation(
+            view_op(ViewOp::Window),
+            &[self.operand(), row.operand(), col.operand(), rows.operand(), cols.operand()],
+        )
+    }
+
+    /// Like [`window`](Self::window), but cut short at the view's edges. Beyond them it is empty.
+    pub fn window_clipped(
+        self,
+        row: Arg<impl Integer>,
+        col: Arg<impl Integer>,
+        rows: Arg<usize>,
+        cols: Arg<usize>,
+    ) -> Call<View<B>> {
+        Call::operation(
+            view_op(ViewOp::WindowClipped),
+            &[self.operand(), row.operand(), col.operand(), rows.operand(), cols.operand()],
+        )
     }
 
     /// The view with its last two dimensions exchanged.

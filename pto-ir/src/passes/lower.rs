@@ -73,7 +73,9 @@ pub fn lower_with(
     let warnings = module
         .functions
         .values_mut()
-        .flat_map(|function| select_engines(function, target, mte_limit))
+        .flat_map(|function| {
+            [select_engines(function, target, mte_limit), function.warnings.clone()].concat()
+        })
         .collect();
     let usage = place(&mut module, target)?;
     Ok(Lowered { module, usage, warnings })

@@ -46,7 +46,7 @@ fn split_arrays(function: &mut Function) {
         let position = index?.constant()?.as_integer();
         (0..data.len?.into()).contains(&position).then_some(position)
     };
-    let mut stays = variables.map(|_| false);
+    let mut stays = variables.map(|data| data.constants.is_some());
     body.walk_mut(&mut |statement| {
         if let Some((variable, index)) = access(&mut statement.kind) {
             stays[*variable] |= position(&variables[*variable], *index).is_none();

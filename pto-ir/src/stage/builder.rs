@@ -1,11 +1,15 @@
 //! Appends statements to a function.
 
-use super::{Source, Storage, Tree};
+use std::any::TypeId;
+
+use super::variables::Variables;
+use super::{Layout, Parts, Storage};
+use crate::diagnostic::Diagnostic;
 use crate::eval;
 use crate::ir::{
-    BinaryOp, CompareOp, Constant, Entity, Function, FunctionId, Message, Opcode, Operand,
-    Operands, Operation, Region, Scalar, Statement, StatementKind, Type, UnaryOp, Value, ValueData,
-    Variable, VariableData,
+    BinaryOp, CompareOp, Constant, Entity, Function, FunctionId, Label, Message, Opcode, Operand,
+    Operands, Operation, Region, Role, Scalar, Statement, StatementKind, Type, UnaryOp, Value,
+    ValueData, Variable, VariableData,
 };
 use crate::location::Location;
 
@@ -14,13 +18,16 @@ pub struct Builder {
     pub(crate) function: Function,
     pub(crate) callees: Vec<Function>,
     /// The helpers that are being inlined, outermost first.
-    pub(crate) helpers: Vec<&'static Source>,
-    /// The constant arrays that are in variables, and the statements that put them there.
-    pub(crate) tables: Vec<(Tree<Type>, Vec<Operand>, Storage)>,
-    pub(crate) prologue: Vec<Statement>,
+    pub(crate) helpers: Vec<TypeId>,
+    /// The arrays of constants that have become tables.
+    pub(super) tables: Vec<(Layout, Vec<Operand>, Variables)>,
+    /// Tiles that have two names, each with the warning that a write to it will draw.
+    pub(crate) aliases: Vec<(Operand, Diagnostic)>,
     /// The location that new statements get.
     pub(crate) location: Location,
     open: Vec<Construct>,
+    /// How many regions have been started. Each is known by its number; the function's body is 0.
+    regions: usize,
 }
 
 /// An `if`, `loop` or `block` that is not closed yet.
@@ -30,6 +37,8 @@ struct Construct {
     outer: Region,
     /// How many of its own regions are complete.
     stored: usize,
+    /// The number of the region that is being built.
+    region: usize,
 }
 
 impl Builder {
@@ -40,7 +49,8 @@ impl Builder {
             callees: Vec::new(),
             helpers: Vec::new(),
             tables: Vec::new(),
-            prologue: Vec::new(),
+            aliases: Vec::new(),
+            regions: 0,
             location,
             open: Vec::new(),
         }
@@ -54,7 +64,8 @@ impl Builder {
     pub(crate) fn open(&mut self, kind: StatementKind) {
         let outer = std::mem::take(&mut self.function.body);
         let statement = Statement { kind, location: self.location.clone() };
-        self.open.push(Construct { statement, outer, stored: 0 });
+        self.regions += 1;
+        self.open.push(Construct { statement, outer, stored: 0, region: self.regions });
     }
 
     pub(crate) fn open_if(&mut self, condition: Operand) {
@@ -81,15 +92,104 @@ impl Builder {
         let construct = self.open.last_mut().expect("the macro closes only what it opened");
         let region = construct.statement.kind.regions_mut().nth(construct.stored);
         *region.expect("only an `if` has an `else`") = std::mem::take(&mut self.function.body);
-        construct.stored += 1;
+        self.regions += 1;
+        (construct.stored, construct.region) = (construct.stored + 1, self.regions);
+    }
+
+    /// The number of the region that statements now go to.
+    pub(super) fn region(&self) -> usize {
+        self.open.last().map_or(0, |construct| construct.region)
+    }
+
+    /// Whether the values of a region are still visible.
+    pub(super) fn is_open(&self, region: usize) -> bool {
+        region == 0 || self.open.iter().any(|construct| construct.region == region)
+    }
+
+    pub(crate) fn open_loop(&mut self) -> Label {
+        let label = self.function.labels.push(());
+        self.open(StatementKind::Loop { label, body: Region::default() });
+        label
+    }
+
+    pub(crate) fn open_block(&mut self) -> Label {
+        let label = self.function.labels.push(());
+        self.open(StatementKind::Block { label, body: Region::default() });
+        label
+    }
+
+    pub(crate) fn leave(&mut self, label: Label) {
+        self.push(StatementKind::Break { label });
+    }
+
+    pub(crate) fn leave_if(&mut self, condition: Operand, label: Label) {
+        self.only_if(condition, |builder| builder.leave(label));
+    }
+
+    pub(crate) fn leave_unless(&mut self, condition: Operand, label: Label) {
+        let fails = self.unary(UnaryOp::Not, condition);
+        self.leave_if(fails, label);
+    }
+
+    pub(crate) fn only_if(&mut self, condition: Operand, then: impl FnOnce(&mut Self)) {
+        self.open_if(condition);
+        then(self);
+        self.close();
+    }
+
+    /// The value of `if condition { then } else { otherwise }`.
+    pub(crate) fn either(
+        &mut self,
+        layout: &Layout,
+        condition: Operand,
+        then: impl FnOnce(&mut Self) -> Parts,
+        otherwise: impl FnOnce(&mut Self) -> Parts,
+    ) -> Parts {
+        let result = Storage::declare(self, layout, None);
+        self.only_if(condition, |builder| {
+            let value = then(builder);
+            result.write(builder, &value);
+            builder.open_else();
+            let value = otherwise(builder);
+            result.write(builder, &value);
+        });
+        result.read(self)
+    }
+
+    /// Runs the arm whose position, of `count`, is `choice`.
+    pub(crate) fn switch(
+        &mut self,
+        choice: Operand,
+        count: usize,
+        mut arm: impl FnMut(&mut Self, usize),
+    ) {
+        for position in 0..count {
+            let is_chosen = self.compare_with(CompareOp::Eq, choice, position as i128);
+            self.only_if(is_chosen, |builder| arm(builder, position));
+        }
+    }
+
+    /// Stands for source code that has no IR. It is refused when the kernel is verified.
+    pub(crate) fn invalid(&mut self, reason: impl Into<String>) {
+        self.push(StatementKind::Invalid { reason: reason.into() });
+    }
+
+    /// A value for code that no thread reaches.
+    pub(crate) fn unspecified(&mut self, layout: &Layout) -> Parts {
+        Storage::declare(self, layout, None).read(self)
     }
 
     pub(crate) fn value(&mut self, ty: Type) -> Value {
-        self.function.values.push(ValueData { ty, name: None })
+        self.function.values.push(ValueData::from(ty))
     }
 
     pub(crate) fn variable(&mut self, ty: Type, len: Option<u32>, name: Option<&str>) -> Variable {
-        self.function.variables.push(VariableData { ty, len, name: name.map(str::to_owned) })
+        self.function.variables.push(VariableData {
+            ty,
+            len,
+            name: name.map(str::to_owned),
+            constants: None,
+        })
     }
 
     pub(crate) fn get(&mut self, variable: Variable, index: Option<Operand>) -> Operand {
@@ -147,6 +247,13 @@ impl Builder {
     }
 
     fn operation(&mut self, opcode: Opcode, operands: &[Operand], result: Option<Value>) {
+        let writes = |tile: Operand| {
+            let mut uses = operands.iter().enumerate().filter(|&(_, &operand)| operand == tile);
+            uses.any(|(n, _)| matches!(opcode.row().role(n), Role::Written | Role::Updated))
+        };
+        for (_, warning) in self.aliases.extract_if(.., |(tile, _)| writes(*tile)) {
+            self.function.warnings.push(warning.at(&self.location, "this changes both"));
+        }
         let operands = Operands::from_slice(operands);
         self.push(StatementKind::Operation(Operation { opcode, operands, result, route: None }));
     }
@@ -194,13 +301,44 @@ impl Builder {
 
     /// Repeats `attempt` until it yields `true`.
     pub(crate) fn repeat_until(&mut self, attempt: impl FnOnce(&mut Self) -> Operand) {
-        let label = self.function.labels.push(());
-        self.open(StatementKind::Loop { label, body: Region::default() });
+        let label = self.open_loop();
         let succeeded = attempt(self);
-        self.open_if(succeeded);
-        self.push(StatementKind::Break { label });
+        self.leave_if(succeeded, label);
         self.close();
-        self.close();
+    }
+
+    /// The halves of a packed pair.
+    pub(crate) fn unpack(&mut self, pair: Operand) -> [Operand; 2] {
+        let half = self.scalar_of(pair).packed_half().expect("it is a pair");
+        let bits = self.compute(Opcode::Bitcast, &[pair], Scalar::U32);
+        [bits, self.binary_with(BinaryOp::Shr, bits, 16)].map(|bits| {
+            let bits = self.cast(bits, Scalar::U16);
+            self.compute(Opcode::Bitcast, &[bits], half)
+        })
+    }
+
+    pub(crate) fn pack(&mut self, halves: [Operand; 2], pair: Scalar) -> Operand {
+        let [low, high] = halves.map(|half| {
+            let bits = self.compute(Opcode::Bitcast, &[half], Scalar::U16);
+            self.cast(bits, Scalar::U32)
+        });
+        let high = self.binary_with(BinaryOp::Shl, high, 16);
+        let bits = self.binary(BinaryOp::Or, low, high);
+        self.compute(Opcode::Bitcast, &[bits], pair)
+    }
+
+    /// The same bits as another scalar of the same size.
+    pub(crate) fn bitcast(&mut self, x: Operand, to: Scalar) -> Operand {
+        if self.scalar_of(x) == to { x } else { self.compute(Opcode::Bitcast, &[x], to) }
+    }
+
+    /// `x & y`, for truth values.
+    pub(crate) fn both(&mut self, x: Operand, y: Operand) -> Operand {
+        match (x.constant(), y.constant()) {
+            (Some(known), _) if known.bits() != 0 => y,
+            (_, Some(known)) if known.bits() != 0 => x,
+            _ => self.binary(BinaryOp::And, x, y),
+        }
     }
 
     /// Faults with `text` if `condition` holds.

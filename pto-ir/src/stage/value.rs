@@ -1,29 +1,79 @@
 //! Typed handles to what a kernel computes.
 
+use std::any::Any;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use crate::ir::{Constant, Operand, Type};
+use super::layout::TAG;
+use super::{Builder, KernelType, Storage};
+use crate::ir::{Constant, Operand};
 
-/// The structure of a type, with an `L` for each scalar or buffer in it. An array has one subtree
-/// for all its elements.
-#[derive(Clone, PartialEq)]
-pub enum Tree<L> {
-    One(L),
-    Fields(Vec<Tree<L>>),
-    Array(usize, Box<Tree<L>>),
-}
-
-/// The operands of a value. Tuples and arrays exist only while staging.
+/// The operands of a value.
 #[derive(Clone)]
 pub enum Parts {
     One(Operand),
+    /// One for each child of the value's layout.
     Many(Rc<[Parts]>),
+    /// The payload of a variant that an enum does not hold.
+    Absent,
+    Reference(Rc<Storage>),
+    Opaque(Rc<dyn Opaque>),
+    /// A buffer, inside an argument from the host.
+    Handle(BufferHandle),
+}
+
+/// A value that exists only while staging. It may have a state, which changes as it is used.
+pub trait Opaque: Any {
+    /// The form to keep in a variable, whose state lasts from one use to the next.
+    fn stored(self: Rc<Self>, builder: &mut Builder) -> Rc<dyn Opaque>;
+
+    /// The form that reading that variable gives.
+    fn loaded(self: Rc<Self>, builder: &mut Builder) -> Rc<dyn Opaque>;
+}
+
+impl Opaque for &'static str {
+    fn stored(self: Rc<Self>, _: &mut Builder) -> Rc<dyn Opaque> {
+        self
+    }
+
+    fn loaded(self: Rc<Self>, _: &mut Builder) -> Rc<dyn Opaque> {
+        self
+    }
+}
+
+/// Names some bytes of an allocation. The runtime checks it at each launch.
+#[derive(Clone, Copy)]
+pub struct BufferHandle {
+    /// A number that no other allocation of the process has.
+    pub allocation: u64,
+    pub pe: u32,
+    pub offset: usize,
+    pub bytes: usize,
 }
 
 impl Parts {
     pub(crate) fn unit() -> Self {
-        Self::Many(Rc::new([]))
+        Self::many([])
+    }
+
+    pub fn many(children: impl IntoIterator<Item = Self>) -> Self {
+        Self::Many(children.into_iter().collect())
+    }
+
+    /// The variant at `position` of an enum that has `count`.
+    pub fn variant(position: usize, count: usize, payload: Self) -> Self {
+        let payloads =
+            (0..count).map(|n| if n == position { payload.clone() } else { Self::Absent });
+        Self::many([tag(position).into()].into_iter().chain(payloads))
+    }
+
+    pub(crate) fn reference(target: Storage) -> Self {
+        Self::Reference(target.into())
+    }
+
+    /// A reference to a value that is in no variable.
+    pub(crate) fn borrowed(self) -> Self {
+        Self::reference(Storage::Value(self))
     }
 
     /// The operands in order.
@@ -31,22 +81,52 @@ impl Parts {
         match self {
             Self::One(operand) => vec![*operand],
             Self::Many(parts) => parts.iter().flat_map(Self::leaves).collect(),
+            _ => Vec::new(),
         }
     }
 
-    pub(crate) fn children(&self) -> &[Self] {
+    pub fn child(&self, position: usize) -> Self {
         match self {
-            Self::One(_) => &[],
-            Self::Many(parts) => parts,
+            Self::Many(parts) => parts[position].clone(),
+            _ => Self::Absent,
         }
     }
 
     pub(crate) fn operand(&self) -> Operand {
         match self {
             Self::One(operand) => *operand,
-            Self::Many(_) => unreachable!("only scalars and buffers reach operations"),
+            _ => unreachable!("only scalars and buffers reach operations"),
         }
     }
+
+    /// What a reference refers to.
+    pub(crate) fn target(&self) -> Storage {
+        match self {
+            Self::Reference(target) => Storage::clone(target),
+            _ => unreachable!("rustc has checked that this is a reference"),
+        }
+    }
+
+    /// `None` if the value has gone missing, which has then been reported.
+    pub(crate) fn opaque<T: Opaque>(&self) -> Option<Rc<T>> {
+        match self {
+            Self::Opaque(opaque) => Rc::<dyn Any>::downcast(opaque.clone()).ok(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn map_operands(&self, map: &mut dyn FnMut(Operand) -> Operand) -> Self {
+        match self {
+            Self::One(operand) => map(*operand).into(),
+            Self::Many(parts) => Self::many(parts.iter().map(|part| part.map_operands(map))),
+            Self::Reference(target) => Self::reference(target.map_operands(map)),
+            Self::Absent | Self::Opaque(_) | Self::Handle(_) => self.clone(),
+        }
+    }
+}
+
+pub(super) fn tag(position: usize) -> Operand {
+    Constant::from_bits(TAG, position as u64).into()
 }
 
 impl From<Operand> for Parts {
@@ -61,36 +141,20 @@ impl From<Constant> for Parts {
     }
 }
 
-/// A type that kernel code can hold.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be used in a kernel",
-    note = "kernels hold scalars, buffers, and tuples and arrays of them"
-)]
-pub trait KernelType: 'static {
-    #[doc(hidden)]
-    fn layout() -> Tree<Type>;
-}
-
-/// A kernel type whose values also exist on the host.
-#[diagnostic::on_unimplemented(
-    message = "a `{Self}` cannot be used in a kernel",
-    note = "a constant must be a scalar, or a tuple or array of scalars"
-)]
-pub trait Literal: KernelType {
-    #[doc(hidden)]
-    fn parts(&self) -> Parts;
-}
-
 /// A value of type `T` inside a kernel.
 ///
 /// Kernel code never names this type: it writes `T`. The methods listed here are the ones that
 /// kernels may call on a `T`.
-pub struct Val<T> {
+pub struct Val<T: ?Sized> {
     pub(crate) parts: Parts,
-    ty: PhantomData<fn() -> T>,
+    ty: PhantomData<fn(&T)>,
 }
 
-impl<T> Val<T> {
+/// A parameter of a function that kernels call. rustc quotes such a signature when one of its bounds
+/// fails, and `Val` would only puzzle there. rustdoc shows `Val`.
+pub(crate) type Arg<T> = Val<T>;
+
+impl<T: ?Sized> Val<T> {
     pub(crate) fn from_parts(parts: Parts) -> Self {
         Self { parts, ty: PhantomData }
     }
@@ -103,26 +167,25 @@ impl<T> Val<T> {
     pub fn into_parts(self) -> Parts {
         self.parts
     }
+
+    /// Stands for the value in code that rustc checks but that never runs.
+    #[doc(hidden)]
+    pub fn __sample(&self) -> T
+    where
+        T: Sized,
+    {
+        unreachable!("the macro puts samples under `if false`")
+    }
+}
+
+/// The constants that stand for a value from the host.
+pub fn parts<T: KernelType>(value: &T) -> Parts {
+    value.__parts()
 }
 
 /// A host value as a kernel value.
-pub fn constant<T: Literal>(value: T) -> Val<T> {
-    Val::from_parts(value.parts())
-}
-
-/// Stands for the value in code that rustc checks but that never runs.
-pub fn sample<T>(_: &Val<T>) -> T {
-    unreachable!("the macro puts samples under `if false`")
-}
-
-/// `[a, b, c]`
-pub fn array<T, const N: usize>(elements: [Val<T>; N]) -> Val<[T; N]> {
-    Val::from_parts(Parts::Many(elements.into_iter().map(Val::into_parts).collect()))
-}
-
-/// `[element; N]`
-pub fn repeat<T, const N: usize>(element: Val<T>, _len: [(); N]) -> Val<[T; N]> {
-    Val::from_parts(Parts::Many(vec![element.parts; N].into()))
+pub fn constant<T: KernelType>(value: T) -> Val<T> {
+    Val::from_parts(value.__parts())
 }
 
 /// `(a, b, c)`
@@ -137,56 +200,16 @@ pub trait Tuple {
     fn into_parts(self) -> Parts;
 }
 
-impl<T: KernelType, const N: usize> KernelType for [T; N] {
-    fn layout() -> Tree<Type> {
-        Tree::Array(N, Box::new(T::layout()))
-    }
-}
-
-impl<T: Literal, const N: usize> Literal for [T; N] {
-    fn parts(&self) -> Parts {
-        Parts::Many(self.iter().map(T::parts).collect())
-    }
-}
-
-/// Calls `$callback` once for each supported tuple, with its `Type index` pairs.
-macro_rules! for_each_tuple {
-    ($callback:ident) => {
-        for_each_tuple!($callback [] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11);
-    };
-    ($callback:ident [$($done:tt)*]) => {
-        $callback!($($done)*);
-    };
-    ($callback:ident [$($done:tt)*] $name:ident $index:tt $($rest:tt)*) => {
-        $callback!($($done)*);
-        for_each_tuple!($callback [$($done)* $name $index] $($rest)*);
-    };
-}
-
-pub(crate) use for_each_tuple;
-
-macro_rules! tuple_impls {
+macro_rules! staged_tuples {
     ($($name:ident $index:tt)*) => {
-        impl<$($name: KernelType),*> KernelType for ($($name,)*) {
-            fn layout() -> Tree<Type> {
-                Tree::Fields(vec![$($name::layout()),*])
-            }
-        }
-
-        impl<$($name: Literal),*> Literal for ($($name,)*) {
-            fn parts(&self) -> Parts {
-                Parts::Many(Rc::new([$(self.$index.parts()),*]))
-            }
-        }
-
         impl<$($name),*> Tuple for ($(Val<$name>,)*) {
             type Type = ($($name,)*);
 
             fn into_parts(self) -> Parts {
-                Parts::Many(Rc::new([$(self.$index.parts),*]))
+                Parts::many([$(self.$index.parts),*])
             }
         }
     };
 }
 
-for_each_tuple!(tuple_impls);
+super::for_each_tuple!(staged_tuples);

@@ -4,17 +4,17 @@ use std::cell::{RefCell, RefMut};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::ir::{Message, Operand, OutputStream, StatementKind};
 use crate::lang::Call;
 use crate::lang::requirement::{Allows, Provides};
-use crate::lang::scalar::Scalar;
 use crate::location::{InlinedCall, Location};
-use crate::stage::{Builder, Parts, Source, Span, Val};
+use crate::stage::{Builder, Source, Span, Val};
 
-/// Only [`Call`] has this trait. It exists for its error message.
+/// What a function that kernels can call returns.
 #[diagnostic::on_unimplemented(
     message = "this function cannot be called from a kernel",
-    note = "mark it `#[device]`, or compute a constant with it inside `const {{ .. }}`"
+    label = "it is an ordinary function",
+    note = "mark it `#[device]`, or `#[device(host)]` if the host calls it too",
+    note = "or compute a constant with it inside `const {{ .. }}`"
 )]
 pub trait KernelCall {
     type Result;
@@ -34,55 +34,53 @@ impl<R, M, C> KernelCall for Call<R, M, C> {
     }
 }
 
-/// Builds the body of one kernel or helper, whose mode is `M` and whose chip is `C`.
-pub struct Context<'a, M, C> {
-    builder: RefCell<&'a mut Builder>,
+/// The source of a function, and the calls through which it is being inlined.
+#[derive(Clone)]
+pub(super) struct Frame {
     source: &'static Source,
     file: Arc<str>,
     inlined: Option<Arc<InlinedCall>>,
+}
+
+impl Frame {
+    pub(super) fn new(source: &'static Source, inlined: Option<InlinedCall>) -> Self {
+        Self { source, file: source.file.into(), inlined: inlined.map(Arc::new) }
+    }
+
+    pub(super) fn locate(&self, at: Span) -> Location {
+        Location { inlined: self.inlined.clone(), ..self.source.locate(self.file.clone(), at) }
+    }
+}
+
+/// Builds the body of one kernel or helper, whose mode is `M` and whose chip is `C`.
+pub struct Context<'a, M, C> {
+    builder: RefCell<&'a mut Builder>,
+    pub(super) frame: Frame,
     marker: PhantomData<(M, C)>,
 }
 
+/// rustc quotes the signature of `call` in its errors, where `Val` would only puzzle.
+type Yielded<F> = Val<<F as KernelCall>::Result>;
+
 impl<'a, M, C> Context<'a, M, C> {
-    pub(super) fn new(
-        builder: &'a mut Builder,
-        source: &'static Source,
-        inlined: Option<InlinedCall>,
-    ) -> Self {
-        let (file, inlined) = (source.file.into(), inlined.map(Arc::new));
-        Self { builder: RefCell::new(builder), source, file, inlined, marker: PhantomData }
+    pub(super) fn new(builder: &'a mut Builder, frame: Frame) -> Self {
+        Self { builder: RefCell::new(builder), frame, marker: PhantomData }
     }
 
     /// The builder, set to give its statements the location `at`.
     pub(super) fn builder(&self, at: Span) -> RefMut<'_, Builder> {
         let mut builder = RefMut::map(self.builder.borrow_mut(), |builder| &mut **builder);
-        builder.location =
-            Location { inlined: self.inlined.clone(), ..self.source.locate(self.file.clone(), at) };
+        builder.location = self.frame.locate(at);
         builder
     }
 
     /// Emits a call, if this mode and chip have what it needs.
-    pub fn call<F: KernelCall>(&self, at: Span, call: F) -> Val<F::Result>
+    pub fn call<F>(&self, at: Span, call: F) -> Yielded<F>
     where
+        F: KernelCall,
         M: Allows<F::Mode>,
         C: Provides<F::Chip>,
     {
         Val::from_parts(call.into_call().emit(&mut self.builder(at)))
-    }
-
-    pub fn printable<T: Scalar>(&self, value: Val<T>) -> Operand {
-        value.operand()
-    }
-
-    pub fn print(&self, at: Span, to_stderr: bool, format: &str, arguments: &[Operand]) -> Val<()> {
-        let stream = if to_stderr { OutputStream::Stderr } else { OutputStream::Stdout };
-        let message = Message { format: format.into(), arguments: arguments.into() };
-        self.builder(at).push(StatementKind::Print { stream, message });
-        Val::from_parts(Parts::unit())
-    }
-
-    pub fn panic(&self, at: Span, format: &str, arguments: &[Operand]) {
-        let message = Message { format: format.into(), arguments: arguments.into() };
-        self.builder(at).push(StatementKind::Panic { message });
     }
 }

@@ -1,13 +1,16 @@
 //! Kernels, helpers, and calls between them.
 
+use std::any::TypeId;
+use std::marker::PhantomData;
+
 use super::Context;
-use crate::ir::{ExecutionMode, Function, Module, Operand, StatementKind, Type};
-use crate::lang::requirement::{Ascend950, ChipRequirement, Cube, Simt, Vector};
-use crate::lang::scalar::Element;
-use crate::lang::{Call, Dim3, Gm, Sym};
+use super::context::Frame;
+use crate::ir::{ExecutionMode, Function, Module, Opcode, Operand, StatementKind};
+use crate::lang::requirement::{Allows, Ascend950, ChipRequirement, Cube, Provides, Simt, Vector};
+use crate::lang::{Call, Dim3, Gm, Storable, Sym};
 use crate::location::InlinedCall;
 use crate::passes::tidy;
-use crate::stage::{Builder, KernelType, Parts, Source, Span, Tree, Val};
+use crate::stage::{Builder, KernelType, Layout, Parts, Source, Span, Val, layout};
 
 /// Whether a block may have this many threads.
 pub const fn is_launch_bounds(threads: i128) -> bool {
@@ -46,8 +49,7 @@ fn kernel<M, C: ChipRequirement>(
 ) -> Module {
     let location = source.locate(source.file.into(), source.span);
     let mut builder = Builder::new(Function::new(source.name.into(), mode, location));
-    body(&Context::new(&mut builder, source, None));
-    builder.function.body.0.splice(..0, builder.prologue);
+    body(&Context::new(&mut builder, Frame::new(source, None)));
     tidy(&mut builder.function);
     Module {
         target: C::TARGET,
@@ -56,92 +58,153 @@ fn kernel<M, C: ChipRequirement>(
 }
 
 /// A call of a `#[device]` function, which inlines `body`.
-pub fn helper<R: KernelType, M, C>(
-    source: &'static Source,
-    body: impl FnOnce(&Context<'_, M, C>) -> Val<R> + 'static,
-) -> Call<R, M, C> {
+pub fn helper<R: KernelType, M, C, F>(source: &'static Source, body: F) -> Call<R, M, C>
+where
+    F: FnOnce(&Context<'_, M, C>) -> Val<R> + 'static,
+{
     Call::new(move |builder| {
-        let is_recursive = builder.helpers.iter().any(|&open| std::ptr::eq(open, source));
+        // Each instantiation of a generic helper has a body of its own type.
+        let is_recursive = builder.helpers.contains(&TypeId::of::<F>());
         if is_recursive {
-            let reason = format!(
+            builder.invalid(format!(
                 "`{}` calls itself, but helpers are inlined and cannot recurse",
                 source.name
-            );
-            builder.push(StatementKind::Invalid { reason });
+            ));
         }
         let call = InlinedCall { helper: source.name.into(), caller: builder.location.clone() };
-        builder.helpers.push(source);
-        let context = Context::new(builder, source, Some(call));
+        builder.helpers.push(TypeId::of::<F>());
+        let context = Context::new(builder, Frame::new(source, Some(call.clone())));
         let result = if is_recursive { context.never(source.span) } else { body(&context) };
         builder.helpers.pop();
+        builder.location = call.caller;
         result.parts
     })
 }
 
-impl<M, C> Context<'_, M, C> {
-    /// Declares the kernel's next parameter. A tuple or array becomes several.
-    pub fn parameter<T: KernelType>(&self, at: Span) -> Val<T> {
-        fn declare(builder: &mut Builder, layout: &Tree<Type>) -> Parts {
-            match layout {
-                Tree::One(ty) => {
-                    let value = builder.value(*ty);
-                    builder.function.parameters.push(value);
-                    Operand::Value(value).into()
-                }
-                Tree::Fields(fields) => {
-                    Parts::Many(fields.iter().map(|field| declare(builder, field)).collect())
-                }
-                Tree::Array(len, element) => {
-                    Parts::Many((0..*len).map(|_| declare(builder, element)).collect())
-                }
+/// The mode and the chip that the methods of a trait may use.
+pub type Requirement<M, C> = PhantomData<(M, C)>;
+
+/// The body of a trait's method. It may need no more than the trait does.
+pub fn implement<R, M, C, TraitMode, TraitChip>(
+    _: Requirement<TraitMode, TraitChip>,
+    body: Call<R, M, C>,
+) -> Call<R>
+where
+    TraitMode: Allows<M>,
+    TraitChip: Provides<C>,
+{
+    body.requiring()
+}
+
+/// Declares parameters for a value of the type. A field of a struct is named `name.field`.
+fn declare_parameters(builder: &mut Builder, layout: &Layout, name: &str, is_field: bool) -> Parts {
+    match (layout, layout.ir_type()) {
+        (_, Some(ty)) => {
+            let value = builder.value(ty);
+            builder.function.parameters.push(value);
+            builder.function.values[value].name = is_field.then(|| name.into());
+            if let Layout::Records(_, record) = layout {
+                builder.annotate(Operand::Value(value), record);
             }
+            Operand::Value(value).into()
         }
-        Val::from_parts(declare(&mut self.builder(at), &T::layout()))
+        // The parameters for a `Dim3` have always been named like those for a tuple.
+        (Layout::Struct(own), _)
+            if !own.is_positional() && *layout != crate::stage::layout::<Dim3>() =>
+        {
+            Parts::many(own.fields.iter().map(|(field, layout)| {
+                declare_parameters(builder, layout, &format!("{name}.{field}"), true)
+            }))
+        }
+        (Layout::Array(..) | Layout::Struct(_) | Layout::Enum(_), _) => Parts::many(
+            layout
+                .children()
+                .iter()
+                .map(|child| declare_parameters(builder, child, name, is_field)),
+        ),
+        _ => {
+            builder.invalid(format!("the parameter `{name}` holds a reference, a closure or an iterator, which only a helper can take"));
+            builder.unspecified(layout)
+        }
     }
 }
+
+impl<M, C> Context<'_, M, C> {
+    /// Declares the kernel's next parameter. A tuple, an array, a struct or an enum becomes several.
+    pub fn parameter<T>(&self, at: Span, name: &str) -> Declared<T>
+    where
+        T: KernelType,
+    {
+        Val::from_parts(declare_parameters(&mut self.builder(at), &layout::<T>(), name, false))
+    }
+}
+
+/// rustc quotes the signature of `parameter` in its errors, where `Val` would only puzzle.
+type Declared<T> = Val<T>;
 
 /// What may be passed for a parameter of type `Gm<T>`.
 #[diagnostic::on_unimplemented(message = "expected a `Gm<{T}>` or a `Sym<{T}>`, found `{Self}`")]
-pub trait Accepts<T>: Sized + 'static {
-    fn into_private<M, C>(buffer: Val<Self>, context: &Context<'_, M, C>, at: Span) -> Val<Gm<T>>;
+pub trait Accepts<T>: KernelType {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Storable> Accepts<T> for Gm<T> {}
+#[diagnostic::do_not_recommend]
+impl<T: Storable> Accepts<T> for Sym<T> {}
+
+/// Hands an argument on to a function that [enters](enter) it.
+pub fn retype<T, U>(argument: Val<T>) -> Val<U> {
+    Val::from_parts(argument.parts)
 }
 
-impl<T: Element> Accepts<T> for Gm<T> {
-    fn into_private<M, C>(buffer: Val<Self>, _: &Context<'_, M, C>, _: Span) -> Val<Gm<T>> {
-        buffer
+/// An argument as its parameter's type. rustc lets the two differ only where a `Sym` is passed for a `Gm`.
+pub fn enter<T: KernelType, M, C>(
+    context: &Context<'_, M, C>,
+    at: Span,
+    argument: Val<impl Sized>,
+) -> Val<T> {
+    Val::from_parts(entered(&mut context.builder(at), &layout::<T>(), argument.parts))
+}
+
+fn entered(builder: &mut Builder, layout: &Layout, argument: Parts) -> Parts {
+    match (layout.ir_type(), argument) {
+        (Some(ty), Parts::One(given)) if builder.type_of(given) != ty => {
+            builder.compute(Opcode::Local, &[given], ty).into()
+        }
+        (_, argument) => argument,
     }
 }
 
-impl<T: Element> Accepts<T> for Sym<T> {
-    fn into_private<M, C>(buffer: Val<Self>, context: &Context<'_, M, C>, at: Span) -> Val<Gm<T>> {
-        Val::from_parts(buffer.local().emit(&mut context.builder(at)))
+/// An operand for each parameter that [`declare_parameters`] makes of the type.
+fn flatten(builder: &mut Builder, layout: &Layout, argument: Parts, operands: &mut Vec<Operand>) {
+    match entered(builder, layout, argument) {
+        Parts::One(operand) => operands.push(operand),
+        Parts::Absent if layout.ir_type().is_some() => {
+            operands.push(builder.unspecified(layout).operand())
+        }
+        whole => {
+            for (position, child) in layout.children().iter().enumerate() {
+                flatten(builder, child, whole.child(position), operands);
+            }
+        }
     }
 }
 
-/// A `#[simt_vf]` function applied to arguments.
+/// A `#[simt_vf]` function applied to arguments, which come with their parameters' layouts.
 pub struct SimtCall {
     pub module: Module,
-    pub arguments: Vec<Parts>,
+    pub arguments: Vec<(Layout, Parts)>,
 }
 
 /// `vf_call!`
 pub fn vf_call(threads: Val<Dim3>, call: SimtCall) -> Call<(), Vector, Ascend950> {
     Call::new(move |builder| {
-        let callee = call.module.kernel();
-        let arguments = call.arguments.iter().flat_map(Parts::leaves).zip(&callee.parameters);
-        let arguments = arguments.map(|(argument, &parameter)| {
-            let ty = callee.values[parameter].ty;
-            // rustc lets the types differ only where a `Sym` is passed for a `Gm`.
-            if builder.function.type_of(argument) == ty {
-                argument
-            } else {
-                builder.compute(crate::ir::Opcode::Local, &[argument], ty)
-            }
-        });
-        let arguments = arguments.collect();
-        let threads = [0, 1, 2].map(|axis| threads.parts.children()[axis].operand());
-        let function = builder.callee(callee.clone());
-        builder.push(StatementKind::Call { function, threads, arguments });
+        let mut arguments = Vec::new();
+        for (layout, argument) in call.arguments {
+            flatten(builder, &layout, argument, &mut arguments);
+        }
+        let threads = [0, 1, 2].map(|axis| threads.parts.child(axis).operand());
+        let function = builder.callee(call.module.kernel().clone());
+        builder.push(StatementKind::Call { function, threads, arguments: arguments.into() });
         Parts::unit()
     })
 }

@@ -3,7 +3,7 @@
 use crate::ir::{ExecutionMode, Function, Module, Operand};
 use crate::lang::Call;
 use crate::location::Location;
-use crate::stage::{Builder, KernelType, Tree, Val};
+use crate::stage::{Builder, KernelType, Layout, Val, layout};
 
 /// A vector kernel under construction, all of whose statements stand at one line of host code.
 pub struct HostCall(Builder);
@@ -15,8 +15,11 @@ impl HostCall {
 
     /// Declares the next parameter: a scalar or a buffer.
     pub fn parameter<T: KernelType>(&mut self, name: &str) -> Val<T> {
-        let Tree::One(ty) = T::layout() else { unreachable!("host calls take no tuples") };
-        let value = self.0.value(ty);
+        let layout = layout::<T>();
+        let value = self.0.value(layout.ir_type().expect("host calls take no tuples"));
+        if let Layout::Records(_, record) = &layout {
+            self.0.annotate(Operand::Value(value), record);
+        }
         self.0.function.values[value].name = Some(name.into());
         self.0.function.parameters.push(value);
         Val::from_parts(Operand::Value(value).into())

@@ -10,8 +10,8 @@ use crate::chip::Target;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{
     Constant, Engine, Entity, ExecutionMode, Function, FunctionId, Label, Message, Module, Opcode,
-    Operand, Operands, Operation, OutputStream, Region, Route, Statement, StatementKind, Table,
-    Value, ValueData, Variable, VariableData,
+    Operand, Operands, Operation, OutputStream, Record, Region, Route, Scalar, Statement,
+    StatementKind, Table, Value, ValueData, Variable, VariableData,
 };
 use crate::location::{InlinedCall, Location};
 use crate::verify::MAX_DEPTH;
@@ -92,7 +92,7 @@ pub fn parse(source: &str, file: &str, locations: Locations) -> Result<Module, D
     let module = Module { target, functions };
     match module.newest_statement() {
         Some((since, location)) if since > version => {
-            let message = format!("this operation does not exist in format version {version}");
+            let message = format!("this does not exist in format version {version}");
             let error = Diagnostic::new(Code::Syntax, message).at(&location, "");
             Err(error.help(format!("start the file with `ptoir {since}`")))
         }
@@ -110,8 +110,9 @@ impl FromStr for Module {
 
 /// The name in the Rust source: no sigil, no `.N`, and none at all if it is a number.
 fn source_name(token: &str) -> Option<String> {
-    let name = token[1..].split('.').next()?;
-    (!name.starts_with(|c: char| c.is_ascii_digit())).then(|| name.to_owned())
+    let names =
+        token[1..].split('.').take_while(|it| !it.starts_with(|c: char| c.is_ascii_digit()));
+    Some(Vec::from_iter(names).join(".")).filter(|name| !name.is_empty())
 }
 
 fn define<'a, K>(
@@ -198,11 +199,19 @@ impl<'a, 't> Parser<'a, 't> {
         define(self.tokens, &mut self.variables, name, variable)?;
         self.tokens.expect(":")?;
         let is_array = self.tokens.eat("[");
-        let mut data =
-            VariableData { ty: literal::ty(self.tokens)?, len: None, name: source_name(name) };
+        let (ty, name) = (literal::ty(self.tokens)?, source_name(name));
+        let mut data = VariableData { ty, len: None, name, constants: None };
         if is_array {
             self.tokens.expect(";")?;
             data.len = Some(self.tokens.count()?);
+            self.tokens.expect("]")?;
+        }
+        if is_array && self.tokens.eat("=") {
+            self.tokens.expect("[")?;
+            let constants: Option<_> =
+                self.operands()?.into_iter().map(Operand::constant).collect();
+            let complaint = || self.tokens.reject("a table holds only constants".into());
+            data.constants = Some(constants.ok_or_else(complaint)?);
             self.tokens.expect("]")?;
         }
         self.function.variables.push(data);
@@ -214,7 +223,34 @@ impl<'a, 't> Parser<'a, 't> {
         define(self.tokens, &mut self.values, name, Value::new(self.function.values.iter().len()))?;
         self.tokens.expect(":")?;
         let ty = literal::ty(self.tokens)?;
-        Ok(self.function.values.push(ValueData { ty, name: source_name(name) }))
+        let record = self.tokens.eat("of").then(|| self.record(0)).transpose()?;
+        Ok(self.function.values.push(ValueData { ty, name: source_name(name), record }))
+    }
+
+    fn record(&mut self, depth: usize) -> Parsed<Record> {
+        if depth > MAX_DEPTH {
+            return Err(self.tokens.reject(format!("a type nests more than {MAX_DEPTH} deep")));
+        }
+        if self.tokens.eat("[") {
+            let element = self.record(depth + 1)?;
+            self.tokens.expect(";")?;
+            let len = self.tokens.count()?;
+            return self.tokens.expect("]").map(|()| Record::Array(len, element.into()));
+        }
+        if !self.tokens.eat("{") {
+            let scalar = self.tokens.convert(Token::Word, "a scalar type", Scalar::from_name)?;
+            return Ok(Record::Scalar(scalar));
+        }
+        let mut fields = Vec::new();
+        while !self.tokens.eat("}") {
+            if !fields.is_empty() {
+                self.tokens.expect(",")?;
+            }
+            let name = self.string()?;
+            self.tokens.expect(":")?;
+            fields.push((name, self.record(depth + 1)?));
+        }
+        Ok(Record::Struct(fields.into()))
     }
 
     /// Reads statements, and the `}` after them.

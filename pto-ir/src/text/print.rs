@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use itertools::Itertools;
+
 use super::LOCATION_COLUMN;
 use crate::ir::{
     Entity, ExecutionMode, Function, FunctionId, Message, Module, Operand, Operation, Region,
-    Statement, StatementKind, Table, Value, Variable,
+    Statement, StatementKind, Table, Template, Type, Value, ValueData, Variable,
 };
 use crate::location::Location;
 
@@ -33,12 +35,21 @@ impl Module {
     pub(super) fn newest_statement(&self) -> Option<(u32, Location)> {
         let mut newest: Option<(u32, Location)> = None;
         for (_, function) in self.functions.iter() {
-            function.body.walk(&mut |statement| {
-                let since = statement.kind.opcode().map_or(1, |opcode| opcode.row().since);
+            let mut needs = |since: u32, location: &Location| {
                 if since > newest.as_ref().map_or(1, |(version, _)| *version) {
-                    newest = Some((since, statement.location.clone()));
+                    newest = Some((since, location.clone()));
                 }
+            };
+            function.body.walk(&mut |Statement { kind, location }| {
+                needs(first_version(function, kind), location);
             });
+            let is_annotated = |(_, value): (Value, &ValueData)| {
+                value.record.is_some() || value.name.as_ref().is_some_and(|name| name.contains('.'))
+            };
+            let has_tables = function.variables.iter().any(|(_, data)| data.constants.is_some());
+            if has_tables || function.values.iter().any(is_annotated) {
+                needs(2, &function.location);
+            }
         }
         newest
     }
@@ -49,6 +60,16 @@ impl Module {
         let names = unique_names(&self.kernel().values, '%', |value| value.name.as_deref());
         self.kernel().parameters.iter().map(|&parameter| names[parameter][1..].into()).collect()
     }
+}
+
+/// The earliest version of the format that has the statement.
+fn first_version(function: &Function, kind: &StatementKind) -> u32 {
+    let (StatementKind::Print { message, .. } | StatementKind::Panic { message }) = kind else {
+        return kind.opcode().map_or(1, |opcode| opcode.row().since);
+    };
+    let shows_memory = kind.operands().any(|x| !matches!(function.type_of(x), Type::Scalar(_)));
+    let has_conditions = Template::parse(&message.format).is_ok_and(|it| it.has_conditions());
+    if shows_memory || has_conditions { 2 } else { 1 }
 }
 
 /// Numbers the unnamed, and tells a repeated name apart by `.1`, `.2` and so on.
@@ -80,8 +101,17 @@ struct Printer<'a, 'f> {
 
 impl Printer<'_, '_> {
     fn function(&mut self, id: FunctionId) -> fmt::Result {
-        let Function { name: _, mode, location, parameters, values: _, variables, labels: _, body } =
-            self.function;
+        let Function {
+            name: _,
+            mode,
+            location,
+            parameters,
+            values: _,
+            variables,
+            labels: _,
+            body,
+            warnings: _,
+        } = self.function;
         let mode = match mode {
             ExecutionMode::Simt { launch_bounds } => format!("simt({launch_bounds})"),
             ExecutionMode::Vector => "vector".into(),
@@ -93,7 +123,9 @@ impl Printer<'_, '_> {
         writeln!(self.f, "\n{mode} {name}({parameters}) {{ {}", locate(location, None))?;
         for (variable, data) in variables.iter() {
             let ty = data.len.map_or(data.ty.to_string(), |len| format!("[{}; {len}]", data.ty));
-            writeln!(self.f, "  var {}: {ty}", self.variables[variable])?;
+            let constants = data.constants.as_ref().map(|all| all.iter().join(", "));
+            let constants = constants.map_or(String::new(), |all| format!(" = [{all}]"));
+            writeln!(self.f, "  var {}: {ty}{constants}", self.variables[variable])?;
         }
         self.region(body, 1)?;
         writeln!(self.f, "}}")
@@ -160,7 +192,9 @@ impl Printer<'_, '_> {
     }
 
     fn definition(&self, value: Value) -> String {
-        format!("{}: {}", self.values[value], self.function.values[value].ty)
+        let ValueData { ty, name: _, record } = &self.function.values[value];
+        let record = record.as_ref().map_or(String::new(), |record| format!(" of {record}"));
+        format!("{}: {ty}{record}", self.values[value])
     }
 
     fn operands(&self, operands: &[Operand]) -> String {

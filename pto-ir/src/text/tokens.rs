@@ -12,7 +12,7 @@ use crate::location::Location;
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r]+")]
 #[logos(skip(r"//[^\n]*", allow_greedy = true))]
-#[logos(subpattern name = r"[0-9A-Za-z_\u{80}-\u{10FFFF}]+(\.[0-9]+)?")]
+#[logos(subpattern name = r"[0-9A-Za-z_\u{80}-\u{10FFFF}]+(\.[0-9A-Za-z_\u{80}-\u{10FFFF}]+)*")]
 pub(super) enum Token {
     #[regex(r"[a-z][a-z0-9_.]*")]
     Word,

@@ -21,7 +21,7 @@ pub(super) fn check(module: &Module) -> Result<(), Diagnostic> {
         let variables = function
             .variables
             .iter()
-            .map(|(_, variable)| variable.len.unwrap_or(1).max(1) as usize)
+            .map(|(_, variable)| variable.local_len().unwrap_or(1).max(1) as usize)
             .sum();
         for (count, limit, what) in [
             (module.functions.iter().len(), MAX_FUNCTIONS, "functions in a module"),

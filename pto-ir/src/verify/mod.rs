@@ -20,9 +20,9 @@ use std::ops::Deref;
 use crate::chip::MAX_BLOCK_THREADS;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{
-    EngineChoice, ExecutionMode, Function, FunctionId, Label, Message, Module, Opcode, Operand,
-    Operation, Pipe, Region, Scalar, Space, Statement, StatementKind, Table, Template, Type, Value,
-    Variable,
+    Constant, EngineChoice, ExecutionMode, Function, FunctionId, Label, Message, Module, Opcode,
+    Operand, Operation, Pipe, Record, Region, Scalar, Space, Statement, StatementKind, Table,
+    Template, Type, Value, ValueData, Variable,
 };
 use crate::location::Location;
 
@@ -115,6 +115,7 @@ impl Verifier<'_> {
             variables,
             labels: _,
             body: _,
+            warnings: _,
         } = self.function;
         if let ExecutionMode::Simt { launch_bounds } = *mode {
             require((1..=MAX_BLOCK_THREADS).contains(&launch_bounds), || {
@@ -130,9 +131,28 @@ impl Verifier<'_> {
         }
         let mut types = values.iter().map(|(_, v)| v.ty).chain(variables.iter().map(|(_, v)| v.ty));
         types.try_for_each(|ty| self.usable(ty))?;
-        for len in variables.iter().filter_map(|(_, variable)| variable.len) {
+        for (_, variable) in variables.iter() {
+            let len = variable.local_len().unwrap_or(0);
             require(len <= MAX_ARRAY_LEN, || {
                 format!("an array has {len} elements, but may have at most {MAX_ARRAY_LEN}")
+            })?;
+            let fits = |constants: &[Constant]| {
+                variable.len.is_some_and(|len| len as usize == constants.len())
+                    && matches!(variable.ty, Type::Scalar(_))
+                    && constants.iter().all(|constant| variable.ty == constant.scalar().into())
+            };
+            require(variable.constants.as_deref().is_none_or(fits), || {
+                "a table needs one constant of its own type for each element".into()
+            })?;
+        }
+        for (_, ValueData { ty, name: _, record }) in values.iter() {
+            let fits = |record: &Record| {
+                matches!(ty, Type::Buffer(_, word) if *word == record.word())
+                    && record.size() > 0
+                    && record.size().is_multiple_of(record.word().size() as usize)
+            };
+            require(record.as_ref().is_none_or(fits), || {
+                format!("the type after `of` is not a whole number of the elements of a `{ty}`")
             })?;
         }
         Ok(())
@@ -199,7 +219,11 @@ impl Verifier<'_> {
             StatementKind::Get { result, variable, index } => {
                 self.access(*variable, *index, Operand::Value(*result))
             }
-            StatementKind::Set { variable, index, value } => self.access(*variable, *index, *value),
+            StatementKind::Set { variable, index, value } => {
+                self.access(*variable, *index, *value)?;
+                let is_table = self.function.variables[*variable].constants.is_some();
+                require(!is_table, || "a table of constants cannot be set".into())
+            }
             StatementKind::Allocate { result, len, offset: _ } => {
                 let ty = self.function.values[*result].ty;
                 let is_on_core = matches!(ty, Type::Buffer(Space::Ub, _))
@@ -278,11 +302,8 @@ impl Verifier<'_> {
     }
 
     fn message(&self, Message { format, arguments }: &Message) -> Rule {
-        let scalar = |&argument| match self.function.type_of(argument) {
-            Type::Scalar(scalar) => Ok(scalar),
-            other => Err(format!("cannot print a `{other}`")),
-        };
-        Template::parse(format)?.check(&arguments.iter().map(scalar).collect::<Rule<Vec<_>>>()?)
+        let types = arguments.iter().map(|&argument| self.function.type_of(argument));
+        Template::parse(format)?.check(&Vec::from_iter(types))
     }
 
     fn call(&self, callee: FunctionId, arguments: &[Operand]) -> Rule {

@@ -3,160 +3,263 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{
-    Block, Error, Expr, ExprBlock, ExprBreak, ExprContinue, ExprForLoop, ExprIf, ExprReturn, Ident,
-    Label, Lifetime, Pat, RangeLimits, Result,
+    BinOp, Block, Error, Expr, ExprBlock, ExprBreak, ExprContinue, ExprForLoop, ExprIf, ExprReturn,
+    ExprTry, Ident, Label, Lifetime, Pat, Result, parse_quote_spanned,
 };
 
-use super::expression::{constant, operator, peel, read};
-use super::{Code, Lowerer, plain_name, staged, unsupported};
+use super::code::{Code, Expected};
+use super::expression::{constant, not, peel, read};
+use super::locals::Unassigned;
+use super::{Lowerer, plain_name, staged};
 use crate::source::At;
 
 /// Something that a jump can leave.
 pub(super) struct Scope {
     label: Option<Ident>,
     /// The `Exit` in generated code.
-    exit: TokenStream,
+    exit: Ident,
     /// For a loop, the `Exit` of one iteration.
     iteration: Option<Ident>,
-    is_left: bool,
+    /// What the jumps that leave it have not assigned. `None` if there is no such jump.
+    left_with: Option<Unassigned>,
+}
+
+/// One alternative of an `if` or `match`, whose body has been given the type of the result.
+pub(super) struct Arm {
+    pub(super) at: At,
+    pub(super) test: Test,
+    pub(super) body: Code,
+}
+
+/// A condition, and the statements that come before it. Those may bind names.
+#[derive(Default)]
+pub(super) struct Test {
+    pub(super) prelude: TokenStream,
+    pub(super) condition: TokenStream,
+}
+
+/// The place for the value of an `if` or `match`.
+pub(super) struct Outcome {
+    place: Ident,
+    declaration: TokenStream,
+    pub(super) expected: Expected,
+    /// What the arms so far have left unassigned, and what was so before them.
+    unassigned: [Unassigned; 2],
+}
+
+/// The operands of a chain of `&&`, if one of them is a `let`.
+fn let_chain(condition: &Expr) -> Option<Vec<&Expr>> {
+    match peel(condition) {
+        link @ Expr::Let(_) => Some(vec![link]),
+        Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
+            match [let_chain(&both.left), let_chain(&both.right)] {
+                [None, None] => None,
+                [left, right] => Some(
+                    [left.unwrap_or(vec![&both.left]), right.unwrap_or(vec![&both.right])].concat(),
+                ),
+            }
+        }
+        _ => None,
+    }
 }
 
 impl Lowerer {
-    /// Lowers `body` inside a scope, and says whether a jump leaves it.
-    fn in_scope(
+    /// Lowers code that may not run, and so assigns nothing for certain.
+    pub(super) fn perhaps<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (unassigned, outer) = (self.locals.unassigned.clone(), self.locals.enter());
+        let code = lower(self)?;
+        self.locals.unassigned = unassigned;
+        self.locals.leave(outer);
+        Ok(code)
+    }
+
+    /// Lowers `body` inside a scope, and gives what the jumps that leave it have not assigned.
+    fn in_scope<T>(
         &mut self,
         label: Option<&Label>,
-        exit: TokenStream,
+        exit: &Ident,
         iteration: Option<Ident>,
-        body: impl FnOnce(&mut Self) -> Result<Code>,
-    ) -> Result<(Code, bool)> {
+        body: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Option<Unassigned>)> {
         let label = label.map(|label| label.name.ident.clone());
-        self.scopes.push(Scope { label, exit, iteration, is_left: false });
+        self.scopes.push(Scope { label, exit: exit.clone(), iteration, left_with: None });
         let code = body(self)?;
-        Ok((code, self.scopes.pop().is_some_and(|scope| scope.is_left)))
+        Ok((code, self.scopes.pop().and_then(|scope| scope.left_with)))
     }
 
-    pub(crate) fn function_body(
+    /// The value of a function or closure, which `return` can leave.
+    pub(super) fn returning(
         &mut self,
-        body: &Block,
-        result: &TokenStream,
+        at: At,
+        expected: &Expected,
+        body: impl FnOnce(&mut Self, &Expected) -> Result<Code>,
     ) -> Result<TokenStream> {
-        Ok(self.exitable_block(None, body, result)?.into_value(At::of(body)))
+        Ok(self.exitable(at, None, Some(expected), body)?.into_value(at))
     }
 
-    pub(super) fn labelled_block(&mut self, block: &ExprBlock) -> Result<Code> {
-        match &block.label {
-            Some(label) => self.exitable_block(Some(label), &block.block, &quote!(_)),
-            None => self.block(&block.block),
-        }
-    }
-
-    fn exitable_block(
+    pub(super) fn labelled_block(
         &mut self,
-        label: Option<&Label>,
-        block: &Block,
-        ty: &TokenStream,
+        block: &ExprBlock,
+        expected: Option<&Expected>,
     ) -> Result<Code> {
-        let at = At::of(block);
-        let exit = self.temporary(at);
-        let (code, is_left) =
-            self.in_scope(label, quote!(#exit), None, |this| this.block(block))?;
-        if !is_left {
-            return Ok(code);
+        match &block.label {
+            Some(label) => self.exitable(At::of(block), Some(label), expected, |this, it| {
+                this.block(&block.block, Some(it))
+            }),
+            None => self.block(&block.block, expected),
         }
-        let body = code.assign_to(&quote!(#exit.result), at);
+    }
+
+    fn exitable(
+        &mut self,
+        at: At,
+        label: Option<&Label>,
+        expected: Option<&Expected>,
+        body: impl FnOnce(&mut Self, &Expected) -> Result<Code>,
+    ) -> Result<Code> {
+        let (exit, (declaration, expected)) =
+            (self.temporary(at), self.shared_expectation(at, expected));
+        let (code, left_with) = self.in_scope(label, &exit, None, |this| body(this, &expected))?;
+        let Some(unassigned) = left_with else {
+            return Ok(match code {
+                Code::Value(value) => Code::Value(staged!(at, cx => { #declaration #value })),
+                Code::Unit(statements) => Code::Unit(quote!(#declaration #statements)),
+                Code::Diverges(statements) => Code::Diverges(statements),
+            });
+        };
+        self.locals.unassigned.extend(unassigned);
+        let (body, slot) = (code.assign_to(&quote!(#exit.result), at), expected.slot());
         Ok(Code::Value(staged!(at, cx => {
-            let #exit = #cx.begin_block::<#ty>(#at);
+            #declaration
+            let #exit = #cx.begin_block(#at, #slot);
             #body
             #cx.end(#at);
             #cx.read(#at, &#exit.result)
         })))
     }
 
-    pub(super) fn branch(&mut self, branch: &ExprIf) -> Result<Code> {
-        let at = At::of(branch);
-        let (condition, then) = (self.value(&branch.cond)?, self.block(&branch.then_branch)?);
-        let Some((_, otherwise)) = &branch.else_branch else {
-            return Ok(Code::unit(at, &only_if(at, &condition, &then.expect_unit(at))));
+    pub(super) fn outcome(&mut self, at: At, expected: Option<&Expected>) -> Outcome {
+        let (place, (declaration, expected)) =
+            (self.temporary(at), self.shared_expectation(at, expected));
+        Outcome {
+            place,
+            declaration,
+            expected,
+            unassigned: [Unassigned::new(), self.locals.unassigned.clone()],
+        }
+    }
+
+    /// Lowers one arm, whose names are its own.
+    pub(super) fn arm<T>(
+        &mut self,
+        outcome: &mut Outcome,
+        lower: impl FnOnce(&mut Self, &Expected) -> Result<T>,
+    ) -> Result<T> {
+        let outer = self.locals.enter();
+        self.locals.unassigned = outcome.unassigned[1].clone();
+        let arm = lower(self, &outcome.expected)?;
+        self.locals.leave(outer);
+        outcome.unassigned[0].append(&mut self.locals.unassigned);
+        self.locals.unassigned = outcome.unassigned[0].clone();
+        Ok(arm)
+    }
+
+    /// The links of a condition. Each is tested only if those before it hold, and sees their names.
+    fn tests(&mut self, condition: &Expr) -> Result<Vec<Test>> {
+        let lower = |link: &Expr| match link {
+            Expr::Let(binding) => {
+                let subject = self.subject(&binding.expr, [&*binding.pat])?;
+                self.refutable(&binding.pat, &subject)
+            }
+            _ => Ok(Test { prelude: quote!(), condition: self.condition(link)? }),
         };
-        let arms = vec![
-            Arm { at, bindings: quote!(), condition, body: then },
-            Arm {
-                at: At::of(otherwise),
-                bindings: quote!(),
-                condition: quote!(),
-                body: self.expression(otherwise)?,
-            },
-        ];
-        Ok(self.first_of(at, &quote!(), arms))
+        let_chain(condition).unwrap_or(vec![condition]).into_iter().map(lower).collect()
+    }
+
+    pub(super) fn branch(&mut self, branch: &ExprIf, expected: Option<&Expected>) -> Result<Code> {
+        let (at, outer) = (At::of(branch), self.locals.enter());
+        let mut tests = self.tests(&branch.cond)?;
+        let Some((_, otherwise)) = &branch.else_branch else {
+            let then =
+                self.perhaps(|this| this.block(&branch.then_branch, Some(&Expected::unit(at))))?;
+            self.locals.leave(outer);
+            return Ok(self.fitted(
+                Code::Unit(only_if_all(at, &tests, then.discard())),
+                at,
+                expected,
+            ));
+        };
+        let mut outcome = self.outcome(at, expected);
+        let then = self
+            .arm(&mut outcome, |this, expected| this.block(&branch.then_branch, Some(expected)))?;
+        self.locals.leave(outer);
+        let body = self.arm(&mut outcome, |this, expected| this.coerced(otherwise, expected))?;
+        let last = Arm { at: At::of(otherwise), test: Test::default(), body };
+        if tests.len() == 1 {
+            return Ok(self.first_of(
+                at,
+                &quote!(),
+                outcome,
+                vec![Arm { at, test: tests.remove(0), body: then }, last],
+            ));
+        }
+        // The `else` must not be repeated for each link, so a flag says whether it runs.
+        let (has_run, place, diverges) =
+            (self.temporary(at), &outcome.place, then.diverges() && last.body.diverges());
+        let [no, yes] = [false, true]
+            .map(|flag| staged!(at, cx, rt => #cx.assign(#at, &#has_run, #rt::constant(#flag));));
+        let then = only_if_all(at, &tests, [yes, then.assign_to(place, at)].into_iter().collect());
+        let otherwise = only_if(at, &not(at, &read(at, &has_run)), &last.body.assign_to(place, at));
+        Ok(outcome.finish(at, &staged!(at, cx => let #has_run = #cx.variable(#at, ::core::option::Option::None); #no #then #otherwise), diverges))
     }
 
     /// Runs the first arm whose condition holds. The last one's is not tested.
-    pub(super) fn first_of(&mut self, at: At, prelude: &TokenStream, arms: Vec<Arm>) -> Code {
-        let result = self.temporary(at);
+    pub(super) fn first_of(
+        &mut self,
+        at: At,
+        prelude: &TokenStream,
+        outcome: Outcome,
+        arms: Vec<Arm>,
+    ) -> Code {
         let diverges = arms.iter().all(|arm| arm.body.diverges());
-        let chain =
-            arms.into_iter().rev().fold(None, |rest, Arm { at, bindings, condition, body }| {
-                let body = body.assign_to(&quote!(#result), at);
+        let chain = arms.into_iter().rev().fold(
+            None,
+            |rest, Arm { at, test: Test { prelude, condition }, body }| {
+                let body = body.assign_to(&outcome.place, at);
                 Some(match rest {
-                    None => quote!({ #bindings #body }),
+                    None => quote!({ #prelude #body }),
                     Some(rest) => staged!(at, cx =>
-                        { #bindings #cx.begin_if(#at, #condition); #body }
+                        { #prelude #cx.begin_if(#at, #condition); #body }
                         #cx.begin_else(#at);
                         #rest
                         #cx.end(#at);
                     ),
                 })
-            });
-        if diverges {
-            return Code::Diverges(quote!(#prelude #chain));
-        }
-        Code::Value(staged!(at, cx => {
-            #prelude
-            let #result = #cx.temporary(#at);
-            #chain
-            #cx.read(#at, &#result)
-        }))
+            },
+        );
+        outcome.finish(at, &quote!(#prelude #chain), diverges)
     }
 
     /// `left && right` or `left || right`
     pub(super) fn short_circuit(
         &mut self,
         at: At,
-        left: TokenStream,
+        left: &TokenStream,
         is_and: bool,
-        right: Code,
+        right: &TokenStream,
     ) -> TokenStream {
         let (first, result) = (self.temporary(at), self.temporary(at));
-        let undecided =
-            if is_and { read(at, &first) } else { operator(at, "not", &[read(at, &first)]) };
-        let second = only_if(at, &undecided, &right.assign_to(&quote!(#result), at));
+        let undecided = if is_and { read(at, &first) } else { not(at, &read(at, &first)) };
+        let second =
+            only_if(at, &undecided, &staged!(at, cx => #cx.assign(#at, &#result, #right);));
         let first_value = read(at, &first);
-        staged!(at, cx, rt => {
-            let #first: #rt::Val<bool> = #left;
-            let #result = #cx.temporary::<bool>(#at);
+        staged!(at, cx => {
+            let #first = #left;
+            let #result = #cx.variable::<bool>(#at, ::core::option::Option::None);
             #cx.assign(#at, &#result, #first_value);
             #second
             #cx.read(#at, &#result)
         })
-    }
-
-    /// A loop's body, inside the block that `continue` leaves.
-    fn loop_body(
-        &mut self,
-        label: Option<&Label>,
-        exit: TokenStream,
-        body: &Block,
-    ) -> Result<(TokenStream, bool)> {
-        let at = At::of(body);
-        let iteration = self.temporary(at);
-        let (code, is_left) =
-            self.in_scope(label, exit, Some(iteration.clone()), |this| this.block(body))?;
-        let body = code.expect_unit(at);
-        Ok((
-            staged!(at, cx => let #iteration = #cx.begin_block::<()>(#at); #body #cx.end(#at);),
-            is_left,
-        ))
     }
 
     /// `loop`, or `while condition`
@@ -167,82 +270,69 @@ impl Lowerer {
         condition: Option<&Expr>,
         body: &Block,
     ) -> Result<Code> {
-        let exit = self.temporary(at);
-        let test = condition.map(|condition| {
-            let (code, _) =
-                self.in_scope(label, quote!(#exit), None, |this| this.expression(condition))?;
-            let is_done = operator(at, "not", &[code.into_value(at)]);
-            Ok::<_, Error>(only_if(
-                at,
-                &is_done,
-                &leave(at, &quote!(#exit), &constant(at, &quote!(()))),
-            ))
+        let [exit, iteration] = [(); 2].map(|()| self.temporary(at));
+        let (outer, body_at) = (self.locals.enter(), At::of(body));
+        let (tests, _) = self.in_scope(label, &exit, None, |this| {
+            condition.map_or(Ok(Vec::new()), |it| this.tests(it))
+        })?;
+        let leave = staged!(at, cx => #cx.leave(#at, &#exit););
+        let tests = tests.iter().map(|Test { prelude, condition }| {
+            [prelude.clone(), only_if(at, &not(at, condition), &leave)]
         });
-        let test = test.transpose()?;
-        let (body, is_left) = self.loop_body(label, quote!(#exit), body)?;
-        let ends = is_left || test.is_some();
-        let ty = if ends { quote!(_) } else { quote!(()) };
-        let whole =
-            staged!(at, cx => let #exit = #cx.begin_loop::<#ty>(#at); #test #body #cx.end(#at););
-        Ok(if ends {
-            Code::Value(staged!(at, cx => { #whole #cx.read(#at, &#exit.result) }))
-        } else {
-            Code::Diverges(whole)
+        let tests = TokenStream::from_iter(tests.flatten());
+        let (body, left_with) = self.perhaps(|this| {
+            this.in_scope(label, &exit, Some(iteration.clone()), |this| {
+                this.block(body, Some(&Expected::unit(body_at)))
+            })
+        })?;
+        self.locals.leave(outer);
+        let (has_value, body, unit) =
+            (condition.is_none() && left_with.is_some(), body.discard(), Expected::unit(at));
+        let (ty, unit) = (if has_value { quote!(_) } else { quote!(()) }, unit.slot());
+        let whole = staged!(at, cx =>
+            let #exit = #cx.begin_loop::<#ty>(#at);
+            #tests
+            let #iteration = #cx.begin_block(#body_at, #unit);
+            #body
+            #cx.end(#body_at);
+            #cx.end(#at);
+        );
+        Ok(match (condition, left_with) {
+            (Some(_), _) => Code::Unit(whole),
+            (None, Some(unassigned)) => {
+                self.locals.unassigned = unassigned;
+                Code::Value(staged!(at, cx => { #whole #cx.read(#at, &#exit.result) }))
+            }
+            (None, None) => Code::Diverges(whole),
         })
     }
 
     pub(super) fn iterate(&mut self, iteration: &ExprForLoop) -> Result<Code> {
-        let at = At::of(iteration);
-        let (state, item, range) =
-            (self.temporary(at), self.temporary(at), self.range(&iteration.expr)?);
+        let (at, items_at, items) =
+            (At::of(iteration), At::of(&iteration.expr), self.value(&iteration.expr)?);
+        let [exit, next, state, item] = [(); 4].map(|()| self.temporary(at));
         let name = match &*iteration.pat {
             Pat::Ident(binding) => plain_name(&binding.ident),
             _ => "counter".into(),
         };
-        let bindings = self.bind(&iteration.pat, quote!(#item), None)?;
-        let (body, _) =
-            self.loop_body(iteration.label.as_ref(), quote!(#state.exit), &iteration.body)?;
-        let whole = staged!(at, cx =>
-            let (#state, #item) = #cx.begin_for(#at, #name, #range);
-            #bindings
+        let body = self.perhaps(|this| {
+            let bindings = this.bind(&iteration.pat, quote!(#item))?;
+            let lower = |this: &mut Self| this.block(&iteration.body, Some(&Expected::unit(at)));
+            let (body, _) =
+                this.in_scope(iteration.label.as_ref(), &exit, Some(next.clone()), lower)?;
+            Ok(TokenStream::from_iter([bindings, body.discard()]))
+        })?;
+        let begin = staged!(items_at, cx => #cx.begin_for([#at, #items_at], #name, #items));
+        Ok(Code::Unit(staged!(at, cx =>
+            let (#exit, #next, #state, #item) = #begin;
             #body
             #cx.end_for(#at, #state);
-        );
-        Ok(Code::unit(at, &whole))
+        )))
     }
 
-    fn range(&mut self, expression: &Expr) -> Result<TokenStream> {
-        let at = At::of(expression);
-        match peel(expression) {
-            Expr::Range(syn::ExprRange { start: Some(start), end, limits, .. }) => {
-                let start = self.value(start)?;
-                let end = end.as_ref().map(|end| self.value(end)).transpose()?;
-                let end = end.map_or(quote!(None), |end| quote!(Some(#end)));
-                let inclusive = matches!(limits, RangeLimits::Closed(_));
-                Ok(
-                    staged!(at, cx => #cx.range(#at, #start, ::core::option::Option::#end, #inclusive)),
-                )
-            }
-            Expr::MethodCall(call) if call.method == "rev" || call.method == "step_by" => {
-                let (method, range, arguments) =
-                    (&call.method, self.range(&call.receiver)?, self.values(&call.args)?);
-                Ok(staged!(at, cx => #cx.#method(#at, #range #(, #arguments)*)))
-            }
-            other => Err(unsupported(
-                other,
-                "`for` over this iterator",
-                "use a range, with `rev` or `step_by`",
-            )),
-        }
-    }
-
-    /// The scope that a `break` or `continue` names.
-    fn target(
-        &mut self,
-        jump: &impl quote::ToTokens,
-        label: Option<&Lifetime>,
-    ) -> Result<&mut Scope> {
-        let found = self.scopes.iter_mut().rev().find(|scope| match label {
+    /// The position of the scope that a `break` or `continue` names.
+    fn target(&self, jump: &impl quote::ToTokens, label: Option<&Lifetime>) -> Result<usize> {
+        let found = self.scopes.iter().rposition(|scope| match label {
             Some(label) => scope.label.as_ref() == Some(&label.ident),
             None => scope.iteration.is_some(),
         });
@@ -254,50 +344,79 @@ impl Lowerer {
         found.ok_or_else(|| Error::new_spanned(jump, complaint))
     }
 
-    fn carried_value(&mut self, at: At, value: Option<&Expr>) -> Result<TokenStream> {
-        value.map_or(Ok(constant(at, &quote!(()))), |value| self.value(value))
+    /// Leaves the scope at `position` with a value.
+    fn leave(&mut self, at: At, position: usize, value: Option<&Expr>) -> Result<Code> {
+        let exit = self.scopes[position].exit.clone();
+        let (result, expected) =
+            (quote!(#exit.result), Expected::of_place(at, &quote!(#exit.result)));
+        let value = match value {
+            Some(value) => self.coerced(value, &expected)?,
+            None => self.fitted(Code::Value(constant(at, &quote!(()))), at, Some(&expected)),
+        };
+        self.scopes[position].left_with.get_or_insert_default().extend(&self.locals.unassigned);
+        let assignment = value.assign_to(&result, at);
+        Ok(Code::Diverges(staged!(at, cx => #assignment #cx.leave(#at, &#exit);)))
     }
 
     pub(super) fn leave_loop(&mut self, jump: &ExprBreak) -> Result<Code> {
-        let at = At::of(jump);
-        let value = self.carried_value(at, jump.expr.as_deref())?;
-        let scope = self.target(jump, jump.label.as_ref())?;
-        scope.is_left = true;
-        Ok(Code::Diverges(leave(at, &scope.exit, &value)))
+        self.leave(At::of(jump), self.target(jump, jump.label.as_ref())?, jump.expr.as_deref())
     }
 
     pub(super) fn next_iteration(&mut self, jump: &ExprContinue) -> Result<Code> {
         let at = At::of(jump);
-        let Some(iteration) = &self.target(jump, jump.label.as_ref())?.iteration else {
+        let Some(iteration) = &self.scopes[self.target(jump, jump.label.as_ref())?].iteration
+        else {
             return Err(Error::new_spanned(
                 jump,
                 "`continue` must name a loop whose body it stands in",
             ));
         };
-        Ok(Code::Diverges(leave(at, &quote!(#iteration), &constant(at, &quote!(())))))
+        Ok(Code::Diverges(staged!(at, cx => #cx.leave(#at, &#iteration);)))
     }
 
     pub(super) fn leave_function(&mut self, jump: &ExprReturn) -> Result<Code> {
-        let at = At::of(jump);
-        let value = self.carried_value(at, jump.expr.as_deref())?;
-        let function = &mut self.scopes[0];
-        function.is_left = true;
-        Ok(Code::Diverges(leave(at, &function.exit, &value)))
+        self.leave(At::of(jump), 0, jump.expr.as_deref())
+    }
+
+    pub(super) fn question_mark(&mut self, attempt: &ExprTry) -> Result<Code> {
+        if !self.has_result {
+            let message = "`?` needs a function that returns an `Option`; here write `let Some(x) = .. else { return };`";
+            return Err(Error::new(attempt.question_token.span, message));
+        }
+        let (option, span) = (&attempt.expr, attempt.question_token.span);
+        let payload = self.temporary(At::of(&attempt.question_token));
+        self.expression(&parse_quote_spanned! {span=>
+            match #option {
+                ::core::option::Option::Some(#payload) => #payload,
+                ::core::option::Option::None => return ::core::option::Option::None,
+            }
+        })
     }
 }
 
-/// One alternative of an `if` or `match`.
-pub(super) struct Arm {
-    pub(super) at: At,
-    pub(super) bindings: TokenStream,
-    pub(super) condition: TokenStream,
-    pub(super) body: Code,
+impl Outcome {
+    fn finish(self, at: At, statements: &TokenStream, diverges: bool) -> Code {
+        let Self { place, declaration, expected, .. } = self;
+        let slot = expected.slot();
+        match diverges {
+            true => Code::Diverges(statements.clone()),
+            false => Code::Value(staged!(at, cx => {
+                #declaration
+                let #place = #cx.result(#at, #slot);
+                #statements
+                #cx.read(#at, &#place)
+            })),
+        }
+    }
 }
 
 pub(super) fn only_if(at: At, condition: &TokenStream, statements: &TokenStream) -> TokenStream {
     staged!(at, cx => #cx.begin_if(#at, #condition); #statements #cx.end(#at);)
 }
 
-fn leave(at: At, exit: &TokenStream, value: &TokenStream) -> TokenStream {
-    staged!(at, cx => #cx.leave(#at, &#exit, #value);)
+fn only_if_all(at: At, tests: &[Test], statements: TokenStream) -> TokenStream {
+    tests.iter().rfold(statements, |inner, Test { prelude, condition }| {
+        let guarded = only_if(at, condition, &inner);
+        quote!({ #prelude #guarded })
+    })
 }

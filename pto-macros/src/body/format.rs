@@ -2,9 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
+use syn::ext::IdentExt;
+use syn::parse::Parser;
 use syn::{Error, Expr, ExprLit, Ident, Lit, LitStr, Result};
 
-use super::expression::{peel, read};
+use super::code::sample;
+use super::expression::{constant, peel};
 use super::{Lowerer, staged, unsupported};
 use crate::source::At;
 
@@ -13,28 +16,39 @@ use crate::source::At;
 pub(super) struct Message {
     /// Statements that compute the arguments.
     pub(super) prelude: TokenStream,
-    pub(super) format: String,
-    /// The name of each placeholder's value.
-    pub(super) arguments: Vec<Ident>,
+    /// Text whose braces are doubled, and the value that follows it with its `:spec`, if one does.
+    pieces: Vec<(String, Option<(Ident, String)>)>,
 }
 
 impl Message {
     pub(super) fn push_text(&mut self, text: &str) {
-        self.format += &text.replace('{', "{{").replace('}', "}}");
+        self.push_format(&text.replace('{', "{{").replace('}', "}}"));
     }
 
-    /// The prelude, and the arguments of `Context::print` or `Context::panic`.
+    fn push_format(&mut self, text: &str) {
+        self.pieces.push((text.into(), None));
+    }
+
+    pub(super) fn push_value(&mut self, value: &Ident, spec: &str) {
+        self.pieces.push((String::new(), Some((value.clone(), spec.into()))));
+    }
+
+    /// The prelude, and the pieces for `Context::print` or `Context::panic`.
     pub(super) fn finish(self, at: At) -> (TokenStream, TokenStream) {
-        let Self { prelude, format, arguments } = self;
-        let format = LitStr::new(&format, at.span);
-        let values = arguments.iter().map(|argument| read(at, argument));
-        let prelude = staged!(at, cx, rt =>
-            #prelude
-            if false {
-                let _ = ::core::format_args!(#format #(, #rt::sample(&#arguments))*);
+        let (mut format, mut samples, mut pieces) = (String::new(), Vec::new(), Vec::new());
+        for (text, value) in &self.pieces {
+            format += text;
+            pieces.extend((!text.is_empty()).then(|| staged!(at, cx => #cx.text(#text))));
+            if let Some((value, spec)) = value {
+                format += &format!("{{{spec}}}");
+                let span = value.span().resolved_at(at.span);
+                samples.push(sample(At { span, last: span, ..at }, value));
+                pieces.push(staged!(at, cx => #cx.shown(&#value, #spec)));
             }
-        );
-        (prelude, staged!(at, cx => #format, &[#(#cx.printable(#values)),*]))
+        }
+        let (format, prelude) = (LitStr::new(&format, at.span), self.prelude);
+        let prelude = staged!(at, cx => #prelude if false { let _ = ::core::format_args!(#format #(, #samples)*); });
+        (prelude, quote!(&[#(#pieces),*]))
     }
 }
 
@@ -65,9 +79,9 @@ impl Lowerer {
         let (text, mut next_position) = (literal.value(), 0..);
         let mut rest = text.as_str();
         while let Some((before, after)) = rest.split_once('{') {
-            message.format += before;
+            message.push_format(before);
             if let Some(after) = after.strip_prefix('{') {
-                message.format += "{{";
+                message.push_format("{{");
                 rest = after;
                 continue;
             }
@@ -91,7 +105,7 @@ impl Lowerer {
                 Some(position) => arguments.get_mut(position),
                 None => arguments.iter_mut().find(|argument| argument.name.as_deref() == Some(key)),
             };
-            let value = match (argument, syn::parse_str::<Ident>(key)) {
+            let value = match (argument, Ident::parse_any.parse_str(key)) {
                 (Some(argument), _) => {
                     argument.is_used = true;
                     argument.value.clone()
@@ -107,11 +121,10 @@ impl Lowerer {
                     ));
                 }
             };
-            message.format += &format!("{{{spec}}}");
-            message.arguments.push(value);
+            message.push_value(&value, spec);
             rest = after;
         }
-        message.format += rest;
+        message.push_format(rest);
         match arguments.iter().find(|argument| !argument.is_used) {
             Some(unused) => {
                 Err(Error::new(unused.value.span(), "the format string does not use this argument"))
@@ -122,7 +135,16 @@ impl Lowerer {
 
     /// Computes a value once, in the message's prelude.
     pub(super) fn hold(&mut self, expression: &Expr, message: &mut Message) -> Result<Ident> {
-        let (name, value) = (self.temporary(At::of(expression)), self.value(expression)?);
+        let at = At::of(expression);
+        let value = match peel(expression) {
+            Expr::Lit(text @ ExprLit { lit: Lit::Str(_), .. }) => constant(at, text),
+            // A part of an array has no size, and so no value of its own.
+            Expr::Index(part) if matches!(peel(&part.index), Expr::Range(_)) => {
+                super::place::borrowed(at, &self.place(expression)?, false)
+            }
+            _ => self.value(expression)?,
+        };
+        let name = self.temporary(at);
         message.prelude.extend(quote!(let #name = #value;));
         Ok(name)
     }

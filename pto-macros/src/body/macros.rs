@@ -6,11 +6,13 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Macro, Result, Token, Type};
 
+use super::code::Code;
 use super::control::only_if;
-use super::expression::{constant, operator, peel, read};
+use super::expression::{constant, not, operator, peel};
 use super::format::Message;
-use super::{Code, Lowerer, staged, static_assert, unsupported};
+use super::{Lowerer, staged, static_assert, unsupported};
 use crate::source::At;
+use crate::types::has_word;
 
 fn arguments(call: &Macro) -> Result<Punctuated<Expr, Token![,]>> {
     call.parse_body_with(Punctuated::parse_terminated)
@@ -42,28 +44,33 @@ impl Lowerer {
                 self.format(&Vec::from_iter(&arguments(call)?), &mut message)?;
                 message.push_text(if name.ends_with("ln") { "\n" } else { "" });
                 let ((prelude, message), to_stderr) = (message.finish(at), name.starts_with('e'));
-                Ok(Code::Value(
-                    staged!(at, cx => { #prelude #cx.print(#at, #to_stderr, #message) }),
-                ))
+                Ok(Code::Unit(staged!(at, cx => #prelude #cx.print(#at, #to_stderr, #message);)))
             }
-            "panic" | "unreachable" => {
+            "dbg" => self.debug(at, call).map(Code::Value),
+            "vec" | "format" => Err(Error::new_spanned(
+                &call.path,
+                format!(
+                    "a kernel has no heap, so it has no `{name}!`; use an array, or a buffer that the host allocates"
+                ),
+            )),
+            "panic" | "unreachable" | "todo" | "unimplemented" => {
                 let mut message = Message::default();
                 self.format(&Vec::from_iter(&arguments(call)?), &mut message)?;
                 if call.tokens.is_empty() {
-                    message.push_text(if name == "panic" {
-                        "explicit panic"
-                    } else {
-                        "entered unreachable code"
+                    message.push_text(match name.as_str() {
+                        "panic" => "explicit panic",
+                        "unreachable" => "entered unreachable code",
+                        _ => "not implemented",
                     });
                 }
                 Ok(Code::Diverges(panic(at, message)))
             }
             "assert" | "assert_eq" | "assert_ne" => {
-                Ok(Code::unit(at, &self.assertion(at, &name, call)?))
+                Ok(Code::Unit(self.assertion(at, &name, call)?))
             }
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
                 let check = self.assertion(at, name.trim_start_matches("debug_"), call)?;
-                Ok(Code::unit(at, &quote!(if ::core::cfg!(debug_assertions) { #check })))
+                Ok(Code::Unit(quote!(if ::core::cfg!(debug_assertions) { #check })))
             }
             _ => Err(unsupported(
                 &call.path,
@@ -85,17 +92,19 @@ impl Lowerer {
                     ));
                 }
                 self.format(rest, &mut message)?;
-                operator(at, "not", &[self.value(condition)?])
+                not(at, &self.condition(condition)?)
             }
             (_, [left, right, rest @ ..]) => {
                 let (left, right) =
                     (self.hold(left, &mut operands)?, self.hold(right, &mut operands)?);
                 let (symbol, opposite) =
                     if name == "assert_eq" { ("==", "ne") } else { ("!=", "eq") };
-                let failed = operator(at, opposite, &[read(at, &left), read(at, &right)]);
-                message.format =
-                    format!("assertion `left {symbol} right` failed (left: {{:?}}, right: {{:?}})");
-                message.arguments = vec![left, right];
+                let failed = operator(at, opposite, &quote!(#left), &quote!(#right));
+                message.push_text(&format!("assertion `left {symbol} right` failed (left: "));
+                message.push_value(&left, ":?");
+                message.push_text(", right: ");
+                message.push_value(&right, ":?");
+                message.push_text(")");
                 message.push_text(if rest.is_empty() { "" } else { ": " });
                 self.format(rest, &mut message)?;
                 failed
@@ -104,6 +113,45 @@ impl Lowerer {
         };
         let (prelude, check) = (operands.prelude, only_if(at, &failed, &panic(at, message)));
         Ok(quote!(#prelude #check))
+    }
+
+    /// `dbg!`, which prints each argument and gives it back.
+    fn debug(&mut self, at: At, call: &Macro) -> Result<TokenStream> {
+        let place = format!("[{}:{}:{}]", at.span.unwrap().file(), at.line, at.column);
+        let (mut message, mut values) = (Message::default(), Vec::new());
+        for argument in &arguments(call)? {
+            let value = self.hold(argument, &mut message)?;
+            message.push_text(&format!("{place} {} = ", source_text(argument)));
+            message.push_value(&value, ":#?");
+            message.push_text("\n");
+            values.push(value);
+        }
+        if values.is_empty() {
+            message.push_text(&format!("{place}\n"));
+        }
+        let result = match &values[..] {
+            [value] => quote!(#value),
+            all => staged!(at, cx, rt => #rt::tuple((#(#all,)*))),
+        };
+        let (prelude, message) = message.finish(at);
+        Ok(staged!(at, cx => { #prelude #cx.print(#at, true, #message); #result }))
+    }
+
+    /// A type's arguments cannot be computed from a const parameter in stable Rust.
+    fn check_extent(&self, extent: &Expr) -> Result<()> {
+        let is_generic = has_word(extent, &|word, _| self.enclosing.generics.contains(word));
+        if !is_generic || super::path::single_name(extent).is_some() {
+            return Ok(());
+        }
+        let text = source_text(extent);
+        Err(Error::new_spanned(
+            extent,
+            format!(
+                "a tile's size is part of its type, and Rust cannot compute a type from a generic parameter; \
+             add a parameter such as `const N: usize` for it, and tie the two with `const {{ assert!(N == {text}) }};`, \
+             or declare the largest size and call `set_valid`"
+            ),
+        ))
     }
 
     /// `ub!(T, LEN)`, `tile!(T, ROWS, COLS)` or `tile!(T, ROWS, COLS, Bank)`
@@ -125,16 +173,17 @@ impl Lowerer {
                 ));
             }
         };
-        let chip = &self.chip;
-        let fits = staged!(at, cx, rt => #rt::operators::fits::<#element, #bank, #rt::requirement::#chip>(#rows, #cols));
+        rest.iter().filter(|_| is_tile).try_for_each(|extent| self.check_extent(extent))?;
+        let chip = &self.enclosing.chip;
+        let fits = staged!(at, cx, rt => #rt::declarations::fits::<#element, #bank, #rt::requirement::#chip>(#rows, #cols));
         let message = "this is larger than the buffer that holds it; without `target = ..` it must fit every chip";
-        let check = static_assert(at.span, &fits, message, self.is_generic);
+        let check = static_assert(at.span, &fits, message, self.enclosing.is_generic);
         let declare = if is_tile {
             quote::quote_spanned!(at.span=> tile::<#element, { #rows }, { #cols }, #bank>())
         } else {
             quote::quote_spanned!(at.span=> ub::<#element>(const { #cols }))
         };
-        Ok(staged!(at, cx, rt => { #check #cx.call(#at, #rt::operators::#declare) }))
+        Ok(staged!(at, cx, rt => { #check #cx.call(#at, #rt::declarations::#declare) }))
     }
 
     fn vf_call(&mut self, at: At, call: &Macro) -> Result<TokenStream> {
@@ -147,10 +196,23 @@ impl Lowerer {
         // The kernel's generics belong to the functions of the type that stands for it.
         let last = function.path.segments.last_mut().ok_or_else(usage)?;
         let generics = std::mem::take(&mut last.arguments).into_token_stream();
-        let (threads, arguments) = (self.value(threads)?, self.values(&callee.args)?);
-        Ok(staged!(at, cx, rt => #cx.call(#at, #rt::vf_call(
-            #rt::operators::Threads::dimensions(#threads),
-            #function::__call #generics(#(#arguments),*),
-        ))))
+        let (threads, arguments) = (self.value(threads)?, self.arguments(&callee.args, false)?);
+        let applied =
+            self.applied(At::of(callee), &quote!(#function::__call #generics), &arguments);
+        Ok(
+            staged!(at, cx, rt => #cx.call(#at, #rt::vf_call(#rt::declarations::Threads::dimensions(#threads), #applied))),
+        )
     }
+}
+
+/// An expression as the user wrote it.
+fn source_text(expression: &Expr) -> String {
+    let (mut text, mut end) = (String::new(), None);
+    for token in expression.to_token_stream() {
+        let span = token.span().unwrap();
+        text.extend(end.is_some_and(|end| end != span.column()).then_some(' '));
+        text += &span.source_text().unwrap_or_else(|| token.to_string());
+        end = Some(span.end().column());
+    }
+    text
 }

@@ -9,7 +9,7 @@ use pto_codegen::{
     Observation, Repetition, Stop, TraceEvent, TransferCall, Verdict,
 };
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::{FunctionId, OutputStream, Scope, SyncOp, TeamOp};
+use pto_ir::ir::{FunctionId, OutputStream, Scope, Shown, SyncOp, TeamOp, Type};
 use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic};
 
@@ -201,6 +201,10 @@ impl Device for Server<'_> {
             }
         }
         decode::intrinsic(call, executor, what, words)
+    }
+
+    fn contents(&mut self, caller: Caller<'_>, ty: Type, words: &[u64]) -> Result<Shown, Stop> {
+        decode::contents(self.serve(caller).0, ty, words)
     }
 
     fn print(&mut self, stream: OutputStream, text: &str) -> Result<(), Stop> {

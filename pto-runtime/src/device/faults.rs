@@ -1,6 +1,6 @@
 //! The reports of a kernel's faults.
 
-use pto_codegen::{Fault, Stop};
+use pto_codegen::{Fault, Slice, Stop};
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{BinaryOp, Constant, Intrinsic, Opcode, Scalar, Value};
 use pto_ir::{Code, Diagnostic, Location};
@@ -34,6 +34,23 @@ fn overflow(call: Call<'_>, opcode: Opcode, operands: &[Constant], result: Value
     call.fail_in(call.caller.thread, error)
 }
 
+/// If `buffer` is only a part of an argument, says where in that its element `index` would lie.
+fn in_terms_of_the_argument(
+    error: Diagnostic,
+    call: Call<'_>,
+    buffer: Slice<'_>,
+    index: i128,
+) -> Diagnostic {
+    let size = buffer.info.element.size() as usize;
+    let bytes = buffer.address..buffer.address + buffer.len as usize * size;
+    let Some((whole, len)) = call.core.launch.argument_around(&bytes) else { return error };
+    let (name, position) =
+        (&whole.name, whole.index_at(bytes.start as i128 + index * size as i128));
+    error.note(format!(
+        "that is at `{name}[{position}]`, and the whole of `{name}` has {len} elements"
+    ))
+}
+
 #[cold]
 pub(super) fn report(call: Call<'_>, fault: Fault<'_>) -> Stop {
     let caller = call.caller;
@@ -43,14 +60,21 @@ pub(super) fn report(call: Call<'_>, fault: Fault<'_>) -> Stop {
     };
     let error = match fault {
         Fault::Index { buffer, index } => {
-            out_of_bounds(format!("index {index}"), &buffer.info.description, buffer.len)
+            let error =
+                out_of_bounds(format!("index {index}"), &buffer.info.description, buffer.len);
+            in_terms_of_the_argument(error, call, buffer, index)
         }
-        Fault::ArrayIndex { index, len } => {
-            out_of_bounds(format!("index {index}"), "an array", len)
+        Fault::ArrayIndex { index, len, whole } => {
+            out_of_bounds(format!("index {index}"), whole, len)
         }
         Fault::Slice { buffer, start, len } => {
-            let end = len.map_or(String::new(), |len| (start + i128::from(len)).to_string());
-            out_of_bounds(format!("the range {start}..{end}"), &buffer.info.description, buffer.len)
+            let unit = buffer.info.words_per_record;
+            let [first, end] =
+                [0, len.unwrap_or(0)].map(|len| (start + i128::from(len)) / i128::from(unit));
+            let end = len.map_or(String::new(), |_| end.to_string());
+            let range = format!("the range {first}..{end}");
+            let error = out_of_bounds(range, &buffer.info.description, buffer.len / unit);
+            in_terms_of_the_argument(error, call, buffer, start)
         }
         Fault::MisalignedCast { buffer, to } => {
             let (name, size) = (&buffer.info.description, to.size());

@@ -164,3 +164,10 @@ fn add_by_words<T: Pod>(to: Span, addends: &[u8], add: impl Fn(T, T) -> T) {
         words.slice(n * WORD_BYTES, WORD_BYTES).update(|old| sum(n, old));
     }
 }
+
+/// The bits of one element, wherever it lies.
+pub(crate) fn peek(element: Span) -> u64 {
+    let mut word = [0; 8];
+    read(element, |bytes| word[..bytes.len()].copy_from_slice(bytes));
+    u64::from_le_bytes(word)
+}

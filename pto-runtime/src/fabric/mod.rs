@@ -15,6 +15,6 @@ mod team;
 mod tile;
 mod transpose;
 
-pub(crate) use self::access::{apply, deliver, may_change};
+pub(crate) use self::access::{apply, deliver, may_change, peek};
 pub(crate) use self::team::{collect, store};
 pub(crate) use self::tile::{compute, exchange, read};

@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::panic::Location as Caller;
 use std::sync::Arc;
 
-use pto_ir::lang::Buffer;
+use pto_ir::lang::{Gm, LocalMemory, Storable, Sym};
+use pto_ir::stage::BufferHandle;
 use pto_ir::{Code, Diagnostic};
 
 use super::context::located;
@@ -29,7 +30,7 @@ pub struct DeviceBuffer<'w, B> {
     kind: PhantomData<B>,
 }
 
-impl<'w, B: Buffer> DeviceBuffer<'w, B> {
+impl<'w, B: LocalMemory> DeviceBuffer<'w, B> {
     pub(super) fn new(default_stream: Stream<'w>, lease: Arc<Lease>, len: usize) -> Self {
         Self { default_stream, lease, offset: 0, len, kind: PhantomData }
     }
@@ -40,7 +41,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
 
     pub(super) fn host_bytes(&self) -> Range<usize> {
         let start = self.allocation().mapping.copy_of(self.pe()).start + self.offset;
-        start..start + self.len * size_of::<B::Element>()
+        start..start + self.len * size_of::<B::Stored>()
     }
 
     pub(super) fn pe(&self) -> u32 {
@@ -78,41 +79,73 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
             );
             return Err(located(Diagnostic::new(Code::OutOfBounds, message), Caller::caller()));
         }
-        let offset = self.offset + start * size_of::<B::Element>();
+        let offset = self.offset + start * size_of::<B::Stored>();
         Ok(Self { offset, ..Self::new(self.default_stream.clone(), self.lease.clone(), len) })
+    }
+
+    /// A handle to the same bytes, as whole elements of `U`. The start must be aligned for `U`.
+    #[track_caller]
+    pub fn cast<U: Storable>(&self) -> Result<DeviceBuffer<'w, B::Of<U>>>
+    where
+        B::Of<U>: LocalMemory,
+    {
+        let alignment = U::__record().word().size() as usize;
+        if let excess @ 1.. = self.offset % alignment {
+            let message = format!(
+                "this buffer cannot be cast: it starts {excess} bytes past a multiple of {alignment}"
+            );
+            let error = Diagnostic::new(Code::Misaligned, message)
+                .help("start the slice at a multiple of the new type's alignment");
+            return Err(located(error, Caller::caller()));
+        }
+        let whole = DeviceBuffer::new(
+            self.default_stream.clone(),
+            self.lease.clone(),
+            self.host_bytes().len() / size_of::<U>(),
+        );
+        Ok(DeviceBuffer { offset: self.offset, ..whole })
+    }
+
+    fn erased_handle(&self) -> BufferHandle {
+        BufferHandle {
+            allocation: self.lease.name(),
+            pe: self.pe(),
+            offset: self.offset,
+            bytes: self.host_bytes().len(),
+        }
     }
 
     /// Waits for the default stream, and then copies `data` to the first elements.
     #[track_caller]
-    pub fn write(&self, data: &[B::Element]) -> Result<()> {
+    pub fn write(&self, data: &[B::Stored]) -> Result<()> {
         self.write_at(0, data)
     }
 
     /// Waits for the default stream, and then copies `data` to the elements from `start` on.
     #[track_caller]
-    pub fn write_at(&self, start: usize, data: &[B::Element]) -> Result<()> {
+    pub fn write_at(&self, start: usize, data: &[B::Stored]) -> Result<()> {
         let (host, part) = (self.default_stream.host, self.prepare(start, data.len())?);
         polling::note_action(host);
         let actor = Actor::host(host.pe, Caller::caller());
         host.or_error(host.executor.write(host.task, actor, part.host_bytes()))?;
-        self.allocation().write(host.pe, part.offset, bytemuck::cast_slice(data));
+        self.allocation().write(host.pe, part.offset, &B::Stored::__as_bytes(data));
         Ok(())
     }
 
     /// Waits for the default stream, and then copies out every element.
     #[track_caller]
-    pub fn read(&self) -> Result<Vec<B::Element>> {
+    pub fn read(&self) -> Result<Vec<B::Stored>> {
         self.read_at(0, self.len)
     }
 
     /// Waits for the default stream, and then copies out `len` elements from `start` on.
     #[track_caller]
-    pub fn read_at(&self, start: usize, len: usize) -> Result<Vec<B::Element>> {
+    pub fn read_at(&self, start: usize, len: usize) -> Result<Vec<B::Stored>> {
         polling::note_question(self.default_stream.host);
         let (host, part) = (self.default_stream.host, self.prepare(start, len)?);
         let site = Caller::caller();
         let actor = Actor::host(host.pe, site);
-        let element_size = size_of::<B::Element>();
+        let element_size = size_of::<B::Stored>();
         let read = HostRead { bytes: part.host_bytes(), first: start, element_size };
         host.or_error(host.executor.host_read(host.task, actor, &read))?;
         let bytes = part.offset..part.offset + part.host_bytes().len();
@@ -129,7 +162,7 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
             &[part.host_bytes()],
             bytemuck::cast_slice(&elements),
         )?;
-        Ok(elements)
+        Ok(B::Stored::__from_units(elements))
     }
 
     /// Checks a range, and waits for the default stream.
@@ -140,7 +173,22 @@ impl<'w, B: Buffer> DeviceBuffer<'w, B> {
     }
 }
 
-impl<B: Buffer> fmt::Debug for DeviceBuffer<'_, B> {
+macro_rules! handles {
+    ($($kind:ident)*) => {$(
+        impl<T: Storable> DeviceBuffer<'_, $kind<T>> {
+            /// The buffer as kernels see it, to be put in a struct that is passed to one.
+            ///
+            /// It does not keep the buffer alive. A launch that gets it once the buffer is dropped is refused.
+            pub fn handle(&self) -> $kind<T> {
+                $kind::from_handle(self.erased_handle())
+            }
+        }
+    )*};
+}
+
+handles!(Gm Sym);
+
+impl<B: LocalMemory> fmt::Debug for DeviceBuffer<'_, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} elements at {:#x} on PE {}", self.len, self.address(), self.pe())
     }

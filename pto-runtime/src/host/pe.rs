@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::Location as Caller;
 
-use pto_ir::lang::scalar::Element;
+use pto_ir::lang::Storable;
 use pto_ir::lang::{Collective, Gm, Sym, Team};
 
 use super::buffer::DeviceBuffer;
@@ -74,19 +74,19 @@ impl<'w> Pe<'w> {
 
     /// A private buffer of `len` elements, whose values are unspecified.
     #[track_caller]
-    pub fn alloc<T: Element>(&self, len: usize) -> Result<DeviceBuffer<'w, Gm<T>>> {
+    pub fn alloc<T: Storable>(&self, len: usize) -> Result<DeviceBuffer<'w, Gm<T>>> {
         self.alloc_aligned(len, 1)
     }
 
     /// A private buffer of `len` zeros.
     #[track_caller]
-    pub fn alloc_zeroed<T: Element>(&self, len: usize) -> Result<DeviceBuffer<'w, Gm<T>>> {
+    pub fn alloc_zeroed<T: Storable>(&self, len: usize) -> Result<DeviceBuffer<'w, Gm<T>>> {
         self.private(Shape { is_zeroed: true, ..Shape::of::<T>(len) })
     }
 
     /// [`alloc`](Self::alloc), at an address that is a multiple of `alignment` bytes: a power of two.
     #[track_caller]
-    pub fn alloc_aligned<T: Element>(
+    pub fn alloc_aligned<T: Storable>(
         &self,
         len: usize,
         alignment: u64,
@@ -95,30 +95,30 @@ impl<'w> Pe<'w> {
     }
 
     #[track_caller]
-    fn private<T: Element>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Gm<T>>> {
+    fn private<T: Storable>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Gm<T>>> {
         let (host, site) = (self.host(), Caller::caller());
         host.ensure_running()?;
         let lease = host.allocate(Owner::Pe(host.pe), shape, site)?;
-        Ok(DeviceBuffer::new(self.default_stream.clone(), lease, shape.len))
+        Ok(DeviceBuffer::new(self.default_stream.clone(), lease, shape.len / T::__record().words()))
     }
 
     /// A symmetric buffer of `len` elements, whose values are unspecified.
     ///
     /// Every PE must make the same call. It waits for their hosts, but for no kernel.
     #[track_caller]
-    pub fn symmetric<T: Element>(&self, len: usize) -> Result<DeviceBuffer<'w, Sym<T>>> {
+    pub fn symmetric<T: Storable>(&self, len: usize) -> Result<DeviceBuffer<'w, Sym<T>>> {
         self.symmetric_aligned(len, 1)
     }
 
     /// [`symmetric`](Self::symmetric), with every PE's copy zeroed before any PE returns.
     #[track_caller]
-    pub fn symmetric_zeroed<T: Element>(&self, len: usize) -> Result<DeviceBuffer<'w, Sym<T>>> {
+    pub fn symmetric_zeroed<T: Storable>(&self, len: usize) -> Result<DeviceBuffer<'w, Sym<T>>> {
         self.shared(Shape { is_zeroed: true, ..Shape::of::<T>(len) })
     }
 
     /// [`symmetric`](Self::symmetric), at an address that is a multiple of `alignment` bytes.
     #[track_caller]
-    pub fn symmetric_aligned<T: Element>(
+    pub fn symmetric_aligned<T: Storable>(
         &self,
         len: usize,
         alignment: u64,
@@ -127,11 +127,15 @@ impl<'w> Pe<'w> {
     }
 
     #[track_caller]
-    fn shared<T: Element>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Sym<T>>> {
+    fn shared<T: Storable>(&self, shape: Shape) -> Result<DeviceBuffer<'w, Sym<T>>> {
         let Grant::Memory(allocation) = self.meet(Team::WORLD, Request::Allocate(shape))? else {
             unreachable!("it was asked for")
         };
-        Ok(DeviceBuffer::new(self.default_stream.clone(), allocation, shape.len))
+        Ok(DeviceBuffer::new(
+            self.default_stream.clone(),
+            allocation,
+            shape.len / T::__record().words(),
+        ))
     }
 
     /// Registers a collective with the CCU of an Ascend 950, and starts it. Kernels take the handle

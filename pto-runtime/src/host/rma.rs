@@ -7,7 +7,7 @@ use std::any::TypeId;
 use std::panic::Location as Caller;
 
 use pto_ir::lang::scalar::{Element, Integer, Number, RmaElement, SignalWord};
-use pto_ir::lang::{self, Cmp, Gm, Sym, Team, TeamRank, Update};
+use pto_ir::lang::{self, Cmp, Gm, Storable, Sym, Team, TeamRank, Transferable, Update};
 use pto_ir::stage::{Val, constant};
 use pto_ir::syntax::HostCall;
 use pto_ir::{Code, Diagnostic, Location};
@@ -81,20 +81,20 @@ macro_rules! host_calls {
 }
 
 host_calls! { on [Pe Stream]:
-    fn put[T: RmaElement](buffer dst: Sym<T>, buffer src: Gm<T>, value count: usize, value pe: u32);
-    fn get[T: RmaElement](buffer dst: Gm<T>, buffer src: Sym<T>, value count: usize, value pe: u32);
-    fn put_mem[T: Element, U: Element](buffer dst: Sym<T>, buffer src: Gm<U>, value count: usize, value pe: u32);
-    fn get_mem[T: Element, U: Element](buffer dst: Gm<T>, buffer src: Sym<U>, value count: usize, value pe: u32);
+    fn put[T: Transferable](buffer dst: Sym<T>, buffer src: Gm<T>, value count: usize, value pe: u32);
+    fn get[T: Transferable](buffer dst: Gm<T>, buffer src: Sym<T>, value count: usize, value pe: u32);
+    fn put_mem[T: Storable, U: Storable](buffer dst: Sym<T>, buffer src: Gm<U>, value count: usize, value pe: u32);
+    fn get_mem[T: Storable, U: Storable](buffer dst: Gm<T>, buffer src: Sym<U>, value count: usize, value pe: u32);
     fn iput[T: RmaElement](buffer dst: Sym<T>, buffer src: Gm<T>, value dst_stride: usize, value src_stride: usize,
         value count: usize, value pe: u32);
     fn iget[T: RmaElement](buffer dst: Gm<T>, buffer src: Sym<T>, value dst_stride: usize, value src_stride: usize,
         value count: usize, value pe: u32);
     fn p[T: RmaElement](buffer dst: Sym<T>, value value: T, value pe: u32);
-    fn put_signal[T: RmaElement, W: SignalWord](buffer dst: Sym<T>, buffer src: Gm<T>, value count: usize,
+    fn put_signal[T: Transferable, W: SignalWord](buffer dst: Sym<T>, buffer src: Gm<T>, value count: usize,
         buffer signal: Sym<W>, value value: W, choice update: Update, value pe: u32);
     fn signal_op[W: SignalWord](buffer signal: Sym<W>, value value: W, choice update: Update, value pe: u32);
     fn quiet[]();
-    fn broadcast[T: Element](value team: Team, buffer dst: Gm<T>, buffer src: Sym<T>, value count: usize, value root: TeamRank);
+    fn broadcast[T: Storable](value team: Team, buffer dst: Gm<T>, buffer src: Sym<T>, value count: usize, value root: TeamRank);
 }
 
 macro_rules! collectives {
@@ -106,7 +106,7 @@ macro_rules! collectives {
 }
 
 collectives! {
-    Element: fcollect alltoall;
+    Storable: fcollect alltoall;
     Number: sum_reduce prod_reduce max_reduce min_reduce;
     Integer: and_reduce or_reduce xor_reduce;
 }

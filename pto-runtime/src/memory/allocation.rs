@@ -2,11 +2,15 @@
 
 #![expect(unsafe_code, reason = "makes the first span of each allocation")]
 
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use memmap2::{MmapOptions, MmapRaw};
+use parking_lot::Mutex;
 use pto_ir::Diagnostic;
 
 use super::heap::{Heap, Owner, Shape, WorldId};
@@ -62,6 +66,10 @@ impl Mapping {
     /// The host's bytes that hold every copy.
     pub(crate) fn host_bytes(&self) -> Range<usize> {
         self.start..self.start.wrapping_add(self.copies as usize * self.bytes_per_pe)
+    }
+
+    pub(crate) fn has_copy(&self, pe: u32) -> bool {
+        self.owner == Owner::Pe(pe) || (self.owner == Owner::EveryPe && pe < self.copies)
     }
 
     /// The host's bytes that hold the copy of `pe`.
@@ -143,9 +151,23 @@ impl Drop for Allocation {
 }
 
 /// The hosts' hold on an allocation. Once it is dropped, only launches keep the memory.
-pub(crate) struct Lease(pub(crate) Arc<Allocation>);
+pub(crate) struct Lease(pub(crate) Arc<Allocation>, u64);
+
+/// The leases that the host has made handles of, by their serial numbers.
+static NAMED: Mutex<BTreeMap<u64, Weak<Lease>>> = Mutex::new(BTreeMap::new());
+static LEASES: AtomicU64 = AtomicU64::new(0);
 
 impl Lease {
+    /// A number by which [`named`](Self::named) finds it, for as long as it lives.
+    pub(crate) fn name(self: &Arc<Self>) -> u64 {
+        NAMED.lock().insert(self.1, Arc::downgrade(self));
+        self.1
+    }
+
+    pub(crate) fn named(serial: u64) -> Option<Arc<Self>> {
+        NAMED.lock().get(&serial)?.upgrade()
+    }
+
     /// Allocates. `back` takes the bytes of one copy, and the number of copies.
     pub(crate) fn new(
         heap: &Arc<Heap>,
@@ -160,12 +182,14 @@ impl Lease {
             heap.take(owner, shape, || back(bytes, copies).map_err(refusal))?;
         let bytes_per_pe = bytes as usize;
         let mapping = Mapping { start, bytes_per_pe, copies, owner, window, simulated_address };
-        Ok(Arc::new(Self(Arc::new(Allocation { heap: heap.clone(), mapping, pages }))))
+        let allocation = Arc::new(Allocation { heap: heap.clone(), mapping, pages });
+        Ok(Arc::new(Self(allocation, LEASES.fetch_add(1, Relaxed))))
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        NAMED.lock().remove(&self.1);
         self.0.heap.retire(self.0.mapping.owner, self.0.mapping.bytes_per_pe as u64);
     }
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use pto_ir::ir::Scalar;
-use pto_ir::lang::scalar::Element;
+use pto_ir::lang::Storable;
 use pto_ir::{Code, Diagnostic};
 
 use super::arena::Arena;
@@ -40,8 +40,14 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    pub(crate) fn of<T: Element>(len: usize) -> Self {
-        Self { element: T::SCALAR, len, alignment: 1, is_zeroed: false }
+    pub(crate) fn of<T: Storable>(len: usize) -> Self {
+        let record = T::__record();
+        Self {
+            element: record.word(),
+            len: len.saturating_mul(record.words()),
+            alignment: 1,
+            is_zeroed: false,
+        }
     }
 
     pub(super) fn refusal(self, why: String) -> Diagnostic {

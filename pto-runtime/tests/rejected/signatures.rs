@@ -8,7 +8,7 @@ fn returns() -> u32 {
 #[vector]
 async fn asynchronous() {}
 
-#[device]
+#[vector]
 fn borrows(data: &[u32]) {}
 
 #[simt_vf(bounds = 4)]
@@ -22,6 +22,12 @@ fn two_modes() {}
 
 #[vector]
 fn host_type(name: String) {}
+
+#[device(host)]
+fn quiet() {}
+
+#[device]
+const LIMIT: u32 = 1;
 
 fn main() {
     ub!(u32, 1);

@@ -8,22 +8,15 @@ macro_rules! each_in_a_kernel {
 }
 
 each_in_a_kernel! {
-    closure { let f = |x: u32| x; }
-    reference { let x = 1; let y = &x; }
-    dereference { let x = 1; let y = *x; }
-    structure { let p = Dim3 { x: 1, y: 1, z: 1 }; }
+    dereference { let x = 1u32; let y = *x; }
     string { let s = "text"; }
-    range { let r = 0..4; }
-    iterator { for x in [1, 2].iter() {} }
-    if_let { if let 1 = 2 {} }
-    let_else { let x = 1 else { return }; }
-    late_init { let x; x = 1; }
-    question_mark { my_pe()?; }
+    unassigned { let x: u32; if my_pe() == 0 { x = 1; } let y = x; }
+    let_else_that_goes_on { let Some(x) = Some(1) else { quiet() }; }
+    question_mark { Some(1)?; }
     unsafe_block { unsafe {} }
-    nested_function { fn inner() {} }
-    other_macro { let v = vec![1]; }
+    other_macro { write!(1); }
     conditional_statement { #[cfg(any())] quiet(); }
-    rest_pattern { let (x, ..) = (1, 2, 3); }
+    named_rest { let [x, rest @ ..] = [1, 2, 3]; }
     stray_break { break; }
     argument_width { println!("{:width$}", 1, width = 2); }
     missing_argument { println!("{} {}", 1); }

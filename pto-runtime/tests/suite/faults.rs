@@ -27,6 +27,12 @@ macro_rules! rules {
 rules! {
     load(data, n) { let _ = data[thread_idx().x as i32 + n]; }
         accepts 24, rejects 25: "out-of-bounds", "index 64 is out of bounds of `data`, whose length is 64";
+    unused_reference(data, n) { let _ = &data[n]; }
+        accepts 63, rejects 64: "out-of-bounds", "index 64 is out of bounds of `data`";
+    reversed_range(data, n) { data[5..n]; }
+        accepts 5, rejects 4: "assertion", "cannot end before it starts";
+    part_of_an_array(data, n) { let a = [0; 3]; a[1..n].len(); }
+        accepts 3, rejects 4: "out-of-bounds", "index 3 is out of bounds of an array";
     store(data, n) { data[thread_idx().x + n as u32] = 0; }
         accepts 24, rejects 30: "out-of-bounds", "thread 34";
     negative_index(data, n) { data[n] = 0; }

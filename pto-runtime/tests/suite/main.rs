@@ -15,6 +15,7 @@ mod hangs;
 mod host;
 mod host_polls;
 mod host_safety;
+mod language;
 mod oracle;
 mod rma;
 mod signals;

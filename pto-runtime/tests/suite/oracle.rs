@@ -173,10 +173,13 @@ pub(crate) fn compare<T: Sample, R: Element, const N: usize>(
     }
 }
 
-/// `like_rust! { name(x, y: T) -> [R; N] { body } }` is a test that the body means the same in a
-/// kernel as in plain Rust.
+/// `like_rust! { name(x, y: T) -> [R; N] { body } }` is a test that the body means the same in a SIMT
+/// kernel as in plain Rust. After `everywhere:`, the bodies are also tried in vector and cube kernels.
 macro_rules! like_rust {
-    ($($name:ident($x:ident, $y:ident: $input:ty) -> [$output:ty; $count:literal] $body:block)*) => {$(
+    (everywhere: $($name:ident $inputs:tt -> $outputs:tt $body:block)*) => {
+        $(like_rust!(@one [vector cube] $name $inputs -> $outputs $body);)*
+    };
+    (@one [$($kind:ident)*] $name:ident($x:ident, $y:ident: $input:ty) -> [$output:ty; $count:literal] $body:block) => {
         #[test]
         #[allow(unused_variables)]
         fn $name() {
@@ -185,14 +188,19 @@ macro_rules! like_rust {
             #[device]
             fn staged($x: $input, $y: $input) -> [$output; $count] $body
 
+            #[device]
+            fn one_pair(i: usize, xs: Gm<$input>, ys: Gm<$input>, output: Gm<$output>) {
+                let results = staged(xs[i], ys[i]);
+                for item in 0..results.len() {
+                    output[item * xs.len() + i] = results[item];
+                }
+            }
+
             #[simt_vf]
             fn kernel(xs: Gm<$input>, ys: Gm<$input>, output: Gm<$output>) {
                 let i = (block_idx().x * block_dim().x + thread_idx().x) as usize;
                 if i < xs.len() {
-                    let results = staged(xs[i], ys[i]);
-                    for item in 0..results.len() {
-                        output[item * xs.len() + i] = results[item];
-                    }
+                    one_pair(i, xs, ys, output);
                 }
             }
 
@@ -200,8 +208,19 @@ macro_rules! like_rust {
             $crate::oracle::compare(plain, |pe, blocks, xs, ys, output| {
                 kernel::launch(pe, (blocks, $crate::oracle::THREADS), xs, ys, output)
             });
+            $({
+                #[$kind]
+                fn serial(xs: Gm<$input>, ys: Gm<$input>, output: Gm<$output>) {
+                    (0..xs.len()).for_each(|i| one_pair(i, xs, ys, output));
+                }
+
+                $crate::oracle::compare(plain, |pe, _, xs, ys, output| serial::launch(pe, 1, xs, ys, output));
+            })*
         }
-    )*};
+    };
+    ($($name:ident $inputs:tt -> $outputs:tt $body:block)*) => {
+        $(like_rust!(@one [] $name $inputs -> $outputs $body);)*
+    };
 }
 
 pub(crate) use like_rust;

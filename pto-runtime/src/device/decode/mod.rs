@@ -2,6 +2,7 @@
 //!
 //! The verifier has checked the operands' types. Their values are checked here, once for every mode.
 
+mod contents;
 mod describe;
 mod exchange;
 mod operands;
@@ -15,6 +16,7 @@ mod view;
 use pto_codegen::{IntrinsicCall, Stop};
 use pto_ir::ir::{CommOp, Intrinsic, Quantifier, Type, Watch};
 
+pub(super) use self::contents::contents;
 pub(crate) use self::describe::Describe;
 use self::operands::{Operands, Outcome, Words, locate};
 pub(super) use self::rma::{element, transfer};

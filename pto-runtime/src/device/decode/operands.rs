@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use pto_codegen::{IntrinsicCall, PE_SHIFT, Stop};
-use pto_ir::ir::{Constant, MAX_RANK, Opcode, Scalar, Type};
+use pto_ir::ir::{Constant, MAX_RANK, Opcode, Scalar, TileType, Type};
 use pto_ir::{Code, Diagnostic};
 use smallvec::SmallVec;
 
@@ -74,7 +74,43 @@ pub(super) struct View<'a> {
     pub(super) layout: Layout,
 }
 
-impl View<'_> {
+#[inline(always)]
+fn take<const N: usize>(words: &mut &[u64]) -> [u64; N] {
+    let (taken, rest) = words.split_first_chunk().expect("each operand has its words");
+    *words = rest;
+    *taken
+}
+
+impl<'a> View<'a> {
+    /// Takes a buffer or a view off the front of `words`.
+    #[inline(always)]
+    pub(super) fn take(ty: Type, name: &'a str, words: &mut &[u64]) -> Self {
+        let [word] = take(words);
+        let layout = if let Type::Buffer(..) = ty {
+            Layout::matrix(1, take::<1>(words)[0] as usize, 0)
+        } else {
+            let [shape, strides] =
+                [(); 2].map(|()| take::<MAX_RANK>(words).map(|word| word as usize));
+            Layout { shape, strides }
+        };
+        let (address, peer) = (word % (1 << PE_SHIFT), ((word >> PE_SHIFT) as u32).checked_sub(1));
+        Self { name, address: address as usize, peer, element: ty.element(), layout }
+    }
+
+    /// Its bytes, from its first element to its last.
+    #[inline]
+    fn span(&self, call: Call<'_>) -> Span {
+        let bytes = self.layout.reach() * self.element.size() as usize;
+        call.core.memory.span(self.address, bytes, self.peer)
+    }
+
+    /// An empty view is on no peer.
+    #[inline(always)]
+    pub(super) fn tensor(&self, call: Call<'_>) -> Tensor {
+        let peer = self.peer.filter(|_| self.layout.len() > 0);
+        Tensor::new(Self { peer, ..*self }.span(call), self.element, self.layout)
+    }
+
     /// The first `len` elements of a buffer. `purpose` says what needs them.
     pub(super) fn first(self, len: u128, purpose: impl std::fmt::Display) -> Outcome<Self> {
         let (name, available) = (self.name, self.layout.len());
@@ -110,7 +146,19 @@ pub(super) struct Tile<'a> {
     valid: &'a Cell<[u32; 2]>,
 }
 
-impl Tile<'_> {
+impl<'a> Tile<'a> {
+    #[inline(always)]
+    pub(super) fn of(call: Call<'a>, ty: TileType, name: &'a str, handle: u64) -> Outcome<Self> {
+        let core = call.warp.core;
+        let Some(valid) = core.valid_regions.get(((handle >> 32) as usize).wrapping_sub(1)) else {
+            return never_set(format!("{name} was never allocated"));
+        };
+        let layout = Layout::matrix(ty.rows as usize, ty.cols as usize, ty.cols as usize);
+        let bytes = layout.len() * ty.element.size() as usize;
+        let span = core.memory.tile(ty.bank, handle as u32 as usize, bytes);
+        Ok(Self { name, whole: Tensor::new(span, ty.element, layout), valid })
+    }
+
     pub(super) fn capacity(&self) -> [usize; 2] {
         self.whole.layout.face()
     }
@@ -172,9 +220,7 @@ impl<'a> Operands<'a> {
     }
 
     fn take<const N: usize>(&mut self) -> [u64; N] {
-        let (taken, rest) = self.words.split_first_chunk().expect("each operand has its words");
-        self.words = rest;
-        *taken
+        take(&mut self.words)
     }
 
     pub(super) fn word(&mut self) -> u64 {
@@ -198,16 +244,8 @@ impl<'a> Operands<'a> {
 
     #[inline(always)]
     pub(super) fn view(&mut self) -> View<'a> {
-        let ((ty, name), [word]) = (self.next(), self.take());
-        let layout = if let Type::Buffer(..) = ty {
-            Layout::matrix(1, self.take::<1>()[0] as usize, 0)
-        } else {
-            let [shape, strides] =
-                [(); 2].map(|()| self.take::<MAX_RANK>().map(|word| word as usize));
-            Layout { shape, strides }
-        };
-        let (address, peer) = (word % (1 << PE_SHIFT), ((word >> PE_SHIFT) as u32).checked_sub(1));
-        View { name, address: address as usize, peer, element: ty.element(), layout }
+        let (ty, name) = self.next();
+        View::take(*ty, name, &mut self.words)
     }
 
     pub(super) fn accuracy(&self) -> pto_math::Accuracy {
@@ -219,14 +257,7 @@ impl<'a> Operands<'a> {
         let ((Type::Tile(ty), name), [handle]) = (self.next(), self.take()) else {
             unreachable!("the verifier checked the types")
         };
-        let core = self.call.warp.core;
-        let Some(valid) = core.valid_regions.get(((handle >> 32) as usize).wrapping_sub(1)) else {
-            return never_set(format!("{name} was never allocated"));
-        };
-        let layout = Layout::matrix(ty.rows as usize, ty.cols as usize, ty.cols as usize);
-        let bytes = layout.len() * ty.element.size() as usize;
-        let span = core.memory.tile(ty.bank, handle as u32 as usize, bytes);
-        Ok(Tile { name, whole: Tensor::new(span, ty.element, layout), valid })
+        Tile::of(self.call, *ty, name, handle)
     }
 
     /// The tiles that come next. They must all be different.
@@ -257,18 +288,14 @@ impl<'a> Operands<'a> {
         self.step(how, &to.resize(from[0].layout.flat())?, from)
     }
 
-    /// The bytes of a view, from its first element to its last.
     #[inline]
     pub(super) fn span(&self, view: &View<'_>) -> Span {
-        let bytes = view.layout.reach() * view.element.size() as usize;
-        self.call.core.memory.span(view.address, bytes, view.peer)
+        view.span(self.call)
     }
 
-    /// An empty view is on no peer.
     #[inline(always)]
     pub(super) fn tensor(&self, view: &View<'_>) -> Tensor {
-        let peer = view.peer.filter(|_| view.layout.len() > 0);
-        Tensor::new(self.span(&View { peer, ..*view }), view.element, view.layout)
+        view.tensor(self.call)
     }
 
     /// The address that a symmetric view has on every PE, unless it is empty.

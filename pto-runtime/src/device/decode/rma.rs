@@ -160,7 +160,10 @@ fn overrun(call: &TransferCall<'_>, verb: &str, buffer: Slice<'_>, reach: u128) 
     let (direction, name, element) =
         (call.transfer.direction, &buffer.info.description, buffer.info.element);
     let (wanted, available) = match call.transfer.unit {
-        Unit::Element => (format!("elements 0..{reach}"), buffer.len),
+        Unit::Element => {
+            let unit = buffer.info.words_per_record;
+            (format!("elements 0..{}", reach.div_ceil(unit.into())), buffer.len / unit)
+        }
         unit => {
             let bytes = reach.saturating_mul(unit.size(element).into());
             (format!("bytes 0..{bytes}"), buffer.len * u64::from(element.size()))

@@ -15,10 +15,31 @@ fn expect_shape(name: &str, found: [usize; 2], because: &str, expected: [usize; 
     if found == expected {
         return Ok(());
     }
+    let help = shape_advice(found, expected);
     let [found, expected] = [found, expected].map(|[rows, cols]| format!("{rows} x {cols}"));
-    let help = "a tile's shape is its valid region: that of whatever was last written to it";
     let message = format!("{name} is {found}, but {because} makes that {expected}");
-    fault(Code::ShapeMismatch, message, help)
+    fault(Code::ShapeMismatch, message, &help)
+}
+
+/// Names the call that does what two unequal shapes suggest was meant.
+fn shape_advice(found: [usize; 2], expected @ [rows, cols]: [usize; 2]) -> String {
+    const RULE: &str =
+        "a tile's shape is its valid region: that of whatever was last written to it";
+    if found == [1, rows * cols] {
+        format!(
+            "a buffer counts as one row; give it the tile's shape with `.matrix({rows}, {cols})`"
+        )
+    } else if found == [cols, rows] {
+        format!("{RULE}; `ttrans` transposes a tile, and `.transposed()` a view")
+    } else if found[0] <= expected[0] && found[1] <= expected[1]
+        || found[0] >= rows && found[1] >= cols
+    {
+        format!(
+            "{RULE}; `tfillpad` pads a short tile to its full size, and `set_valid` or `window_clipped` cuts the longer side"
+        )
+    } else {
+        RULE.into()
+    }
 }
 
 /// The shape that has one element for each line of another.

@@ -61,8 +61,7 @@ fn a_fault_comes_before_denied_warnings() {
 
 #[test]
 fn only_a_warning_can_be_allowed() {
-    for (code, phrase) in
-        [("chip", "one of: chip-rule, "), ("data-race", "is an error"), ("", "one of")]
+    for (code, phrase) in [("chip", ", chip-rule, "), ("data-race", "is an error"), ("", "one of")]
     {
         let error = run(&world().allow(code), 0).unwrap_err();
         assert_eq!((error.code(), error.exit_code()), ("invalid-option", 2));

@@ -1,10 +1,10 @@
-//! NumPy's `.npy` files, as arrays of a kernel's element types.
+//! The format itself, over bytes. The `pto` command uses it too.
 
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
-use pto_runtime::prelude::bf16;
+use pto_ir::lang::bf16;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// The magic string, the version, and the length of the header.
@@ -13,9 +13,11 @@ const PREAMBLE_BYTES: u64 = 12;
 const MAX_HEADER_BYTES: u32 = 1 << 20;
 
 /// Elements in row-major order, as the device has them.
-pub(crate) struct Array {
-    pub(crate) shape: Vec<u64>,
-    pub(crate) bytes: Vec<u8>,
+pub struct Array {
+    /// The extent of each dimension.
+    pub shape: Vec<u64>,
+    /// The elements.
+    pub bytes: Vec<u8>,
 }
 
 /// The type of a kernel's numbers, and NumPy's code for it. A packed pair is two numbers.
@@ -112,7 +114,7 @@ fn read_header(file: &mut impl Read) -> Result<NpyHeader, String> {
 
 impl Array {
     /// The error completes "FILE ...".
-    pub(crate) fn read(path: &Path, element: &str) -> Result<Self, String> {
+    pub fn read(path: &Path, element: &str) -> Result<Self, String> {
         let mut file = io::BufReader::new(std::fs::File::open(path).map_err(unreadable)?);
         let header = read_header(&mut file)?;
         let DType::Plain(stored) = header.dtype() else {
@@ -162,7 +164,7 @@ impl Array {
     }
 
     /// The contents of its file.
-    pub(crate) fn encode(mut self, element: &str) -> Vec<u8> {
+    pub fn encode(mut self, element: &str) -> Vec<u8> {
         let (number, code) = number_type(element);
         if number == "bf16" {
             self.bytes = self
