@@ -44,6 +44,8 @@ const CASES: &[Case] = &[
     ("twin-forces", abstraction::measure_forces),
     #[cfg(feature = "current")]
     ("twin-routing", abstraction::measure_routing),
+    #[cfg(feature = "current")]
+    ("twin-tuned", abstraction::measure_tuned_routing),
     ("saxpy", saxpy::measure),
     ("mandelbrot", mandelbrot::measure),
     ("block-reduce", block_reduce::measure),

@@ -15,7 +15,7 @@ pub fn mix(a: u32, b: u32) -> u32 {
 #[device(host)]
 pub fn twice(start: u32, mut f: impl FnMut(u32) -> u32) -> u32 {
     let first = f(start);
-    if first % 3 == 0 { first } else { f(first) }
+    if first.is_multiple_of(3) { first } else { f(first) }
 }
 
 /// Gives the old value.
@@ -48,7 +48,7 @@ impl Add for Pair {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { a: mix(self.a, other.b), b: self.b ^ other.a }
+        Self { a: mix(self.a, other.b), b: mix(other.a, self.b) }
     }
 }
 

@@ -121,8 +121,33 @@ fn routing(output: Gm<f32>, scores: Gm<f32>) {
     };
 }
 
+/// The same steps, with a flag for the `Option` and a number for the `Route`.
 #[simt_vf]
 fn flat_routing(output: Gm<f32>, scores: Gm<f32>) {
+    let (mut is_found, mut best, mut best_score) = (false, 0, 0.0);
+    for expert in 0..EXPERTS {
+        let score = scores[expert * TOKENS + thread()];
+        if score > if is_found { best_score } else { 2.0 } {
+            (is_found, best, best_score) = (true, expert, score);
+        }
+    }
+    let route: u32 = if !is_found {
+        0
+    } else if best == 0 {
+        1
+    } else {
+        2
+    };
+    output[thread()] = match route {
+        0 => 0.0,
+        1 => -best_score,
+        _ => best_score + best as f32,
+    };
+}
+
+/// Fewer steps: the floor is the first best score, and an expert that does not exist means none.
+#[simt_vf]
+fn tuned_routing(output: Gm<f32>, scores: Gm<f32>) {
     let (mut best, mut best_score) = (EXPERTS, 2.0);
     for expert in 0..EXPERTS {
         let score = scores[expert * TOKENS + thread()];
@@ -167,14 +192,19 @@ pub(crate) fn measure_forces() -> Result<Times> {
     )
 }
 
+const EACH_TOKEN: (usize, usize) = (TOKENS / THREADS, THREADS);
+
+fn measure_routing_against(twin: Launch) -> Result<Times> {
+    let structured: Launch = |pe, output, input| routing::launch(pe, EACH_TOKEN, output, input);
+    measure(EXPERTS * TOKENS, TOKENS, [structured, twin])
+}
+
 pub(crate) fn measure_routing() -> Result<Times> {
-    const GRID: (usize, usize) = (TOKENS / THREADS, THREADS);
-    measure(
-        EXPERTS * TOKENS,
-        TOKENS,
-        [
-            |pe, output, input| routing::launch(pe, GRID, output, input),
-            |pe, output, input| flat_routing::launch(pe, GRID, output, input),
-        ],
-    )
+    measure_routing_against(|pe, output, input| flat_routing::launch(pe, EACH_TOKEN, output, input))
+}
+
+pub(crate) fn measure_tuned_routing() -> Result<Times> {
+    measure_routing_against(|pe, output, input| {
+        tuned_routing::launch(pe, EACH_TOKEN, output, input)
+    })
 }

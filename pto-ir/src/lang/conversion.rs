@@ -134,8 +134,7 @@ impl<T: Integer> Val<T> {
             let is_high =
                 builder.compare_with(CompareOp::Gt, value, own.max_value().min(other.max_value()));
             let fails = builder.binary(BinaryOp::Or, is_low, is_high);
-            let [tag, converted] =
-                [(fails, ir::Scalar::U32), (value, own)].map(|(x, to)| builder.cast(x, to).into());
+            let [tag, converted] = [fails, builder.cast(value, own)].map(Parts::from);
             Parts::many([
                 tag,
                 Parts::many([converted]),

@@ -1,7 +1,7 @@
 //! Methods of `Option` and `Result`. Each means what Rust's does.
 
 use super::Call;
-use crate::ir::{CompareOp, Operand, Scalar, UnaryOp};
+use crate::ir::{CompareOp, Operand, UnaryOp};
 use crate::stage::{Builder, Closure, KernelType, Layout, Parts, Storage, Val, layout, parts};
 
 /// The children of an `Option` are its tag, `None` and `Some`.
@@ -10,7 +10,7 @@ const SOME: usize = 2;
 impl Builder {
     /// `Some(payload)` if `is_some`, or else `None`.
     pub(super) fn optional(&mut self, is_some: Operand, payload: Parts) -> Parts {
-        Parts::many([self.cast(is_some, Scalar::U32).into(), Parts::unit(), Parts::many([payload])])
+        Parts::many([is_some.into(), Parts::unit(), Parts::many([payload])])
     }
 
     pub(super) fn is_some(&mut self, option: &Parts) -> Operand {

@@ -1,6 +1,7 @@
 //! Appends statements to a function.
 
 use std::any::TypeId;
+use std::collections::HashMap;
 
 use super::variables::Variables;
 use super::{Layout, Parts, Storage};
@@ -23,6 +24,10 @@ pub struct Builder {
     pub(super) tables: Vec<(Layout, Vec<Operand>, Variables)>,
     /// Tiles that have two names, each with the warning that a write to it will draw.
     pub(crate) aliases: Vec<(Operand, Diagnostic)>,
+    /// For each variable in the payload of a [result](Storage::result), the operands that it has been set to.
+    pub(super) payloads: HashMap<Variable, Vec<Operand>>,
+    /// The region that defines each value, by the value's number.
+    value_regions: Vec<usize>,
     /// The location that new statements get.
     pub(crate) location: Location,
     open: Vec<Construct>,
@@ -50,6 +55,8 @@ impl Builder {
             helpers: Vec::new(),
             tables: Vec::new(),
             aliases: Vec::new(),
+            payloads: HashMap::new(),
+            value_regions: Vec::new(),
             regions: 0,
             location,
             open: Vec::new(),
@@ -145,7 +152,7 @@ impl Builder {
         then: impl FnOnce(&mut Self) -> Parts,
         otherwise: impl FnOnce(&mut Self) -> Parts,
     ) -> Parts {
-        let result = Storage::declare(self, layout, None);
+        let result = Storage::result(self, layout);
         self.only_if(condition, |builder| {
             let value = then(builder);
             result.write(builder, &value);
@@ -180,6 +187,7 @@ impl Builder {
     }
 
     pub(crate) fn value(&mut self, ty: Type) -> Value {
+        self.value_regions.push(self.region());
         self.function.values.push(ValueData::from(ty))
     }
 
@@ -193,12 +201,19 @@ impl Builder {
     }
 
     pub(crate) fn get(&mut self, variable: Variable, index: Option<Operand>) -> Operand {
+        // A payload means nothing unless its variant was assigned, so one from a single source needs no copy.
+        if let Some(&[only]) = self.payloads.get(&variable).map(Vec::as_slice)
+            && only.value().is_none_or(|value| self.is_open(self.value_regions[value.index()]))
+        {
+            return only;
+        }
         let result = self.value(self.function.variables[variable].ty);
         self.push(StatementKind::Get { result, variable, index });
         Operand::Value(result)
     }
 
     pub(crate) fn set(&mut self, variable: Variable, index: Option<Operand>, value: Operand) {
+        self.payloads.entry(variable).and_modify(|sources| sources.push(value));
         self.push(StatementKind::Set { variable, index, value });
     }
 
@@ -277,7 +292,13 @@ impl Builder {
 
     /// [`compare`](Self::compare) with a small number on the right.
     pub(crate) fn compare_with(&mut self, op: CompareOp, x: Operand, y: i128) -> Operand {
-        self.compare(op, x, self.number_like(x, y))
+        match (self.scalar_of(x), op, y) {
+            (Scalar::Bool, CompareOp::Eq, 1) | (Scalar::Bool, CompareOp::Ne, 0) => x,
+            (Scalar::Bool, CompareOp::Eq, 0) | (Scalar::Bool, CompareOp::Ne, 1) => {
+                self.unary(UnaryOp::Not, x)
+            }
+            _ => self.compare(op, x, self.number_like(x, y)),
+        }
     }
 
     pub(crate) fn select(&mut self, condition: Operand, x: Operand, y: Operand) -> Operand {

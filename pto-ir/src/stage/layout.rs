@@ -5,8 +5,10 @@ use std::rc::Rc;
 use super::Parts;
 use crate::ir::{Record, Scalar, Space, Type};
 
-/// The type of an enum's tag, which is the position of its variant.
-pub(crate) const TAG: Scalar = Scalar::U32;
+/// The type of an enum's tag, which is the position of its variant. A warp's `bool`s take only one word.
+pub(super) const fn tag_type(variants: usize) -> Scalar {
+    if variants <= 2 { Scalar::Bool } else { Scalar::U32 }
+}
 
 /// A type that kernel code can hold.
 #[diagnostic::on_unimplemented(
@@ -29,10 +31,6 @@ pub trait KernelType: 'static {
 }
 
 /// A type that is made by naming it or one of its variants, as in `Some(1)`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be made in a kernel",
-    note = "mark a struct or an enum of your own with `#[device]`"
-)]
 pub trait Constructed: KernelType {}
 
 /// The structure of `T`.
@@ -117,7 +115,7 @@ impl Layout {
         match self {
             Self::Array(_, element) | Self::Slice(element) => Self::clone(element),
             Self::Struct(variant) => variant.fields[position].1.clone(),
-            Self::Enum(_) if position == 0 => Self::One(TAG.into()),
+            Self::Enum(variants) if position == 0 => Self::One(tag_type(variants.len()).into()),
             Self::Enum(variants) => Self::Struct(variants[position - 1].clone()),
             _ => unreachable!("rustc has checked that the type has parts"),
         }

@@ -41,6 +41,13 @@ impl Storage {
         Self::Variables(Variables::declare(builder, layout, name))
     }
 
+    /// A place for the value of a branch or a block, which is read only after all its assignments.
+    pub(crate) fn result(builder: &mut Builder, layout: &Layout) -> Self {
+        let variables = Variables::declare(builder, layout, None);
+        variables.note_payloads(builder, layout, false);
+        Self::Variables(variables)
+    }
+
     /// Itself, or a copy in variables if it is only a value.
     pub(crate) fn writable(self, builder: &mut Builder, layout: &Layout) -> Self {
         let Self::Value(value) = self else { return self };

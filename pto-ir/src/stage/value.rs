@@ -4,7 +4,7 @@ use std::any::Any;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use super::layout::TAG;
+use super::layout::tag_type;
 use super::{Builder, KernelType, Storage};
 use crate::ir::{Constant, Operand};
 
@@ -64,7 +64,11 @@ impl Parts {
     pub fn variant(position: usize, count: usize, payload: Self) -> Self {
         let payloads =
             (0..count).map(|n| if n == position { payload.clone() } else { Self::Absent });
-        Self::many([tag(position).into()].into_iter().chain(payloads))
+        Self::many(
+            [Constant::from_bits(tag_type(count), position as u64).into()]
+                .into_iter()
+                .chain(payloads),
+        )
     }
 
     pub(crate) fn reference(target: Storage) -> Self {
@@ -123,10 +127,6 @@ impl Parts {
             Self::Absent | Self::Opaque(_) | Self::Handle(_) => self.clone(),
         }
     }
-}
-
-pub(super) fn tag(position: usize) -> Operand {
-    Constant::from_bits(TAG, position as u64).into()
 }
 
 impl From<Operand> for Parts {

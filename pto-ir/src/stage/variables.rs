@@ -3,10 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::layout::TAG;
-use super::value::tag;
 use super::{Builder, Layout, Parts, Storage, usize_constant};
-use crate::ir::{BinaryOp, Constant, Operand, Variable};
+use crate::ir::{BinaryOp, Constant, Operand, Scalar, Variable};
 
 #[derive(Clone)]
 pub struct Variables {
@@ -81,7 +79,7 @@ impl Tree {
             _ => Self::Slot(Rc::new(Slot {
                 layout: layout.clone(),
                 candidates: RefCell::default(),
-                choice: builder.variable(TAG.into(), None, name),
+                choice: builder.variable(Scalar::U32.into(), None, name),
                 is_read: Cell::new(false),
             })),
         }
@@ -141,6 +139,22 @@ impl Variables {
         };
         builder.tables.push((layout.clone(), leaves, table.clone()));
         table
+    }
+
+    /// Has the builder watch the scalars that lie in the payloads of enums.
+    pub(super) fn note_payloads(&self, builder: &mut Builder, layout: &Layout, is_payload: bool) {
+        match &self.tree {
+            Tree::One(variable) if is_payload => {
+                drop(builder.payloads.insert(*variable, Vec::new()))
+            }
+            Tree::Fields(fields) => {
+                for (n, field) in fields.iter().enumerate() {
+                    let is_payload = is_payload || (n > 0 && matches!(layout, Layout::Enum(_)));
+                    self.with(field).note_payloads(builder, &layout.child(n), is_payload);
+                }
+            }
+            _ => {}
+        }
     }
 
     /// The number of its fields or elements.
@@ -232,7 +246,7 @@ impl Slot {
             other => other.clone(),
         };
         let candidate = Candidate { saved: value.saved(builder), region: builder.region() };
-        builder.set(self.choice, None, tag(position));
+        builder.set(self.choice, None, Constant::from_bits(Scalar::U32, position as u64).into());
         self.candidates.borrow_mut().push(candidate);
     }
 

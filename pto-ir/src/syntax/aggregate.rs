@@ -134,8 +134,23 @@ pub trait Signature<Arguments> {
     type Output;
 }
 
+/// What a constructor or a helper gives.
+#[diagnostic::on_unimplemented(
+    message = "a `{Self}` cannot be made in this way in a kernel",
+    note = "mark the struct, the enum or the function with `#[device]`"
+)]
+pub trait Made {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Constructed> Made for T {}
+#[diagnostic::do_not_recommend]
+impl<R, M, C> Made for Call<R, M, C> {}
+
 impl<F: Signature<Arguments>, Arguments> Callee<F, Arguments, F::Output> {
-    pub fn new(function: F, name: &'static str) -> Self {
+    pub fn new(function: F, name: &'static str) -> Self
+    where
+        F::Output: Made,
+    {
         Self { function, name, signature: PhantomData }
     }
 }

@@ -39,11 +39,11 @@ impl<M, C> Context<'_, M, C> {
         at: Span,
         _expected: Argument<Val<T>>,
     ) -> Place<T, Mutable> {
-        self.variable(at, None)
+        Storage::result(&mut self.builder(at), &layout::<T>()).into()
     }
 
     fn begin<T: KernelType>(&self, at: Span, open: fn(&mut Builder) -> Label) -> Exit<T> {
-        Exit { result: self.variable(at, None), label: open(&mut self.builder(at)) }
+        Exit { result: self.result(at, Argument::new()), label: open(&mut self.builder(at)) }
     }
 
     pub fn end(&self, at: Span) {

@@ -26,6 +26,7 @@ macro_rules! library {
             }
         }
 
+        #[allow(clippy::unused_unit, reason = "one row's result is `()`")]
         impl<F: 'static, $($generic: KernelType),* $(, const $len: usize)?> $name<F, fn($($ty),*) -> $result>
         where
             F: Fn($($ty),*) -> $result,

@@ -3,6 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
 use syn::{Error, Expr, ExprMatch, Ident, Pat, PatIdent, PatOr, RangeLimits, Result, Token, Type};
 
 use super::code::{Code, Expected};
@@ -182,10 +183,20 @@ impl Lowerer {
     }
 
     /// Looks through any references, as Rust does for a pattern that is not one.
-    fn behind_references(&mut self, at: At, subject: &Subject, matched: &mut Matched) -> Subject {
+    ///
+    /// `outline` is the pattern without its names. It settles a type that rustc has not inferred yet.
+    fn behind_references(
+        &mut self,
+        outline: &impl ToTokens,
+        subject: &Subject,
+        matched: &mut Matched,
+    ) -> Subject {
+        let at = At::of(outline);
         let (Subject { place: outer, binding: how }, [place, binding]) =
             (subject, [(); 2].map(|()| self.temporary(at)));
         matched.steps.extend(staged!(at, cx, rt =>
+            #[allow(irrefutable_let_patterns)]
+            if false { if let #outline = (#outer).owned() {} }
             let (#place, #binding) = #rt::place(&#outer).peel_for_pattern(#cx, #at, #how);
             let (#place, #binding) = (#place).peel_for_pattern(#cx, #at, #binding);
         ));
@@ -220,7 +231,7 @@ impl Lowerer {
                     .try_for_each(|(_, inner)| self.destructure(inner, subject, matched))?;
             }
             Pat::Range(range) => {
-                let place = self.behind_references(at, subject, matched).place;
+                let place = self.behind_references(range, subject, matched).place;
                 let upper =
                     if matches!(range.limits, RangeLimits::Closed(_)) { "le" } else { "lt" };
                 let bounds = [("ge", &range.start), (upper, &range.end)]
@@ -253,7 +264,7 @@ impl Lowerer {
 
     fn compare(&mut self, at: At, value: &impl ToTokens, subject: &Subject, matched: &mut Matched) {
         let (place, test) =
-            (self.behind_references(at, subject, matched).place, self.temporary(at));
+            (self.behind_references(value, subject, matched).place, self.temporary(at));
         let value = self.held(at, &constant(at, value));
         let (prelude, value) =
             (&value.prelude, self.deliver(&value, &Expected::of_place(at, &place)));
@@ -286,7 +297,7 @@ impl Lowerer {
             _ => unreachable!("the caller has chosen among these"),
         };
         let (Subject { place, binding }, whole) =
-            (self.behind_references(at, subject, matched), self.temporary(at));
+            (self.behind_references(&outline(pattern), subject, matched), self.temporary(at));
         let (mut inner, mut staged_members, mut samples) = (Vec::new(), Vec::new(), Vec::new());
         for (member, own) in members {
             let (own_at, field) = (At::of(own), self.temporary(At::of(own)));
@@ -434,6 +445,26 @@ impl Lowerer {
         let prelude = [matched.steps, bindings].into_iter().collect();
         Ok(Arm { at, test: Test { prelude, condition }, body: self.coerced(body, expected)? })
     }
+}
+
+/// The pattern, with `_` for each of its fields or elements.
+fn outline(pattern: &Pat) -> Pat {
+    struct Wildcards;
+    impl VisitMut for Wildcards {
+        fn visit_pat_mut(&mut self, inner: &mut Pat) {
+            if !matches!(inner, Pat::Rest(_)) {
+                *inner = Pat::Verbatim(quote_spanned!(At::of(inner).span=> _));
+            }
+        }
+
+        fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
+            field.colon_token.get_or_insert_default();
+            self.visit_pat_mut(&mut field.pat);
+        }
+    }
+    let mut outline = pattern.clone();
+    visit_mut::visit_pat_mut(&mut Wildcards, &mut outline);
+    outline
 }
 
 /// Each pattern but a `..`, with the `Member` that it stands for.

@@ -18,9 +18,11 @@ pub struct Exits {
 }
 
 /// Emits the code that makes the next item.
+type Step = dyn Fn(&mut Builder, Exits) -> Parts;
+
 #[derive(Clone)]
 pub struct Cursor {
-    step: Rc<dyn Fn(&mut Builder, Exits) -> Parts>,
+    step: Rc<Step>,
     may_drop: bool,
 }
 

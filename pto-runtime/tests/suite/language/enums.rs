@@ -111,6 +111,16 @@ like_rust! { everywhere:
         [first, chained, steps, kept, code(both_slots(a, b)) + matches!(a, Local(1..)) as u32]
     }
 
+    a_pattern_settles_a_type_that_is_still_open(x, y: u32) -> [u32; 1] {
+        let mut best = None;
+        for score in [x, y] {
+            if score > best.map_or(1, |(_, score)| score) && !matches!(best, Some((0, _))) {
+                best = Some((score % 2, score));
+            }
+        }
+        [best.map_or(0, |pair| pair.1)]
+    }
+
     late_initialisation(x, y: u32) -> [u32; 3] {
         let (low, high);
         if x < y { (low, high) = (x, y) } else { low = y; high = x; }
