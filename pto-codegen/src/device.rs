@@ -193,7 +193,7 @@ pub struct IntrinsicCall {
     pub operands: Vec<(Type, String)>,
     /// The engine, for a transfer.
     pub engine: Option<Engine>,
-    /// Whether this sets the valid region of a tile that has just been declared.
+    /// Whether this sets the valid region of a tile that has just been declared, and yields its handle.
     pub declares: bool,
 }
 

@@ -233,6 +233,12 @@ impl VisitMut for Stager {
             _ => {}
         }
         visit_mut::visit_type_mut(self, ty);
+        // With our bound added, `&impl A + B` would be ambiguous.
+        if let Type::Reference(syn::TypeReference { elem, .. }) = ty
+            && let Type::ImplTrait(opaque) = &**elem
+        {
+            **elem = parse_quote_spanned!(opaque.span()=> (#opaque));
+        }
     }
 
     fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {

@@ -35,7 +35,8 @@ impl Emitter<'_> {
             ..self.describe_call(Intrinsic::Tile(TileOp::SetValid), &operands, None)
         };
         let inputs = self.all_components(&operands);
-        self.request_with_results(call, &inputs, []);
+        let handle = self.request_with_results(call, &inputs, [Scalar::U64]);
+        self.define(result, handle);
     }
 
     fn describe_call(

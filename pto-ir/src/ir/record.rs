@@ -21,6 +21,15 @@ pub enum Record {
 }
 
 impl Record {
+    /// The number of scalars in it.
+    pub(crate) fn scalars(&self) -> usize {
+        match self {
+            Self::Scalar(_) => 1,
+            Self::Array(len, element) => len.saturating_mul(element.scalars()),
+            Self::Struct(fields) => fields.iter().map(|(_, field)| field.scalars()).sum(),
+        }
+    }
+
     /// Its size in bytes.
     pub fn size(&self) -> usize {
         match self {

@@ -65,6 +65,17 @@ impl<T: KernelType> Val<&'static [T]> {
         self.into_iter()
     }
 
+    /// As Rust's `chunks`.
+    pub fn chunks(self, size: Val<usize>) -> Call<Iter<&'static [T]>> {
+        Call::new(move |builder| {
+            let array = std::rc::Rc::new(self.parts.target().indexable(builder, &layout::<T>()));
+            let len = array.len(builder);
+            Source::chunks(builder, len, size.operand(), move |_, start, len| {
+                Parts::reference(Storage::Slice { array: array.clone(), start, len })
+            })
+        })
+    }
+
     /// As Rust's `contains`.
     pub fn contains(self, value: Val<&'static T>) -> Call<bool>
     where
@@ -130,12 +141,7 @@ impl<T: KernelType> Val<&'static mut [T]> {
 
     /// As Rust's `fill`.
     pub fn fill(self, value: Val<T>) -> Call<()> {
-        Call::new(move |builder| {
-            let elements = <&[T]>::__source(builder, self.parts);
-            elements.for_each(builder, |builder, element, _| {
-                element.target().write(builder, &value.parts)
-            })
-        })
+        Call::new(move |builder| <&[T]>::__source(builder, self.parts).fill(builder, &value.parts))
     }
 
     /// As Rust's `reverse`.
@@ -158,14 +164,8 @@ impl<T: KernelType> Val<&'static mut [T]> {
     /// As Rust's `copy_from_slice`.
     pub fn copy_from_slice(self, source: Val<&'static [T]>) -> Call<()> {
         Call::new(move |builder| {
-            let [own, other] = [&self.parts, &source.parts].map(|side| side.target().len(builder));
-            let differs = builder.compare(CompareOp::Ne, own, other);
-            builder.panic_if(differs, "`copy_from_slice` needs two slices of one length");
             let [to, from] = [self.parts, source.parts].map(|side| <&[T]>::__source(builder, side));
-            to.zip(from).for_each(builder, |builder, pair, _| {
-                let value = pair.child(1).target().read(builder);
-                pair.child(0).target().write(builder, &value);
-            })
+            to.copy_from(builder, from)
         })
     }
 }

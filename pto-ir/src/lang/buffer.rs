@@ -85,7 +85,7 @@ macro_rules! buffers {
             fn __layout() -> Layout {
                 match T::__record() {
                     Record::Scalar(element) => Layout::One(Type::Buffer(Space::$name, element)),
-                    record => Layout::Records(Space::$name, record),
+                    record => Layout::Records(Space::$name, record, layout::<T>().into()),
                 }
             }
 
@@ -100,16 +100,20 @@ macro_rules! buffers {
             type Of<U: Storable> = $name<U>;
         }
 
+        buffers!(@references $name);
+        buffers!(@references $name mut);
+    )*};
+    (@references $name:ident $($mutability:tt)?) => {
         #[diagnostic::do_not_recommend]
-        impl<T: Storable> IntoIterator for &'static $name<T> {
-            type Item = &'static T;
+        impl<T: Storable> IntoIterator for &'static $($mutability)? $name<T> {
+            type Item = &'static $($mutability)? T;
 
             fn __source(builder: &mut crate::stage::Builder, buffer: Parts) -> Source {
                 let buffer = buffer.target().read(builder).operand();
                 Source::of_buffer(builder, buffer, T::__record())
             }
         }
-    )*};
+    };
 }
 
 buffers! {
@@ -245,6 +249,42 @@ impl<B: Memory> Val<B> {
     /// A mutable reference to each element in turn.
     pub fn iter_mut(self) -> Call<Iter<&'static mut B::Stored>> {
         self.references()
+    }
+
+    /// The element, if there is one at this index.
+    pub fn get(self, index: Val<usize>) -> Call<Option<&'static B::Stored>> {
+        self.iter().then(|elements| elements.nth(index))
+    }
+
+    /// Sets every element.
+    pub fn fill(self, value: Val<B::Stored>) -> Call<()> {
+        Call::new(move |builder| {
+            Source::of_buffer(builder, self.operand(), B::Stored::__record())
+                .fill(builder, &value.parts)
+        })
+    }
+
+    /// Copies each element of a buffer or an array of the same length: `b.copy_from_slice(&other)`.
+    pub fn copy_from_slice<S: IntoIterator<Item = &'static B::Stored>>(
+        self,
+        source: Val<S>,
+    ) -> Call<()> {
+        Call::new(move |builder| {
+            let from = S::__source(builder, source.parts);
+            Source::of_buffer(builder, self.operand(), B::Stored::__record())
+                .copy_from(builder, from)
+        })
+    }
+
+    /// Each `size` elements in turn, as a buffer. The last may be shorter.
+    pub fn chunks(self, size: Val<usize>) -> Call<Iter<B>> {
+        Call::new(move |builder| {
+            let (buffer, size) = (self.operand(), size.operand());
+            let len = builder.length(buffer, &B::Stored::__record());
+            Source::chunks(builder, len, size, move |builder, start, len| {
+                Self::from_parts(buffer.into()).part(vec![start, len]).emit(builder)
+            })
+        })
     }
 
     /// Exchanges two elements.

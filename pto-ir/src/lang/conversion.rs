@@ -79,6 +79,22 @@ impl<T, To: From<T>> Into<To> for T {
     }
 }
 
+/// A type whose `clone` is known to do nothing but copy.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot clone a `{Self}`",
+    note = "it never runs a `clone` of your own, so it clones only what is `Copy`; derive that too"
+)]
+pub trait Copied<Kind> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Copied<()> for T {}
+#[diagnostic::do_not_recommend]
+impl<T> Copied<((),)> for Iter<T> {}
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Copied<((),)> for std::ops::Range<T> {}
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Copied<((),)> for std::ops::RangeInclusive<T> {}
+
 #[allow(clippy::should_implement_trait, reason = "they stand for those traits inside kernels")]
 #[pto_macros::paths(AnyPaths)]
 impl<T: KernelType> Val<T> {
@@ -106,10 +122,10 @@ impl<T: KernelType> Val<T> {
         T::__body_into(self)
     }
 
-    /// A copy, as `#[derive(Clone)]` makes one.
-    pub fn clone(self) -> Call<T>
+    /// A copy.
+    pub fn clone<Kind>(self) -> Call<T>
     where
-        T: Clone,
+        T: Copied<Kind>,
     {
         Call::new(|_| self.parts)
     }

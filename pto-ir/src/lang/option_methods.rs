@@ -230,7 +230,10 @@ impl<T: KernelType> Val<Option<&'static T>> {
     }
 
     /// As Rust's `cloned`.
-    pub fn cloned(self) -> Call<Option<T>> {
+    pub fn cloned(self) -> Call<Option<T>>
+    where
+        T: Copy,
+    {
         self.copied()
     }
 }

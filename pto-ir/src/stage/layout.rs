@@ -43,8 +43,8 @@ pub fn layout<T: KernelType>() -> Layout {
 pub enum Layout {
     /// A scalar or a handle.
     One(Type),
-    /// A buffer of structs or arrays.
-    Records(Space, Record),
+    /// A buffer of structs or arrays, and the layout of one.
+    Records(Space, Record, Rc<Layout>),
     Array(usize, Rc<Layout>),
     /// A struct, or a tuple, which has no name.
     Struct(Variant),
@@ -95,7 +95,7 @@ impl Layout {
     pub fn ir_type(&self) -> Option<Type> {
         match self {
             Self::One(ty) => Some(*ty),
-            Self::Records(space, record) => Some(Type::Buffer(*space, record.word())),
+            Self::Records(space, record, _) => Some(Type::Buffer(*space, record.word())),
             _ => None,
         }
     }

@@ -2,6 +2,7 @@
 
 use super::{Builder, Parts};
 use crate::ir::{Access, BinaryOp, Constant, Opcode, Operand, Record, Scalar, Type};
+use crate::verify::MAX_ARRAY_LEN;
 
 /// A value of the type `record` in a buffer. Its bounds have been checked.
 #[derive(Clone)]
@@ -73,8 +74,18 @@ impl Memory {
         (0..count).map(|position| self.child(position))
     }
 
+    /// Each scalar of a value is moved by a statement of its own, and many take very long to compile.
+    fn check_size(&self, builder: &mut Builder) {
+        if self.record.scalars() > MAX_ARRAY_LEN as usize {
+            builder.invalid(format!(
+                "this moves a value of more than {MAX_ARRAY_LEN} scalars at once; take a reference, and use a loop or `copy_from_slice`"
+            ));
+        }
+    }
+
     pub(super) fn read(&self, builder: &mut Builder) -> Parts {
         let Record::Scalar(scalar) = self.record else {
+            self.check_size(builder);
             return Parts::many(self.children().map(|child| child.read(builder)));
         };
         let operands = self.locate(builder, scalar);
@@ -83,6 +94,7 @@ impl Memory {
 
     pub(super) fn write(&self, builder: &mut Builder, value: &Parts) {
         let Record::Scalar(scalar) = self.record else {
+            self.check_size(builder);
             return self
                 .children()
                 .enumerate()

@@ -281,13 +281,18 @@ const NO_CHOICE: &str = "a closure or an iterator is inlined, so it cannot be ch
 
 impl Parts {
     pub(crate) fn saved(self, builder: &mut Builder) -> Saved {
+        let saved = self.unsaved(builder);
+        saved.save(builder);
+        saved
+    }
+
+    /// Declares the variables, and leaves them as they are.
+    pub(crate) fn unsaved(self, builder: &mut Builder) -> Saved {
         let mut variables = Vec::new();
         self.map_operands(&mut |operand| {
-            if operand.value().is_some() {
-                let variable = builder.variable(builder.type_of(operand), None, None);
-                builder.set(variable, None, operand);
-                variables.push(variable);
-            }
+            variables.extend(
+                operand.value().map(|_| builder.variable(builder.type_of(operand), None, None)),
+            );
             operand
         });
         Saved { value: self, variables }
@@ -295,6 +300,17 @@ impl Parts {
 }
 
 impl Saved {
+    pub(crate) fn save(&self, builder: &mut Builder) {
+        let mut variables = self.variables.iter();
+        self.value.map_operands(&mut |operand| {
+            operand
+                .value()
+                .and_then(|_| variables.next())
+                .inspect(|&&variable| builder.set(variable, None, operand));
+            operand
+        });
+    }
+
     pub(crate) fn restored(&self, builder: &mut Builder) -> Parts {
         let mut saved = self.variables.iter();
         self.value.map_operands(&mut |operand| match operand.value().and_then(|_| saved.next()) {

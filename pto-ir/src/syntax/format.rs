@@ -1,8 +1,13 @@
 //! `println!` and its kin. A value of any type is spelled out as text around its scalars.
 
 use super::Context;
-use crate::ir::{CompareOp, Message, Operands, OutputStream, StatementKind, Type};
-use crate::stage::{Builder, KernelType, Layout, Parts, Span, Val, Variant, layout};
+use crate::ir::{CompareOp, Message, Operand, Operands, OutputStream, Record, StatementKind, Type};
+use crate::stage::{
+    Builder, KernelType, Layout, Parts, Span, Storage, Val, Variant, layout, usize_constant,
+};
+
+const SHOWN_RECORDS: usize = 8;
+const SHOWN_SCALARS: usize = 512;
 
 /// A stretch of a message.
 pub enum Piece {
@@ -57,12 +62,7 @@ impl Writer<'_> {
                 self.text(&format!("<{ty}>"))
             }
             Layout::One(_) => self.placeholder(self.spec, value),
-            Layout::Records(_, record) => {
-                let len = self.builder.length(value.operand(), record);
-                self.text("<");
-                self.placeholder("", &len.into());
-                self.text(" elements>");
-            }
+            Layout::Records(_, record, element) => self.records(value.operand(), record, element),
             Layout::Reference { target, .. } => self.reference(target, value),
             Layout::Opaque => match (value.opaque::<&'static str>(), self.spec) {
                 (Some(text), "") => self.text(&text),
@@ -98,6 +98,32 @@ impl Writer<'_> {
         }
     }
 
+    /// The first elements of a buffer, as many as make a few hundred numbers.
+    fn records(&mut self, buffer: Operand, record: &Record, element: &Layout) {
+        let (len, count) = (
+            self.builder.length(buffer, record),
+            (SHOWN_SCALARS / record.scalars()).min(SHOWN_RECORDS),
+        );
+        self.text("[");
+        for n in 0..=count {
+            let exists = self.builder.compare_with(CompareOp::Gt, len, n as i128);
+            self.placeholder("?", &exists.into());
+            self.text(if n > 0 { ", " } else { "" });
+            if n == count {
+                self.text("...");
+            } else {
+                let read = |builder: &mut Builder| {
+                    Storage::in_buffer(builder, buffer, record.clone(), usize_constant(n))
+                        .read(builder)
+                };
+                let value = self.builder.either(element, exists, read, |_| Parts::Absent);
+                self.value(element, &value);
+            }
+            self.format += "{/}";
+        }
+        self.text("]");
+    }
+
     fn reference(&mut self, target: &Layout, reference: &Parts) {
         let storage = reference.target();
         let Layout::Slice(element) = target else {
@@ -110,7 +136,7 @@ impl Writer<'_> {
                 .invalid("a kernel can print a part of an array only if its length is a constant");
         };
         self.list(["[", "]"], len.bits() as usize, |this, n| {
-            let position = crate::stage::usize_constant(n);
+            let position = usize_constant(n);
             let value = storage.element(this.builder, element, position).read(this.builder);
             this.value(element, &value);
         });

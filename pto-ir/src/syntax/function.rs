@@ -103,7 +103,7 @@ fn declare_parameters(builder: &mut Builder, layout: &Layout, name: &str, is_fie
             let value = builder.value(ty);
             builder.function.parameters.push(value);
             builder.function.values[value].name = is_field.then(|| name.into());
-            if let Layout::Records(_, record) = layout {
+            if let Layout::Records(_, record, _) = layout {
                 builder.annotate(Operand::Value(value), record);
             }
             Operand::Value(value).into()

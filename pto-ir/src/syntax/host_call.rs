@@ -17,7 +17,7 @@ impl HostCall {
     pub fn parameter<T: KernelType>(&mut self, name: &str) -> Val<T> {
         let layout = layout::<T>();
         let value = self.0.value(layout.ir_type().expect("host calls take no tuples"));
-        if let Layout::Records(_, record) = &layout {
+        if let Layout::Records(_, record, _) = &layout {
             self.0.annotate(Operand::Value(value), record);
         }
         self.0.function.values[value].name = Some(name.into());

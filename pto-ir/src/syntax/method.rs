@@ -156,7 +156,7 @@ pub(super) mod selectors {
     }
 
     selectors! { ArraySelectors<T> for [const N: usize] [T; N], [] [T];
-        Borrowed &'static [T]: len is_empty iter contains first last get;
+        Borrowed &'static [T]: len is_empty iter chunks contains first last get;
         BorrowedMutably &'static mut [T]: iter_mut swap fill reverse copy_from_slice;
     }
 
@@ -167,7 +167,7 @@ pub(super) mod selectors {
 
     selectors! { IteratorSelectors<T> for [I: Iterator<Item = T>] I;
         Consumed Iter<T>: map filter filter_map take_while enumerate zip take skip step_by rev copied cloned
-            sum product count fold reduce for_each min max min_by max_by last collect;
-        Advanced Iter<T>: next any all find position;
+            sum product count fold reduce for_each min max min_by max_by min_by_key max_by_key last collect;
+        Advanced Iter<T>: next nth any all find find_map position;
     }
 }

@@ -39,6 +39,9 @@ const HIGHER_ORDER: &[&str] = &[
     "position",
     "min_by",
     "max_by",
+    "min_by_key",
+    "max_by_key",
+    "find_map",
 ];
 /// The most arguments of a closure or a constructor, which is the most fields of a tuple.
 const MAX_ARGUMENTS: usize = 12;

@@ -22,10 +22,11 @@ use crate::types::{
 };
 
 /// The traits of the library that mean something to kernels as they are, or nothing at all.
-const LEFT_ALONE: &[&str] = &["Default", "Copy", "Eq", "Ord", "Debug", "Display", "Hash"];
+const LEFT_ALONE: &[&str] = &["Default", "Copy", "Eq", "Debug", "Display", "Hash"];
 /// Those that kernels would have to run, and cannot.
 const REFUSED: &[(&str, &str)] = &[
     ("Clone", "`clone` always copies, so derive it"),
+    ("TryFrom", "write a function that returns an `Option`"),
     ("Drop", "a kernel never runs it"),
     ("Deref", "name the field"),
     ("DerefMut", "name the field"),
@@ -159,6 +160,7 @@ pub(super) fn implementation(options: &Options, item: ItemImpl) -> Result<TokenS
     }
     match name.as_str() {
         name if LEFT_ALONE.contains(&name) => Ok(item.into_token_stream()),
+        "Ord" => total_order(options, &item),
         name if is_operator(name) => operator(options, &item, &path),
         _ => of_trait(options, &item, &path),
     }
@@ -217,6 +219,18 @@ fn inherent(options: &Options, mut item: ItemImpl) -> Result<TokenStream> {
             impl #outer_parameters #name<#ty> #outer_bounds { #forwarders }
         };
     })
+}
+
+/// Kernels call the methods of an `impl Ord` as if they were the type's own.
+fn total_order(options: &Options, item: &ItemImpl) -> Result<TokenStream> {
+    let mut own = ItemImpl { trait_: None, ..item.clone() };
+    for member in &mut own.items {
+        if let ImplItem::Fn(function) = member {
+            function.vis = parse_quote!(pub);
+        }
+    }
+    let twins = inherent(&Options { is_for_host: false, ..options.clone() }, own)?;
+    Ok(quote!(#item #twins))
 }
 
 fn operator(options: &Options, item: &ItemImpl, path: &Path) -> Result<TokenStream> {
@@ -284,7 +298,7 @@ fn of_trait(options: &Options, item: &ItemImpl, path: &Path) -> Result<TokenStre
         (members.collect::<Result<TokenStream>>()?, generics.split_for_impl());
     let markings = &item.attrs;
     Ok(
-        quote!(#(#markings)* impl #parameters #path for #ty #bounds { #members } const _: () = { #imports };),
+        quote!(#(#markings)* impl #parameters #path for #ty #bounds { #members fn put_device_on_this_impl() {} } const _: () = { #imports };),
     )
 }
 
@@ -361,6 +375,12 @@ pub(super) fn declaration(options: &Options, mut item: ItemTrait) -> Result<Toke
         fn __requirement() -> ::pto_runtime::staging::Requirement<#requirement> where Self: ::core::marker::Sized {
             ::core::marker::PhantomData
         }
+    });
+    // Kernels would run the trait's default methods in place of those of an unmarked `impl`.
+    item.items.push(parse_quote! {
+        #[doc(hidden)]
+        #[allow(dead_code)]
+        fn put_device_on_this_impl() where Self: ::core::marker::Sized;
     });
     let mut outer = generics.clone();
     outer.params.insert(0, parse_quote!(__Self: #this_trait));

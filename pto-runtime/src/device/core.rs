@@ -10,6 +10,7 @@ use pto_ir::ir::{Function, FunctionId};
 use super::launch::Launch;
 use super::machine::Machine;
 use super::sessions::Sessions;
+use super::tiles::Tiles;
 use super::trail::Trail;
 use crate::memory::AddressSpace;
 use crate::scheduler::Task;
@@ -20,8 +21,7 @@ pub(crate) struct Core {
     pub(crate) machine: Arc<Machine>,
     pub(crate) launch: Arc<Launch>,
     pub(crate) memory: AddressSpace,
-    /// Each tile's valid rows and columns, by its number.
-    pub(super) valid_regions: Vec<Cell<[u32; 2]>>,
+    pub(super) tiles: Tiles,
     pub(crate) sessions: Sessions,
     pub(super) trail: Trail,
     /// The mode's number for the running block, if it keeps any.
@@ -40,7 +40,7 @@ impl Core {
             memory: unsafe {
                 AddressSpace::new(launch.geometry.pe, |bank| module.bytes_in(bank), mappings)
             },
-            valid_regions: vec![Cell::default(); tiles],
+            tiles: Tiles::new(tiles),
             sessions: Sessions::default(),
             trail: Trail::default(),
             agent: Cell::new(0),

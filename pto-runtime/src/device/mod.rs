@@ -27,6 +27,7 @@ mod siblings;
 mod stream;
 mod team;
 mod team_call;
+mod tiles;
 mod trace;
 mod trail;
 mod waiters;

@@ -64,7 +64,7 @@ impl Trace {
 
     fn end_round(&mut self, warp: &Warp<'_>) {
         let (mut round, mut shapes) = (std::mem::take(&mut self.current), FxHasher::default());
-        warp.core.valid_regions.iter().for_each(|region| region.get().hash(&mut shapes));
+        warp.core.tiles.valid_regions().for_each(|region| region.hash(&mut shapes));
         round.shapes = shapes.finish();
         if self.last.as_ref().is_some_and(|last| round.repeats(last)) {
             self.repeats = self.repeats.saturating_add(1);

@@ -46,6 +46,15 @@ impl Drop for Guard {
     fn drop(&mut self) {}
 }
 
+#[device]
+trait WithDefault {
+    fn value(&self) -> u32 {
+        1
+    }
+}
+
+impl WithDefault for u32 {}
+
 #[vector]
 fn computed_size<const HIDDEN: usize>() {
     let scales = tile!(f32, 1, HIDDEN / 128);

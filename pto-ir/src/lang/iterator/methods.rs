@@ -100,19 +100,37 @@ fn reduce<T: KernelType>(
     })
 }
 
-/// Of equal items, the last is the greatest and the first is the least.
-fn extreme<T: KernelType>(
+/// Of equal items, the last is the greatest and the first is the least. `key` gives what `compare` looks at.
+fn extreme(
     builder: &mut Builder,
     items: &Source,
     is_max: bool,
+    key: impl FnOnce(&mut Builder, &Parts) -> Parts,
     compare: impl FnOnce(&mut Builder, [Parts; 2]) -> Parts,
 ) -> Parts {
-    reduce::<T>(builder, items, |builder, old, new| {
-        let order = compare(builder, [old.clone(), new.clone()]);
-        let old_is_greater = is_greater(builder, &order);
-        let (if_greater, otherwise) = if is_max { (old, new) } else { (new, old) };
-        builder.choose(&layout::<T>(), old_is_greater, if_greater, otherwise)
-    })
+    let (has_started, mut winner) = (variable(builder, &layout::<bool>(), parts(&false)), None);
+    items.for_each(builder, |builder, item, _| {
+        // Every item has the same form, so a reference is kept as the operands of its place.
+        let new = key(builder, &item);
+        let best = winner.insert(Parts::many([new.clone(), item]).unsaved(builder));
+        let is_contested = has_started.read(builder).operand();
+        let wins = |builder: &mut Builder| {
+            let old = best.restored(builder).child(0);
+            let order = compare(builder, [old, new]);
+            let old_is_greater = is_greater(builder, &order);
+            if is_max { builder.unary(UnaryOp::Not, old_is_greater) } else { old_is_greater }.into()
+        };
+        let wins = builder.either(&layout::<bool>(), is_contested, wins, |_| parts(&true));
+        builder.only_if(wins.operand(), |builder| best.save(builder));
+        has_started.write(builder, &parts(&true));
+    });
+    let best = winner.expect("the loop has a body").restored(builder).child(1);
+    let exists = has_started.read(builder).operand();
+    builder.optional(exists, best)
+}
+
+fn itself(_: &mut Builder, item: &Parts) -> Parts {
+    item.clone()
 }
 
 /// The first item of which `test` holds.
@@ -316,7 +334,7 @@ impl<T: KernelType> Val<Iter<T>> {
     where
         T: Ordered<Depth>,
     {
-        self.with(|builder, items| extreme::<T>(builder, &items, false, T::__compare))
+        self.with(|builder, items| extreme(builder, &items, false, itself, T::__compare))
     }
 
     /// As Rust's `max`.
@@ -324,12 +342,12 @@ impl<T: KernelType> Val<Iter<T>> {
     where
         T: Ordered<Depth>,
     {
-        self.with(|builder, items| extreme::<T>(builder, &items, true, T::__compare))
+        self.with(|builder, items| extreme(builder, &items, true, itself, T::__compare))
     }
 
     fn extreme_by(self, is_max: bool, compare: Parts) -> Call<Option<T>> {
         self.with_closure::<Ordering, _, _>(compare, move |builder, items, compare| {
-            extreme::<T>(builder, &items, is_max, |builder, pair| {
+            extreme(builder, &items, is_max, itself, |builder, pair| {
                 compare.call(builder, pair.map(Parts::borrowed))
             })
         })
@@ -343,6 +361,40 @@ impl<T: KernelType> Val<Iter<T>> {
     /// As Rust's `max_by`.
     pub fn max_by(self, compare: Val<fn(&'static T, &'static T) -> Ordering>) -> Call<Option<T>> {
         self.extreme_by(true, compare.parts)
+    }
+
+    fn extreme_by_key<K: Ordered<Depth>, Depth>(self, is_max: bool, key: Parts) -> Call<Option<T>> {
+        self.with_closure::<K, _, _>(key, move |builder, items, key| {
+            let key =
+                |builder: &mut Builder, item: &Parts| key.call(builder, [item.clone().borrowed()]);
+            extreme(builder, &items, is_max, key, K::__compare)
+        })
+    }
+
+    /// As Rust's `min_by_key`.
+    pub fn min_by_key<K: Ordered<Depth>, Depth>(
+        self,
+        key: Val<fn(&'static T) -> K>,
+    ) -> Call<Option<T>> {
+        self.extreme_by_key::<K, Depth>(false, key.parts)
+    }
+
+    /// As Rust's `max_by_key`.
+    pub fn max_by_key<K: Ordered<Depth>, Depth>(
+        self,
+        key: Val<fn(&'static T) -> K>,
+    ) -> Call<Option<T>> {
+        self.extreme_by_key::<K, Depth>(true, key.parts)
+    }
+
+    /// As Rust's `nth`.
+    pub fn nth(self, position: Val<usize>) -> Call<Option<T>> {
+        self.skip(position).then(Self::next)
+    }
+
+    /// As Rust's `find_map`.
+    pub fn find_map<U: KernelType>(self, f: Val<fn(T) -> Option<U>>) -> Call<Option<U>> {
+        self.filter_map(f).then(Val::next)
     }
 
     /// As Rust's `next`.
@@ -408,7 +460,10 @@ impl<T: KernelType> Val<Iter<&'static T>> {
     }
 
     /// As Rust's `cloned`.
-    pub fn cloned(self) -> Call<Iter<T>> {
+    pub fn cloned(self) -> Call<Iter<T>>
+    where
+        T: Copy,
+    {
         self.copied()
     }
 }

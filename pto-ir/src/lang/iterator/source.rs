@@ -223,6 +223,45 @@ impl Source {
         Parts::unit()
     }
 
+    /// Sets what each item refers to, and gives `()`.
+    pub(crate) fn fill(&self, builder: &mut Builder, value: &Parts) -> Parts {
+        self.for_each(builder, |builder, element, _| element.target().write(builder, value))
+    }
+
+    /// Copies what the items of `from` refer to, and gives `()`.
+    pub(crate) fn copy_from(self, builder: &mut Builder, from: Self) -> Parts {
+        match self.len(builder).zip(from.len(builder)) {
+            Some((own, other)) => {
+                let differs = builder.compare(CompareOp::Ne, own, other);
+                builder.panic_if(differs, "`copy_from_slice` needs two slices of one length");
+            }
+            None => builder.invalid("`copy_from_slice` takes a reference to a buffer or an array"),
+        }
+        self.zip(from).for_each(builder, |builder, pair, _| {
+            let value = pair.child(1).target().read(builder);
+            pair.child(0).target().write(builder, &value);
+        })
+    }
+
+    /// What `part` makes of the start and the length of each `size` of `len` elements.
+    pub(crate) fn chunks(
+        builder: &mut Builder,
+        len: Operand,
+        size: Operand,
+        part: impl Fn(&mut Builder, Operand, Operand) -> Parts + 'static,
+    ) -> Self {
+        let is_zero = builder.compare_with(CompareOp::Eq, size, 0);
+        builder.panic_if(is_zero, "`chunks` needs a size other than 0");
+        Self::Steps(Steps::below(builder, len).step_by(builder, size)).staged(
+            Power::Pure,
+            move |builder, start, _| {
+                let rest = builder.binary(BinaryOp::WrappingSub, len, start.operand());
+                let own = builder.binary(BinaryOp::Min, rest, size);
+                part(builder, start.operand(), own)
+            },
+        )
+    }
+
     /// Runs the loop until `test` holds of an item. Says whether it has.
     pub(crate) fn any(
         &self,

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use crate::action::{Computation, Step};
 use crate::device::executor::Executor;
+use crate::device::tiles::Handle;
 use crate::device::trace;
 use crate::device::warp::Call;
 use crate::memory::{Layout, Span, Tensor};
@@ -149,14 +150,13 @@ pub(super) struct Tile<'a> {
 impl<'a> Tile<'a> {
     #[inline(always)]
     pub(super) fn of(call: Call<'a>, ty: TileType, name: &'a str, handle: u64) -> Outcome<Self> {
-        let core = call.warp.core;
-        let Some(valid) = core.valid_regions.get(((handle >> 32) as usize).wrapping_sub(1)) else {
-            return never_set(format!("{name} was never allocated"));
-        };
-        let layout = Layout::matrix(ty.rows as usize, ty.cols as usize, ty.cols as usize);
-        let bytes = layout.len() * ty.element.size() as usize;
-        let span = core.memory.tile(ty.bank, handle as u32 as usize, bytes);
-        Ok(Self { name, whole: Tensor::new(span, ty.element, layout), valid })
+        let (core, handle) = (call.warp.core, Handle(handle));
+        let state = core.tiles.get(handle).or_else(|owner| stale(name, owner))?;
+        let [rows, cols] = state.capacity.get().map(|extent| extent as usize);
+        let layout = Layout::matrix(rows, cols, ty.cols as usize);
+        let span =
+            core.memory.tile(ty.bank, handle.offset(), layout.reach() * ty.element.size() as usize);
+        Ok(Self { name, whole: Tensor::new(span, ty.element, layout), valid: &state.valid })
     }
 
     pub(super) fn capacity(&self) -> [usize; 2] {
@@ -308,4 +308,13 @@ impl<'a> Operands<'a> {
 /// Hand-written IR can read a handle from a variable that nothing has set.
 pub(super) fn never_set<T>(message: String) -> Outcome<T> {
     fault(Code::InvalidIr, message, "set the variable before reading it")
+}
+
+#[cold]
+fn stale<T>(name: &str, owner: Option<usize>) -> Outcome<T> {
+    let Some(_) = owner else { return never_set(format!("{name} was never allocated")) };
+    let message = format!(
+        "{name} has outlived the iteration that declares it: a `tile!` in a loop is one tile"
+    );
+    fault(Code::InvalidIr, message, "declare the tiles before the loop, with `std::array::from_fn`")
 }

@@ -2,10 +2,11 @@
 //! becomes one step or several.
 
 use pto_ir::Code;
-use pto_ir::ir::{CompareOp, Constant, Line, ReduceOp, Spread, TileBinary, TileOp};
+use pto_ir::ir::{CompareOp, Constant, Line, ReduceOp, Spread, TileBinary, TileOp, Type};
 
 use super::operands::{Operands, Outcome, Tile, View, Words, fault};
 use crate::action::Computation;
+use crate::device::tiles::Handle;
 use crate::device::trace;
 use crate::fabric;
 use crate::memory::Tensor;
@@ -105,10 +106,8 @@ pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Wo
             let whole = operands.tile()?.whole;
             return words(&[whole.bounds().address(), whole.layout.len()]);
         }
-        TileOp::SetValid => {
-            let region = operands.tile()?.resize(operands.pair())?;
-            operands.what.declares.then(|| operands.executor.declare(region.bounds()));
-        }
+        TileOp::SetValid if operands.what.declares => return declare(operands),
+        TileOp::SetValid => drop(operands.tile()?.resize(operands.pair())?),
         TileOp::Load => {
             let (tile, source) = (operands.tile()?, operands.view());
             operands.step_into(Computation::Copy, tile, &[operands.tensor(&source)])?;
@@ -158,6 +157,21 @@ pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Wo
         TileOp::Matmul | TileOp::MatmulAcc => multiply(operands, op == TileOp::MatmulAcc)?,
     }
     Ok(Words::new())
+}
+
+/// Gives the handle of a tile that a kernel has just come to.
+fn declare(operands: &mut Operands<'_>) -> Outcome<Words> {
+    let (Some(Type::Tile(ty)), place) = (operands.peek(), Handle(operands.word())) else {
+        unreachable!("it declares a tile")
+    };
+    let (core, number) = (operands.call.core, place.number());
+    core.tiles.release(number);
+    operands.executor.declare(core.memory.tile(
+        ty.bank,
+        place.offset(),
+        ty.capacity() as usize * ty.element.size() as usize,
+    ));
+    Ok(Words::from_slice(&[core.tiles.make(number, number, place.offset(), [ty.rows, ty.cols]).0]))
 }
 
 fn move_part(operands: &mut Operands<'_>, extracts: bool) -> Outcome {

@@ -100,6 +100,16 @@ like_rust! { everywhere:
         [first, second, hash(items)]
     }
 
+    keys_chunks_and_references_to_arrays(x, y: u32) -> [u32; 6] {
+        let (array, size) = (sample(x, y), x as usize % 4 + 1);
+        let rows = [(x % 3, array), (y % 3, sample(y, x))];
+        [
+            rows.iter().max_by(|a, b| a.0.cmp(&b.0)).unwrap().1[2], rows.iter().min_by_key(|row| row.0).unwrap().1[3],
+            (0..7).max_by_key(|&i| array[i]).unwrap() as u32, hash(array.chunks(size).map(|chunk| chunk.iter().sum())),
+            array.into_iter().nth(y as usize % 9).unwrap_or(99), array.iter().find_map(|v| v.checked_sub(8)).unwrap_or(99),
+        ]
+    }
+
     sums_of_floats_keep_their_order(x, y: f32) -> [f32; 4] {
         let values = [x, y, -x, 1e-3];
         [
@@ -129,4 +139,25 @@ fn buffers_give_their_elements() {
         output.read()
     });
     assert_eq!(output.unwrap(), [105, 6, 8, 4]);
+}
+
+#[vector]
+fn as_slices(input: Gm<u32>, output: Gm<u32>) {
+    output.fill(*input.get(9).unwrap_or(&7));
+    output[..2].copy_from_slice(&input[2..]);
+    for (chunk, value) in output[2..].chunks(2).zip(&[10, 20]) {
+        for slot in &mut chunk[..] {
+            *slot += value * input.get(1).unwrap();
+        }
+    }
+}
+
+#[test]
+fn buffers_have_the_methods_of_slices() {
+    let output = on_one_pe(|pe| {
+        let output = pe.alloc(5)?;
+        as_slices::launch(pe, 1, &upload(pe, &[1, 2, 3, 4])?, &output)?;
+        output.read()
+    });
+    assert_eq!(output.unwrap(), [3, 4, 27, 27, 47]);
 }

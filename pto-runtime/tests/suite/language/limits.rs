@@ -58,5 +58,6 @@ refused! {
         let mut range = 0..x[0];
         x[1] = range.next().unwrap();
     }
+    a_huge_value(x): "more than 1024 scalars", { let rows = x.cast::<[u32; 2000]>(); rows[1] = rows[0]; }
     display_of_a_users_type(x): "{:?}", { println!("{}", Opaque(x[0])); }
 }

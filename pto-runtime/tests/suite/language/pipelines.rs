@@ -157,3 +157,27 @@ warnings! {
         tadds(current, spare, 1.0);
     }
 }
+
+#[vector]
+fn kept_from_a_loop(output: Gm<i32>, which: usize) {
+    let mut kept = [None; 2];
+    for i in 0..2 {
+        let tile = tile!(i32, 1, 8);
+        texpands(tile, i as i32);
+        kept[i] = Some(tile);
+    }
+    tstore(output, kept[which].unwrap());
+}
+
+#[test]
+fn only_the_last_iterations_tile_is_left_after_a_loop() {
+    let run = |which: usize| {
+        on_one_pe(|pe| {
+            let output = pe.alloc(8)?;
+            kept_from_a_loop::launch(pe, 1, &output, which)?;
+            output.read()
+        })
+    };
+    assert_eq!(run(1).unwrap(), [1; 8]);
+    assert!(run(0).unwrap_err().message().contains("outlived the iteration"));
+}

@@ -67,7 +67,8 @@ fn show(data: Gm<f32>, what: u32) {
         0 => panic!("{tile:?}"),
         1 => panic!("{:.1?}", data[1..4]),
         2 => panic!("{:?}", data.matrix(2, 3).transposed()),
-        _ => panic!("{:?}", data),
+        3 => panic!("{:?}", data),
+        _ => panic!("{:?} {:?}", data[..4].cast::<[f32; 2]>(), data.cast::<[f32; 1]>()),
     }
 }
 
@@ -80,6 +81,9 @@ fn tiles_buffers_and_views_show_their_elements() {
     };
     assert!(text(0).ends_with("[[0.0, 1.0, 2.0], [3.0, 4.0, 5.0]]"), "{}", text(0));
     assert!(text(1).ends_with("[1.0, 2.0, 3.0]"), "{}", text(1));
+    let records =
+        "[[0.0, 1.0], [2.0, 3.0]] [[0.0], [1.0], [2.0], [3.0], [4.0], [5.0], [6.0], [7.0], ...]";
+    assert!(text(4).ends_with(records), "{}", text(4));
     assert!(text(2).ends_with("[[0.0, 3.0], [1.0, 4.0], [2.0, 5.0]]"), "{}", text(2));
     assert!(
         text(3).ends_with("[0.0, 1.0, 2.0, 3.0, ..., 1996.0, 1997.0, 1998.0, 1999.0]"),

@@ -199,6 +199,31 @@ fn twice<T: Add<Output = T> + Copy>(value: T) -> T {
 }
 
 #[device(host)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Reversed(u32);
+
+#[device(host)]
+impl Ord for Reversed {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        other.0.cmp(&self.0)
+    }
+}
+
+#[device(host)]
+impl PartialOrd for Reversed {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+#[device(host)]
+impl Reversed {
+    fn plus(self, shape: &impl Shape, then: &mut impl FnMut(u32) -> u32) -> u32 {
+        then(self.0 % 9 + shape.area())
+    }
+}
+
+#[device(host)]
 fn tick(clock: &mut u32) -> u32 {
     *clock += 1;
     *clock
@@ -252,6 +277,11 @@ like_rust! { everywhere:
         a += -b + 3u32 * b;
         let converted: Point = Metres(x).into();
         [order, a.code(), twice(a).code(), twice(x % 50), converted.code(), Point::from(Metres(y)).code(), a.clone().x]
+    }
+
+    an_order_of_ones_own(x, y: u32) -> [u32; 3] {
+        let (a, b) = (Reversed(x), Reversed(y));
+        [a.cmp(&b).is_lt() as u32, [a, b].into_iter().max().unwrap().0, a.plus(&Metres(2), &mut |v| v + 1)]
     }
 
     order_of_evaluation(x, y: u32) -> [u32; 5] {
