@@ -24,7 +24,7 @@ pub(crate) fn paths_for(pattern: &str, pes: u32) -> impl Iterator<Item = PathBuf
 /// Evaluates the body with `$T` as the element type of this name.
 macro_rules! with_element {
     ($name:expr, $T:ident => $body:expr) => {
-        with_element!(@ $name, $T, $body; i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64 half2 bf16x2)
+        with_element!(@ $name, $T, $body; i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64 half2 bf16x2 f8e4m3 f8e5m2 f8e8m0 hif8 f4e2m1x2 f4e1m2x2 i4x2)
     };
     (@ $name:expr, $T:ident, $body:expr; $($ty:ident)*) => {
         match $name {
@@ -67,11 +67,23 @@ fn value(element: &str, text: &str) -> Option<IrArgument<'static>> {
     let pair = |scalar: Scalar| {
         text.split_once(',').and_then(|(x, y)| Some([bits(scalar, x)?, bits(scalar, y)?]))
     };
+    let floats =
+        || text.split_once(',').and_then(|(x, y)| Some([x.parse::<f32>().ok()?, y.parse().ok()?]));
     Some(match element {
         "f16" => f16::from_bits(bits(Scalar::F16, text)?).into(),
         "bf16" => bf16::from_bits(bits(Scalar::Bf16, text)?).into(),
         "half2" => bytemuck::cast::<_, half2>(pair(Scalar::F16)?).into(),
         "bf16x2" => bytemuck::cast::<_, bf16x2>(pair(Scalar::Bf16)?).into(),
+        "f8e4m3" => f8e4m3::from_f32(text.parse().ok()?).into(),
+        "f8e5m2" => f8e5m2::from_f32(text.parse().ok()?).into(),
+        "hif8" => hif8::from_f32(text.parse().ok()?).into(),
+        "f8e8m0" => (0..=u8::MAX)
+            .map(f8e8m0::from_bits)
+            .find(|scale| text.parse() == Ok(scale.to_f32()))?
+            .into(),
+        "f4e2m1x2" => f4e2m1x2::from_f32(floats()?).into(),
+        "f4e1m2x2" => f4e1m2x2::from_f32(floats()?).into(),
+        "i4x2" => i4x2::from_f32(floats()?).into(),
         _ => parse!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64),
     })
 }
@@ -142,7 +154,11 @@ impl Given {
         }
     }
 
-    fn allocate<'w, T: Element>(&self, pe: &Pe<'w>, parameter: &Parameter) -> Result<Placed<'w>> {
+    fn allocate<'w, T: TileElement>(
+        &self,
+        pe: &Pe<'w>,
+        parameter: &Parameter,
+    ) -> Result<Placed<'w>> {
         let (shape, len, data, is_zeroed) = match self {
             Self::Arrays(arrays) => {
                 let Array { shape, bytes } = arrays.get(pe.id() as usize).unwrap_or(&arrays[0]);

@@ -181,8 +181,8 @@ pub const VIEW_WORDS: usize = 1 + 2 * MAX_RANK;
 /// What the compiler knows of a use of an intrinsic.
 ///
 /// Its operands arrive as words, one after another: two for a buffer, [`VIEW_WORDS`] for a view,
-/// and one for anything else. A tile's word has its offset in the low half, and in the high half a
-/// number from 1 that no other tile of the kernel has. The other handles mean what the device says.
+/// and one for anything else. Where a tile or a FIFO is declared, its word has its offset in the low half,
+/// and in the high half one more than the number of its value. Other handles mean what the device says.
 #[derive(Debug)]
 pub struct IntrinsicCall {
     /// What is asked.
@@ -195,6 +195,8 @@ pub struct IntrinsicCall {
     pub engine: Option<Engine>,
     /// Whether this sets the valid region of a tile that has just been declared, and yields its handle.
     pub declares: bool,
+    /// The value that it defines, if any.
+    pub result: Option<pto_ir::ir::Value>,
 }
 
 /// What a statement means for whether its loop is waiting.

@@ -286,8 +286,10 @@ fn involves_warp(opcode: Opcode) -> bool {
 /// Whether the threads of each call pass `test`, which gets those extents that are constants.
 fn every_call(module: &Module, callee: FunctionId, test: fn([Option<u32>; 3]) -> bool) -> bool {
     let known = |count: Operand| count.constant().map(|count| count.bits() as u32);
-    !module.kernel().body.contains(&|kind| {
-        matches!(kind, StatementKind::Call { function, threads, .. }
+    !module.sides().any(|side| {
+        side.body.contains(&|kind| {
+            matches!(kind, StatementKind::Call { function, threads, .. }
             if *function == callee && !test(threads.map(known)))
+        })
     })
 }

@@ -12,6 +12,11 @@ pub const MAX_PES: u32 = 16384;
 /// Every allocation on a core starts at a multiple of this many bytes.
 pub const UB_ALIGNMENT: u64 = 32;
 
+/// The vector cores that work beside each cube core.
+pub const SUB_BLOCKS: usize = 2;
+/// The numbers that share one MX scale.
+pub const MX_GROUP: usize = 32;
+
 const KIB: u64 = 1024;
 
 /// Chips that accept the same instructions.
@@ -49,6 +54,8 @@ pub struct Chip {
     pub has_urma: bool,
     /// The most PEs in a collective of its CCU; `None` if it has none.
     pub ccu_members: Option<u32>,
+    /// Whether a cube core and its vector cores can write to each other's banks.
+    pub has_direct_routes: bool,
     /// The transfers of one session that may be in flight.
     pub queue_depth: u64,
 }
@@ -57,11 +64,12 @@ const ASCEND_910: Chip = Chip {
     family: Family::Ascend910,
     vector_cores: 48,
     cube_cores: 24,
-    bank_bytes: [192 * KIB, 512 * KIB, 64 * KIB, 64 * KIB, 128 * KIB],
+    bank_bytes: [192 * KIB, 512 * KIB, 64 * KIB, 64 * KIB, 128 * KIB, KIB, 2 * KIB, 0, 0],
     simt_ub_bytes: None,
     sdma_writes: true,
     has_urma: false,
     ccu_members: None,
+    has_direct_routes: false,
     queue_depth: 64,
 };
 
@@ -69,11 +77,22 @@ const ASCEND_950: Chip = Chip {
     family: Family::Ascend950,
     vector_cores: 64,
     cube_cores: 32,
-    bank_bytes: [248 * KIB, 512 * KIB, 64 * KIB, 64 * KIB, 256 * KIB],
+    bank_bytes: [
+        248 * KIB,
+        512 * KIB,
+        64 * KIB,
+        64 * KIB,
+        256 * KIB,
+        4 * KIB,
+        4 * KIB,
+        4 * KIB,
+        4 * KIB,
+    ],
     simt_ub_bytes: Some(216 * KIB),
     sdma_writes: false,
     has_urma: true,
     ccu_members: Some(16),
+    has_direct_routes: true,
     ..ASCEND_910
 };
 
@@ -113,6 +132,7 @@ impl Target {
         let chip = self.chip();
         let banks = Bank::ALL
             .iter()
+            .filter(|bank| !bank.is_auxiliary())
             .map(|&bank| format!("{} {} KiB", bank.title(), chip.capacity(bank, false) / KIB));
         let extras = [
             (chip.has_urma, ", URMA"),

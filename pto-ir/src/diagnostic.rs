@@ -25,6 +25,7 @@ keywords! {
         Internal = "internal",
         InvalidIr = "invalid-ir",
         InvalidLaunch = "invalid-launch",
+        InvalidOperand = "invalid-operand",
         InvalidOption = "invalid-option",
         InvalidPe = "invalid-pe",
         InvalidProfile = "invalid-profile",

@@ -233,6 +233,10 @@ pub fn compare(op: CompareOp, x: Constant, y: Constant) -> bool {
 
 fn cast(x: Constant, to: Scalar) -> Constant {
     match (x.scalar().is_float(), to.is_float()) {
+        _ if x.scalar().is_narrow() => from_f32(to, x.as_float() as f32),
+        _ if to.is_narrow() => {
+            Constant::from_bits(to, to.encode(f32::from_bits(x.bits() as u32)).into())
+        }
         (false, false) => Constant::integer(to, x.as_integer()),
         (true, false) => {
             Constant::integer(to, (x.as_float() as i128).clamp(to.min_value(), to.max_value()))

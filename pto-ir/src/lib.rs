@@ -24,7 +24,7 @@ mod verify;
 pub use diagnostic::{Code, Diagnostic};
 pub use location::{InlinedCall, Location};
 pub use passes::{
-    Lowered, UnusedArithmetic, dependents, lower, lower_with, omit_synchronisation,
+    Lowered, Ring, UnusedArithmetic, dependents, lower, lower_with, omit_synchronisation,
     overlapping_staging, spans,
 };
 pub use text::{Locations, MAX_TEXT_BYTES, format, parse};

@@ -13,6 +13,7 @@ pub(crate) enum Attribute {
     SimtVf,
     Vector,
     Cube,
+    Mixed,
     Device,
 }
 
@@ -33,6 +34,7 @@ impl Options {
             Attribute::SimtVf => Some("Simt"),
             Attribute::Vector => Some("Vector"),
             Attribute::Cube => Some("Cube"),
+            Attribute::Mixed => Some("Mixed"),
             Attribute::Device => None,
         };
         let (mut chip, mut launch_bounds, mut host) = (None, None, None);
@@ -57,7 +59,7 @@ impl Options {
                 (_, Attribute::SimtVf) => {
                     return Err(meta.error("expected `launch_bounds = N` or `target = CHIP`"));
                 }
-                (_, Attribute::Vector | Attribute::Cube) => {
+                (_, Attribute::Vector | Attribute::Cube | Attribute::Mixed) => {
                     return Err(meta.error("expected `target = CHIP`"));
                 }
                 (_, Attribute::Device) => {

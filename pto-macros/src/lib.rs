@@ -43,6 +43,15 @@ pub fn cube(arguments: TokenStream, function: TokenStream) -> TokenStream {
     item::expand(Attribute::Cube, arguments.into(), function.into()).into()
 }
 
+/// A kernel whose blocks each run on one cube core and two vector cores, which FIFOs join.
+///
+/// All three run its body. `fifo!` declares a FIFO there, and `on_cube!(..)` and `on_vector!(..)` hold what only
+/// one side does. It takes `target` and is launched like a [`#[vector]`](macro@vector) kernel.
+#[proc_macro_attribute]
+pub fn mixed(arguments: TokenStream, function: TokenStream) -> TokenStream {
+    item::expand(Attribute::Mixed, arguments.into(), function.into()).into()
+}
+
 /// Lets kernels use a function, a struct, an enum, an `impl` or a trait. Functions are inlined.
 ///
 /// `#[device(simt)]`, `(vector)` and `(cube)` let its functions use the operations of that mode, and

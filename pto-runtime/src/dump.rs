@@ -58,7 +58,7 @@ impl Dumper {
         };
         write(Dump::Ir, "ptoir", &module)?;
         let lowered = kernels::lower(module, settings, variant)?;
-        write(Dump::Lowered, "lowered.ptoir", &*lowered)?;
+        write(Dump::Lowered, "lowered.ptoir", &lowered)?;
         if wants(Dump::Clif) || wants(Dump::Asm) || wants(Dump::Rust) {
             let mut listings = Listings { clif: Some(String::new()), asm: Some(String::new()) };
             let program = Program::compile(&lowered, variant, &mut listings)?;

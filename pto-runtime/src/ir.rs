@@ -8,7 +8,9 @@ use std::sync::{Arc, OnceLock};
 use pto_codegen::{Listings, Probes, Program, Variant};
 use pto_ir::ir::{ExecutionMode, Module, Space, Type};
 use pto_ir::lang::Storable;
-use pto_ir::lang::{Ccu, Gm, Sym, bf16, bf16x2, f16, half2};
+use pto_ir::lang::{
+    Ccu, Gm, Sym, bf16, bf16x2, f4e1m2x2, f4e2m1x2, f8e4m3, f8e5m2, f8e8m0, f16, half2, hif8, i4x2,
+};
 use pto_ir::{Locations, Lowered};
 
 use crate::host::{Contents, Grid, submit};
@@ -108,6 +110,7 @@ macro_rules! values {
 }
 
 values!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64 half2 bf16x2);
+values!(f8e4m3 f8e5m2 f8e8m0 hif8 f4e2m1x2 f4e1m2x2 i4x2);
 
 impl<'w, T: Storable> From<&DeviceBuffer<'w, Gm<T>>> for IrArgument<'w> {
     fn from(buffer: &DeviceBuffer<'w, Gm<T>>) -> Self {

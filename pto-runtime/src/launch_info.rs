@@ -9,6 +9,8 @@ use crate::kernels::Kernel;
 use crate::memory::{Mapping, Owner};
 use crate::site::CallSite;
 
+const MIXED_CORES: u32 = 1 + pto_ir::chip::SUB_BLOCKS as u32;
+
 #[derive(Clone)]
 pub(crate) struct LaunchInfo {
     pub(crate) kernel: &'static Kernel,
@@ -60,6 +62,13 @@ pub(crate) fn number(value: Constant) -> String {
     }
 }
 
+/// The core at this position in a mixed kernel's block.
+pub(crate) fn core_name(position: usize) -> String {
+    position
+        .checked_sub(1)
+        .map_or("the cube core".into(), |sub_block| format!("vector core {sub_block}"))
+}
+
 /// One number if only x is in use, or else all three.
 pub(crate) fn position(extents: [u32; 3], index: u32) -> String {
     let [x, y, z] = Geometry::position(extents, index);
@@ -71,8 +80,25 @@ impl LaunchInfo {
         &self.kernel.module.kernel().name
     }
 
-    pub(crate) fn whereabouts(&self, block: u32, thread: Option<u32>) -> String {
-        let block = format!("block {}", position(self.geometry.grid, block));
+    /// The number of a block's core within the launch. Only in a mixed kernel does it differ from the block's.
+    pub(crate) fn core_number(&self, block: u32, position: usize) -> u32 {
+        if self.kernel.module.is_mixed {
+            block.wrapping_mul(MIXED_CORES) + position as u32
+        } else {
+            block
+        }
+    }
+
+    /// The block that has the core with this number, and perhaps a thread of it.
+    pub(crate) fn whereabouts(&self, core: u32, thread: Option<u32>) -> String {
+        let block: String = match self.kernel.module.is_mixed {
+            true => format!(
+                "block {}, {}",
+                position(self.geometry.grid, core / MIXED_CORES),
+                core_name((core % MIXED_CORES) as usize)
+            ),
+            false => format!("block {}", position(self.geometry.grid, core)),
+        };
         thread.map_or(block.clone(), |thread| {
             format!("{block}, thread {}", position(self.geometry.threads, thread))
         })

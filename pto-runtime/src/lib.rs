@@ -57,7 +57,7 @@ pub use options::{Dump, Math, Mode, Model, Optimize, Options};
 pub use profile::{Profile, Provenance};
 pub use pto_ir::chip::Target;
 pub use pto_ir::lang::{aclshmem, asc, nvshmem};
-pub use pto_macros::{cube, device, simt_vf, vector};
+pub use pto_macros::{cube, device, mixed, simt_vf, vector};
 pub use timing::{EngineUse, KernelTime, LineTime, Prediction, Traffic, WaitTime};
 pub use world::World;
 
@@ -79,8 +79,8 @@ pub mod prelude {
     pub use pto_ir::lang::vocabulary::*;
 
     pub use crate::{
-        DeviceBuffer, Mode, Model, Pe, Result, Stream, Target, World, cube, device, simt_vf, tile,
-        ub, vector, vf_call,
+        DeviceBuffer, Mode, Model, Pe, Result, Stream, Target, World, cube, device, fifo, mixed,
+        on_cube, on_vector, simt_vf, tile, ub, vector, vf_call,
     };
 }
 
@@ -105,11 +105,36 @@ macro_rules! ub {
 }
 
 /// `tile!(T, ROWS, COLS)`: a [`Tile`](kernel::Tile) in UB. In cube code a fourth argument names the
-/// bank: `Mat`, `Left`, `Right` or `Acc`.
+/// bank, such as `Mat`, `Left`, `Right` or `Acc`.
 #[macro_export]
 macro_rules! tile {
     ($($arguments:tt)*) => {
         ::core::compile_error!("`tile!` works only inside vector or cube code")
+    };
+}
+
+/// `fifo!(T, ROWS, COLS, DEPTH)`: a [`Fifo`](kernel::Fifo) of a [`#[mixed]`](mixed) kernel, in which each vector core
+/// has half the rows of an entry. Two more arguments give each vector core's rows and columns instead.
+#[macro_export]
+macro_rules! fifo {
+    ($($arguments:tt)*) => {
+        ::core::compile_error!("`fifo!` works only inside a `#[mixed]` kernel")
+    };
+}
+
+/// `on_cube!(statements)`: what only the cube core of a [`#[mixed]`](mixed) kernel does.
+#[macro_export]
+macro_rules! on_cube {
+    ($($arguments:tt)*) => {
+        ::core::compile_error!("`on_cube!` works only inside a `#[mixed]` kernel")
+    };
+}
+
+/// `on_vector!(statements)`: what only the two vector cores of a [`#[mixed]`](mixed) kernel do.
+#[macro_export]
+macro_rules! on_vector {
+    ($($arguments:tt)*) => {
+        ::core::compile_error!("`on_vector!` works only inside a `#[mixed]` kernel")
     };
 }
 

@@ -1,11 +1,11 @@
 //! Casts, of scalars and vectors alike.
 
-use pto_ir::ir::{BinaryOp, Constant, Scalar};
+use pto_ir::ir::{BinaryOp, Constant, Minifloat, Scalar};
 
 use super::Emitter;
 use super::arithmetic::is_native;
 use super::forms::{Lanes, scalar_type, vector_type};
-use crate::lanes::{Conversion, Element, I16, I32, Value};
+use crate::lanes::{Conversion, Element, I16, I32, Type, Value};
 
 pub(super) fn is_half(scalar: Scalar) -> bool {
     matches!(scalar, Scalar::F16 | Scalar::Bf16)
@@ -18,6 +18,11 @@ impl Emitter<'_> {
         let ty = if is_scalar { scalar_type(to) } else { vector_type(to) };
         Some(match (from.is_float(), to.is_float()) {
             _ if from == to => x,
+            _ if matches!(from, Scalar::F8e4m3 | Scalar::F8e5m2) => self.widen_byte(from, x),
+            _ if let Some(format) = to.minifloat() => {
+                let code: Value = self.encode(format, x);
+                if is_scalar { self.code.cast(code, ty, false) } else { code }
+            }
             _ if is_half(from) => {
                 let bits = self.code.cast(x, I32, false);
                 let wide = self.code.convert(Conversion::FromHalf(from), Element::F32, bits);
@@ -63,6 +68,61 @@ impl Emitter<'_> {
             (true, false) => self.code.cast(x, ty, to.is_signed()),
             (_, true) => self.code.cast(x, ty, from.is_signed()),
         })
+    }
+
+    /// The steps of [`Minifloat::encode`], on 32-bit lanes.
+    fn encode(&mut self, format: Minifloat, x: Value) -> Value {
+        let (float, code) = (self.code.type_of(x), &mut self.code);
+        let integer: Type = if float.is_scalar() { I32 } else { vector_type(Scalar::U32) };
+        let (dropped, least): (u32, i64) = (format.dropped_bits(), format.least_normal().into());
+        let bits: Value = code.bitcast(integer, x);
+        let unbounded: Value = code.and_imm(bits, i32::MAX.into());
+        let magnitude: Value = code.umin_imm(unbounded, format.largest.to_bits().into());
+
+        let (small, grid) = (
+            code.umin_imm(magnitude, least),
+            code.integer(integer, format.subnormal_grid().into()),
+        );
+        let [small, float_grid]: [Value; 2] = [small, grid].map(|bits| code.bitcast(float, bits));
+        let sum: Value = code.add(small, float_grid);
+        let sum: Value = code.bitcast(integer, sum);
+        let below: Value = code.sub(sum, grid);
+
+        let large: Value = code.umax_imm(magnitude, least);
+        let kept: Value = code.ushr_imm(large, dropped);
+        let (is_odd, raised) =
+            (code.and_imm(kept, 1), code.add_imm(large, (1 << (dropped - 1)) - 1 - least));
+        let raised: Value = code.add(raised, is_odd);
+        let above: Value = code.ushr_imm(raised, dropped);
+
+        // Only for a NaN does the sum carry into the sign.
+        let carried: Value =
+            code.add_imm(unbounded, (i32::MAX as u32 - f32::INFINITY.to_bits()).into());
+        let is_nan: Value = code.shr_imm(carried, 31, true);
+        let (number, nan) =
+            (code.add(below, above), code.ushr_imm(is_nan, 32 - format.magnitude_bits));
+        let sign: Value = code.ushr_imm(bits, 31);
+        let (unsigned, sign) = (code.or(number, nan), code.shl_imm(sign, format.magnitude_bits));
+        code.or(unsigned, sign)
+    }
+
+    /// An `f8e5m2` is the top of an `f16`. So is an `f8e4m3` a bit further down, with its exponent 8 too low.
+    fn widen_byte(&mut self, from: Scalar, x: Value) -> Value {
+        let code = &mut self.code;
+        let byte: Value = code.cast(x, I32, false);
+        let top: Value = code.shl_imm(byte, 8);
+        if from == Scalar::F8e5m2 {
+            return code.convert(Conversion::FromHalf(Scalar::F16), Element::F32, top);
+        }
+        let (magnitude, sign) = (code.and_imm(byte, 0x7f), code.and_imm(top, 0x8000));
+        let next: Value = code.add_imm(magnitude, 1);
+        let is_nan: Value = code.and_imm(next, 0x80);
+        let unsigned: Value = code.or(magnitude, is_nan);
+        let placed: Value = code.shl_imm(unsigned, 7);
+        let half: Value = code.or(placed, sign);
+        let small: Value = code.convert(Conversion::FromHalf(Scalar::F16), Element::F32, half);
+        let factor: Value = code.constant(code.type_of(small), 256f32.to_bits().into());
+        code.mul(small, factor)
     }
 
     /// A cast between a half and `f32`, in the form that the lanes are in.

@@ -21,12 +21,14 @@ impl Emitter<'_> {
     }
 
     pub(super) fn allocate(&mut self, result: Value, len: u64, offset: u64) {
-        let Type::Tile(tile) = self.function.values[result].ty else {
+        let ty: Type = self.function.values[result].ty;
+        if let Type::Buffer(..) = ty {
             let buffer = self.buffer_in_ub(offset, len);
             return self.define(result, buffer);
-        };
+        }
         let handle = self.code.integer(I64, (result.index() as i64 + 1) << 32 | offset as i64);
         self.define(result, smallvec![Lanes::uniform(Scalar::U64, handle)]);
+        let Type::Tile(tile) = ty else { return };
         let [rows, cols] = [tile.rows, tile.cols]
             .map(|extent| Constant::from_bits(Scalar::Usize, extent.into()).into());
         let operands = [Operand::Value(result), rows, cols];
@@ -49,17 +51,24 @@ impl Emitter<'_> {
             .iter()
             .map(|&operand| (self.function.type_of(operand), self.describe(operand)));
         let writes = intrinsic.row().effect == Effect::Writes;
-        IntrinsicCall { intrinsic, writes, operands: described.collect(), engine, declares: false }
+        IntrinsicCall {
+            intrinsic,
+            writes,
+            operands: described.collect(),
+            engine,
+            declares: false,
+            result: None,
+        }
     }
 
     pub(super) fn intrinsic(
         &mut self,
         intrinsic: Intrinsic,
         operands: &[Operand],
-        result: Option<Type>,
+        result: Option<Value>,
         engine: Option<Engine>,
     ) -> Components {
-        let call = self.describe_call(intrinsic, operands, engine);
+        let call = IntrinsicCall { result, ..self.describe_call(intrinsic, operands, engine) };
         let row = intrinsic.row();
         if row.effect == Effect::Writes {
             self.note_effect(None);
@@ -69,7 +78,10 @@ impl Emitter<'_> {
             return smallvec![];
         }
         let inputs = self.all_components(operands);
-        match result.map(component_types).unwrap_or_default()[..] {
+        match result
+            .map(|value| component_types(self.function.values[value].ty))
+            .unwrap_or_default()[..]
+        {
             [] => self.request_with_results(call, &inputs, []),
             [scalar] => self.request_with_results(call, &inputs, [scalar]),
             [address, len] => self.request_with_results(call, &inputs, [address, len]),

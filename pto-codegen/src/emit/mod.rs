@@ -77,7 +77,9 @@ pub(crate) fn component_types(ty: Type) -> SmallVec<[Scalar; 2]> {
         Type::Scalar(scalar) => smallvec![scalar],
         Type::Buffer(..) => smallvec![Scalar::Usize; 2],
         Type::View(..) => smallvec![Scalar::Usize; crate::VIEW_WORDS],
-        Type::Tile(_) | Type::Session(_) | Type::Event | Type::Ccu => smallvec![Scalar::U64],
+        Type::Tile(_) | Type::Fifo(_) | Type::Session(_) | Type::Event | Type::Ccu => {
+            smallvec![Scalar::U64]
+        }
     }
 }
 
@@ -345,15 +347,12 @@ impl<'a> Emitter<'a> {
             }
             Opcode::GetValue => self.remote_element(ElementOp::Load(Access::Plain), poll, operands),
             Opcode::Amo(amo) => self.remote_element(ElementOp::Amo(amo), poll, operands),
-            Opcode::Intrinsic(intrinsic) => {
-                let result = result.map(|result| self.function.values[result].ty);
-                self.intrinsic(
-                    intrinsic,
-                    operands,
-                    result,
-                    route.as_ref().map(|route| route.engine),
-                )
-            }
+            Opcode::Intrinsic(intrinsic) => self.intrinsic(
+                intrinsic,
+                operands,
+                result,
+                route.as_ref().map(|route| route.engine),
+            ),
         }
     }
 

@@ -148,6 +148,9 @@ pub struct Module {
     /// The chip that the kernel needs; `None` if it runs on any.
     #[doc(hidden)]
     pub target: Option<Target>,
+    /// Whether each block runs the first function on a cube core, and the second on two vector cores.
+    #[doc(hidden)]
+    pub is_mixed: bool,
     /// The kernel comes first.
     #[doc(hidden)]
     pub functions: Table<FunctionId, Function>,
@@ -158,6 +161,12 @@ impl Module {
     #[doc(hidden)]
     pub fn kernel(&self) -> &Function {
         &self.functions[FunctionId::new(0)]
+    }
+
+    /// The functions that a block starts with: the kernel, or both sides of a mixed one.
+    #[doc(hidden)]
+    pub fn sides(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter().take(1 + usize::from(self.is_mixed)).map(|(_, function)| function)
     }
 
     pub(crate) fn uses_simt(&self) -> bool {

@@ -94,7 +94,7 @@ impl Template {
             return Err(format!("the message has {needed} placeholders but {given} arguments"));
         }
         placeholders.zip(types).try_for_each(|(piece, &ty)| match (piece, ty) {
-            (_, Type::Session(_) | Type::Event | Type::Ccu) => {
+            (_, Type::Fifo(_) | Type::Session(_) | Type::Event | Type::Ccu) => {
                 Err(format!("cannot print a `{ty}`"))
             }
             (Piece::Value(spec), _) => match spec.digits(Constant::from_bits(ty.element(), 0)) {
@@ -180,7 +180,14 @@ impl Spec {
             (Scalar::Bool, "" | "?") => Some(self.precise(bits != 0)),
             (Scalar::Bool, _) => None,
             (Scalar::F64, _) => self.decimal(value.as_float()),
-            (scalar, _) if scalar.is_float() => self.decimal(value.as_float() as f32),
+            (pair, _) if pair.is_nibbles() => {
+                let [x, y] =
+                    [bits, bits >> 4].map(|code| self.decimal(pair.values()[code as usize]));
+                Some(format!("({}, {})", x?, y?))
+            }
+            (scalar, _) if scalar.is_float() || scalar.is_narrow() => {
+                self.decimal(value.as_float() as f32)
+            }
             (_, "x" | "x?") => Some(format!("{bits:x}")),
             (_, "X" | "X?") => Some(format!("{bits:X}")),
             (_, "o") => Some(format!("{bits:o}")),

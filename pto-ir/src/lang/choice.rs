@@ -3,8 +3,8 @@
 use super::Call;
 use super::view::as_view;
 use crate::ir::{
-    CompareOp, Constant, Intrinsic, Opcode, Operand, ReduceOp, RoundMode, Scalar, StatementKind,
-    Update,
+    CompareOp, Constant, Intrinsic, MxRule, Opcode, Operand, Pattern, ReduceOp, RoundMode, Scalar,
+    StatementKind, Update,
 };
 use crate::stage::{KernelType, Layout, Parts, Val};
 
@@ -30,7 +30,7 @@ macro_rules! choices {
     )*};
 }
 
-choices!(CompareOp ReduceOp RoundMode Update);
+choices!(CompareOp MxRule Pattern ReduceOp RoundMode Update);
 
 /// An operand of an intrinsic.
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ pub(super) fn choose<R, M, C, E: Choice>(
         return call;
     }
     call.after(|builder| {
-        let reason = "the comparison, update, reduction or rounding mode of an instruction must be a constant".into();
+        let reason = "the comparison, update, reduction, pattern, rule or rounding mode of an instruction must be a constant".into();
         builder.push(StatementKind::Invalid { reason });
     })
 }

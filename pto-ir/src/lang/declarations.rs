@@ -1,8 +1,8 @@
 //! The built-in forms that are not plain calls.
 
-use super::requirement::ChipRequirement;
-use super::scalar::Element;
-use super::{Call, Dim3, Storable, Tile, TileBank, Ub};
+use super::requirement::{ChipRequirement, Mixed};
+use super::scalar::{Element, TileElement};
+use super::{Call, Dim3, Fifo, Storable, Tile, TileBank, Ub};
 use crate::chip::Target;
 use crate::ir::{Operand, Space, StatementKind, Type};
 use crate::stage::{Parts, Val, constant, tuple};
@@ -57,7 +57,7 @@ pub fn ub<T: Storable>(len: usize) -> Call<Ub<T>> {
 }
 
 /// `tile!(T, ROWS, COLS, B)`
-pub fn tile<T: Element, const ROWS: usize, const COLS: usize, B: TileBank>()
+pub fn tile<T: TileElement, const ROWS: usize, const COLS: usize, B: TileBank>()
 -> Call<Tile<T, ROWS, COLS, B>, B::Mode> {
     let ty = Tile::<T, ROWS, COLS, B>::TYPE;
     Call::new(move |builder| {
@@ -65,6 +65,45 @@ pub fn tile<T: Element, const ROWS: usize, const COLS: usize, B: TileBank>()
         builder.push(StatementKind::Allocate { result, len: ty.capacity(), offset: None });
         Operand::Value(result)
     })
+}
+
+/// `fifo!(T, R, C, D, PR, PC)`
+pub fn fifo<
+    T: TileElement,
+    const R: usize,
+    const C: usize,
+    const D: usize,
+    const PR: usize,
+    const PC: usize,
+>() -> Call<Fifo<T, R, C, D, PR, PC>, Mixed> {
+    Call::new(|builder| {
+        let result = builder.value(Type::Fifo(Fifo::<T, R, C, D, PR, PC>::TYPE));
+        builder.push(StatementKind::Allocate { result, len: 0, offset: None });
+        Operand::Value(result)
+    })
+}
+
+/// Fails the build with the rule that a FIFO breaks.
+pub const fn check_fifo<
+    T: TileElement,
+    const R: usize,
+    const C: usize,
+    const D: usize,
+    const PR: usize,
+    const PC: usize,
+>() -> bool {
+    if let Some(complaint) = Fifo::<T, R, C, D, PR, PC>::TYPE.complaint() {
+        panic!("{}", complaint);
+    }
+    true
+}
+
+/// Whether every chip that `C` allows has tiles of `T`.
+pub const fn has_element<T: TileElement, C: ChipRequirement>() -> bool {
+    match (T::SCALAR.family(), C::TARGET) {
+        (Some(family), Some(target)) => family as u8 == target.chip().family as u8,
+        (family, _) => family.is_none(),
+    }
 }
 
 /// Whether `rows * cols` elements fit the bank on every chip that `C` allows. Lowering checks

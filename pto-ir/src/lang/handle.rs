@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{AsyncSession, Ccu, CcuGroup, Event, Gm, Group, Masked, Peer, Sym, Tile, Ub, View};
+use super::{
+    AsyncSession, Ccu, CcuGroup, Event, Fifo, Gm, Group, Masked, Peer, Sym, Tile, Ub, View,
+};
 
 // Derives would ask the same of the types' parameters.
 macro_rules! handles {
@@ -30,6 +32,7 @@ handles! {
     Peer [T] [T];
     View [B] [B];
     Tile [T, const ROWS: usize, const COLS: usize, B] [T, ROWS, COLS, B];
+    Fifo [T, const R: usize, const C: usize, const D: usize, const PR: usize, const PC: usize] [T, R, C, D, PR, PC];
     Masked [B, S] [B, S];
     Group [T] [T];
     CcuGroup [T] [T];

@@ -16,12 +16,14 @@ mod comparison;
 mod conversion;
 #[doc(hidden)]
 pub mod declarations;
+mod fifo;
 mod float_methods;
 mod handle;
 mod identity;
 mod integer_methods;
 #[doc(hidden)]
 pub mod iterator;
+mod narrow;
 mod number_methods;
 #[doc(hidden)]
 pub mod operators;
@@ -37,6 +39,11 @@ mod team;
 mod tile;
 mod tile_arithmetic;
 mod tile_collective;
+mod tile_fused;
+mod tile_indexing;
+mod tile_product;
+mod tile_quantisation;
+mod tile_sorting;
 mod tile_transfer;
 mod vendor;
 mod view;
@@ -55,8 +62,12 @@ pub mod vocabulary {
     pub use super::atomic::*;
     pub use super::buffer::{Buffer, Elements, Gm, Peer, Sym, Symmetric, Ub};
     pub use super::collective::{block, warp};
+    pub use super::fifo::*;
     pub use super::identity::{
         Dim3, block_dim, block_idx, dim3, grid_dim, lane_id, my_pe, n_pes, thread_idx,
+    };
+    pub use super::narrow::{
+        Converts, ConvertsPacked, f4e1m2x2, f4e2m1x2, f8e4m3, f8e5m2, f8e8m0, hif8, i4x2,
     };
     pub use super::ordering::*;
     pub use super::packed::{bf16x2, half2};
@@ -68,14 +79,21 @@ pub mod vocabulary {
     };
     pub use super::storable::{Storable, Transferable};
     pub use super::team::{Team, TeamRank};
-    pub use super::tile::banks::{Acc, Left, Mat, Right};
+    pub use super::tile::banks::{Acc, Bias, Left, Mat, Right, ScaleLeft, ScaleRight, Scaling};
     pub use super::tile::*;
     pub use super::tile_arithmetic::*;
     pub use super::tile_collective::*;
+    pub use super::tile_fused::*;
+    pub use super::tile_indexing::*;
+    pub use super::tile_product::*;
+    pub use super::tile_quantisation::*;
+    pub use super::tile_sorting::*;
     pub use super::tile_transfer::*;
     pub use super::vendor::{aclshmem, asc, nvshmem};
-    pub use super::view::{Global, LocalTensor, RemoteTensor, Tensor, View};
-    pub use crate::ir::{Collective, CompareOp as Cmp, ReduceOp, RoundMode, Update};
+    pub use super::view::{Global, LocalTensor, RemoteTensor, Tensor, View, Viewable};
+    pub use crate::ir::{
+        Collective, CompareOp as Cmp, MxRule, Pattern, ReduceOp, RoundMode, Update,
+    };
     pub use half::{bf16, f16};
 }
 
@@ -85,6 +103,7 @@ pub(crate) mod paths {
     pub use super::conversion::{AnyPaths as _, BytePaths as _, TryPaths as _};
     pub use super::float_methods::FloatPaths as _;
     pub use super::integer_methods::IntegerPaths as _;
+    pub use super::narrow::paths::*;
     pub use super::number_methods::{ElementPaths as _, EncodedPaths as _, NumberPaths as _};
     pub use super::option_methods::OptionPaths as _;
     pub use super::packed::PairPaths as _;

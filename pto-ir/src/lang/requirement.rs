@@ -10,6 +10,10 @@ pub enum Simt {}
 pub enum Vector {}
 /// Cube code: `#[cube]` and `#[device(cube)]`.
 pub enum Cube {}
+/// The body of a `#[mixed]` kernel, outside `on_cube!` and `on_vector!`.
+pub enum Mixed {}
+/// Vector or cube code. `M` stands for whichever the caller is.
+pub struct Exactly<M>(std::marker::PhantomData<M>);
 /// Any chip will do.
 pub enum AnyChip {}
 
@@ -17,7 +21,7 @@ pub enum AnyChip {}
 #[diagnostic::on_unimplemented(
     message = "this call needs `{Needed}` code, but stands in `{Self}` code",
     label = "not available here",
-    note = "arithmetic on tiles needs a vector core, and a product of matrices a cube core; pass the data through global memory",
+    note = "arithmetic on tiles needs a vector core, and a product of matrices a cube core; a `#[mixed]` kernel has both, in `on_vector!` and `on_cube!`",
     note = "a helper gets the operations of a mode by naming it: `#[device(simt)]`, `#[device(vector)]` or `#[device(cube)]`"
 )]
 pub trait Allows<Needed> {}
@@ -32,6 +36,12 @@ impl Allows<Simt> for Simt {}
 impl Allows<Vector> for Vector {}
 #[diagnostic::do_not_recommend]
 impl Allows<Cube> for Cube {}
+#[diagnostic::do_not_recommend]
+impl Allows<Mixed> for Mixed {}
+#[diagnostic::do_not_recommend]
+impl Allows<Exactly<Vector>> for Vector {}
+#[diagnostic::do_not_recommend]
+impl Allows<Exactly<Cube>> for Cube {}
 
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(

@@ -27,12 +27,13 @@ macro_rules! widths {
 
 widths!(8 Bits8, 16 Bits16, 32 Bits32, 64 Bits64, 128 Bits128);
 
-/// Emits a put or get. A PE may be an `i32` and an element an `f64`, as in the vendors' calls.
+/// Emits a put or get. A PE may be an `i32` and an element an `f64` or narrow, as in the vendors' calls.
 pub(super) fn transfer<M>(mut transfer: Transfer, operands: &[Operand]) -> Call<(), M> {
     let mut operands = operands.to_vec();
     Call::new(move |builder| {
-        if transfer.unit == Unit::Element && !builder.scalar_of(operands[0]).supports_rma() {
-            transfer.unit = Unit::Bits64;
+        let element: Scalar = builder.scalar_of(operands[0]);
+        if transfer.unit == Unit::Element && !element.supports_rma() {
+            transfer.unit = if element.is_narrow() { Unit::Bits8 } else { Unit::Bits64 };
         }
         operands[3] = builder.cast(operands[3], Scalar::U32);
         builder.effect(Opcode::Transfer(transfer), &operands);

@@ -30,15 +30,24 @@ pub trait Scalar:
 {
 }
 
+/// A type that tiles and views can hold: an [`Element`], or a narrow type such as [`f8e4m3`](super::f8e4m3).
+#[diagnostic::on_unimplemented(
+    message = "a tile cannot hold a `{Self}`",
+    note = "it holds numbers, packed pairs and the narrow types"
+)]
+pub trait TileElement:
+    sealed::Sealed + Storable + bytemuck::Pod + Default + Debug + Send + Sync
+{
+}
+
 /// A type that buffers can hold: every scalar but `bool`. All have `+`, `-`, `*` and `/`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number or a packed pair",
-    note = "only those have arithmetic, and only those can be stored in a buffer"
+    note = "only those have arithmetic; convert a narrow type with `as f32` or `tcvt` first"
 )]
 pub trait Element:
     Scalar
-    + Storable
-    + bytemuck::Pod
+    + TileElement
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>
@@ -109,6 +118,7 @@ macro_rules! numbers {
     ($class:ident::$twin:ident: $($ty:ident $variant:ident $other:ident [$zero:expr, $one:expr] |$value:ident| $bits:expr;)*) => {$(
         scalars!($ty: $variant, |$value| $bits;);
 
+        impl TileElement for $ty {}
         impl Element for $ty {}
 
         impl Number for $ty {
@@ -145,6 +155,8 @@ scalars! {
     bf16x2: Bf16x2, |value| value.to_bits();
 }
 
+impl TileElement for half2 {}
+impl TileElement for bf16x2 {}
 impl Element for half2 {}
 impl Element for bf16x2 {}
 
@@ -172,7 +184,10 @@ macro_rules! list_impls {
 type_lists!(list_impls);
 
 /// An element type of tile arithmetic.
-#[diagnostic::on_unimplemented(message = "tiles of `{Self}` have no arithmetic")]
+#[diagnostic::on_unimplemented(
+    message = "tiles of `{Self}` have no arithmetic",
+    note = "`tcvt` converts a tile to a type that has it"
+)]
 pub trait TileNumber: Number {}
 
 /// An element type that `tstore_add` and `tput_add` can add atomically.

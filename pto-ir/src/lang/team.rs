@@ -244,6 +244,26 @@ macro_rules! team_collectives {
             or_reduce(): OrReduce Integer;
             /// Like [`sum_reduce`], but applies `^`.
             xor_reduce(): XorReduce Integer;
+            /// Adds the `r`th `count` elements of the members' `src` into `dst` of member `r`.
+            sum_reduce_scatter(): SumReduceScatter Number;
+            /// Like [`sum_reduce_scatter`], but takes the greatest.
+            max_reduce_scatter(): MaxReduceScatter Number;
+            /// Like [`sum_reduce_scatter`], but takes the least.
+            min_reduce_scatter(): MinReduceScatter Number;
+        }
+
+        /// Like [`alltoall`], but sends member `r` only the first `counts[r]` of its `room` elements.
+        ///
+        /// They are joined in `dst` without gaps, in rank order, and `received[r]` says how many came from `r`.
+        pub fn alltoallv<T: $crate::lang::scalar::TileElement>(
+            team: Arg<$crate::lang::Team>,
+            dst: Arg<impl $crate::lang::LocalMemory<Stored = T>>,
+            src: Arg<impl $crate::lang::SymmetricMemory<Stored = T>>,
+            room: Arg<usize>,
+            received: Arg<impl $crate::lang::LocalMemory<Stored = u32>>,
+            counts: Arg<impl $crate::lang::SymmetricMemory<Stored = u32>>,
+        ) -> Call<(), $mode> {
+            $crate::lang::team::team_call!(Alltoallv $scope: team dst src room received counts)
         }
     };
     ($scope:ident $mode:ident, $($(#[$meta:meta])* $name:ident($($root:ident)?): $op:ident $bound:ident;)*) => {$(

@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 use super::choice::{intrinsic, plain, tensor};
 use super::requirement::{Cube, Vector};
-use super::scalar::{Element, Integer, TileAddend};
+use super::scalar::{Integer, TileAddend, TileElement};
 use super::{Call, Tensor, Ub, bf16, f16};
-use crate::ir::{Bank, Intrinsic, TileOp, TileType, Type, product_table, route_table};
+use crate::ir::{Bank, Intrinsic, TileOp, TileType, Type, route_table};
 use crate::stage::{Arg, KernelType, Layout, Val};
 
 /// Room for `ROWS` by `COLS` elements in the bank `B` of a core. `tile!` declares one.
@@ -62,17 +62,25 @@ pub mod banks {
         Right in Cube;
         /// L0C: the accumulator of a product.
         Acc in Cube;
+        /// The bias table: one row that a product's sums start from.
+        Bias in Cube;
+        /// One row of words that quantise the columns of an accumulator.
+        Scaling in Cube;
+        /// The MX scales of the left operand. Only the Ascend 950 has this bank.
+        ScaleLeft in Cube;
+        /// The MX scales of the right operand. Only the Ascend 950 has this bank.
+        ScaleRight in Cube;
     }
 }
 
-use banks::{Acc, Left, Right};
+use banks::Acc;
 
-impl<T: Element, const ROWS: usize, const COLS: usize, B: TileBank> Tile<T, ROWS, COLS, B> {
+impl<T: TileElement, const ROWS: usize, const COLS: usize, B: TileBank> Tile<T, ROWS, COLS, B> {
     pub(crate) const TYPE: TileType =
         TileType { bank: B::BANK, element: T::SCALAR, rows: ROWS as u32, cols: COLS as u32 };
 }
 
-impl<T: Element, const ROWS: usize, const COLS: usize, B: TileBank> KernelType
+impl<T: TileElement, const ROWS: usize, const COLS: usize, B: TileBank> KernelType
     for Tile<T, ROWS, COLS, B>
 {
     fn __layout() -> Layout {
@@ -108,7 +116,7 @@ pub trait Stores: TileBank {}
 /// A bank with a route to `To`.
 #[diagnostic::on_unimplemented(
     message = "there is no route from `{Self}` to `{To}`",
-    note = "tiles move within UB, from `Mat` to `Left` and `Right`, and from `Acc` to `Mat`"
+    note = "tiles move within UB, from `Mat` to `Left`, `Right` and the banks of biases and scales, and from `Acc` to `Mat`"
 )]
 pub trait MovesTo<To>: TileBank {}
 
@@ -129,34 +137,14 @@ route_table!(route_impls);
     message = "a tile of `{Self}` cannot be written to elements of `{To}`",
     note = "only an `Acc` tile of `f32` converts, to `f16` or `bf16`; in UB use `tcvt` first"
 )]
-pub trait LeavesAs<To, B>: Element {}
+pub trait LeavesAs<To, B>: TileElement {}
 
-impl<T: Element, B> LeavesAs<T, B> for T {}
+impl<T: TileElement, B> LeavesAs<T, B> for T {}
 impl LeavesAs<f16, Acc> for f32 {}
 impl LeavesAs<bf16, Acc> for f32 {}
 
-/// An element type of the operands of a matrix product.
-#[diagnostic::on_unimplemented(
-    message = "a cube core cannot multiply `{Self}`",
-    note = "it multiplies `f16`, `bf16`, `f32` and `i8`"
-)]
-pub trait Factor: Element {
-    /// The element type of the accumulator.
-    type Sum: Element;
-}
-
-macro_rules! factors {
-    ($($operand:ident => $sum:ident),*) => {$(
-        impl Factor for $operand {
-            type Sum = $sum;
-        }
-    )*};
-}
-
-product_table!(factors);
-
 #[pto_macros::paths(TilePaths)]
-impl<T: Element, const R: usize, const C: usize, B: TileBank> Val<Tile<T, R, C, B>> {
+impl<T: TileElement, const R: usize, const C: usize, B: TileBank> Val<Tile<T, R, C, B>> {
     /// The rows of the valid region.
     pub fn valid_rows(self) -> Call<usize, B::Mode> {
         intrinsic(Intrinsic::Tile(TileOp::ValidRows), &[plain(self)])
@@ -174,7 +162,7 @@ impl<T: Element, const R: usize, const C: usize, B: TileBank> Val<Tile<T, R, C, 
 }
 
 #[pto_macros::paths(UbTilePaths)]
-impl<T: Element, const R: usize, const C: usize> Val<Tile<T, R, C>> {
+impl<T: TileElement, const R: usize, const C: usize> Val<Tile<T, R, C>> {
     /// All its elements, valid or not, row after row: for scalar code and for `vf_call!`.
     pub fn buffer(self) -> Call<Ub<T>, Vector> {
         intrinsic(Intrinsic::Tile(TileOp::Buffer), &[plain(self)])
@@ -182,7 +170,7 @@ impl<T: Element, const R: usize, const C: usize> Val<Tile<T, R, C>> {
 }
 
 /// Loads `src`, which must fit. Its leading dimensions become more rows.
-pub fn tload<T: Element, const R: usize, const C: usize, B: Loads>(
+pub fn tload<T: TileElement, const R: usize, const C: usize, B: Loads>(
     dst: Arg<Tile<T, R, C, B>>,
     src: Arg<impl Tensor<T>>,
 ) -> Call<(), B::Mode> {
@@ -235,7 +223,7 @@ partial_moves! {
 }
 
 /// Transposes the valid region.
-pub fn ttrans<T: Element, const R: usize, const C: usize>(
+pub fn ttrans<T: TileElement, const R: usize, const C: usize>(
     dst: Arg<Tile<T, C, R>>,
     src: Arg<Tile<T, R, C>>,
 ) -> Call<(), Vector> {
@@ -243,7 +231,7 @@ pub fn ttrans<T: Element, const R: usize, const C: usize>(
 }
 
 /// Fills the valid region with `value`.
-pub fn texpands<T: Element, const R: usize, const C: usize, B: Fills>(
+pub fn texpands<T: TileElement, const R: usize, const C: usize, B: Fills>(
     dst: Arg<Tile<T, R, C, B>>,
     value: Arg<T>,
 ) -> Call<(), B::Mode> {
@@ -251,7 +239,7 @@ pub fn texpands<T: Element, const R: usize, const C: usize, B: Fills>(
 }
 
 /// Copies the valid region and fills the rest with `value`, so that all of `dst` is valid.
-pub fn tfillpad<T: Element, const R: usize, const C: usize>(
+pub fn tfillpad<T: TileElement, const R: usize, const C: usize>(
     dst: Arg<Tile<T, R, C>>,
     src: Arg<Tile<T, R, C>>,
     value: Arg<T>,
@@ -261,7 +249,7 @@ pub fn tfillpad<T: Element, const R: usize, const C: usize>(
 
 /// Loads the rows of `src` that the valid elements of `indices` name.
 pub fn mgather<
-    T: Element,
+    T: TileElement,
     I: Integer,
     const R: usize,
     const C: usize,
@@ -277,7 +265,7 @@ pub fn mgather<
 
 /// Stores each valid row, in order, to the row of `dst` that `indices` names.
 pub fn mscatter<
-    T: Element,
+    T: TileElement,
     I: Integer,
     const R: usize,
     const C: usize,
@@ -291,21 +279,21 @@ pub fn mscatter<
     intrinsic(Intrinsic::Tile(TileOp::ScatterRows), &[tensor(dst), plain(src), plain(indices)])
 }
 
-/// `dst = a * b`, over the valid regions.
-pub fn tmatmul<T: Factor, const M: usize, const K: usize, const N: usize>(
-    dst: Arg<Tile<T::Sum, M, N, Acc>>,
-    a: Arg<Tile<T, M, K, Left>>,
-    b: Arg<Tile<T, K, N, Right>>,
-) -> Call<(), Cube> {
-    intrinsic(Intrinsic::Tile(TileOp::Matmul), &[plain(dst), plain(a), plain(b)])
+/// Loads `src` into `scratch` only to bring it into the cache. Afterwards the tile holds nothing.
+pub fn tprefetch<T: TileElement, const R: usize, const C: usize, B: Loads>(
+    scratch: Arg<Tile<T, R, C, B>>,
+    src: Arg<impl Tensor<T>>,
+) -> Call<(), B::Mode> {
+    intrinsic(Intrinsic::Tile(TileOp::Prefetch), &[plain(scratch), tensor(src)])
 }
 
-/// `dst = addend + a * b`, over the valid regions. `addend` is usually `dst` itself.
-pub fn tmatmul_acc<T: Factor, const M: usize, const K: usize, const N: usize>(
-    dst: Arg<Tile<T::Sum, M, N, Acc>>,
-    addend: Arg<Tile<T::Sum, M, N, Acc>>,
-    a: Arg<Tile<T, M, K, Left>>,
-    b: Arg<Tile<T, K, N, Right>>,
-) -> Call<(), Cube> {
-    intrinsic(Intrinsic::Tile(TileOp::MatmulAcc), &[plain(dst), plain(addend), plain(a), plain(b)])
+/// [`tmov`] of a row of `f16` or `bf16` into the bias table, which widens it.
+pub fn tmov_bias<T: TileElement, const C: usize>(
+    dst: Arg<Tile<f32, 1, C, banks::Bias>>,
+    src: Arg<Tile<T, 1, C, banks::Mat>>,
+) -> Call<(), Cube>
+where
+    f32: LeavesAs<T, Acc>,
+{
+    intrinsic(Intrinsic::Tile(TileOp::Move), &[plain(dst), plain(src)])
 }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::choice::{Input, chosen, intrinsic, plain, tensor};
 use super::requirement::{AnyChip, Ascend950, Vector};
-use super::scalar::{Element, TileNumber};
+use super::scalar::{TileElement, TileNumber};
 use super::{Call, Event, LocalTensor, ReduceOp, Staging, Sym, Tile, View, n_pes};
 use crate::ir::{Collective, Intrinsic, Type};
 use crate::stage::{Arg, KernelType, Layout, Parts, Val, constant, tuple};
@@ -25,13 +25,13 @@ pub struct Ccu(());
 /// The view, the root, the first member, and the number of members.
 type Fields<T> = (View<Sym<T>>, u32, u32, u32);
 
-impl<T: Element> KernelType for Group<T> {
+impl<T: TileElement> KernelType for Group<T> {
     fn __layout() -> Layout {
         Fields::<T>::__layout()
     }
 }
 
-impl<T: Element> KernelType for CcuGroup<T> {
+impl<T: TileElement> KernelType for CcuGroup<T> {
     fn __layout() -> Layout {
         <(Group<T>, Ccu)>::__layout()
     }
@@ -44,7 +44,7 @@ impl KernelType for Ccu {
 }
 
 #[pto_macros::paths(SymViewPaths)]
-impl<T: Element> Val<View<Sym<T>>> {
+impl<T: TileElement> Val<View<Sym<T>>> {
     /// This view on every PE, with `root` as the root.
     pub fn group(self, root: Arg<u32>) -> Call<Group<T>> {
         Call::new(move |builder| {
@@ -60,7 +60,7 @@ impl<T: Element> Val<View<Sym<T>>> {
 }
 
 #[pto_macros::paths(GroupPaths)]
-impl<T: Element> Val<Group<T>> {
+impl<T: TileElement> Val<Group<T>> {
     /// Hands the group's collectives to the CCU.
     pub fn via(self, ccu: Arg<Ccu>) -> Call<CcuGroup<T>, Vector, Ascend950> {
         Call::new(move |_| -> Parts { tuple((self, ccu)).into_parts() })
@@ -79,12 +79,12 @@ pub trait Members<T>: KernelType {
     type Chip;
 }
 
-impl<T: Element> Members<T> for Group<T> {
+impl<T: TileElement> Members<T> for Group<T> {
     type Done = ();
     type Chip = AnyChip;
 }
 
-impl<T: Element> Members<T> for CcuGroup<T> {
+impl<T: TileElement> Members<T> for CcuGroup<T> {
     type Done = Event;
     type Chip = Ascend950;
 }
@@ -99,7 +99,7 @@ fn inputs<G>(group: Arg<G>, rest: &[Vec<Input>]) -> [Vec<Input>; 3] {
 macro_rules! collectives {
     ($($(#[$meta:meta])* $name:ident($own:ident): $op:ident;)*) => {$(
         $(#[$meta])*
-        pub fn $name<T: Element, G: Members<T>>(
+        pub fn $name<T: TileElement, G: Members<T>>(
             group: Arg<G>,
             $own: Arg<impl LocalTensor<T>>,
             staging: Arg<impl Staging<T>>,

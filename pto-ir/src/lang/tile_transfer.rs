@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::choice::{chosen, intrinsic, plain, tensor};
 use super::requirement::Vector;
-use super::scalar::{Element, SignalWord, TileAddend};
+use super::scalar::{SignalWord, TileAddend, TileElement};
 use super::{Call, Cmp, Global, LocalTensor, RemoteTensor, Tile, Update};
 use crate::ir::{CommOp, Intrinsic, Type};
 use crate::stage::{Arg, KernelType, Layout, Val};
@@ -16,12 +16,12 @@ use crate::stage::{Arg, KernelType, Layout, Val};
 pub trait Staging<T>: KernelType {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Element, const R: usize, const C: usize> Staging<T> for Tile<T, R, C> {}
+impl<T: TileElement, const R: usize, const C: usize> Staging<T> for Tile<T, R, C> {}
 #[diagnostic::do_not_recommend]
-impl<T: Element, const R: usize, const C: usize> Staging<T> for (Tile<T, R, C>, Tile<T, R, C>) {}
+impl<T: TileElement, const R: usize, const C: usize> Staging<T> for (Tile<T, R, C>, Tile<T, R, C>) {}
 
 /// Copies `src` to `dst`, which has the same shape, in chunks of the staging tile's size.
-pub fn tput<T: Element>(
+pub fn tput<T: TileElement>(
     dst: Arg<impl RemoteTensor<T>>,
     src: Arg<impl LocalTensor<T>>,
     staging: Arg<impl Staging<T>>,
@@ -39,7 +39,7 @@ pub fn tput_add<T: TileAddend>(
 }
 
 /// Like [`tput`], but `src` is the remote side.
-pub fn tget<T: Element>(
+pub fn tget<T: TileElement>(
     dst: Arg<impl LocalTensor<T>>,
     src: Arg<impl RemoteTensor<T>>,
     staging: Arg<impl Staging<T>>,
@@ -129,7 +129,7 @@ impl KernelType for Event {
 }
 
 /// Opens a session. It keeps its control words in `scratch`, which needs at least 8 bytes.
-pub fn async_session<T: Element, const R: usize, const C: usize, E: AsyncEngine>(
+pub fn async_session<T: TileElement, const R: usize, const C: usize, E: AsyncEngine>(
     scratch: Arg<Tile<T, R, C>>,
     engine: Arg<E>,
 ) -> Call<AsyncSession<E>, Vector, E::Chip> {
@@ -137,7 +137,7 @@ pub fn async_session<T: Element, const R: usize, const C: usize, E: AsyncEngine>
 }
 
 /// Starts to copy `src` to the first elements of `dst`. Both must be contiguous.
-pub fn tput_async<T: Element, E>(
+pub fn tput_async<T: TileElement, E>(
     dst: Arg<impl RemoteTensor<T>>,
     src: Arg<impl LocalTensor<T>>,
     session: Arg<AsyncSession<E>>,
@@ -146,7 +146,7 @@ pub fn tput_async<T: Element, E>(
 }
 
 /// Like [`tput_async`], but `src` is the remote side.
-pub fn tget_async<T: Element, E>(
+pub fn tget_async<T: TileElement, E>(
     dst: Arg<impl LocalTensor<T>>,
     src: Arg<impl RemoteTensor<T>>,
     session: Arg<AsyncSession<E>>,

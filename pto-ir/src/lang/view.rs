@@ -2,8 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::buffer::Elements;
-use super::scalar::{Element, Integer};
+use super::buffer::{Elements, Memory};
+use super::scalar::{Element, Integer, TileElement};
 use super::{Call, Gm, Peer, Sym};
 use crate::ir::{Intrinsic, MAX_RANK, Opcode, Operand, Scalar, Type, ViewOp};
 use crate::stage::{Arg, Builder, KernelType, Layout, Val, constant};
@@ -13,17 +13,24 @@ use crate::stage::{Arg, Builder, KernelType, Layout, Val, constant};
 /// The last dimension is the columns. The one before it is the rows.
 pub struct View<B>(PhantomData<B>);
 
-/// A buffer in global memory: a [`Gm`], [`Sym`] or [`Peer`].
+/// A buffer in global memory whose elements a tile can hold: a [`Gm`], [`Sym`] or [`Peer`].
 #[diagnostic::on_unimplemented(message = "expected a buffer in global memory, found `{Self}`")]
-pub trait Global: Elements {}
+pub trait Viewable: Memory<Stored: TileElement> {}
 
+/// A [`Viewable`] buffer of numbers or packed pairs.
+#[diagnostic::on_unimplemented(message = "expected a buffer in global memory, found `{Self}`")]
+pub trait Global: Elements + Viewable {}
+
+impl<T: TileElement> Viewable for Gm<T> {}
+impl<T: TileElement> Viewable for Sym<T> {}
+impl<T: TileElement> Viewable for Peer<T> {}
 impl<T: Element> Global for Gm<T> {}
 impl<T: Element> Global for Sym<T> {}
 impl<T: Element> Global for Peer<T> {}
 
-impl<B: Global> KernelType for View<B> {
+impl<B: Viewable> KernelType for View<B> {
     fn __layout() -> Layout {
-        Layout::One(Type::View(B::SPACE, <B::Element as super::scalar::sealed::Sealed>::SCALAR))
+        Layout::One(Type::View(B::SPACE, <B::Stored as super::scalar::sealed::Sealed>::SCALAR))
     }
 }
 
@@ -53,9 +60,9 @@ macro_rules! tensors {
     )*};
     (@both $ty:ty, $side:ident) => {
         #[diagnostic::do_not_recommend]
-        impl<T: Element> Tensor<T> for $ty {}
+        impl<T: TileElement> Tensor<T> for $ty {}
         #[diagnostic::do_not_recommend]
-        impl<T: Element> $side<T> for $ty {}
+        impl<T: TileElement> $side<T> for $ty {}
     };
 }
 
@@ -77,7 +84,7 @@ pub(super) fn as_view(builder: &mut Builder, tensor: Operand) -> Operand {
 }
 
 #[pto_macros::paths(GlobalPaths)]
-impl<B: Global> Val<B> {
+impl<B: Viewable> Val<B> {
     /// The first `rows * cols` elements, as a row-major matrix.
     pub fn matrix(self, rows: Arg<usize>, cols: Arg<usize>) -> Call<View<B>> {
         let (rows, cols, one) = (rows.operand(), cols.operand(), constant(1usize).operand());
@@ -106,7 +113,7 @@ impl<B: Global> Val<B> {
 macro_rules! on_a_peer {
     ($($paths:ident: $own:ty => $remote:ty),*) => {$(
         #[pto_macros::paths($paths)]
-        impl<T: Element> Val<$own> {
+        impl<T: TileElement> Val<$own> {
             /// The same elements on `pe`.
             pub fn on(self, pe: Arg<u32>) -> Call<$remote> {
                 Call::operation(view_op(ViewOp::On), &[self.operand(), pe.operand()])
@@ -118,7 +125,7 @@ macro_rules! on_a_peer {
 on_a_peer!(OnPaths: Sym<T> => Peer<T>, ViewOnPaths: View<Sym<T>> => View<Peer<T>>);
 
 #[pto_macros::paths(ViewPaths)]
-impl<B: Global> Val<View<B>> {
+impl<B: Viewable> Val<View<B>> {
     /// `rows` by `cols` elements from `(row, col)` on. Faults unless all are inside the view.
     pub fn window(
         self,

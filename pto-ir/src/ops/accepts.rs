@@ -77,7 +77,15 @@ pub enum Rule {
     ProductExtents(usize),
     /// The destination is not the source.
     NotInPlace,
-    /// The same, if the elements are integers.
+    /// The destination is none of the sources.
+    Distinct,
+    /// The chip lacks the instruction. The text says what does the same.
+    Absent(&'static str),
+    /// With a word of the fix pipe, the types of the source and the destination are one of these pairs.
+    Quantises(&'static [Conversions]),
+    /// The left factor of an MX product is declared with an even number of groups.
+    ScaledDepth,
+    /// The destination is not the source, if the elements are integers.
     IntegersNotInPlace,
     /// UB has room for the instruction's scratch space, beside what is live.
     Scratch(Scratch),
@@ -136,4 +144,6 @@ pub enum Scratch {
     Reduction,
     /// As much as the source, with its rows rounded up to 16, or to 32 for 8-bit elements.
     Transposition,
+    /// As much as all the lists that are merged.
+    Lists,
 }

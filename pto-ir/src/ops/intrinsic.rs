@@ -1,6 +1,10 @@
 //! Views, tile instructions, waits and collectives: the operations that a device carries out.
 
 use super::elementwise::{TileBinary, TileUnary};
+use super::families::{
+    ArrangeOp, FusedOp, GenerateOp, LineOp, MxRule, PartialOp, Pattern, QuantOp, SortOp,
+};
+use super::products::Product;
 use super::scalar::CompareOp;
 use super::shmem::{Scope, TeamOp, TeamQuery, Update, Watch};
 use crate::keyword::keywords;
@@ -40,12 +44,41 @@ keywords! {
         Select = "tsel",
         GatherRows = "mgather",
         ScatterRows = "mscatter",
-        Matmul = "tmatmul",
-        MatmulAcc = "tmatmul_acc",
         SetValid = "set_valid",
         ValidRows = "valid_rows",
         ValidCols = "valid_cols",
         Buffer = "buffer",
+        /// `tile`. It yields another tile over the same bytes.
+        Reshape = "treshape",
+        /// `tile, row, column`. It yields another tile over a part of the same bytes.
+        Subview = "tsubview",
+        /// `scratch_tile, view`
+        Prefetch = "tprefetch",
+    }
+}
+
+impl TileOp {
+    /// Those that can take the options of the fix pipe, on the way out of `Acc`.
+    pub const FIXABLE: [Self; 5] =
+        [Self::Store, Self::StoreAdd, Self::Move, Self::Extract, Self::Insert];
+}
+
+keywords! {
+    /// An operation of a mixed kernel. Each but the last takes the FIFO first.
+    pub enum FifoOp {
+        /// It also takes a tile.
+        Push = "tpush",
+        /// The same, with the options of the fix pipe.
+        PushFixed = "tpush_fp",
+        /// It yields a tile.
+        Pop = "tpop",
+        /// It yields a view of the next slot.
+        Alloc = "talloc",
+        PushView = "tpush_view",
+        /// It yields a view.
+        PopView = "tpop_view",
+        Free = "tfree",
+        SubBlock = "sub_block_idx",
     }
 }
 
@@ -149,6 +182,33 @@ pub enum Intrinsic {
     View(ViewOp),
     /// See the variants.
     Tile(TileOp),
+    /// One of [`TileOp::FIXABLE`]. Its operands are followed by perhaps a word or a tile of words, and by
+    /// whether to apply a ReLU.
+    Fixed(TileOp),
+    /// See the type.
+    Product(Product),
+    /// See the variants.
+    Fused(FusedOp),
+    /// See the variants.
+    Partial(PartialOp),
+    /// See the variants.
+    Along(Line, LineOp),
+    /// See the variants.
+    Arrange(ArrangeOp),
+    /// `destination, x`: keeps some of the rows or columns.
+    GatherLines(Line, Pattern),
+    /// `destination, x`: spreads them out, with zeros between.
+    ScatterLines(Line, Pattern),
+    /// See the variants.
+    Generate(GenerateOp),
+    /// See the variants.
+    Sort(SortOp),
+    /// See the variants.
+    Quant(QuantOp),
+    /// `destination, scales, x`
+    QuantMx(Line, MxRule),
+    /// See the variants.
+    Fifo(FifoOp),
     /// `destination, x`
     Unary(TileUnary),
     /// `destination, x, y`
@@ -197,10 +257,24 @@ impl Intrinsic {
             itertools::iproduct!(TeamOp::ALL, Scope::ALL)
                 .map(|(&op, &scope)| Self::Team(op, scope)),
         );
-        for &op in TileBinary::ALL {
-            let spreads =
-                [Spread::Tile, Spread::Scalar, Spread::Each(Line::Row), Spread::Each(Line::Col)];
-            all.extend(spreads.map(|spread| Self::Binary(op, spread)));
+        all.extend(TileBinary::FORMS.iter().map(|&(op, spread)| Self::Binary(op, spread)));
+        all.extend(TileOp::FIXABLE.map(Self::Fixed));
+        all.extend(Product::all().map(Self::Product));
+        all.extend(FusedOp::ALL.iter().copied().map(Self::Fused));
+        all.extend(PartialOp::ALL.iter().copied().map(Self::Partial));
+        all.extend(ArrangeOp::ALL.iter().copied().map(Self::Arrange));
+        all.extend(GenerateOp::ALL.iter().copied().map(Self::Generate));
+        all.extend(SortOp::ALL.iter().copied().map(Self::Sort));
+        all.extend(QuantOp::ALL.iter().copied().map(Self::Quant));
+        all.extend(FifoOp::ALL.iter().copied().map(Self::Fifo));
+        for &line in Line::ALL {
+            all.extend(LineOp::ALL.iter().map(|&op| Self::Along(line, op)));
+            all.extend(
+                Pattern::ALL
+                    .iter()
+                    .flat_map(|&it| [Self::GatherLines(line, it), Self::ScatterLines(line, it)]),
+            );
+            all.extend(MxRule::ALL.iter().map(|&rule| Self::QuantMx(line, rule)));
         }
         for &op in CompareOp::ALL {
             all.extend([Self::Compare(op), Self::Wait(op), Self::Test(op)]);

@@ -6,8 +6,11 @@
 use super::accepts::Case::{Always, In, Staged, WithNumber, WithTile};
 use super::accepts::{Accepts, ByFamily, Case, Conversions, Elements, Rule, Scratch};
 use crate::chip::Family;
-use crate::types::Bank::{Acc, Mat, Ub};
-use crate::types::Scalar::{Bf16, F16, F32, I8, I16, I32, I64, U8, U16, U32, U64};
+use crate::types::Bank::{Acc, Bias, Mat, Ub};
+use crate::types::Scalar::{
+    Bf16, F4e1m2x2, F4e2m1x2, F8e4m3, F8e5m2, F8e8m0, F16, F32, Hif8, I4x2, I8, I16, I32, I64, U8,
+    U16, U32, U64,
+};
 use crate::types::TypeSet;
 
 pub(super) const FLOATS: TypeSet = TypeSet::of(&[F16, F32]);
@@ -17,12 +20,17 @@ pub(super) const WIDE: TypeSet = SMALL.with(&[I64, U64]);
 /// The 950 multiplies no 8-bit integers, and divides neither those nor `bf16`.
 pub(super) const FACTORS: TypeSet = WIDE.without(&[I8, U8]);
 pub(super) const DIVIDENDS: TypeSet = FACTORS.without(&[Bf16]);
+pub(super) const INTEGERS: TypeSet = SMALL.without(&[F16, Bf16, F32]);
+pub(super) const EIGHT_BIT_FLOATS: TypeSet = TypeSet::of(&[F8e4m3, F8e5m2, Hif8]);
+const NARROW_FLOATS: TypeSet = EIGHT_BIT_FLOATS.with(&[F8e8m0, F4e2m1x2, F4e1m2x2]);
+/// What each family moves between UB and global memory.
+const MOVED: ByFamily = [WIDE.with(&[I4x2]), WIDE.union(NARROW_FLOATS)];
 const ADDENDS: TypeSet = BASE.with(&[I8, Bf16]);
 const CUBE_FACTORS: TypeSet = TypeSet::of(&[I8, F16, Bf16, F32]);
 const CUBE_SUMS: TypeSet = TypeSet::of(&[I32, F32]);
-const WORDS: TypeSet = TypeSet::of(&[I32, U32]);
+pub(super) const WORDS: TypeSet = TypeSet::of(&[I32, U32]);
 
-const ALL: &[Family] = Family::ALL;
+pub(super) const ALL: &[Family] = Family::ALL;
 pub(super) const A910: &[Family] = &[Family::Ascend910];
 const A950: &[Family] = &[Family::Ascend950];
 
@@ -33,13 +41,30 @@ pub(super) const fn takes(case: Case, operand: usize, types: ByFamily) -> Elemen
     Elements { case, operand, types }
 }
 
+/// `accepts!(operand: [the 910's types, the 950's], chips rule, ..)`
+macro_rules! accepts {
+    ($($operand:literal: $types:expr);* $(, $chips:ident $rule:expr)*) => {
+        const {
+            Accepts {
+                elements: &const { [$($crate::ops::limits::takes($crate::ops::Case::Always, $operand, $types)),*] },
+                rules: &[$(($crate::ops::Case::Always, $chips, $rule)),*],
+            }
+        }
+    };
+}
+
+pub(super) use accepts;
+
 /// An operation on which no chip puts a limit.
 pub(super) const ANY: Accepts = Accepts { elements: &[], rules: &[] };
 
+/// A `u64` passes through `Mat` on its way to `Scaling`.
+const INTO_MAT: TypeSet = TypeSet::sized(1, 4).with(&[U64]);
+
 pub(super) const LOAD: Accepts = Accepts {
     elements: &[
-        takes(In(Ub), 0, [WIDE, TypeSet::sized(1, 8)]),
-        takes(In(Mat), 0, [TypeSet::sized(1, 4); 2]),
+        takes(In(Ub), 0, [MOVED[0], MOVED[1].union(TypeSet::sized(1, 8))]),
+        takes(In(Mat), 0, [INTO_MAT, INTO_MAT.union(NARROW_FLOATS)]),
     ],
     rules: &[
         (Always, A910, Rule::NotEmpty),
@@ -54,7 +79,7 @@ pub(super) const LOAD: Accepts = Accepts {
 };
 
 pub(super) const STORE: Accepts = Accepts {
-    elements: &[takes(In(Ub), 1, [WIDE; 2]), takes(In(Acc), 1, [CUBE_SUMS; 2])],
+    elements: &[takes(In(Ub), 1, MOVED), takes(In(Acc), 1, [CUBE_SUMS; 2])],
     rules: &[
         (Always, A910, Rule::NotEmpty),
         (Always, ALL, Rule::UnitStride),
@@ -71,14 +96,17 @@ pub(super) const STORE_ADD: Accepts = Accepts {
     ..STORE
 };
 
-const OUT_OF_MAT: Elements = takes(In(Mat), 1, [CUBE_FACTORS; 2]);
+const OUT_OF_MAT: Elements = takes(In(Mat), 1, [CUBE_FACTORS, CUBE_FACTORS.union(NARROW_FLOATS)]);
+const INTO_BIAS: Elements =
+    takes(In(Bias), 1, [CUBE_SUMS.with(&[F16]), CUBE_SUMS.with(&[F16, Bf16])]);
 const OUT_OF_ACC: Elements = takes(In(Acc), 1, [TypeSet::of(&[F32]), CUBE_SUMS]);
 const ACC_INTO_MAT: Elements =
     takes(In(Acc), 0, [TypeSet::of(&[F16, Bf16]), CUBE_SUMS.with(&[F16, Bf16])]);
-const PART_IN_UB: Elements = takes(In(Ub), 1, [SMALL, CUBE_FACTORS.with(&[I32])]);
+const PART_IN_UB: Elements =
+    takes(In(Ub), 1, [SMALL, CUBE_FACTORS.with(&[I32]).union(NARROW_FLOATS)]);
 
 pub(super) const MOVE: Accepts = Accepts {
-    elements: &[OUT_OF_MAT, OUT_OF_ACC, ACC_INTO_MAT],
+    elements: &[OUT_OF_MAT, INTO_BIAS, OUT_OF_ACC, ACC_INTO_MAT],
     rules: &[(Always, A910, Rule::NotEmpty), (In(Mat), ALL, Rule::SquareFractals)],
 };
 
@@ -153,6 +181,8 @@ pub(super) const SELECT: Accepts = Accepts {
     rules: &[(Always, ALL, Rule::ReadsMask), (Always, A910, Rule::Scratch(Scratch::Bytes(16)))],
 };
 
+const NONE: TypeSet = TypeSet::of(&[]);
+
 /// The pairs of `tcvt`.
 pub(crate) const CONVERSIONS: &[Conversions] = &[
     (I8, [TypeSet::of(&[F16]), TypeSet::of(&[F16, I16, I32])]),
@@ -161,9 +191,18 @@ pub(crate) const CONVERSIONS: &[Conversions] = &[
     (I64, [CUBE_SUMS; 2]),
     (U8, [TypeSet::of(&[F16]), TypeSet::of(&[F16, U16])]),
     (U32, [TypeSet::of(&[]), TypeSet::of(&[U8, U16, I16])]),
-    (F16, [TypeSet::of(&[F32, I8, U8, I16, I32]); 2]),
-    (Bf16, [CUBE_SUMS, CUBE_SUMS.with(&[F16])]),
-    (F32, [BASE.with(&[Bf16, I64]); 2]),
+    (
+        F16,
+        [TypeSet::of(&[F32, I8, U8, I16, I32, I4x2]), TypeSet::of(&[F32, I8, U8, I16, I32, Hif8])],
+    ),
+    (Bf16, [CUBE_SUMS, CUBE_SUMS.with(&[F16, F4e2m1x2, F4e1m2x2])]),
+    (F32, [BASE.with(&[Bf16, I64]), BASE.with(&[Bf16, I64]).union(EIGHT_BIT_FLOATS)]),
+    (F8e4m3, [NONE, TypeSet::of(&[F32])]),
+    (F8e5m2, [NONE, TypeSet::of(&[F32])]),
+    (Hif8, [NONE, TypeSet::of(&[F32])]),
+    (F4e2m1x2, [NONE, TypeSet::of(&[Bf16])]),
+    (F4e1m2x2, [NONE, TypeSet::of(&[Bf16])]),
+    (I4x2, [TypeSet::of(&[F16]), NONE]),
 ];
 
 pub(super) const CONVERT: Accepts = Accepts {
@@ -190,17 +229,45 @@ pub(super) const SCATTER_ROWS: Accepts = Accepts {
     ],
 };
 
-pub(super) const PRODUCT: Accepts = Accepts {
-    elements: &[takes(Always, 1, [CUBE_FACTORS; 2])],
-    rules: &[(Always, ALL, Rule::ProductExtents(4095))],
+const MULTIPLIED: ByFamily = [CUBE_FACTORS, CUBE_FACTORS.union(EIGHT_BIT_FLOATS)];
+
+pub(super) const PRODUCT: Accepts = accepts!(1: MULTIPLIED, ALL Rule::ProductExtents(4095));
+pub(super) const PRODUCT_WITH_ADDEND: Accepts =
+    accepts!(2: MULTIPLIED, ALL Rule::ProductExtents(4095));
+pub(super) const SCALED_PRODUCT: Accepts =
+    accepts!(, ALL Rule::ProductExtents(4095), ALL Rule::ScaledDepth);
+
+const BYTES: TypeSet = TypeSet::of(&[I8, U8]);
+
+/// What a word of the fix pipe converts an accumulator to, on its way to global memory.
+const QUANTISED: &[Conversions] = &[
+    (F32, [BYTES, BYTES.with(&[F16, Bf16, F32, F8e4m3, Hif8])]),
+    (I32, [BYTES.with(&[F16]), BYTES.with(&[F16, Bf16])]),
+];
+const QUANTISED_INTO_MAT: &[Conversions] = &[
+    (F32, [TypeSet::of(&[I8]), QUANTISED[0].1[1]]),
+    (I32, [BYTES.with(&[F16, I16]), QUANTISED[1].1[1]]),
+];
+
+pub(super) const FIXED_STORE: Accepts = Accepts {
+    elements: &[],
+    rules: &[
+        (Always, ALL, Rule::Quantises(QUANTISED)),
+        (Always, A910, Rule::NotEmpty),
+        (Always, ALL, Rule::UnitStride),
+        (Always, ALL, Rule::RowMajor),
+        (Always, ALL, Rule::MaxRows(8192)),
+        (Always, ALL, Rule::MaxCols(4095)),
+        (Always, A910, Rule::PlainMatrix),
+    ],
 };
 
-pub(super) const PRODUCT_WITH_ADDEND: Accepts =
-    Accepts { elements: &[takes(Always, 2, [CUBE_FACTORS; 2])], ..PRODUCT };
+pub(super) const FIXED_MOVE: Accepts =
+    accepts!(, ALL Rule::Quantises(QUANTISED_INTO_MAT), A910 Rule::NotEmpty);
 
 /// Each chunk is loaded into a staging tile, and stored from there.
 pub(super) const STAGED: Accepts = Accepts {
-    elements: &[takes(Staged, 0, [WIDE; 2])],
+    elements: &[takes(Staged, 0, MOVED)],
     rules: &[
         (Staged, ALL, Rule::UnitStride),
         (Staged, ALL, Rule::SameOrder),

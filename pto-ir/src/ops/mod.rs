@@ -8,9 +8,11 @@
 
 mod accepts;
 mod elementwise;
+mod families;
 mod intrinsic;
 mod limits;
 mod opcode;
+mod products;
 mod row;
 mod scalar;
 mod shmem;
@@ -18,10 +20,14 @@ mod table;
 
 pub use accepts::{Accepts, Case, Conversions, Elements, Rule, Scratch};
 pub use elementwise::{TileBinary, TileUnary};
+pub use families::{
+    ArrangeOp, FusedOp, GenerateOp, LineOp, MxRule, PartialOp, Pattern, QuantOp, SortOp,
+};
 pub use intrinsic::{
-    Collective, CommOp, Intrinsic, Line, ReduceOp, RoundMode, Spread, TileOp, ViewOp,
+    Collective, CommOp, FifoOp, Intrinsic, Line, ReduceOp, RoundMode, Spread, TileOp, ViewOp,
 };
 pub use opcode::Opcode;
+pub use products::{Product, Start};
 pub use row::{CostClass, Effect, Pipe, Reach, Role, Row};
 pub use scalar::{
     Access, AtomicOp, Axis, BinaryOp, CompareOp, Identity, Reduction, Shuffle, SyncOp, UnaryOp,
@@ -32,6 +38,6 @@ pub use shmem::{
     Unit, Update, Watch,
 };
 
-pub(crate) use elementwise::{binary_table, unary_table};
+pub(crate) use elementwise::{binary_table, spread, unary_table};
 pub(crate) use limits::CONVERSIONS;
 pub(crate) use scalar::atomic_table;

@@ -68,10 +68,12 @@ pub enum Reach {
     Selected(bool),
     /// It is computed from the corresponding element.
     Element,
-    /// It is computed from all of row `r`.
+    /// It is computed from all of row `r`, or from all elements if the result has other rows.
     Row,
     /// It is computed from all of column `c`.
     Col,
+    /// It is a copy of the element that the indices name.
+    Indexed,
 }
 
 /// The most that an operation does beyond computing its result.
@@ -130,4 +132,10 @@ pub enum CostClass {
     Divide,
     /// Reductions along rows or columns.
     Reduce,
+    /// What the vendor's library makes of several instructions.
+    Composite,
+    /// Sorting and merging.
+    Sort,
+    /// What a 910 does in a scalar loop over the elements.
+    Serial,
 }

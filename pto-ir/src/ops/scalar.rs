@@ -239,5 +239,7 @@ keywords! {
         SyncAll = "shmem.sync_all",
         BlockBarrierAll = "shmem.barrier_all.block",
         BlockSyncAll = "shmem.sync_all.block",
+        Cores = "launch.sync_cores",
+        MixedCores = "launch.sync_mixed_cores",
     }
 }

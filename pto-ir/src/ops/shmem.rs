@@ -245,17 +245,34 @@ keywords! {
         AndReduce = "and_reduce",
         OrReduce = "or_reduce",
         XorReduce = "xor_reduce",
+        SumReduceScatter = "sum_reduce_scatter",
+        MaxReduceScatter = "max_reduce_scatter",
+        MinReduceScatter = "min_reduce_scatter",
+        /// Also takes the counts that are received, and those that are sent.
+        Alltoallv = "alltoallv",
     }
 }
 
 impl TeamOp {
+    /// Whether each source has a part for each member.
+    pub const fn scatters(self) -> bool {
+        matches!(
+            self,
+            Self::Alltoall
+                | Self::Alltoallv
+                | Self::SumReduceScatter
+                | Self::MaxReduceScatter
+                | Self::MinReduceScatter
+        )
+    }
+
     /// How a reduction combines two elements of this type.
     pub const fn combination(self, element: Scalar) -> Option<BinaryOp> {
         Some(match (self, element.is_integer()) {
-            (Self::SumReduce, _) => BinaryOp::Add,
+            (Self::SumReduce | Self::SumReduceScatter, _) => BinaryOp::Add,
             (Self::ProdReduce, _) => BinaryOp::Mul,
-            (Self::MaxReduce, _) => BinaryOp::Max,
-            (Self::MinReduce, _) => BinaryOp::Min,
+            (Self::MaxReduce | Self::MaxReduceScatter, _) => BinaryOp::Max,
+            (Self::MinReduce | Self::MinReduceScatter, _) => BinaryOp::Min,
             (Self::AndReduce, true) => BinaryOp::And,
             (Self::OrReduce, true) => BinaryOp::Or,
             (Self::XorReduce, true) => BinaryOp::Xor,

@@ -5,24 +5,27 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use super::accepts::Accepts;
-use super::intrinsic::{Collective, CommOp, Intrinsic, Line, ReduceOp, Spread, TileOp};
+use super::elementwise::{TileBinary, TileUnary};
+use super::intrinsic::{Collective, CommOp, FifoOp, Intrinsic, Line, ReduceOp, Spread, TileOp};
 use super::limits::{self, ANY};
 use super::opcode::Opcode;
 use super::row::CostClass::{self, Arithmetic, Light};
 use super::row::Role::{self, Control, Scratch, Updated, Value, Written};
 use super::row::{Effect, Pipe, Reach, Row};
 use super::scalar::{Access, BinaryOp, Identity, SyncOp};
-use super::shmem::{Amo, AmoOp, Form, Quantifier, Reply, Scope, Transfer, Watch};
+use super::shmem::{Amo, AmoOp, Form, Quantifier, Reply, Scope, TeamOp, Transfer, Watch};
 use crate::types::Scalar;
 
-const COPIED: Role = Role::Read(Reach::Copy);
-const EACH: Role = Role::Read(Reach::Element);
-const ROWS: Role = Role::Read(Reach::Row);
-const COLS: Role = Role::Read(Reach::Col);
+pub(super) const COPIED: Role = Role::Read(Reach::Copy);
+pub(super) const EACH: Role = Role::Read(Reach::Element);
+pub(super) const ROWS: Role = Role::Read(Reach::Row);
+pub(super) const COLS: Role = Role::Read(Reach::Col);
+pub(super) const IF_SET: Role = Role::Read(Reach::Selected(true));
+const IF_CLEAR: Role = Role::Read(Reach::Selected(false));
 
 /// A scalar operation that only computes its result. The methods below state how a row differs.
 /// What the chips accept has no default, so that no row can leave it out.
-fn named(spelling: &[&'static str], accepts: Accepts) -> Row {
+pub(super) fn named(spelling: &[&'static str], accepts: Accepts) -> Row {
     Row {
         spelling: spelling.into(),
         since: 1,
@@ -41,11 +44,15 @@ impl Row {
         Self { effect, roles, ..self }
     }
 
+    pub(super) fn of_version_2(self) -> Self {
+        Self { since: 2, ..self }
+    }
+
     fn faults(self) -> Self {
         self.does(Effect::Faults, &[])
     }
 
-    fn writes(self, roles: &'static [Role]) -> Self {
+    pub(super) fn writes(self, roles: &'static [Role]) -> Self {
         self.does(Effect::Writes, roles)
     }
 
@@ -53,7 +60,7 @@ impl Row {
         Self { waits: true, ..self }
     }
 
-    fn on(self, pipe: Pipe) -> Self {
+    pub(super) fn on(self, pipe: Pipe) -> Self {
         Self { pipe, ..self }
     }
 
@@ -61,7 +68,7 @@ impl Row {
         Self { cost: Some(cost), ..self }
     }
 
-    fn vector(self, cost: CostClass, roles: &'static [Role]) -> Self {
+    pub(super) fn vector(self, cost: CostClass, roles: &'static [Role]) -> Self {
         self.writes(roles).on(Pipe::Vector).costs(cost)
     }
 
@@ -132,6 +139,11 @@ impl Opcode {
         self.row().pipe == Pipe::Engine
     }
 
+    /// Whether its result is another tile over the bytes of its first operand.
+    pub fn makes_alias(self) -> bool {
+        matches!(self, Self::Intrinsic(Intrinsic::Tile(TileOp::Reshape | TileOp::Subview)))
+    }
+
     /// The opcode with this spelling.
     pub fn from_name(name: &str) -> Option<Self> {
         static BY_NAME: LazyLock<HashMap<String, Opcode>> =
@@ -159,7 +171,8 @@ fn synchronisation(op: SyncOp) -> Row {
     match op {
         SyncOp::Threads => Row { scope: Scope::Block, ..row },
         SyncOp::Warp => row.on(Pipe::Simt),
-        SyncOp::BlockFence => Row { since: 2, ..row },
+        SyncOp::BlockFence => row.of_version_2(),
+        SyncOp::Cores | SyncOp::MixedCores => row.waiting().of_version_2(),
         SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => row,
         SyncOp::BarrierAll | SyncOp::SyncAll => row.waiting(),
         SyncOp::BlockBarrierAll | SyncOp::BlockSyncAll => {
@@ -202,22 +215,33 @@ impl Intrinsic {
         match self {
             Self::View(op) => named(&["pto.view.", op.name()], ANY).faults(),
             Self::Tile(op) => tile(op),
+            Self::Fixed(op) => fixed(op),
+            Self::Product(product) => product.row(),
+            Self::Fused(op) => op.row(),
+            Self::Partial(op) => op.row(),
+            Self::Along(line, op) => op.row(line),
+            Self::Arrange(op) => op.row(),
+            Self::GatherLines(line, pattern) => pattern.row(false, line),
+            Self::ScatterLines(line, pattern) => pattern.row(true, line),
+            Self::Generate(op) => op.row(),
+            Self::Sort(op) => op.row(),
+            Self::Quant(op) => op.row(),
+            Self::QuantMx(line, rule) => rule.row(line),
+            Self::Fifo(op) => fifo(op),
             Self::Unary(op) => {
-                named(&["pto.tile.t", op.name()], op.accepts()).vector(op.cost(), &[Written, EACH])
+                let row = named(&["pto.tile.t", op.name()], op.accepts())
+                    .vector(op.cost(), &[Written, EACH]);
+                if op <= TileUnary::Recip { row } else { row.of_version_2() }
             }
-            Self::Binary(op, spread @ Spread::Tile) => {
-                named(&["pto.tile.t", op.name()], op.accepts(spread))
-                    .vector(op.cost(false), &[Written, EACH])
-            }
-            Self::Binary(op, spread @ Spread::Scalar) => {
-                named(&["pto.tile.t", op.name(), "s"], op.accepts(spread))
-                    .vector(op.cost(true), &[Written, EACH])
-            }
-            Self::Binary(op, spread @ Spread::Each(line)) => {
-                let roles: &[Role] =
-                    if line == Line::Row { &[Written, EACH, ROWS] } else { &[Written, EACH, COLS] };
-                named(&["pto.tile.t", line.name(), "expand", op.name()], op.accepts(spread))
-                    .vector(op.cost(false), roles)
+            Self::Binary(op, spread) => {
+                let roles: &[Role] = match spread {
+                    Spread::Tile | Spread::Scalar => &[Written, EACH],
+                    Spread::Each(Line::Row) => &[Written, EACH, ROWS],
+                    Spread::Each(Line::Col) => &[Written, EACH, COLS],
+                };
+                let (name, cost, accepts) = op.form(spread);
+                let row = named(&["pto.tile.", name], accepts).vector(cost, roles);
+                if op <= TileBinary::Max { row } else { row.of_version_2() }
             }
             Self::Compare(op) => named(&["pto.tile.tcmp.", op.name()], limits::COMPARE)
                 .vector(Arithmetic, &[Written, EACH]),
@@ -252,20 +276,22 @@ impl Intrinsic {
             Self::Team(op, scope) => {
                 let roles: &[Role] = match op.combination(Scalar::U8) {
                     Some(_) => &[Value, Written, EACH],
+                    None if op == TeamOp::Alltoallv => {
+                        &[Value, Written, COPIED, Value, Written, Control]
+                    }
                     None => &[Value, Written, COPIED],
                 };
-                named(&["pto.team.", op.name()], limits::COPY)
+                let row = named(&["pto.team.", op.name()], limits::COPY)
                     .writes(roles)
                     .waiting()
-                    .shared_by(scope)
+                    .shared_by(scope);
+                if op <= TeamOp::XorReduce { row } else { row.of_version_2() }
             }
         }
     }
 }
 
 fn tile(op: TileOp) -> Row {
-    const IF_SET: Role = Role::Read(Reach::Selected(true));
-    const IF_CLEAR: Role = Role::Read(Reach::Selected(false));
     let row = |accepts| named(&["pto.tile.", op.name()], accepts);
     let moves = |accepts| row(accepts).writes(&[Written, COPIED]).on(Pipe::Move).costs(Light);
     match op {
@@ -287,12 +313,35 @@ fn tile(op: TileOp) -> Row {
         TileOp::ScatterRows => {
             row(limits::SCATTER_ROWS).writes(&[Written, COPIED, Control]).on(Pipe::Store)
         }
-        TileOp::Matmul => row(limits::PRODUCT).writes(&[Written, ROWS, COLS]).on(Pipe::Cube),
-        TileOp::MatmulAcc => {
-            row(limits::PRODUCT_WITH_ADDEND).writes(&[Written, EACH, ROWS, COLS]).on(Pipe::Cube)
-        }
+        TileOp::Reshape | TileOp::Subview => row(ANY).writes(&[]).of_version_2(),
+        TileOp::Prefetch => row(ANY).writes(&[Written, COPIED]).on(Pipe::Load).of_version_2(),
         TileOp::SetValid => row(ANY).writes(&[]),
         TileOp::ValidRows | TileOp::ValidCols | TileOp::Buffer => row(ANY).does(Effect::Reads, &[]),
+    }
+}
+
+fn fixed(op: TileOp) -> Row {
+    let (accepts, roles): (Accepts, &[Role]) = match op {
+        TileOp::Store => (limits::FIXED_STORE, &[Written, EACH, Control]),
+        TileOp::StoreAdd => (limits::FIXED_STORE, &[Updated, EACH, Control]),
+        _ => (limits::FIXED_MOVE, &[Written, EACH, Control]),
+    };
+    let mut row = Row { accepts, roles, ..tile(op).of_version_2() };
+    row.spelling.push("_fp");
+    row
+}
+
+fn fifo(op: FifoOp) -> Row {
+    let row = |accepts| named(&["pto.fifo.", op.name()], accepts).of_version_2();
+    match op {
+        FifoOp::Push => row(ANY).writes(&[Written, COPIED]).waiting().on(Pipe::Store),
+        FifoOp::PushFixed => {
+            row(limits::FIXED_STORE).writes(&[Written, EACH, Control]).waiting().on(Pipe::Store)
+        }
+        FifoOp::Pop => row(ANY).writes(&[Value, COPIED]).waiting().on(Pipe::Load),
+        FifoOp::Alloc | FifoOp::PopView => row(ANY).writes(&[]).waiting(),
+        FifoOp::PushView | FifoOp::Free => row(ANY).writes(&[]),
+        FifoOp::SubBlock => row(ANY).does(Effect::Reads, &[]),
     }
 }
 

@@ -1,14 +1,16 @@
 //! Fits a module to one chip: chooses each transfer's engine, and places tiles and buffers.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::ops::Deref;
 
 use super::engines::select_engines;
 use super::placement::{Usage, place};
+use super::rings::{self, Ring};
 use super::tidy::{UnusedArithmetic, drop_unused_arithmetic};
 use crate::chip::Target;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::ir::{Bank, Function, Module, Opcode, Operand, Role, StatementKind, Type};
+use crate::ir::{Bank, Function, Module, Opcode, Operand, Operation, Role, StatementKind, Type};
 use crate::verify::Verified;
 
 /// A verified module in which every transfer has an engine, and every allocation an offset.
@@ -16,6 +18,7 @@ use crate::verify::Verified;
 pub struct Lowered {
     module: Module,
     usage: Usage,
+    rings: Vec<Ring>,
     warnings: Vec<Diagnostic>,
 }
 
@@ -25,9 +28,22 @@ impl Lowered {
         self.usage[bank as usize]
     }
 
+    /// The rings behind the FIFOs of a mixed kernel.
+    pub fn rings(&self) -> &[Ring] {
+        &self.rings
+    }
+
     /// What the user should know about the choices that were made.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+}
+
+impl fmt::Display for Lowered {
+    /// The module as text, and a comment on the route of each ring.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.module)?;
+        self.rings.iter().try_for_each(|ring| writeln!(f, "// {ring}"))
     }
 }
 
@@ -64,8 +80,7 @@ pub fn lower_with(
         }
         return Err(error.help(format!("simulate the chip that it needs: `--target {needed}`")));
     }
-    check_staging(module.kernel())?;
-    check_loop_tiles(module.kernel())?;
+    module.sides().try_for_each(|side| check_staging(side).and(check_loop_tiles(side)))?;
     let mut module = Module { target: Some(target), ..Module::clone(module) };
     if unused == UnusedArithmetic::Drop {
         module.functions.values_mut().for_each(drop_unused_arithmetic);
@@ -77,8 +92,17 @@ pub fn lower_with(
             [select_engines(function, target, mte_limit), function.warnings.clone()].concat()
         })
         .collect();
-    let usage = place(&mut module, target)?;
-    Ok(Lowered { module, usage, warnings })
+    let mut rings = rings::plan(&module, target)?;
+    loop {
+        rings::reserve_slots(&mut module, &rings);
+        match place(&mut module, target) {
+            Ok(usage) => return Ok(Lowered { module, usage, rings, warnings }),
+            Err((bank, _))
+                if rings::shrink(&mut rings, |ring| ring.ty.popped(ring.consumer).bank == bank) => {
+            }
+            Err((_, error)) => return Err(error),
+        }
+    }
 }
 
 /// Refuses a tile that is named twice in one transfer. One that arrives by a variable is caught
@@ -112,6 +136,11 @@ fn check_loop_tiles(function: &Function) -> Result<(), Diagnostic> {
             body.walk(&mut |inner| match inner.kind {
                 StatementKind::Allocate { result, .. }
                     if matches!(function.values[result].ty, Type::Tile(_)) =>
+                {
+                    own_tiles.extend([result])
+                }
+                StatementKind::Operation(Operation { opcode, result: Some(result), .. })
+                    if opcode.makes_alias() =>
                 {
                     own_tiles.extend([result])
                 }

@@ -5,6 +5,7 @@ mod engines;
 mod lower;
 mod omit;
 mod placement;
+mod rings;
 mod spans;
 mod tidy;
 
@@ -12,6 +13,7 @@ pub use dependents::dependents;
 pub use lower::{Lowered, lower, lower_with, overlapping_staging};
 pub use omit::omit_synchronisation;
 pub(crate) use placement::live_bytes;
+pub use rings::Ring;
 pub use spans::spans;
 pub use tidy::UnusedArithmetic;
 pub(crate) use tidy::tidy;

@@ -35,19 +35,25 @@ impl Placed {
 }
 
 /// Sharing is the last resort, because it makes one tile's instructions wait for the other's.
-pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, Diagnostic> {
+/// An error comes with the bank that is too full.
+pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, (Bank, Diagnostic)> {
     try_place(module, target, false).or_else(|_| try_place(module, target, true))
 }
 
 /// The kernel's own come first. The functions that it calls run one at a time, so they share the
 /// space after those.
-fn try_place(module: &mut Module, target: Target, shares: bool) -> Result<Usage, Diagnostic> {
+fn try_place(
+    module: &mut Module,
+    target: Target,
+    shares: bool,
+) -> Result<Usage, (Bank, Diagnostic)> {
     let capacity = Bank::ALL
         .iter()
         .map(|&bank| target.chip().capacity(bank, module.uses_simt()))
         .collect::<Vec<_>>();
     let (mut floor, mut usage) = (None::<Usage>, Usage::default());
-    for function in module.functions.values_mut() {
+    let sides = module.sides().count();
+    for (function, count) in module.functions.values_mut().zip(1..) {
         let mut placed = allocations(function);
         placed.iter_mut().filter(|_| !shares).for_each(|item| item.lifetime = 0..=usize::MAX);
         first_fit(&mut placed, floor.unwrap_or_default());
@@ -59,7 +65,7 @@ fn try_place(module: &mut Module, target: Target, shares: bool) -> Result<Usage,
         for item in &placed {
             let bank = item.bank as usize;
             if item.bytes.end > capacity[bank].into() {
-                return Err(overfull(function, item, &placed, capacity[bank], target));
+                return Err((item.bank, overfull(function, item, &placed, capacity[bank], target)));
             }
             usage[bank] = usage[bank].max(item.bytes.end as u64);
         }
@@ -72,7 +78,7 @@ fn try_place(module: &mut Module, target: Target, shares: bool) -> Result<Usage,
                     .map(|item| item.bytes.start as u64);
             }
         });
-        floor.get_or_insert(usage);
+        floor = if count == sides { Some(usage) } else { floor };
     }
     Ok(usage)
 }
@@ -103,10 +109,14 @@ fn allocations(function: &Function) -> Vec<Placed> {
             Type::Tile(tile) => {
                 (tile.bank, spans[value].clone().filter(|_| !escaping.contains(&value)))
             }
+            Type::Fifo(fifo) => (fifo.popped(function.mode).bank, None),
             _ => (Bank::Ub, None),
         };
-        let size = (u128::from(len) * u128::from(ty.element().size()))
-            .next_multiple_of(UB_ALIGNMENT.into());
+        let each = match ty {
+            Type::Fifo(fifo) => fifo.popped(function.mode).bytes().next_multiple_of(UB_ALIGNMENT),
+            _ => ty.element().size().into(),
+        };
+        let size = (u128::from(len) * u128::from(each)).next_multiple_of(UB_ALIGNMENT.into());
         let (lifetime, location) = (lifetime.unwrap_or(0..=usize::MAX), statement.location.clone());
         placed.push(Placed { value, bank, bytes: 0..size, lifetime, location });
     });
@@ -134,7 +144,8 @@ fn escaping(function: &Function) -> HashSet<Value> {
         let makes_alias = matches!(
             statement.kind.opcode(),
             Some(Opcode::Intrinsic(
-                Intrinsic::Tile(TileOp::Buffer) | Intrinsic::Comm(CommOp::Session)
+                Intrinsic::Tile(TileOp::Buffer | TileOp::Reshape | TileOp::Subview)
+                    | Intrinsic::Comm(CommOp::Session)
             ))
         );
         if makes_alias || matches!(statement.kind, StatementKind::Set { .. }) {

@@ -1,8 +1,8 @@
 //! Which values may be the same tile.
 
-use crate::ir::{Entity, Function, Operand, StatementKind, Type, Value};
+use crate::ir::{Entity, Function, Operand, Operation, StatementKind, Type, Value};
 
-/// Tiles that pass through one variable form a class, as a pair of swapped buffers does.
+/// Tiles that pass through one variable form a class, as a pair of swapped buffers does. So do a tile and its aliases.
 pub(super) struct Aliases {
     /// A forest over the values and then the variables, with one tree for each class. Once it is
     /// built, each parent is a root.
@@ -20,6 +20,15 @@ impl Aliases {
             {
                 let root = this.root(value.index());
                 this.parents[root] = this.root(values + variable.index());
+            }
+            if let StatementKind::Operation(Operation {
+                opcode, operands, result: Some(alias), ..
+            }) = &statement.kind
+                && let Some(whole) =
+                    operands.first().and_then(|it| it.value()).filter(|_| opcode.makes_alias())
+            {
+                let root = this.root(alias.index());
+                this.parents[root] = this.root(whole.index());
             }
         });
         Self { parents: (0..this.parents.len()).map(|node| this.root(node)).collect() }

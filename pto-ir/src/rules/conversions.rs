@@ -8,7 +8,7 @@ use super::elements::list;
 use super::{Breach, Instruction};
 use crate::chip::Family;
 use crate::ir::Scalar::{F16, F32};
-use crate::ir::{Conversions, Intrinsic, Opcode, RoundMode, Scalar, TypeSet};
+use crate::ir::{Conversions, Intrinsic, Opcode, RoundMode, Scalar, Type, TypeSet};
 
 pub(super) fn targets(pairs: &[Conversions], family: Family, from: Scalar) -> TypeSet {
     let row = pairs.iter().find(|(source, _)| *source == from);
@@ -89,6 +89,27 @@ pub(super) fn rounding_to_odd(instruction: &Instruction<'_>) -> Option<Breach> {
             format!("{} rounds to odd only from `f32` to `f16`", instruction.name()),
             format!("from `{from}` to `{to}` the chip ignores the mode"),
             "use another mode, such as `RoundMode::Rint`",
+        )
+    })
+}
+
+pub(super) fn quantised(
+    instruction: &Instruction<'_>,
+    pairs: &[Conversions],
+    family: Family,
+) -> Option<Breach> {
+    let [to, from] = [0, 1].map(|position| match instruction.operands[position].ty {
+        Type::Fifo(fifo) => fifo.element,
+        other => other.element(),
+    });
+    // The other operands come in pairs, but for the one that asks for a ReLU.
+    let (has_word, legal) =
+        (instruction.operands.len().is_multiple_of(2), targets(pairs, family, from));
+    (has_word && !legal.contains(to)).then(|| {
+        Breach::new(
+            format!("{} quantises `{from}` only to {}", instruction.name(), list(legal)),
+            format!("{} holds `{to}`", instruction.operands[0].name),
+            "move the sums as they are, and scale them on a vector core",
         )
     })
 }

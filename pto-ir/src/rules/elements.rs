@@ -35,6 +35,8 @@ pub(super) fn qualifier(opcode: Opcode, limit: &Elements) -> &'static str {
         Case::In(Bank::Mat) => " from `Mat`",
         Case::In(Bank::Left) => " from `Left`",
         Case::In(Bank::Right) => " from `Right`",
+        Case::In(Bank::Bias) => " into `Bias`",
+        Case::In(Bank::Scaling | Bank::ScaleLeft | Bank::ScaleRight) => " into a bank of scales",
         Case::In(Bank::Acc) if limit.operand == 0 => " from `Acc`, for its destination",
         Case::In(Bank::Acc) => " from `Acc`",
     }

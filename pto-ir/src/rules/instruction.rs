@@ -180,9 +180,14 @@ impl<'a> Instruction<'a> {
         format!("`{}`", call_name(self.opcode, self.is_in(Case::WithNumber)))
     }
 
-    /// The first tile after the destination, or else the destination.
+    /// The first tile after the destination, unless that is for biases or scales or there is no other.
     pub(super) fn main_tile(&self) -> Option<(&Argument<'a>, TileType)> {
-        let mut operands = self.operands.iter().skip(1).chain(self.operands.first());
+        let auxiliary = self
+            .operands
+            .first()
+            .filter(|it| it.tile().is_some_and(|tile| tile.bank.is_auxiliary()));
+        let mut operands =
+            auxiliary.into_iter().chain(self.operands.iter().skip(1)).chain(self.operands.first());
         operands.find_map(|operand| Some((operand, operand.tile()?)))
     }
 

@@ -16,10 +16,11 @@ use crate::passes::{Lowered, live_bytes};
 /// A warning for each statement that breaks a rule of the module's chip whatever its data, in the
 /// order of the text.
 pub fn warnings(module: &Lowered) -> Vec<Diagnostic> {
-    let (function, target) = (module.kernel(), module.target.unwrap_or_default());
-    if function.mode.is_simt() {
-        return Vec::new();
-    }
+    let sides = module.sides().filter(|side| !side.mode.is_simt());
+    sides.flat_map(|side| of_function(side, module.target.unwrap_or_default())).collect()
+}
+
+fn of_function(function: &Function, target: Target) -> Vec<Diagnostic> {
     let (family, aliases) = (target.chip().family, Aliases::new(function));
     let replaced = replaced_tiles(function, &aliases, family);
     let of_masks = masks::breaches(function, &aliases, family).into_iter();
@@ -34,7 +35,9 @@ pub fn warnings(module: &Lowered) -> Vec<Diagnostic> {
                 Instruction { live_ub_bytes, ..instruction(function, operation, target) };
             let of_mask = || of_masks.remove(&(statement as _)).map(warn);
             warnings.extend(instruction.warning(target, location).or_else(of_mask));
-        } else if let StatementKind::Allocate { result, .. } = statement.kind
+        }
+        if let Some(result) =
+            statement.kind.result().filter(|_| !matches!(statement.kind, StatementKind::Get { .. }))
             && let Type::Tile(tile) = function.values[result].ty
             && !replaced.contains(&aliases.class(result))
         {

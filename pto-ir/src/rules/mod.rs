@@ -83,6 +83,12 @@ impl Instruction<'_> {
             Rule::FillsWholeTile => regions::fills_whole_tile(self),
             Rule::ProductExtents(most) => regions::product_extents(self, most),
             Rule::NotInPlace => regions::not_in_place(self),
+            Rule::Distinct => regions::distinct(self),
+            Rule::Absent(mend) => {
+                Some(Breach::new(format!("there is no {}", self.name()), "", mend))
+            }
+            Rule::Quantises(pairs) => conversions::quantised(self, pairs, family),
+            Rule::ScaledDepth => shapes::scaled_depth(self),
             Rule::IntegersNotInPlace => regions::integers_not_in_place(self),
             Rule::Scratch(need) => scratch::fits(self, need, target),
             Rule::UnitStride => views::unit_stride(self),

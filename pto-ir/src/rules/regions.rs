@@ -1,6 +1,7 @@
 //! Valid regions, and instructions that write over their own source.
 
 use super::{Breach, Instruction};
+use crate::ir::Bank;
 
 const SKIP: &str = "skip it with an `if` when there is nothing to work on";
 
@@ -41,8 +42,14 @@ pub(super) fn fills_whole_tile(instruction: &Instruction<'_>) -> Option<Breach> 
 }
 
 pub(super) fn product_extents(instruction: &Instruction<'_>, most: usize) -> Option<Breach> {
-    let [a, b] = instruction.operands.last_chunk()?;
-    let ([m, k], [_, n]) = (a.extents()?, b.extents()?);
+    let extents = |bank: Bank| {
+        instruction
+            .operands
+            .iter()
+            .find(|it| it.tile().is_some_and(|tile| tile.bank == bank))?
+            .extents()
+    };
+    let ([m, k], [_, n]) = (extents(Bank::Left)?, extents(Bank::Right)?);
     let extent = [m, k, n].into_iter().find(|extent| !(1..=most).contains(extent))?;
     Some(Breach::new(
         format!("each extent of {} is from 1 to {most}", instruction.name()),
@@ -66,4 +73,19 @@ pub(super) fn not_in_place(instruction: &Instruction<'_>) -> Option<Breach> {
 /// the last bits.
 pub(super) fn integers_not_in_place(instruction: &Instruction<'_>) -> Option<Breach> {
     instruction.operands[1].element().is_integer().then(|| not_in_place(instruction))?
+}
+
+pub(super) fn distinct(instruction: &Instruction<'_>) -> Option<Breach> {
+    let (target, sources) = instruction.operands.split_first()?;
+    let source = sources
+        .iter()
+        .find(|source| source.identity().is_some() && source.identity() == target.identity())?;
+    Some(Breach::new(
+        format!(
+            "{} gives wrong values if its destination is one of its sources",
+            instruction.name()
+        ),
+        format!("{} is both", source.name),
+        "write the result to a tile of its own",
+    ))
 }

@@ -1,7 +1,7 @@
 //! The declared shapes of tiles: rows of 32 bytes in UB, and whole fractals on a cube core.
 
 use super::{Breach, Facts, Instruction, Order};
-use crate::chip::UB_ALIGNMENT;
+use crate::chip::{MX_GROUP, UB_ALIGNMENT};
 use crate::ir::{Bank, Scalar, TileType};
 
 /// The side of a fractal that does not depend on the element type.
@@ -21,6 +21,18 @@ pub(super) fn square_side(element: Scalar) -> u32 {
 pub(super) fn fractal(tile: TileType, order: Order) -> [u32; 2] {
     match (tile.bank, order) {
         (Bank::Ub, _) => [1, c0(tile.element)],
+        (Bank::Bias, _) => [1, 2 * c0(tile.element)],
+        (Bank::Scaling, _) => [1, 4 * c0(tile.element)],
+        (Bank::ScaleLeft, _) => [FRACTAL_LINES, 2],
+        (Bank::ScaleRight, _) => [2, FRACTAL_LINES],
+        // Scales pass through `Mat` in the fractals of either of their banks.
+        (Bank::Mat, _) if tile.element == Scalar::F8e8m0 => {
+            if tile.cols.is_multiple_of(FRACTAL_LINES) {
+                [2, FRACTAL_LINES]
+            } else {
+                [FRACTAL_LINES, 2]
+            }
+        }
         (Bank::Left, _) | (Bank::Mat, Order::RowMajor) => [FRACTAL_LINES, c0(tile.element)],
         (Bank::Right, _) | (Bank::Mat, Order::ColumnMajor) => [c0(tile.element), FRACTAL_LINES],
         (Bank::Acc, _) => [FRACTAL_LINES; 2],
@@ -42,8 +54,10 @@ pub(super) fn is_legal(tile: TileType) -> bool {
 /// Advises a shape that suits every route, so that mending one tile does not break the next.
 fn pad(name: &str, tile: TileType) -> String {
     let [rows, cols] = match tile.bank {
-        Bank::Ub => fractal(tile, Order::RowMajor),
-        Bank::Mat | Bank::Left | Bank::Right | Bank::Acc => [square_side(tile.element); 2],
+        Bank::Mat | Bank::Left | Bank::Right | Bank::Acc if tile.element != Scalar::F8e8m0 => {
+            [square_side(tile.element); 2]
+        }
+        _ => fractal(tile, Order::RowMajor),
     };
     let (rows, cols) = (tile.rows.next_multiple_of(rows), tile.cols.next_multiple_of(cols));
     format!("declare {name} as {rows} x {cols}; its valid region can stay as it is")
@@ -89,7 +103,7 @@ pub(super) fn square_fractals(instruction: &Instruction<'_>) -> Option<Breach> {
     let (Facts::Tile { order: Some(order), .. }, bank) = (source.facts, target.tile()?.bank) else {
         return None;
     };
-    if (order == Order::RowMajor) == (bank == Bank::Left) {
+    if bank.is_auxiliary() || (order == Order::RowMajor) == (bank == Bank::Left) {
         return None;
     }
     let side = square_side(source.element());
@@ -137,4 +151,25 @@ pub(super) fn indices(instruction: &Instruction<'_>, takes_column: bool) -> Opti
         declared(&operand.name, tile),
         format!("declare it as 1 x {}", tile.capacity().next_multiple_of(c0(tile.element).into())),
     ))
+}
+
+pub(super) fn scaled_depth(instruction: &Instruction<'_>) -> Option<Breach> {
+    let (a, tile) = instruction
+        .operands
+        .iter()
+        .find_map(|it| Some((it, it.tile().filter(|tile| tile.bank == Bank::Left)?)))?;
+    let (depth, least) = (tile.cols as usize * tile.element.numbers(), 2 * MX_GROUP);
+    (!depth.is_multiple_of(least)).then(|| {
+        Breach::new(
+            format!(
+                "the rows of the left factor of {} hold a multiple of {least} numbers",
+                instruction.name()
+            ),
+            format!("those of {} hold {depth}", a.name),
+            format!(
+                "declare both factors with a depth of {} numbers",
+                depth.next_multiple_of(least)
+            ),
+        )
+    })
 }

@@ -58,7 +58,7 @@ impl Writer<'_> {
 
     fn value(&mut self, layout: &Layout, value: &Parts) {
         match layout {
-            Layout::One(ty @ (Type::Session(_) | Type::Event | Type::Ccu)) => {
+            Layout::One(ty @ (Type::Fifo(_) | Type::Session(_) | Type::Event | Type::Ccu)) => {
                 self.text(&format!("<{ty}>"))
             }
             Layout::One(_) => self.placeholder(self.spec, value),

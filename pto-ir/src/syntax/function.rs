@@ -5,8 +5,12 @@ use std::marker::PhantomData;
 
 use super::Context;
 use super::context::Frame;
-use crate::ir::{ExecutionMode, Function, Module, Opcode, Operand, StatementKind};
-use crate::lang::requirement::{Allows, Ascend950, ChipRequirement, Cube, Provides, Simt, Vector};
+use crate::ir::{
+    Entity, ExecutionMode, Function, FunctionId, Module, Opcode, Operand, StatementKind,
+};
+use crate::lang::requirement::{
+    Allows, Ascend950, ChipRequirement, Cube, Mixed, Provides, Simt, Vector,
+};
 use crate::lang::{Call, Dim3, Gm, Storable, Sym};
 use crate::location::InlinedCall;
 use crate::passes::tidy;
@@ -42,6 +46,55 @@ pub fn cube_kernel<C: ChipRequirement>(
     kernel(source, ExecutionMode::Cube, body)
 }
 
+/// Builds the IR of a `#[mixed]` function: its body once for each side.
+pub fn mixed_kernel<C: ChipRequirement>(
+    source: &'static Source,
+    body: impl Fn(&Context<'_, Mixed, C>),
+) -> Module {
+    let [cube, vector]: [Module; 2] =
+        [ExecutionMode::Cube, ExecutionMode::Vector].map(|mode| kernel(source, mode, &body));
+    let mut functions: Vec<Function> = cube
+        .sides()
+        .chain(vector.functions.iter().map(|(_, function)| function))
+        .cloned()
+        .collect();
+    functions[1].body.walk_mut(&mut |statement| {
+        if let StatementKind::Call { function, .. } = &mut statement.kind {
+            *function = FunctionId::new(function.index() + 1);
+        }
+    });
+    Module { target: C::TARGET, is_mixed: true, functions: functions.into_iter().collect() }
+}
+
+/// The macros `on_cube!` and `on_vector!`.
+impl<M, C> Context<'_, M, C> {
+    pub fn on_cube(&self, at: Span, body: impl FnOnce(&Context<'_, Cube, C>))
+    where
+        M: Allows<Mixed>,
+    {
+        self.on_side(at, ExecutionMode::Cube, body);
+    }
+
+    pub fn on_vector(&self, at: Span, body: impl FnOnce(&Context<'_, Vector, C>))
+    where
+        M: Allows<Mixed>,
+    {
+        self.on_side(at, ExecutionMode::Vector, body);
+    }
+
+    fn on_side<Side>(
+        &self,
+        at: Span,
+        mode: ExecutionMode,
+        body: impl FnOnce(&Context<'_, Side, C>),
+    ) {
+        let mut builder = self.builder(at);
+        if builder.function.mode == mode {
+            body(&Context::new(&mut builder, self.frame.clone()));
+        }
+    }
+}
+
 fn kernel<M, C: ChipRequirement>(
     source: &'static Source,
     mode: ExecutionMode,
@@ -53,6 +106,7 @@ fn kernel<M, C: ChipRequirement>(
     tidy(&mut builder.function);
     Module {
         target: C::TARGET,
+        is_mixed: false,
         functions: [builder.function].into_iter().chain(builder.callees).collect(),
     }
 }

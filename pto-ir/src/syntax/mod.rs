@@ -26,7 +26,7 @@ pub use context::{Context, KernelCall};
 pub use control::Exit;
 pub use function::{
     Accepts, Requirement, SimtCall, cube_kernel, enter, helper, implement, is_launch_bounds,
-    retype, simt_kernel, vector_kernel, vf_call,
+    mixed_kernel, retype, simt_kernel, vector_kernel, vf_call,
 };
 pub use host_call::HostCall;
 pub use method::{

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::tokens::{Parsed, Token, Tokens};
-use crate::ir::{Bank, Constant, EngineChoice, Scalar, Space, TileType, Type};
+use crate::ir::{Bank, Constant, EngineChoice, FifoType, Scalar, Space, TileType, Type};
 
 impl fmt::Display for Constant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -86,6 +86,16 @@ pub(super) fn ty(tokens: &mut Tokens<'_>) -> Parsed<Type> {
         ("view", _) => {
             let space = tokens.convert(Token::Word, "a memory space", Space::from_name)?;
             Type::View(space, after_comma(tokens, element)?)
+        }
+        ("fifo", _) => {
+            let element = element(tokens)?;
+            let mut next = || after_comma(tokens, Tokens::count);
+            Type::Fifo(FifoType {
+                element,
+                whole: [next()?, next()?],
+                depth: next()?,
+                part: [next()?, next()?],
+            })
         }
         ("tile", _) => Type::Tile(TileType {
             bank: tokens.convert(Token::Word, "a bank", Bank::from_name)?,

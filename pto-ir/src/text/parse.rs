@@ -65,6 +65,10 @@ pub fn parse(source: &str, file: &str, locations: Locations) -> Result<Module, D
         target = Some(tokens.convert(Token::Word, "a known target", Target::from_name)?);
         tokens.end_line()?;
     }
+    let is_mixed = tokens.eat("mixed");
+    if is_mixed {
+        tokens.end_line()?;
+    }
     let mut callees = Vec::new();
     let mut ids = HashMap::new();
     let mut functions = Table::<FunctionId, _>::default();
@@ -89,7 +93,7 @@ pub fn parse(source: &str, file: &str, locations: Locations) -> Result<Module, D
             }
         });
     }
-    let module = Module { target, functions };
+    let module = Module { target, is_mixed, functions };
     match module.newest_statement() {
         Some((since, location)) if since > version => {
             let message = format!("this does not exist in format version {version}");

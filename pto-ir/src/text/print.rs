@@ -18,6 +18,9 @@ impl fmt::Display for Module {
         if let Some(target) = self.target {
             writeln!(f, "target {target}")?;
         }
+        if self.is_mixed {
+            writeln!(f, "mixed")?;
+        }
         let functions = unique_names(&self.functions, '@', |function| Some(&function.name));
         for (id, function) in self.functions.iter() {
             let values = unique_names(&function.values, '%', |value| value.name.as_deref());
@@ -44,10 +47,12 @@ impl Module {
                 needs(first_version(function, kind), location);
             });
             let is_annotated = |(_, value): (Value, &ValueData)| {
-                value.record.is_some() || value.name.as_ref().is_some_and(|name| name.contains('.'))
+                is_of_version_2(value.ty)
+                    || value.record.is_some()
+                    || value.name.as_ref().is_some_and(|name| name.contains('.'))
             };
             let has_tables = function.variables.iter().any(|(_, data)| data.constants.is_some());
-            if has_tables || function.values.iter().any(is_annotated) {
+            if self.is_mixed || has_tables || function.values.iter().any(is_annotated) {
                 needs(2, &function.location);
             }
         }
@@ -60,6 +65,10 @@ impl Module {
         let names = unique_names(&self.kernel().values, '%', |value| value.name.as_deref());
         self.kernel().parameters.iter().map(|&parameter| names[parameter][1..].into()).collect()
     }
+}
+
+fn is_of_version_2(ty: Type) -> bool {
+    ty.element().is_narrow() || matches!(ty, Type::Tile(tile) if tile.bank.is_auxiliary())
 }
 
 /// The earliest version of the format that has the statement.

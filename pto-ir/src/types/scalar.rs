@@ -22,6 +22,13 @@ keywords! {
         F64 = "f64",
         Half2 = "half2",
         Bf16x2 = "bf16x2",
+        F8e4m3 = "f8e4m3",
+        F8e5m2 = "f8e5m2",
+        F8e8m0 = "f8e8m0",
+        Hif8 = "hif8",
+        F4e2m1x2 = "f4e2m1x2",
+        F4e1m2x2 = "f4e1m2x2",
+        I4x2 = "i4x2",
     }
 }
 
@@ -30,6 +37,8 @@ impl Scalar {
     pub const fn size(self) -> u32 {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::F8e4m3 | Self::F8e5m2 | Self::F8e8m0 | Self::Hif8 => 1,
+            Self::F4e2m1x2 | Self::F4e1m2x2 | Self::I4x2 => 1,
             Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
             Self::I32 | Self::U32 | Self::F32 | Self::Half2 | Self::Bf16x2 => 4,
             Self::I64 | Self::Isize | Self::U64 | Self::Usize | Self::F64 => 8,

@@ -14,12 +14,12 @@ impl TypeSet {
         }
     }
 
-    /// Every element type of `least` to `most` bytes.
+    /// Every element type of `least` to `most` bytes, but for the narrow ones.
     pub(crate) const fn sized(least: u32, most: u32) -> Self {
         let (mut bits, mut n) = (0, 0);
         while n < Scalar::ALL.len() {
             let size = Scalar::ALL[n].size();
-            bits |= ((least <= size && size <= most) as u64) << n;
+            bits |= ((least <= size && size <= most && !Scalar::ALL[n].is_narrow()) as u64) << n;
             n += 1;
         }
         Self(bits).without(&[Scalar::Bool, Scalar::Isize, Scalar::Usize])
@@ -27,6 +27,10 @@ impl TypeSet {
 
     pub(crate) const fn with(self, more: &[Scalar]) -> Self {
         Self(self.0 | Self::of(more).0)
+    }
+
+    pub(crate) const fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
     }
 
     pub(crate) const fn without(self, fewer: &[Scalar]) -> Self {

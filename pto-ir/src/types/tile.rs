@@ -18,6 +18,14 @@ keywords! {
         Right = "right",
         /// L0C.
         Acc = "acc",
+        /// The bias table.
+        Bias = "bias",
+        /// The words that quantise each column on its way out of L0C.
+        Scaling = "scaling",
+        /// The MX scales of L0A.
+        ScaleLeft = "scale_left",
+        /// The MX scales of L0B.
+        ScaleRight = "scale_right",
     }
 }
 
@@ -25,7 +33,10 @@ keywords! {
 /// that store to it, and the moves between banks.
 macro_rules! route_table {
     ($callback:ident) => {
-        $callback! { load Ub Mat; store Ub Acc; move Ub => Ub, Mat => Left, Mat => Right, Acc => Mat }
+        $callback! {
+            load Ub Mat; store Ub Acc;
+            move Ub => Ub, Mat => Left, Mat => Right, Acc => Mat, Mat => Bias, Mat => Scaling, Mat => ScaleLeft, Mat => ScaleRight
+        }
     };
 }
 
@@ -79,7 +90,16 @@ impl Bank {
             Self::Left => "L0A",
             Self::Right => "L0B",
             Self::Acc => "L0C",
+            Self::Bias => "the bias table",
+            Self::Scaling => "the fix-pipe buffer",
+            Self::ScaleLeft => "the scales of L0A",
+            Self::ScaleRight => "the scales of L0B",
         }
+    }
+
+    /// Whether it holds only the biases or the scales for another bank.
+    pub const fn is_auxiliary(self) -> bool {
+        matches!(self, Self::Bias | Self::Scaling | Self::ScaleLeft | Self::ScaleRight)
     }
 }
 
@@ -100,6 +120,11 @@ impl TileType {
     /// The number of elements that it has room for.
     pub const fn capacity(self) -> u64 {
         self.rows as u64 * self.cols as u64
+    }
+
+    /// The bytes of all those elements.
+    pub const fn bytes(self) -> u64 {
+        self.capacity() * self.element.size() as u64
     }
 
     /// Whether its elements may become `to` on their way out. Only an accumulator converts.

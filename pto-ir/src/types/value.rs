@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Scalar, TileType};
+use super::{FifoType, Scalar, TileType};
 use crate::keyword::keywords;
 
 /// The most dimensions of a view.
@@ -42,6 +42,8 @@ pub enum Type {
     View(Space, Scalar),
     /// A handle to a tile.
     Tile(TileType),
+    /// A handle to a FIFO of a mixed kernel.
+    Fifo(FifoType),
     /// A queue of background transfers.
     Session(EngineChoice),
     /// The end of a background transfer.
@@ -56,7 +58,7 @@ impl Type {
         match self {
             Self::Scalar(scalar) | Self::Buffer(_, scalar) | Self::View(_, scalar) => scalar,
             Self::Tile(tile) => tile.element,
-            Self::Session(_) | Self::Event | Self::Ccu => Scalar::U64,
+            Self::Fifo(_) | Self::Session(_) | Self::Event | Self::Ccu => Scalar::U64,
         }
     }
 
@@ -82,6 +84,7 @@ impl fmt::Display for Type {
             Self::Buffer(space, element) => write!(f, "{space}<{element}>"),
             Self::View(space, element) => write!(f, "view<{space}, {element}>"),
             Self::Tile(tile) => write!(f, "{tile}"),
+            Self::Fifo(fifo) => write!(f, "{fifo}"),
             Self::Session(engine) => write!(f, "session<{engine}>"),
             Self::Event => f.write_str("event"),
             Self::Ccu => f.write_str("ccu"),
@@ -136,6 +139,7 @@ impl Constant {
             Scalar::F16 => half::f16::from_bits(self.bits as u16).to_f64(),
             Scalar::Bf16 => half::bf16::from_bits(self.bits as u16).to_f64(),
             Scalar::F32 => f32::from_bits(self.bits as u32).into(),
+            narrow if narrow.is_narrow() => narrow.values()[self.bits as usize].into(),
             _ => f64::from_bits(self.bits),
         }
     }

@@ -14,7 +14,26 @@ pub(super) fn accepts(intrinsic: Intrinsic, operands: &[Type], result: Option<Ty
     let is_signal = |element: Scalar, value: Scalar| element == value && element.supports_signal();
     match intrinsic {
         Intrinsic::View(op) => view(op, operands).is_some_and(|ty| result == Some(ty)),
-        Intrinsic::Tile(op) => tile(op, operands) == Some(result),
+        Intrinsic::Tile(op @ (TileOp::Reshape | TileOp::Subview)) => alias(op, operands, result),
+        Intrinsic::Tile(op) => tile(op, operands, TileType::leaves_as) == Some(result),
+        Intrinsic::Fixed(op) => without_options(operands)
+            .is_some_and(|(operands, converts)| tile(op, operands, converts) == Some(result)),
+        Intrinsic::Fifo(op) => super::fifo::accepts(op, operands, result),
+        Intrinsic::Product(product) => {
+            result.is_none() && super::product::accepts(product, operands)
+        }
+        Intrinsic::Fused(_)
+        | Intrinsic::Partial(_)
+        | Intrinsic::Along(..)
+        | Intrinsic::Arrange(_)
+        | Intrinsic::GatherLines(..)
+        | Intrinsic::ScatterLines(..)
+        | Intrinsic::Generate(_)
+        | Intrinsic::Sort(_)
+        | Intrinsic::Quant(_)
+        | Intrinsic::QuantMx(..) => {
+            result.is_none() && super::families::accepts(intrinsic, operands)
+        }
         Intrinsic::Comm(CommOp::Session) => {
             matches!((operands, result), (&[Tile(scratch)], Some(Type::Session(_)))
             if scratch.bank == Bank::Ub && scratch.capacity() >= MIN_SCRATCH_BYTES.div_ceil(scratch.element.size().into()))
@@ -45,12 +64,12 @@ fn is_local(space: Space) -> bool {
     matches!(space, Space::Gm | Space::Sym)
 }
 
-fn same_shape(x: TileType, y: TileType) -> bool {
+pub(super) fn same_shape(x: TileType, y: TileType) -> bool {
     (x.rows, x.cols) == (y.rows, y.cols)
 }
 
 /// The tile that has one element for each line of `tile`.
-fn one_each(line: Line, tile: TileType) -> TileType {
+pub(super) fn one_each(line: Line, tile: TileType) -> TileType {
     match line {
         Line::Row => TileType { cols: 1, ..tile },
         Line::Col => TileType { rows: 1, ..tile },
@@ -75,18 +94,61 @@ fn view(op: ViewOp, operands: &[Type]) -> Option<Type> {
     }
 }
 
+/// Whether a tile's elements may become another type on their way out.
+pub(super) type Converts = fn(TileType, Scalar) -> bool;
+
+/// The operands before the options of the fix pipe, and the conversions that those allow.
+pub(super) fn without_options(operands: &[Type]) -> Option<(&[Type], Converts)> {
+    let [_, Tile(from), ..] = *operands else { return None };
+    let quantises: Converts = |from, to| {
+        use Scalar::{Bf16, F8e4m3, F16, F32, Hif8, I8, I16, I32, U8};
+        matches!(
+            (from.element, to),
+            (F32 | I32, I8 | U8 | F16 | Bf16) | (F32, F32 | F8e4m3 | Hif8) | (I32, I16)
+        )
+    };
+    let is_words = |ty: Type| {
+        matches!(
+            ty,
+            Of(Scalar::U64)
+                | Tile(TileType { bank: Bank::Scaling, element: Scalar::U64, rows: 1, .. })
+        )
+    };
+    match operands {
+        _ if from.bank != Bank::Acc => None,
+        // A move may have two more operands, which are its position.
+        [plain @ .., words, BOOL] if plain.len() % 2 == 0 && is_words(*words) => {
+            Some((plain, quantises))
+        }
+        [plain @ .., BOOL] => Some((plain, TileType::leaves_as)),
+        _ => None,
+    }
+}
+
+fn alias(op: TileOp, operands: &[Type], result: Option<Type>) -> bool {
+    let (&[Tile(whole), ref position @ ..], Some(Tile(alias))) = (operands, result) else {
+        return false;
+    };
+    let fits = match *position {
+        [] => op == TileOp::Reshape && alias.bytes() == whole.bytes(),
+        [row, col] => {
+            let is_part = alias == TileType { rows: alias.rows.min(whole.rows), ..whole };
+            op == TileOp::Subview && is_part && is_index(row) && is_index(col)
+        }
+        _ => false,
+    };
+    fits && (whole.bank, alias.bank) == (Bank::Ub, Bank::Ub)
+}
+
 /// `None` if the operands do not fit, or else the result.
-fn tile(op: TileOp, operands: &[Type]) -> Option<Option<Type>> {
-    let moves =
-        |to: TileType, from: TileType| from.bank.moves_to(to.bank) && from.leaves_as(to.element);
+fn tile(op: TileOp, operands: &[Type], converts: Converts) -> Option<Option<Type>> {
+    let moves = |to: TileType, from: TileType| {
+        let widens = (to.bank, to.element) == (Bank::Bias, Scalar::F32)
+            && matches!(from.element, Scalar::F16 | Scalar::Bf16);
+        from.bank.moves_to(to.bank) && (converts(from, to.element) || widens)
+    };
     let in_ub = |to: TileType, from: TileType| {
         to.bank == Bank::Ub && (from.bank, from.element) == (to.bank, to.element)
-    };
-    let multiplies = |c: TileType, a: TileType, b: TileType| {
-        (c.bank, a.bank, b.bank) == (Bank::Acc, Bank::Left, Bank::Right)
-            && (c.rows, a.cols, b.cols) == (a.rows, b.rows, c.cols)
-            && a.element == b.element
-            && a.element.multiplies_into(c.element)
     };
     let indexes = |tile: TileType, element: Scalar, indices: TileType| {
         (tile.bank, indices.bank, tile.element) == (Bank::Ub, Bank::Ub, element)
@@ -101,7 +163,7 @@ fn tile(op: TileOp, operands: &[Type]) -> Option<Option<Type>> {
         (TileOp::Load, &[Tile(to), View(_, element)]) => to.bank.loads() && to.element == element,
         (TileOp::Store | TileOp::StoreAdd, &[View(_, element), Tile(from)]) => {
             from.bank.stores()
-                && from.leaves_as(element)
+                && converts(from, element)
                 && (op == TileOp::Store || element.supports_tile_add())
         }
         (TileOp::Move, &[Tile(to), Tile(from)]) => moves(to, from) && same_shape(to, from),
@@ -125,9 +187,8 @@ fn tile(op: TileOp, operands: &[Type]) -> Option<Option<Type>> {
         | (TileOp::ScatterRows, &[View(_, element), Tile(tile), Tile(indices)]) => {
             indexes(tile, element, indices)
         }
-        (TileOp::Matmul, &[Tile(c), Tile(a), Tile(b)]) => multiplies(c, a, b),
-        (TileOp::MatmulAcc, &[Tile(c), Tile(addend), Tile(a), Tile(b)]) => {
-            c == addend && multiplies(c, a, b)
+        (TileOp::Prefetch, &[Tile(to), View(_, element)]) => {
+            to.bank.loads() && to.element == element
         }
         _ => false,
     };
@@ -139,12 +200,23 @@ fn arithmetic(intrinsic: Intrinsic, operands: &[Type]) -> bool {
     let computes =
         |tile: TileType| tile.bank == Bank::Ub && tile.element.supports_tile_arithmetic();
     let fits = match (intrinsic, rest) {
-        (Intrinsic::Unary(op), []) => to == x && (x.element.is_float() || op.takes_integers()),
+        (Intrinsic::Unary(op), []) => to == x && op.takes(x.element),
+        (Intrinsic::Binary(op, _), _) if !op.takes(x.element) => false,
         (Intrinsic::Binary(_, Spread::Tile), &[y]) => to == x && y == Tile(x),
         (Intrinsic::Binary(_, Spread::Scalar), &[y]) => to == x && y == Of(x.element),
         (Intrinsic::Binary(_, Spread::Each(line)), &[y]) => to == x && y == Tile(one_each(line, x)),
         (Intrinsic::Compare(_), &[y]) => {
             to == TileType { element: Scalar::U8, ..x } && (y == Tile(x) || y == Of(x.element))
+        }
+        (Intrinsic::Convert(_), []) if to.element.is_narrow() || x.element.is_narrow() => {
+            let [narrow, wide] = if to.element.is_narrow() { [to, x] } else { [x, to] };
+            let cols = u64::from(narrow.cols) * narrow.element.numbers() as u64;
+            let has_shape =
+                (narrow.bank, narrow.rows, cols) == (Bank::Ub, wide.rows, wide.cols.into());
+            return has_shape
+                && narrow.element != Scalar::F8e8m0
+                && wide.element.is_float()
+                && computes(wide);
         }
         (Intrinsic::Convert(_), []) => same_shape(to, x),
         (Intrinsic::Reduce(line, _), []) => to == one_each(line, x),

@@ -9,20 +9,23 @@
 //! - Only vector code calls, and only SIMT functions.
 //! - The module stays within the limits on its size.
 
+mod families;
+mod fifo;
 mod intrinsic;
 mod limits;
+mod product;
 mod shmem;
 mod signature;
 mod types;
 
 use std::ops::Deref;
 
-use crate::chip::MAX_BLOCK_THREADS;
+use crate::chip::{Family, MAX_BLOCK_THREADS};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{
-    Constant, EngineChoice, ExecutionMode, Function, FunctionId, Label, Message, Module, Opcode,
-    Operand, Operation, Pipe, Record, Region, Scalar, Space, Statement, StatementKind, Table,
-    Template, Type, Value, ValueData, Variable,
+    Constant, EngineChoice, ExecutionMode, FifoType, Function, FunctionId, Intrinsic, Label,
+    Message, Module, Opcode, Operand, Operation, Pipe, Record, Region, Scalar, Space, Statement,
+    StatementKind, SyncOp, Table, Template, TileType, Type, Value, ValueData, Variable,
 };
 use crate::location::Location;
 
@@ -61,6 +64,9 @@ pub fn verify(module: Module) -> Result<Verified, Diagnostic> {
         verifier.run();
     }
     errors.extend(limits::check(&module).err());
+    if errors.is_empty() {
+        errors.extend(fifo::check_sides(&module).err());
+    }
     Diagnostic::join(errors).map_or(Ok(Verified(module)), Err)
 }
 
@@ -92,7 +98,14 @@ impl Verifier<'_> {
         let outcome = self.header();
         self.report(outcome, &self.function.location);
         for &parameter in &self.function.parameters {
-            let outcome = self.define(parameter);
+            let is_fifo = self
+                .function
+                .values
+                .get(parameter)
+                .is_some_and(|data| matches!(data.ty, Type::Fifo(_)));
+            let outcome = self
+                .define(parameter)
+                .and(require(!is_fifo, || "a FIFO cannot be a kernel's parameter".into()));
             self.report(outcome, &self.function.location);
         }
         self.region(&self.function.body, 0);
@@ -169,9 +182,28 @@ impl Verifier<'_> {
             Type::Buffer(space, _) => space != Space::Ub || mode != ExecutionMode::Cube,
             Type::View(space, _) => space != Space::Ub,
             Type::Tile(tile) => tile.bank.mode() == mode && tile.capacity() > 0,
+            Type::Fifo(fifo) => {
+                fifo.complaint().map_or(Ok(()), Err)?;
+                require(fifo.element != Scalar::Bool, || "a FIFO cannot hold `bool`".into())?;
+                self.module.is_mixed && !mode.is_simt()
+            }
             Type::Session(_) | Type::Event | Type::Ccu => mode == ExecutionMode::Vector,
         };
         require(exists, || format!("this kind of core has no `{ty}`"))?;
+        let family = match ty {
+            Type::Scalar(element)
+            | Type::Tile(TileType { element, .. })
+            | Type::Fifo(FifoType { element, .. }) => element.family(),
+            _ => None,
+        };
+        require(
+            family.is_none_or(|family| chip.is_some_and(|chip| chip.family == family)),
+            || {
+                let target =
+                    if family == Some(Family::Ascend910) { "ascend910b" } else { "ascend950" };
+                format!("`{ty}` needs a target that has it, such as the `{target}`")
+            },
+        )?;
         let needs_urma =
             ty == Type::Session(EngineChoice::Urma) && !chip.is_some_and(|chip| chip.has_urma);
         let needs_ccu = ty == Type::Ccu && chip.is_none_or(|chip| chip.ccu_members.is_none());
@@ -187,12 +219,16 @@ impl Verifier<'_> {
                 return self.report(Err(rule), location);
             }
             let is_in_place = !kind.is_terminator() || position + 1 == region.0.len();
-            let outcome =
-                require(is_in_place, || "`break` and `panic` must end their region".into())
-                    .and(self.uses(kind))
-                    // A faulty statement still defines its result, so that no later use is blamed.
-                    .and(kind.result().map_or(Ok(()), |result| self.define(result)))
-                    .and_then(|()| self.statement(kind));
+            let outcome = require(is_in_place, || {
+                "`break` and `panic` must end their region".into()
+            })
+            .and(require(depth == 0 || !self.declares_fifo(kind), || {
+                "a FIFO must be declared before any `return`, and outside any branch or loop".into()
+            }))
+            .and(self.uses(kind))
+            // A faulty statement still defines its result, so that no later use is blamed.
+            .and(kind.result().map_or(Ok(()), |result| self.define(result)))
+            .and_then(|()| self.statement(kind));
             self.report(outcome, location);
             let enclosing = self.open_labels.len();
             if let StatementKind::Loop { label, .. } | StatementKind::Block { label, .. } = kind {
@@ -204,6 +240,13 @@ impl Verifier<'_> {
         for result in region.0.iter().filter_map(|statement| statement.kind.result()) {
             self.states[result] = State::OutOfScope;
         }
+    }
+
+    fn declares_fifo(&self, kind: &StatementKind) -> bool {
+        let is_fifo = |value: Value| {
+            self.function.values.get(value).is_some_and(|data| matches!(data.ty, Type::Fifo(_)))
+        };
+        matches!(*kind, StatementKind::Allocate { result, .. } if is_fifo(result))
     }
 
     fn uses(&self, kind: &StatementKind) -> Rule {
@@ -226,7 +269,7 @@ impl Verifier<'_> {
             }
             StatementKind::Allocate { result, len, offset: _ } => {
                 let ty = self.function.values[*result].ty;
-                let is_on_core = matches!(ty, Type::Buffer(Space::Ub, _))
+                let is_on_core = matches!(ty, Type::Buffer(Space::Ub, _) | Type::Fifo(_))
                     || matches!(ty, Type::Tile(tile) if tile.capacity() == *len);
                 require(is_on_core, || format!("cannot allocate {len} elements as a `{ty}`"))
             }
@@ -285,6 +328,14 @@ impl Verifier<'_> {
             !matches!(opcode, Opcode::Transfer(_)) || self.function.mode != ExecutionMode::Cube,
             || format!("a cube core has no engine for `{opcode}`"),
         )?;
+        let is_for_cores = matches!(
+            opcode,
+            Opcode::Sync(SyncOp::Cores | SyncOp::MixedCores)
+                | Opcode::Intrinsic(Intrinsic::Fifo(_))
+        );
+        require(!is_for_cores || !self.function.mode.is_simt(), || {
+            format!("`{opcode}` does not exist in SIMT code")
+        })?;
         require(route.is_none() || row.pipe == Pipe::Engine, || {
             format!("`{opcode}` uses no engine")
         })

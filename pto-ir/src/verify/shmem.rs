@@ -85,6 +85,9 @@ pub(super) fn team(op: TeamOp, operands: &[Type]) -> bool {
     is_local_buffer(destination, element)
         && match op {
             TeamOp::Broadcast => rest == [U32],
+            TeamOp::Alltoallv => {
+                matches!(*rest, [received, Buffer(Space::Sym, Scalar::U32)] if is_local_buffer(received, Scalar::U32))
+            }
             TeamOp::Fcollect | TeamOp::Alltoall => rest.is_empty(),
             _ => rest.is_empty() && is_number(element) && op.combination(element).is_some(),
         }

@@ -22,7 +22,7 @@ pub(crate) fn accepts(opcode: Opcode, operands: &[Type], result: Option<Type>) -
         }
         Opcode::Compare(op) => {
             let is_ordering = !matches!(op, CompareOp::Eq | CompareOp::Ne);
-            matches!(*operands, [Of(x), Of(y)] if x == y && !(is_ordering && is_packed(x)))
+            matches!(*operands, [Of(x), Of(y)] if x == y && !x.is_narrow() && !(is_ordering && is_packed(x)))
                 && yields(BOOL)
         }
         Opcode::MulAdd => {
@@ -31,7 +31,9 @@ pub(crate) fn accepts(opcode: Opcode, operands: &[Type], result: Option<Type>) -
         }
         Opcode::Select => matches!(*operands, [BOOL, Of(x), Of(y)] if x == y && yields(Of(x))),
         Opcode::Cast => matches!((operands, result), (&[Of(from)], Some(Of(to)))
-            if (is_number(from) && is_number(to)) || (from == Scalar::Bool && to.is_integer())),
+            if (is_number(from) && is_number(to)) || (from == Scalar::Bool && to.is_integer())
+                || (from.is_narrow() && to == Scalar::F32)
+                || (from == Scalar::F32 && to.is_narrow() && to != Scalar::F8e8m0)),
         Opcode::Bitcast => matches!((operands, result), (&[Of(from)], Some(Of(to)))
             if from.size() == to.size() && from != Scalar::Bool && to != Scalar::Bool),
         Opcode::CheckIndex => {
@@ -107,7 +109,7 @@ fn unary(op: UnaryOp, x: Scalar) -> bool {
 fn binary(op: BinaryOp, x: Scalar, y: Scalar) -> bool {
     use BinaryOp::*;
     match op {
-        Add | Sub | Mul | Div | Min | Max => x == y && x != Scalar::Bool,
+        Add | Sub | Mul | Div | Min | Max => x == y && x != Scalar::Bool && !x.is_narrow(),
         Rem => x == y && is_number(x),
         WrappingAdd | WrappingSub | WrappingMul | SaturatingAdd | SaturatingSub | SaturatingMul => {
             x == y && x.is_integer()

@@ -4,18 +4,26 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
-use syn::{Error, Expr, Macro, Result, Token, Type};
+use syn::token::Brace;
+use syn::{Block, Error, Expr, Ident, Macro, Result, Token, Type};
 
 use super::code::Code;
 use super::control::only_if;
 use super::expression::{constant, not, operator, peel};
 use super::format::Message;
-use super::{Lowerer, staged, static_assert, unsupported};
+use super::{Lowerer, context, staged, static_assert, unsupported};
 use crate::source::At;
 use crate::types::has_word;
 
 fn arguments(call: &Macro) -> Result<Punctuated<Expr, Token![,]>> {
     call.parse_body_with(Punctuated::parse_terminated)
+}
+
+fn type_and_extents(call: &Macro) -> Result<(Type, Vec<Expr>)> {
+    call.parse_body_with(|input: ParseStream<'_>| {
+        let (element, _): (Type, Token![,]) = (input.parse()?, input.parse()?);
+        Ok((element, Vec::from_iter(Punctuated::<Expr, Token![,]>::parse_terminated(input)?)))
+    })
 }
 
 fn panic(at: At, message: Message) -> TokenStream {
@@ -29,6 +37,8 @@ impl Lowerer {
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         match name.as_str() {
             "ub" | "tile" => self.allocation(at, call, name == "tile").map(Code::Value),
+            "fifo" => self.fifo(at, call).map(Code::Value),
+            "on_cube" | "on_vector" => self.side(at, call, &name).map(Code::Unit),
             "vf_call" => self.vf_call(at, call).map(Code::Value),
             "matches" => {
                 let (subject, pattern) = call.parse_body_with(|input: ParseStream<'_>| {
@@ -156,10 +166,7 @@ impl Lowerer {
 
     /// `ub!(T, LEN)`, `tile!(T, ROWS, COLS)` or `tile!(T, ROWS, COLS, Bank)`
     fn allocation(&self, at: At, call: &Macro, is_tile: bool) -> Result<TokenStream> {
-        let (element, rest) = call.parse_body_with(|input: ParseStream<'_>| {
-            let (element, _): (Type, Token![,]) = (input.parse()?, input.parse()?);
-            Ok((element, Vec::from_iter(Punctuated::<Expr, Token![,]>::parse_terminated(input)?)))
-        })?;
+        let (element, rest) = type_and_extents(call)?;
         let in_ub = quote!(::pto_runtime::kernel::banks::Ub);
         let (rows, cols, bank) = match (is_tile, &rest[..]) {
             (false, [len]) => (quote!(1), len, in_ub),
@@ -178,12 +185,66 @@ impl Lowerer {
         let fits = staged!(at, cx, rt => #rt::declarations::fits::<#element, #bank, #rt::requirement::#chip>(#rows, #cols));
         let message = "this is larger than the buffer that holds it; without `target = ..` it must fit every chip";
         let check = static_assert(at.span, &fits, message, self.enclosing.is_generic);
+        let has_element = is_tile.then(|| self.check_element(at, &element));
         let declare = if is_tile {
             quote::quote_spanned!(at.span=> tile::<#element, { #rows }, { #cols }, #bank>())
         } else {
             quote::quote_spanned!(at.span=> ub::<#element>(const { #cols }))
         };
-        Ok(staged!(at, cx, rt => { #check #cx.call(#at, #rt::declarations::#declare) }))
+        Ok(
+            staged!(at, cx, rt => { #check #has_element #cx.call(#at, #rt::declarations::#declare) }),
+        )
+    }
+
+    fn check_element(&self, at: At, element: &Type) -> TokenStream {
+        let chip = &self.enclosing.chip;
+        let holds: TokenStream = staged!(at, cx, rt => #rt::declarations::has_element::<#element, #rt::requirement::#chip>());
+        let message: &str =
+            "a narrow type needs a chip that has it: `target = Ascend950`, or a 910 for `i4x2`";
+        static_assert(at.span, &holds, message, self.enclosing.is_generic)
+    }
+
+    /// `fifo!(T, ROWS, COLS, DEPTH)`, and perhaps the rows and the columns of each vector core.
+    fn fifo(&self, at: At, call: &Macro) -> Result<TokenStream> {
+        let (element, mut extents) = type_and_extents(call)?;
+        if let [rows, cols, _] = &extents[..] {
+            let is_generic: bool =
+                has_word(rows, &|word, _| self.enclosing.generics.contains(word));
+            if is_generic {
+                let message: &str = "Rust cannot halve a generic parameter in a type; give each vector core's rows and columns as two more arguments";
+                return Err(Error::new_spanned(rows, message));
+            }
+            extents.extend([syn::parse_quote_spanned!(at.span=> #rows / 2), cols.clone()]);
+        }
+        if extents.len() != 5 {
+            return Err(Error::new_spanned(
+                call,
+                "expected `fifo!(T, ROWS, COLS, DEPTH)`, and perhaps the rows and columns of each vector core",
+            ));
+        }
+        extents.iter().try_for_each(|extent| self.check_extent(extent))?;
+        let arguments: TokenStream =
+            quote::quote_spanned!(at.span=> ::<#element, #({ #extents }),*>);
+        let is_valid: TokenStream =
+            staged!(at, cx, rt => #rt::declarations::check_fifo #arguments());
+        let checks: [TokenStream; 2] = [
+            static_assert(at.span, &is_valid, "this FIFO cannot exist", self.enclosing.is_generic),
+            self.check_element(at, &element),
+        ];
+        Ok(
+            staged!(at, cx, rt => { #(#checks)* #cx.call(#at, #rt::declarations::fifo #arguments()) }),
+        )
+    }
+
+    /// `on_cube!(statements)` or `on_vector!(statements)`
+    fn side(&mut self, at: At, call: &Macro, name: &str) -> Result<TokenStream> {
+        let block = Block {
+            brace_token: Brace(at.span),
+            stmts: call.parse_body_with(Block::parse_within)?,
+        };
+        let (body, inner, method) =
+            (self.block(&block, None)?.discard(), context(), Ident::new(name, at.span));
+        Ok(staged!(at, cx => #cx.#method(#at, |#inner| { #body });))
     }
 
     fn vf_call(&mut self, at: At, call: &Macro) -> Result<TokenStream> {

@@ -18,7 +18,8 @@ use crate::types::{Stager, last_name, ungrouped};
 
 const SCALAR_TYPES: &[&str] = &[
     "bool", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f16", "bf16",
-    "f32", "f64", "half2", "bf16x2",
+    "f32", "f64", "half2", "bf16x2", "f8e4m3", "f8e5m2", "f8e8m0", "hif8", "f4e2m1x2", "f4e1m2x2",
+    "i4x2",
 ];
 
 /// The functions of our prelude and of Rust's. A helper may hide one of them, but then no `use` can name it.

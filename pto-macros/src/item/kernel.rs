@@ -1,4 +1,4 @@
-//! `#[simt_vf]`, `#[vector]` and `#[cube]`
+//! `#[simt_vf]`, `#[vector]`, `#[cube]` and `#[mixed]`
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -64,7 +64,9 @@ pub(super) fn expand(
             };
             (quote!(SimtGrid), callable)
         }
-        Attribute::Vector | Attribute::Cube | Attribute::Device => (quote!(Extent), quote!()),
+        Attribute::Vector | Attribute::Cube | Attribute::Mixed | Attribute::Device => {
+            (quote!(Extent), quote!())
+        }
     };
     Ok(quote! {
         #type_attributes
@@ -114,8 +116,11 @@ fn build_module(attribute: Attribute, function: &Function<'_>, item: &ItemFn) ->
     });
     let closure = quote!(|#cx| { let _: ::pto_runtime::staging::Val<()> = { #body }; });
     if attribute != Attribute::SimtVf {
-        let build =
-            if attribute == Attribute::Cube { quote!(cube_kernel) } else { quote!(vector_kernel) };
+        let build = match attribute {
+            Attribute::Cube => quote!(cube_kernel),
+            Attribute::Mixed => quote!(mixed_kernel),
+            _ => quote!(vector_kernel),
+        };
         return quote!(::pto_runtime::staging::#build::<::pto_runtime::staging::requirement::#chip>(&#source, #closure));
     }
     let launch_bounds = function.options.launch_bounds.as_ref().map_or(quote!(#DEFAULT_LAUNCH_BOUNDS), |bounds| {

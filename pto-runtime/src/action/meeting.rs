@@ -33,8 +33,7 @@ pub(crate) struct Collect {
     pub(crate) op: TeamOp,
     pub(crate) scope: Scope,
     pub(crate) element: Scalar,
-    /// Equally long, and in the order of their PEs. A reduction combines them, and any other
-    /// collective joins them.
+    /// In the order of their PEs. A reduction combines them, and any other collective joins them.
     pub(crate) parts: Vec<Span>,
     /// All that the members read of this one's own source.
     pub(crate) source: Span,

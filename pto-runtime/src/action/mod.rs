@@ -4,12 +4,14 @@
 //! when it lands and who hears of it, and the fabric applies it.
 
 mod actor;
+mod handover;
 mod meeting;
 mod rma;
 mod tile;
 mod wait;
 
 pub(crate) use self::actor::{Actor, HostRead, Threads, Token};
+pub(crate) use self::handover::Handover;
 pub(crate) use self::meeting::{Collect, Meeting, Stage};
 pub(crate) use self::rma::{
     Atomic, Completion, Delivery, Event, MAX_POLLED_BYTES, Transfer, WordAccess,

@@ -1,12 +1,16 @@
 //! Tile instructions, and the transfers that pass through tiles.
 
 use pto_ir::ir::{
-    Collective, CompareOp, Constant, Intrinsic, Line, Reach, ReduceOp, Role, RoundMode, Spread,
-    TileBinary, TileOp, TileUnary,
+    ArrangeOp, Collective, CompareOp, Constant, FusedOp, GenerateOp, Intrinsic, Line, LineOp,
+    MxRule, Product, QuantOp, Reach, ReduceOp, Role, RoundMode, Scalar, Spread, TileBinary, TileOp,
+    TileUnary,
 };
 use pto_math::Accuracy;
 
 use crate::memory::Tensor;
+
+/// So many operands after the first may be further destinations.
+const MAX_SKIPPED_OPERANDS: usize = 1;
 
 /// How a [`Step`] gets its result from its sources.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,10 +29,46 @@ pub(crate) enum Computation {
     Convert(RoundMode),
     Reduce(Line, ReduceOp, Accuracy),
     Expand(Line),
-    /// The sources are a mask and two tiles.
-    Select,
-    /// The sources are perhaps an addend, and two factors.
-    Multiply,
+    /// The sources are a mask and two tiles. The number, if there is one, stands in for the last.
+    Select(Option<Constant>),
+    Multiply(Product),
+    /// A copy out of an accumulator. A second source, if there is one, has a word for each column.
+    FixPipe {
+        word: Option<u64>,
+        applies_relu: bool,
+        adds: bool,
+    },
+    /// The number, if there is one, stands in for the source that its instruction names.
+    Fused(FusedOp, Option<Constant>),
+    Along(Line, LineOp, Accuracy),
+    /// Of two values and their two indices, the index of the greater, or else of the lesser.
+    Winner {
+        is_greater: bool,
+    },
+    /// The sources are the elements and the indices.
+    Indexed(ArrangeOp),
+    /// The positions from `base` on at which one row compares so with a number.
+    Matches {
+        op: CompareOp,
+        base: u32,
+    },
+    /// With the first number, the diagonal, or the byte to count.
+    Generate(GenerateOp, i64),
+    Random {
+        rounds: u32,
+        key: [u32; 2],
+        counter: [u32; 4],
+    },
+    Sort32,
+    /// Merges the sources, or each four runs of the only one, which have so many records.
+    Merge {
+        run: Option<usize>,
+    },
+    Quant(QuantOp),
+    /// The scales for elements of this type.
+    MxScales(Line, MxRule, Scalar),
+    /// The sources are the elements and their scales.
+    MxElements(Line),
     /// Combines any number of sources in turn, and rounds each time.
     Fold(ReduceOp),
 }
@@ -56,16 +96,32 @@ impl<'a> Step<'a> {
 
     /// The source that chooses between the others.
     pub(crate) fn mask(&self) -> Option<&'a Tensor> {
-        (self.computation == Computation::Select).then(|| &self.from[0])
+        matches!(self.computation, Computation::Select(_)).then(|| &self.from[0])
     }
 
-    /// The sources whose elements reach the result, which a mask's do not.
-    pub(crate) fn sources(&self) -> impl Iterator<Item = (&'a Tensor, Reach)> {
+    /// The sources take the roles of the operands that the instruction reads, in order.
+    fn roles(&self) -> impl Iterator<Item = (&'a Tensor, Role)> {
         let row = self.instruction.row();
-        self.from.iter().zip(1..).filter_map(move |(source, position)| match row.role(position) {
-            Role::Read(reach) => Some((source, reach)),
-            Role::Value | Role::Control | Role::Written | Role::Updated | Role::Scratch => None,
+        let roles =
+            (1..=self.from.len() + MAX_SKIPPED_OPERANDS).map(move |position| row.role(position));
+        self.from.iter().zip(roles.filter(|role| matches!(role, Role::Read(_) | Role::Control)))
+    }
+
+    /// The sources whose elements reach the result.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = (&'a Tensor, Reach)> {
+        self.roles().filter_map(|(source, role)| {
+            if let Role::Read(reach) = role { Some((source, reach)) } else { None }
         })
+    }
+
+    /// The others: masks, indices and words, which decide what the step does.
+    pub(crate) fn controls(&self) -> impl Iterator<Item = &'a Tensor> {
+        self.roles().filter(|(_, role)| *role == Role::Control).map(|(source, _)| source)
+    }
+
+    /// Whether it adds to its destination.
+    pub(crate) fn adds(&self) -> bool {
+        matches!(self.computation, Computation::Add | Computation::FixPipe { adds: true, .. })
     }
 }
 

@@ -46,6 +46,10 @@ pub(crate) enum Dependence {
     Col,
     /// The one in row `c` and column `r`.
     Transposed,
+    /// The one at the position that this gives for it, if any.
+    From(Vec<Option<u32>>),
+    /// All of them.
+    Whole,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,10 +89,21 @@ impl Flow {
 
     /// What each source means for the result is in the instruction's row.
     pub(crate) fn of_step(step: &Step<'_>) -> Self {
-        let mut effect =
-            if step.computation == Computation::Add { Effect::Add } else { Effect::Copy };
+        let mut effect = if step.adds() { Effect::Add } else { Effect::Copy };
         let source = |(tensor, reach): (&Tensor, Reach)| {
+            let ([rows, cols], [own_rows, own_cols]) =
+                (tensor.layout.flat(), step.to.layout.flat());
             let dependence = match reach {
+                // A bad index is reported when the step is computed.
+                Reach::Indexed if let Computation::Indexed(op) = step.computation => {
+                    fabric::origins(op, step.to, tensor, &step.from[1])
+                        .map_or(Dependence::Whole, Dependence::From)
+                }
+                Reach::Indexed => Dependence::Whole,
+                // A pair depends on two numbers.
+                Reach::Element if rows == own_rows && cols != own_cols => Dependence::Row,
+                Reach::Row if rows != own_rows => Dependence::Whole,
+                Reach::Col if cols != own_cols => Dependence::Whole,
                 // The columns of a column-major matrix are runs, so it is described by those.
                 Reach::Copy if tensor.layout.is_column_major() => {
                     return (Area::of(&tensor.transposed()), Dependence::Transposed);
@@ -102,7 +117,7 @@ impl Flow {
                 Reach::Col => Dependence::Col,
             };
             if let Reach::Element | Reach::Row | Reach::Col = reach {
-                effect = Effect::Compute;
+                effect = if step.adds() { Effect::Add } else { Effect::Compute };
             }
             (Area::of(tensor), dependence)
         };

@@ -142,6 +142,12 @@ impl Checker {
         self.contents.set(bytes, State::Unwritten);
     }
 
+    /// The memory holds nothing, and has no past.
+    pub(crate) fn recycle(&mut self, bytes: Range<usize>) {
+        self.forget(bytes.clone());
+        self.declare(bytes);
+    }
+
     /// The host submits a launch, which will start when those with the endings `after` have ended.
     pub(crate) fn submit(&mut self, info: LaunchInfo, after: Vec<Ending>) -> (LaunchId, Ending) {
         let (start, ending) =
@@ -166,8 +172,7 @@ impl Checker {
         block: u32,
         ub: Range<usize>,
     ) -> usize {
-        self.forget(ub.clone());
-        self.declare(ub.clone());
+        self.recycle(ub.clone());
         let launch = self.launches.get_mut(&id).expect("it was submitted");
         if let Some((info, after)) = launch.queued.take() {
             after.iter().filter_map(|ending| ending.get()).for_each(|end| launch.start.join(end));

@@ -91,7 +91,10 @@ impl Checker {
             .is_some_and(|it| it.symmetric_at(destination.address()).is_some())
             && !(reduces && destination.address() == source.address());
         let mut news = VectorClock::default();
-        for (n, part) in parts.iter().enumerate() {
+        let mut end: usize = 0;
+        for part in parts {
+            let start: usize = if reduces { 0 } else { end };
+            end = start + part.len();
             let pe = part.home().peer().filter(|&pe| pe != execution.pe);
             let Some(sender) = pe.and_then(|pe| self.collectives.get(&(team, pe))) else {
                 continue;
@@ -104,7 +107,7 @@ impl Checker {
             clock.join(&sender.clock);
             let (event, who) = (&sender.event, Accessors::together(Threads::one(sender.thread)));
             let access = Access { event, who, observer: Observer::new(&clock, &event.origin) };
-            let written = destination.slice(if reduces { 0 } else { n * part.len() }, part.len());
+            let written = destination.slice(start, part.len());
             let conflicts = |kind: Kind| kind.conflicts_with(Kind::Write);
             if let Some(race) =
                 self.shadow.find_unordered(&access, written.bytes(), conflicts, |_, _| true)

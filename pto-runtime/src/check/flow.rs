@@ -275,6 +275,11 @@ fn spread(
             Vec::from_iter((0..cols).map(|col| worst(&mut states[col..].iter().step_by(width))))
                 .repeat(rows)
         }
+        Dependence::From(origins) => origins
+            .iter()
+            .map(|origin| origin.map_or(State::Written, |n| states[n as usize]))
+            .collect(),
+        Dependence::Whole => vec![worst(&mut states.iter()); rows * cols],
         Dependence::Transposed => {
             (0..rows * cols).map(|n| states[n % cols * width + n / cols]).collect()
         }

@@ -207,7 +207,12 @@ fn explain_wait(
 ) -> (Diagnostic, bool) {
     let Some(last_wait) = &event.last_wait else { return (error, false) };
     let (wait, pe) = (last_wait.site.location(), event.origin.execution.pe);
-    let by = |update: &Origin| format!("{}, block {}", launch(update), update.block);
+    let by = |update: &Origin| match &update.execution.info {
+        Some(info) if info.kernel.module.is_mixed => {
+            format!("{}, {}", launch(update), info.whereabouts(update.block, None))
+        }
+        _ => format!("{}, block {}", launch(update), update.block),
+    };
     match &last_wait.proof {
         Proof::Polled if other.origin.execution.pe == pe => {
             let note = "an atomic or a volatile store publishes only what a `thread_fence()` precedes; \

@@ -34,6 +34,22 @@ pub(super) struct Block<'a> {
 }
 
 impl Block<'_> {
+    /// Runs the block with this linear index, between its two milestones.
+    #[inline]
+    pub(super) fn run_whole(
+        self,
+        task: Task<'_>,
+        index: u32,
+        all: &Invocation,
+    ) -> Result<(), Stop> {
+        let (core, executor) = (&**self.core, &**self.executor);
+        executor.reach(task, core, Milestone::BlockStarts(index))?;
+        self.run(task, all)?;
+        decode::close_sessions(task, core, executor)?;
+        core.rings.as_ref().inspect(|rings| rings.finish(core.position));
+        executor.reach(task, core, Milestone::BlockEnds)
+    }
+
     /// Runs every thread.
     #[inline]
     pub(super) fn run(self, task: Task<'_>, all: &Invocation) -> Result<(), Stop> {
@@ -149,6 +165,9 @@ impl Device for Server<'_> {
             SyncOp::Warp => barrier(Scope::Warp),
             SyncOp::BlockFence | SyncOp::ThreadFence | SyncOp::Fence | SyncOp::Quiet => {
                 executor.fence(call, op)
+            }
+            SyncOp::Cores | SyncOp::MixedCores => {
+                group::gather_cores(call, executor, op == SyncOp::MixedCores)
             }
             SyncOp::BarrierAll => world(TeamOp::Barrier, Scope::Thread),
             SyncOp::SyncAll => world(TeamOp::Sync, Scope::Thread),

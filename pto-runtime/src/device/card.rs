@@ -4,47 +4,43 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use pto_ir::chip::Chip;
-use pto_ir::ir::ExecutionMode;
 
 use super::launch::Launch;
 use super::stream::StreamState;
 
 pub(super) struct Card {
-    /// The vector cores, and the cube cores.
-    cores: [Mutex<Cores>; 2],
+    cores: Mutex<Cores>,
     /// In the order of their numbers.
     streams: Mutex<Vec<Arc<StreamState>>>,
 }
 
 struct Cores {
-    free: u32,
+    /// The vector cores, and the cube cores.
+    free: [u32; 2],
     /// Launches that asked for a core when none was free.
     starved: VecDeque<Arc<Launch>>,
 }
 
 impl Card {
     pub(super) fn new(chip: &Chip) -> Self {
-        let cores = [chip.vector_cores, chip.cube_cores]
-            .map(|free| Mutex::new(Cores { free, starved: VecDeque::new() }));
-        Self { cores, streams: Mutex::default() }
+        let cores = Cores { free: [chip.vector_cores, chip.cube_cores], starved: VecDeque::new() };
+        Self { cores: Mutex::new(cores), streams: Mutex::default() }
     }
 
-    fn cores_for(&self, launch: &Launch) -> MutexGuard<'_, Cores> {
-        self.cores[usize::from(launch.kernel.module.kernel().mode == ExecutionMode::Cube)].lock()
-    }
-
-    /// Takes a core for the launch, or else queues the launch for the next that is released.
+    /// Takes the cores for a block, or else queues the launch for the next that are released.
     ///
     /// On the hardware every block that finds a core starts at once. So the launch reserves them
     /// all now, though it puts them to work only as its blocks wait.
     pub(super) fn take_core(&self, launch: &Arc<Launch>) -> bool {
-        let mut cores = self.cores_for(launch);
+        let (mut cores, each) = (self.cores.lock(), launch.cores_per_block());
         let mut reserved = launch.reserved_cores.load(Relaxed);
         if reserved == 0 {
-            reserved = launch.unclaimed().min(cores.free.into()) as u32;
-            cores.free -= reserved;
+            let room =
+                cores.free.iter().zip(each).filter_map(|(free, each)| free.checked_div(each));
+            reserved = room.map(u64::from).fold(launch.unclaimed(), u64::min) as u32;
+            cores.free.iter_mut().zip(each).for_each(|(free, each)| *free -= reserved * each);
         }
         launch.reserved_cores.store(reserved.saturating_sub(1), Relaxed);
         if reserved == 0 && !cores.starved.iter().any(|waiting| Arc::ptr_eq(waiting, launch)) {
@@ -56,14 +52,20 @@ impl Card {
     /// Frees a core that found no more blocks, and with it the launch's reserve. Returns the
     /// launches that should ask again.
     pub(super) fn release_core(&self, launch: &Launch) -> VecDeque<Arc<Launch>> {
-        let mut cores = self.cores_for(launch);
-        cores.free += 1 + launch.reserved_cores.swap(0, Relaxed);
-        std::mem::take(&mut cores.starved)
+        let (mut cores, each) = (self.cores.lock(), launch.cores_per_block());
+        let blocks: u32 = 1 + launch.reserved_cores.swap(0, Relaxed);
+        cores.free.iter_mut().zip(each).for_each(|(free, each)| *free += blocks * each);
+        let gains = |other: &Arc<Launch>| {
+            other.cores_per_block().iter().zip(each).any(|(wanted, freed)| wanted * freed > 0)
+        };
+        let (helped, others) = std::mem::take(&mut cores.starved).into_iter().partition(gains);
+        cores.starved = others;
+        helped
     }
 
     /// The launches that hold no core, or too few.
     pub(super) fn starved(&self) -> Vec<Arc<Launch>> {
-        self.cores.iter().flat_map(|cores| cores.lock().starved.clone()).collect()
+        self.cores.lock().starved.iter().cloned().collect()
     }
 
     pub(super) fn add_stream(&self, id: u64) -> Arc<StreamState> {

@@ -3,12 +3,14 @@
 #![expect(unsafe_code, reason = "vouches that a core's memory outlives its actions")]
 
 use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use pto_ir::ir::{Function, FunctionId};
+use pto_ir::ir::{Bank, Entity, Function, FunctionId};
 
 use super::launch::Launch;
 use super::machine::Machine;
+use super::rings::Rings;
 use super::sessions::Sessions;
 use super::tiles::Tiles;
 use super::trail::Trail;
@@ -21,6 +23,10 @@ pub(crate) struct Core {
     pub(crate) machine: Arc<Machine>,
     pub(crate) launch: Arc<Launch>,
     pub(crate) memory: AddressSpace,
+    /// In a mixed kernel, 0 for the cube core, and 1 or 2 for a vector core. In any other, 0.
+    pub(crate) position: usize,
+    /// Set in a mixed kernel.
+    pub(super) rings: Option<Rc<Rings>>,
     pub(super) tiles: Tiles,
     pub(crate) sessions: Sessions,
     pub(super) trail: Trail,
@@ -30,16 +36,26 @@ pub(crate) struct Core {
 }
 
 impl Core {
-    pub(super) fn new(machine: Arc<Machine>, launch: Arc<Launch>, recruit: Recruit) -> Self {
+    pub(super) fn new(
+        machine: Arc<Machine>,
+        launch: Arc<Launch>,
+        rings: Option<Rc<Rings>>,
+        position: usize,
+        recruit: Recruit,
+    ) -> Self {
         let (module, mappings) = (&launch.kernel.module, launch.mappings.clone());
-        let tiles =
-            if module.kernel().mode.is_simt() { 0 } else { module.kernel().values.iter().len() };
+        let kernel: &Function = &module.functions[FunctionId::new(position.min(1))];
+        let tiles = if kernel.mode.is_simt() { 0 } else { kernel.values.iter().len() };
+        let bytes_in = |bank: Bank| {
+            if module.is_mixed && bank.mode() != kernel.mode { 0 } else { module.bytes_in(bank) }
+        };
+        let shared = rings.as_ref().map(|rings| rings.memory.clone());
         Self {
             // SAFETY: a block ends only when its actions have landed, and the launch holds its
             // buffers until every block has ended. Once the world is stopping, nothing lands.
-            memory: unsafe {
-                AddressSpace::new(launch.geometry.pe, |bank| module.bytes_in(bank), mappings)
-            },
+            memory: unsafe { AddressSpace::new(launch.geometry.pe, bytes_in, shared, mappings) },
+            position,
+            rings,
             tiles: Tiles::new(tiles),
             sessions: Sessions::default(),
             trail: Trail::default(),
@@ -48,6 +64,15 @@ impl Core {
             machine,
             launch,
         }
+    }
+
+    pub(super) fn kernel_id(&self) -> FunctionId {
+        FunctionId::new(self.position.min(1))
+    }
+
+    /// The function that its blocks start with.
+    pub(crate) fn kernel(&self) -> &'static Function {
+        self.function(self.kernel_id())
     }
 
     pub(super) fn function(&self, id: FunctionId) -> &'static Function {

@@ -4,14 +4,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use pto_codegen::{Geometry, Invocation, Stop};
-use pto_ir::ir::{Entity, FunctionId};
 
 use super::block::Block;
 use super::core::Core;
-use super::decode::close_sessions;
 use super::executor::{Executor, Milestone};
 use super::launch::Launch;
 use super::machine::Machine;
+use super::mixed::{self, Partner};
+use super::rings::{CORES, Rings};
 use super::stream::{Mark, StreamState};
 use crate::launch_info::LaunchInfo;
 use crate::memory::Allocation;
@@ -107,19 +107,35 @@ impl Dispatcher<'_> {
         if launch.unclaimed() == 0 {
             return Ok(());
         }
-        let (machine, own_executor, own) = (self.machine.clone(), executor.clone(), launch.clone());
-        let recruit = move |task: Task<'_>| {
-            Dispatcher { machine: &machine, executor: &*own_executor, task }
-                .recruit(&own, task.worker())
+        let module = &launch.kernel.module;
+        let rings: Option<Rc<Rings>> = module.is_mixed.then(|| Rc::new(Rings::new(module.rings())));
+        let new_core = |position: usize| {
+            let (machine, own_executor, own) =
+                (self.machine.clone(), executor.clone(), launch.clone());
+            let recruit = move |task: Task<'_>| {
+                Dispatcher { machine: &machine, executor: &*own_executor, task }
+                    .recruit(&own, task.worker())
+            };
+            Rc::new(Core::new(
+                self.machine.clone(),
+                launch.clone(),
+                rings.clone(),
+                position,
+                Box::new(recruit),
+            ))
         };
-        let core = Rc::new(Core::new(self.machine.clone(), launch.clone(), Box::new(recruit)));
+        let partner = |position: usize| (new_core(position), Rc::from(executor.fork()));
+        let (core, partners): (Rc<Core>, Vec<Partner>) =
+            (new_core(0), (1..CORES).filter(|_| module.is_mixed).map(partner).collect());
         let outcome =
-            self.run_blocks(Block { core: &core, executor, function: FunctionId::new(0) });
-        self.machine.trails.merge(&core.trail, launch.geometry.pe);
+            self.run_blocks(Block { core: &core, executor, function: core.kernel_id() }, &partners);
+        for core in [&core].into_iter().chain(partners.iter().map(|(core, _)| core)) {
+            self.machine.trails.merge(&core.trail, launch.geometry.pe);
+        }
         outcome
     }
 
-    fn run_blocks(self, block: Block<'_>) -> Result<(), Stop> {
+    fn run_blocks(self, block: Block<'_>, partners: &[Partner]) -> Result<(), Stop> {
         let (Self { machine, executor, task }, core) = (self, &**block.core);
         let (launch, step_limit) = (&core.launch, machine.settings.step_limit);
         let (grid, threads) =
@@ -144,10 +160,10 @@ impl Dispatcher<'_> {
                     let count = joined.min(claimed).min(grid[0] - position[0]);
                     (invocation.geometry.block, invocation.end_thread) =
                         (position, count * threads);
-                    executor.reach(task, core, Milestone::BlockStarts(index))?;
-                    block.run(task, &invocation)?;
-                    close_sessions(task, core, executor)?;
-                    executor.reach(task, core, Milestone::BlockEnds)?;
+                    match partners {
+                        [] => block.run_whole(task, index, &invocation),
+                        _ => mixed::run(task, block, partners, index, &invocation),
+                    }?;
                     index += count;
                 }
                 Ok(())

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pto_codegen::{Observation, Probes, Stop};
 use pto_ir::Diagnostic;
-use pto_ir::ir::{Function, Scope, SyncOp, TeamOp};
+use pto_ir::ir::{Function, Opcode, Scope, SyncOp, TeamOp};
 
 use super::ccu::CcuJob;
 use super::core::Core;
@@ -16,8 +16,8 @@ use super::stream::Mark;
 use super::trail::Writer;
 use super::warp::{Call, Warp};
 use crate::action::{
-    Actor, Collect, Condition, Event, Exchange, HostRead, Meeting, Met, Step, Token, Transfer,
-    Wait, WordAccess,
+    Actor, Collect, Condition, Event, Exchange, Handover, HostRead, Meeting, Met, Step, Token,
+    Transfer, Wait, WordAccess,
 };
 use crate::kernels::Kernel;
 use crate::launch_info::LaunchInfo;
@@ -114,6 +114,9 @@ pub(crate) trait Executor: Send {
     /// Reads the parts, meets the others at the `exit`, and then writes the destination.
     fn collect(&self, call: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop>;
 
+    /// The caller needs a FIFO's slot. `wait` returns when the other side has given it up.
+    fn await_slot(&self, call: Call<'_>, opcode: Opcode, wait: Gather<'_>) -> Result<(), Stop>;
+
     /// The task is the CCU, and carries out the job.
     fn run_ccu(&self, task: Task<'_>, job: &CcuJob, end: &CcuEnd) -> Result<(), Stop>;
 
@@ -176,6 +179,23 @@ pub(crate) trait Executor: Send {
 
     /// A tile has been declared here, and holds nothing yet.
     fn declare(&self, _tile: Span) {}
+
+    /// A FIFO's slot starts a new life. Nothing that happened to it before matters.
+    fn recycle(&self, _slot: Span) {}
+
+    /// The caller gives a slot up. Returns a token for whoever takes it.
+    fn hand_over(&self, _call: Call<'_>, _handover: Handover<'_>) -> Result<Option<Token>, Stop> {
+        Ok(None)
+    }
+
+    fn take_over(
+        &self,
+        _call: Call<'_>,
+        _handover: Handover<'_>,
+        _tokens: &[Token],
+    ) -> Result<(), Stop> {
+        Ok(())
+    }
 
     /// The threads of `scope` pass a barrier.
     fn barrier(&self, _call: Call<'_>, _scope: Scope) {}

@@ -1,16 +1,18 @@
-//! Calls that a whole warp or block makes together.
+//! Calls that a whole warp, a block, or the cores of a launch make together.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use pto_codegen::{Fault, Stop};
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::Scope;
+use pto_ir::ir::{Scope, TeamOp};
+use pto_ir::lang::Team;
 
 use super::blocked::Awaited;
 use super::executor::Executor;
 use super::siblings::Barrier;
 use super::warp::Call;
-use super::{faults, repetition, trace};
+use super::{faults, repetition, roster, trace};
+use crate::action::{Meeting, Stage};
 
 /// Runs `work` once for the group that makes the call, when all of it has come. The group passes a
 /// barrier before that and after it.
@@ -84,4 +86,35 @@ pub(super) fn gather_block(
         repetition::idle(call, executor, &idlers)?;
     }
     finally().map(|()| siblings.release(call.task))
+}
+
+/// Waits for the launch's cores of the caller's kind, or of both kinds.
+pub(super) fn gather_cores(
+    call: Call<'_>,
+    executor: &dyn Executor,
+    of_both_kinds: bool,
+) -> Result<(), Stop> {
+    call.count_slow_steps(1)?;
+    let (launch, kind) = (&call.core.launch, (!of_both_kinds).then_some(call.function.mode));
+    let gate = launch.cores_gate(kind);
+    let roster = roster(Team::WORLD, call.threads.geometry.pe_count)
+        .map_err(|error| call.fail(error, ""))?;
+    executor.meet(
+        call,
+        Meeting { op: TeamOp::Sync, team: Team::WORLD, roster, stage: Stage::Blocks },
+        &|| {
+            let outcome = gate.pass(call.task, call.actor(), |actors| {
+                executor.met(None, &mut actors.iter().copied());
+                Ok(())
+            });
+            outcome.map_err(|Stop| {
+                let how = format!(
+                    "for the launch's cores; {} of the {} have arrived",
+                    gate.arrived(),
+                    launch.cores_of(kind)
+                );
+                call.abandon(&how, Awaited::Other)
+            })
+        },
+    )
 }

@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use pto_codegen::Joining;
-use pto_ir::chip::{Chip, MAX_BLOCK_THREADS};
+use pto_ir::chip::{Chip, MAX_BLOCK_THREADS, SUB_BLOCKS};
 use pto_ir::ir::{ExecutionMode, Function};
 use pto_ir::{Code, Diagnostic};
 
 use super::team_call::Arrival;
-use crate::action::Token;
+use crate::action::{Actor, Token};
 use crate::launch_info::LaunchInfo;
 use crate::memory::Allocation;
 use crate::scheduler::{Gate, Pace};
@@ -31,8 +31,10 @@ pub(crate) struct Launch {
     pub(crate) token: Option<Token>,
     /// That of the host when it submitted this. A query that it keeps making is no activity.
     pub(super) pace: Pace,
-    /// Where the blocks meet for a collective. It is made on first use, as most launches have none.
-    all_blocks: OnceLock<Box<Gate<Arrival>>>,
+    /// Where the vector cores meet for a collective, and where the cube cores do. Each is made on first use.
+    all_blocks: [OnceLock<Box<Gate<Arrival>>>; 2],
+    /// The same for a barrier of the cores, and a third for both kinds.
+    cores_gates: [OnceLock<Box<Gate<Actor>>>; 3],
     pub(crate) blocks: u64,
     /// Cores that are the launch's but run nothing yet. The card's lock guards it.
     pub(super) reserved_cores: AtomicU32,
@@ -103,7 +105,8 @@ impl Launch {
                 .filter(|_| !info.kernel.program.waits_for_others())
                 .map_or(1, share),
             buffers: Mutex::new(buffers),
-            all_blocks: OnceLock::new(),
+            all_blocks: Default::default(),
+            cores_gates: Default::default(),
             reserved_cores: AtomicU32::new(0),
             claimed: AtomicU64::new(0),
             ended: AtomicU64::new(0),
@@ -115,9 +118,32 @@ impl Launch {
         }
     }
 
-    /// Gathers the blocks of a vector kernel for a collective.
-    pub(super) fn all_blocks(&self) -> &Gate<Arrival> {
-        self.all_blocks.get_or_init(|| Box::new(Gate::new(self.blocks as usize)))
+    /// The vector cores and the cube cores that one block takes.
+    pub(super) fn cores_per_block(&self) -> [u32; 2] {
+        match (self.kernel.module.is_mixed, self.kernel.module.kernel().mode) {
+            (true, _) => [SUB_BLOCKS as u32, 1],
+            (_, ExecutionMode::Cube) => [0, 1],
+            _ => [1, 0],
+        }
+    }
+
+    /// The cores of all blocks that run code of this mode, or of any.
+    pub(crate) fn cores_of(&self, mode: Option<ExecutionMode>) -> usize {
+        let each: [u32; 2] = self.cores_per_block();
+        self.blocks as usize
+            * mode.map_or(each[0] + each[1], |mode| each[usize::from(mode == ExecutionMode::Cube)])
+                as usize
+    }
+
+    /// Gathers the cores of one kind for a collective.
+    pub(super) fn all_blocks(&self, mode: ExecutionMode) -> &Gate<Arrival> {
+        self.all_blocks[usize::from(mode == ExecutionMode::Cube)]
+            .get_or_init(|| Box::new(Gate::new(self.cores_of(Some(mode)))))
+    }
+
+    pub(super) fn cores_gate(&self, mode: Option<ExecutionMode>) -> &Gate<Actor> {
+        let position: usize = mode.map_or(2, |mode| usize::from(mode == ExecutionMode::Cube));
+        self.cores_gates[position].get_or_init(|| Box::new(Gate::new(self.cores_of(mode))))
     }
 
     pub(super) fn stack_bytes(&self) -> usize {

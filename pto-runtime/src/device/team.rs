@@ -52,11 +52,12 @@ pub(super) fn join(
     }
     this.meet(Stage::Blocks, &|| {
         let (arrival, mut is_last) = (this.arrival(destination), false);
-        let outcome = call.core.launch.all_blocks().pass(call.task, arrival, |blocks| {
-            is_last = true;
-            this.agree(blocks, None)?;
-            exchange().map(|()| executor.met(None, &mut blocks.iter().map(|block| block.actor)))
-        });
+        let outcome =
+            call.core.launch.all_blocks(call.function.mode).pass(call.task, arrival, |blocks| {
+                is_last = true;
+                this.agree(blocks, None)?;
+                exchange().map(|()| executor.met(None, &mut blocks.iter().map(|block| block.actor)))
+            });
         outcome.map_err(|Stop| if is_last { Stop } else { this.abandon_blocks() })
     })
 }
@@ -115,12 +116,13 @@ impl Participant<'_> {
     /// The world stopped while the caller waited for the other blocks of its launch.
     fn abandon_blocks(self) -> Stop {
         let launch = &self.call.core.launch;
-        match launch.all_blocks().arrived() {
+        match launch.all_blocks(self.call.function.mode).arrived() {
             // All have come, and the last waits for the other PEs.
             0 => self.abandon(),
             count => {
-                let (what, blocks) = (self.what, launch.blocks);
-                let how = format!("at {what}, where {count} of the {blocks} blocks have arrived");
+                let (what, blocks) = (self.what, launch.cores_of(Some(self.call.function.mode)));
+                let unit: &str = if launch.kernel.module.is_mixed { "cores" } else { "blocks" };
+                let how = format!("at {what}, where {count} of the {blocks} {unit} have arrived");
                 self.call.abandon(&how, Awaited::Other)
             }
         }

@@ -38,32 +38,60 @@ pub(super) struct TileState {
 }
 
 /// The state of each tile, by the number of its value.
-pub(super) struct Tiles(Vec<TileState>);
+pub(super) struct Tiles {
+    states: Vec<TileState>,
+    has_aliases: Cell<bool>,
+}
 
 impl Tiles {
     pub(super) fn new(values: usize) -> Self {
-        Self(vec![TileState::default(); values])
+        Self { states: vec![TileState::default(); values], has_aliases: Cell::new(false) }
     }
 
     /// The tile's state, or else the number of its owner if its space has been taken away.
     #[inline(always)]
     pub(super) fn get(&self, handle: Handle) -> Result<&TileState, Option<usize>> {
-        let state: &TileState = self.0.get(handle.number()).ok_or(None)?;
+        let state: &TileState = self.states.get(handle.number()).ok_or(None)?;
         let owner: usize = state.owner.get();
-        if self.0[owner].generation.get() == handle.generation() {
+        if self.states[owner].generation.get() == handle.generation() {
             Ok(state)
         } else {
             Err(Some(owner))
         }
     }
 
+    /// Whether any two tiles have shared bytes so far.
+    #[inline(always)]
+    pub(super) fn has_aliases(&self) -> bool {
+        self.has_aliases.get()
+    }
+
+    /// A tile that starts so many bytes into `whole`, and lasts as long. All of it is valid.
+    pub(super) fn make_alias(
+        &self,
+        number: usize,
+        whole: Handle,
+        skipped: usize,
+        capacity: [u32; 2],
+    ) -> Handle {
+        self.has_aliases.set(true);
+        self.make(
+            number,
+            self.states[whole.number()].owner.get(),
+            whole.offset() + skipped,
+            capacity,
+        )
+    }
+
     pub(super) fn valid_regions(&self) -> impl Iterator<Item = [u32; 2]> {
-        self.0.iter().map(|state| state.valid.get())
+        self.states.iter().map(|state| state.valid.get())
     }
 
     /// Ends every tile that lies in the space of this value.
     pub(super) fn release(&self, owner: usize) {
-        self.0[owner].generation.update(|old| (old + 1) % (1 << (u64::BITS - GENERATION_SHIFT)));
+        self.states[owner]
+            .generation
+            .update(|old| (old + 1) % (1 << (u64::BITS - GENERATION_SHIFT)));
     }
 
     /// A tile in the space of `owner`, all of which is valid.
@@ -74,12 +102,12 @@ impl Tiles {
         offset: usize,
         capacity: [u32; 2],
     ) -> Handle {
-        let state: &TileState = &self.0[number];
+        let state: &TileState = &self.states[number];
         state.valid.set(capacity);
         state.capacity.set(capacity);
         state.owner.set(owner);
         Handle(
-            self.0[owner].generation.get() << GENERATION_SHIFT
+            self.states[owner].generation.get() << GENERATION_SHIFT
                 | (number as u64 + 1) << NUMBER_SHIFT
                 | offset as u64,
         )

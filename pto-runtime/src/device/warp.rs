@@ -53,7 +53,11 @@ impl Warp<'_> {
         // The threads of joined blocks are numbered on from the first block's.
         let size: u32 = self.threads.geometry.threads.iter().product();
         let (x, thread) = (x + thread / size, thread % size);
-        let block = format!("block {}", position(grid, x + grid[0] * (y + grid[1] * z)));
+        let launch = &self.core.launch;
+        let block: String = launch.whereabouts(
+            launch.core_number(x + grid[0] * (y + grid[1] * z), self.core.position),
+            None,
+        );
         match self.function.mode.is_simt() {
             true => format!("{block}, {}", self.thread_name(thread)),
             false => block,
@@ -145,6 +149,11 @@ impl Call<'_> {
     /// The world stopped while the caller waited `how`.
     #[cold]
     pub(super) fn abandon(self, how: &str, awaited: Awaited) -> Stop {
+        self.abandon_with(how, awaited, None)
+    }
+
+    #[cold]
+    pub(super) fn abandon_with(self, how: &str, awaited: Awaited, note: Option<String>) -> Stop {
         let Caller { thread, lanes, is_alone, location, .. } = self.caller;
         let warp = thread / WARP_SIZE * WARP_SIZE..self.threads.end_thread;
         let is_partial = (lanes.count_ones() as usize) < warp.len().min(WARP_SIZE as usize);
@@ -156,7 +165,7 @@ impl Call<'_> {
             location: location.clone(),
             how: how.into(),
             awaited,
-            note: holds_up_lanes.then(|| "a warp's other lanes cannot go on while some wait: no lane can wait for its own warp, so take a lock in one lane only".into()),
+            note: holds_up_lanes.then(|| "a warp's other lanes cannot go on while some wait: no lane can wait for its own warp, so take a lock in one lane only".into()).or(note),
         })
     }
 }

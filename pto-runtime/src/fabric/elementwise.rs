@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use bytemuck::Pod;
 use pto_ir::eval::holds;
-use pto_ir::ir::{CompareOp, Constant, Line, TileBinary, TileUnary};
+use pto_ir::ir::{CompareOp, Constant, Line, Scalar, TileBinary, TileUnary};
 use pto_ir::{Code, Diagnostic};
 use pto_math::Accuracy;
 
@@ -65,13 +65,27 @@ pub(super) fn binary<W: Working>(
     [results, xs, ys]: Buffers<'_, W>,
 ) -> Result<(), Diagnostic> {
     let pieces = || pieces(to.shape, to.is_contiguous() && x.is_contiguous() && y.is_contiguous());
-    let has_zero = |piece: Piece| match y.at(piece, ys) {
-        Operand::One(divisor) => divisor == W::default(),
-        Operand::Many(divisors) => divisors.contains(&Cell::default()),
+    let mut find = |is_bad: &dyn Fn(W) -> bool| {
+        pieces().find_map(|piece: Piece| match y.at(piece, ys) {
+            Operand::One(y) => is_bad(y).then_some(y),
+            Operand::Many(ys) => ys.iter().map(Cell::get).find(|&y| is_bad(y)),
+        })
     };
-    if op == TileBinary::Div && W::IS_INTEGER && pieces().any(has_zero) {
+    let divides: bool = matches!(op, TileBinary::Div | TileBinary::Fmod | TileBinary::Rem);
+    if divides && W::IS_INTEGER && find(&|y| y == W::default()).is_some() {
         let error = Diagnostic::new(Code::DivideByZero, "attempt to divide a tile by zero");
         return Err(error.help("test the divisors first"));
+    }
+    if let TileBinary::Shl | TileBinary::Shr = op {
+        let (bits, element) = (x.element.bits(), x.element);
+        let counts = W::default()..W::of(Constant::integer(Scalar::U32, bits.into()));
+        if let Some(count) = find(&|y| !counts.contains(&y)) {
+            let error = Diagnostic::new(
+                Code::InvalidOperand,
+                format!("a tile of `{element}` cannot be shifted by {count}"),
+            );
+            return Err(error.help(format!("the chips define counts from 0 to {}", bits - 1)));
+        }
     }
     for piece in pieces() {
         to.write(piece, results, |to| W::combine(op, to, x.read(piece, xs), y.at(piece, ys)));
@@ -118,4 +132,27 @@ pub(super) fn select(to: Rows<'_>, [mask, x, y]: [Rows<'_>; 3]) {
         }
     }
     with_type_of_size!(to.element, of_type([to, mask, x, y]));
+}
+
+/// The elements of `x` where the mask is set, and `y` elsewhere.
+pub(super) fn select_or(to: Rows<'_>, mask: Rows<'_>, x: Rows<'_>, y: Constant) {
+    fn of_type<T: Pod>([to, mask, x]: [Rows<'_>; 3], y: Constant) {
+        let y: T = bits_of(y);
+        for piece in pieces(to.shape, false) {
+            let xs: &[Cell<T>] = x.cells(piece);
+            super::numbers::zip_three(
+                to.cells(piece),
+                mask.cells::<u8>(piece),
+                xs,
+                xs,
+                |is_set, x, _| if is_set != 0 { x } else { y },
+            );
+        }
+    }
+    with_type_of_size!(to.element, of_type([to, mask, x], y));
+}
+
+/// A constant, as a type of its size.
+pub(super) fn bits_of<T: Pod>(value: Constant) -> T {
+    bytemuck::pod_read_unaligned(&value.bits().to_le_bytes()[..size_of::<T>()])
 }

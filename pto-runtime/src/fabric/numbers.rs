@@ -20,7 +20,7 @@ pub(crate) enum Operand<'a, W> {
 }
 
 /// A type that tiles compute in.
-pub(crate) trait Working: Pod + Default + PartialOrd {
+pub(crate) trait Working: Pod + Default + PartialOrd + std::fmt::Display {
     /// The elements that need no widening.
     const ELEMENT: Scalar;
     const IS_INTEGER: bool = Self::ELEMENT.is_integer();
@@ -128,6 +128,7 @@ macro_rules! arithmetic {
                 TileUnary::Sqrt => pick!($kind, map(to, xs, f32::sqrt)),
                 TileUnary::Rsqrt => pick!($kind, map(to, xs, |x: f32| x.sqrt().recip())),
                 TileUnary::Recip => pick!($kind, map(to, xs, f32::recip)),
+                TileUnary::Not => map(to, xs, pick!($kind, |x| not_defined(x, x), |x: Self| !x)),
             }
         }
 
@@ -138,6 +139,21 @@ macro_rules! arithmetic {
             Div => pick!($kind, |x, y| x / y, Self::wrapping_div),
             Min => Self::min,
             Max => Self::max,
+            And => pick!($kind, not_defined, |x: Self, y: Self| x & y),
+            Or => pick!($kind, not_defined, |x: Self, y: Self| x | y),
+            Xor => pick!($kind, not_defined, |x: Self, y: Self| x ^ y),
+            Shl => pick!($kind, not_defined, |x: Self, y: Self| x.wrapping_shl(y as u32)),
+            Shr => pick!($kind, not_defined, |x: Self, y: Self| x.wrapping_shr(y as u32)),
+            Fmod => pick!($kind, |x: f32, y: f32| x - (x / y).trunc() * y, Self::wrapping_rem),
+            Rem => pick!($kind, floored_remainder, |x: Self, y: Self| {
+                let rest: Self = x.wrapping_rem(y);
+                if rest != 0 && (rest < 0) != (y < 0) { rest + y } else { rest }
+            }),
+            Pow => pick!($kind, f32::powf, |x: Self, y: Self| match y {
+                0.. => x.wrapping_pow(y as u32),
+                _ => if x == 1 || x == -1 { x.pow((y & 1) as u32) } else { 0 },
+            }),
+            Prelu => pick!($kind, |x: f32, y: f32| if x > 0.0 { x } else { x * y }, not_defined),
         }
     };
     ($($op:ident => $function:expr,)*) => {
@@ -154,6 +170,17 @@ macro_rules! arithmetic {
             }
         }
     };
+}
+
+fn not_defined<W>(_: W, _: W) -> W {
+    unreachable!("its row does not allow this type")
+}
+
+/// Each step is rounded, as on the chips.
+#[inline(always)]
+fn floored_remainder(x: f32, y: f32) -> f32 {
+    let rest: f32 = x - (x / y).floor() * y;
+    if rest * y < 0.0 { rest + y } else { rest }
 }
 
 /// The first expression for floats, or the second for integers.
@@ -179,6 +206,10 @@ impl Working for f32 {
                 f32::from_bits(u32::from(bits) << 16)
             }),
             Scalar::F32 => values.copy_from_slice(cast_slice(bytes)),
+            byte if byte.is_narrow() => {
+                let table: &[f32; 256] = byte.values();
+                convert(bytes, values, |code: u8| table[usize::from(code)])
+            }
             other => unreachable!("the verifier allows no arithmetic on tiles of `{other}`"),
         }
     }
@@ -188,6 +219,10 @@ impl Working for f32 {
             Scalar::F16 => halves::narrow(values, cast_slice_mut(bytes)),
             Scalar::Bf16 => convert(values, cast_slice_mut(bytes), bf16::from_f32),
             Scalar::F32 => bytes.copy_from_slice(cast_slice(values)),
+            // With the type a constant, these two become vector code.
+            Scalar::F8e4m3 => convert(values, bytes, |x: f32| Scalar::F8e4m3.encode(x)),
+            Scalar::F8e5m2 => convert(values, bytes, |x: f32| Scalar::F8e5m2.encode(x)),
+            Scalar::Hif8 => convert(values, bytes, |x: f32| Scalar::Hif8.encode(x)),
             other => unreachable!("the verifier allows no arithmetic on tiles of `{other}`"),
         }
     }

@@ -15,7 +15,10 @@ const REDUCED_BYTES: usize = 16 << 10;
 pub(crate) fn collect(Collect { op, element, parts, destination, .. }: &Collect) -> Vec<u8> {
     let mut result = Vec::with_capacity(destination.len());
     let Some(op) = op.combination(*element) else {
-        parts.iter().for_each(|&part| read(part, |bytes| result.extend_from_slice(bytes)));
+        parts
+            .iter()
+            .filter(|part| part.len() > 0)
+            .for_each(|&part| read(part, |bytes| result.extend_from_slice(bytes)));
         return result;
     };
     for start in (0..destination.len()).step_by(REDUCED_BYTES) {

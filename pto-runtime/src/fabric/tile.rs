@@ -6,13 +6,22 @@
 use std::cell::RefCell;
 use std::sync::atomic::{Ordering, fence};
 
+use bytemuck::Pod;
 use pto_ir::Diagnostic;
-use pto_ir::ir::{Collective, Constant, Line, ReduceOp, RoundMode, Spread};
+use pto_ir::ir::{
+    Collective, Constant, Line, LineOp, ReduceOp, RoundMode, Spread, TileBinary, TileUnary,
+};
 
 use super::elementwise::{self, Second};
+use super::fused::{along, winners};
+use super::generation::generate;
+use super::indexing::{copy_spaced, permute};
 use super::numbers::{Operand, Working, in_working_type};
 use super::rows::{PIECE, Piece, Rows, pieces, with_buffers, with_type_of_size};
-use super::{access, convert, product, reduce, transpose};
+use super::{
+    access, convert, fix_pipe, fused, generation, indexing, product, quantisation, reduce, sorting,
+    transpose,
+};
 use crate::action::{Computation, Exchange, Step};
 use crate::memory::{Span, Tensor};
 
@@ -31,7 +40,7 @@ fn load<W: Working>(tensor: &Tensor, mut values: &mut [W]) {
     });
 }
 
-fn store<W: Working>(tensor: &Tensor, mut values: &[W]) {
+pub(super) fn store<W: Working>(tensor: &Tensor, mut values: &[W]) {
     tensor.for_each_run(|run| {
         let own = values.split_off(..run.len() / tensor.element.size() as usize);
         access::write(run, |bytes| {
@@ -40,15 +49,54 @@ fn store<W: Working>(tensor: &Tensor, mut values: &[W]) {
     });
 }
 
+/// The bytes of some tiles, row after row, as words of any size.
+pub(super) fn read_all<T: Pod>(tiles: &[Tensor]) -> Vec<T> {
+    let mut words: Vec<T> = vec![
+        T::zeroed();
+        tiles.iter().map(Tensor::byte_count).sum::<u64>() as usize
+            / size_of::<T>()
+    ];
+    let mut rest: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
+    for tile in tiles {
+        tile.for_each_run(|run| {
+            run.with_bytes(|bytes| {
+                rest.split_off_mut(..run.len()).expect("they were counted").copy_from_slice(bytes)
+            })
+        });
+    }
+    words
+}
+
+pub(super) fn read_bits<T: Pod>(tile: &Tensor) -> Vec<T> {
+    read_all(std::slice::from_ref(tile))
+}
+
+pub(super) fn store_bits<T: Pod>(tensor: &Tensor, words: &[T]) {
+    let mut rest: &[u8] = bytemuck::cast_slice(words);
+    tensor.for_each_run(|run| {
+        access::write(run, |bytes| {
+            bytes.copy_from_slice(rest.split_off(..run.len()).expect("the shapes agree"))
+        })
+    });
+}
+
 fn part(tensor: &Tensor, Piece { row, col, len }: Piece) -> Tensor {
     tensor.row(row).window([0, col], [1, len]).expect("it is inside")
 }
 
-/// Fails only if it divides an integer by zero.
+/// Fails if the elements are such that the chips do not define the result.
 pub(crate) fn compute(step: &Step<'_>) -> Result<(), Diagnostic> {
     let Step { computation, to, from, .. } = *step;
     product::forget_packed(to);
     match computation {
+        _ if to.layout.len() == 0 => {}
+        Computation::Copy
+            if [to, &from[0]].iter().any(|it| !it.layout.has_dense_rows())
+                && to.home().is_tile()
+                && from[0].home().is_tile() =>
+        {
+            with_type_of_size!(to.element, copy_spaced(to, &from[0]))
+        }
         Computation::Copy if to.element == from[0].element => access::copy(to, &from[0]),
         Computation::Convert(RoundMode::None)
             if to.element == from[0].element && to.element.is_float() =>
@@ -63,17 +111,68 @@ pub(crate) fn compute(step: &Step<'_>) -> Result<(), Diagnostic> {
         Computation::Rearrange => {
             apart_from(to, &from[0].transposed(), |from| transpose::transpose(Rows::of(to), from))
         }
+        Computation::Convert(mode) if to.element.is_nibbles() || from[0].element.is_nibbles() => {
+            quantisation::store_numbers(to, mode, &quantisation::numbers(&from[0]))
+        }
         Computation::Convert(mode) => convert::convert(mode, Rows::of(to), Rows::of(&from[0])),
-        Computation::Select => {
+        Computation::Select(None) => {
             elementwise::select(Rows::of(to), [0, 1, 2].map(|n| Rows::of(&from[n])))
         }
-        Computation::Multiply => {
-            let (addend, factors) = from.split_at(from.len() - 2);
-            let is_elsewhere =
-                |addend: &&Tensor| addend.bounds().address() != to.bounds().address();
-            addend.iter().filter(is_elsewhere).for_each(|addend| access::copy(to, addend));
-            product::multiply(to, &factors[0], &factors[1], !addend.is_empty());
+        Computation::Select(Some(y)) => {
+            elementwise::select_or(Rows::of(to), Rows::of(&from[0]), Rows::of(&from[1]), y)
         }
+        Computation::Multiply(form) => product::compute(form, to, from),
+        Computation::FixPipe { word, applies_relu, adds } => {
+            let results: Vec<u64> = fix_pipe::convert(to.element, from, word, applies_relu)?;
+            if adds {
+                add_bytes(to, bytemuck::cast_slice(&results))
+            } else {
+                store_bits(to, &results)
+            }
+        }
+        Computation::Fused(op, number) => fused::fused(op, number, to, from),
+        Computation::Along(line, LineOp::ExpDif, accuracy) => {
+            compute(&Step {
+                computation: Computation::Binary(TileBinary::Sub, Spread::Each(line), None),
+                ..*step
+            })?;
+            compute(&Step {
+                computation: Computation::Unary(TileUnary::Exp, accuracy),
+                from: &[*to],
+                ..*step
+            })?
+        }
+        Computation::Along(line, op, _) => {
+            in_working_type!(from[0].element, along(line, op, to, &from[0]))
+        }
+        Computation::Winner { is_greater } => {
+            with_type_of_size!(to.element, winners(is_greater, to, from))
+        }
+        Computation::Indexed(op) => {
+            let origins: Vec<Option<u32>> = indexing::origins(op, to, &from[0], &from[1])?;
+            with_type_of_size!(to.element, permute(to, &from[0], &origins))
+        }
+        Computation::Matches { op, base } => store_bits(
+            to,
+            &Vec::from_iter(
+                indexing::matches(op, &from[0], &from[1])
+                    .into_iter()
+                    .map(|col| col.wrapping_add(base)),
+            ),
+        ),
+        Computation::Generate(op, parameter) => {
+            in_working_type!(to.element, generate(op, parameter, to, from))
+        }
+        Computation::Random { rounds, key, counter } => {
+            generation::random(rounds, key, counter, to)
+        }
+        Computation::Sort32 => sorting::sort_runs(to, &from[0], &from[1])?,
+        Computation::Merge { run } => sorting::merge(to, from, run)?,
+        Computation::Quant(op) => quantisation::by_rows(op, to, from),
+        Computation::MxScales(line, rule, element) => {
+            quantisation::mx_scales(line, rule, element, to, &from[0])
+        }
+        Computation::MxElements(line) => quantisation::mx_elements(line, to, &from[0], &from[1]),
         Computation::Unary(..)
         | Computation::Binary(..)
         | Computation::Compare(..)
@@ -129,8 +228,8 @@ fn apart_from<R>(to: &Tensor, source: &Tensor, work: impl FnOnce(Rows<'_>) -> R)
     })
 }
 
-fn fill<T: bytemuck::Pod>(to: Rows<'_>, value: Constant) {
-    let value: T = bytemuck::pod_read_unaligned(&value.bits().to_le_bytes()[..size_of::<T>()]);
+fn fill<T: Pod>(to: Rows<'_>, value: Constant) {
+    let value: T = elementwise::bits_of(value);
     for piece in pieces(to.shape, to.is_contiguous()) {
         let cells = to.cells::<T>(piece);
         pto_math::vectorised(|| cells.iter().for_each(|cell| cell.set(value)));
@@ -149,11 +248,14 @@ fn add(to: &Tensor, from: &Tensor) {
             from.load(piece, &mut floats[..piece.len]);
             f32::narrow(to.element, &floats[..piece.len], addends);
         }
-        let mut rest = &*addends;
-        part(to, piece).for_each_run(|run| {
-            access::add(run, to.element, rest.split_off(..run.len()).expect("the shapes agree"))
-        });
+        add_bytes(&part(to, piece), addends);
     }
+}
+
+fn add_bytes(to: &Tensor, mut addends: &[u8]) {
+    to.for_each_run(|run| {
+        access::add(run, to.element, addends.split_off(..run.len()).expect("the shapes agree"))
+    });
 }
 
 /// It has buffers of its own, since other tasks may run while MPI fetches a source.

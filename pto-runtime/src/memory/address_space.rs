@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use pto_ir::ir::Bank;
 
@@ -18,10 +19,25 @@ const BANK_FILL: u8 = 0xCD;
 #[repr(align(128))]
 struct Line(#[expect(dead_code, reason = "it is reached through spans")] Cell<[u8; 128]>);
 
-/// A core's own banks, and the allocations behind its launch's arguments.
+fn lines(bytes: u64) -> Vec<Line> {
+    vec![Line(Cell::new([BANK_FILL; _])); (bytes as usize).div_ceil(size_of::<Line>())]
+}
+
+/// The slots of the FIFOs that the three cores of a mixed kernel's block share.
+#[derive(Clone)]
+pub(crate) struct RingMemory(Rc<Vec<Line>>);
+
+impl RingMemory {
+    pub(crate) fn new(bytes: u64) -> Self {
+        Self(Rc::new(lines(bytes)))
+    }
+}
+
+/// A core's own banks, its rings, and the allocations behind its launch's arguments.
 pub(crate) struct AddressSpace {
     pe: u32,
     banks: [Vec<Line>; Bank::ALL.len()],
+    rings: Option<RingMemory>,
     mappings: Vec<Mapping>,
 }
 
@@ -32,17 +48,25 @@ impl AddressSpace {
     pub(crate) unsafe fn new(
         pe: u32,
         bytes_in: impl Fn(Bank) -> u64,
+        rings: Option<RingMemory>,
         mappings: Vec<Mapping>,
     ) -> Self {
-        let lines = |n: usize| (bytes_in(Bank::ALL[n]) as usize).div_ceil(size_of::<Line>());
-        let banks = std::array::from_fn(|n| vec![Line(Cell::new([BANK_FILL; _])); lines(n)]);
-        Self { pe, banks, mappings }
+        Self { pe, banks: std::array::from_fn(|n| lines(bytes_in(Bank::ALL[n]))), rings, mappings }
+    }
+
+    fn whole(&self, lines: &[Line], home: Home) -> Span {
+        let lines = lines.as_ptr_range();
+        // SAFETY: lines are whole words, and the caller of `new` keeps them alive.
+        unsafe { Span::new(lines.start as usize..lines.end as usize, home) }
     }
 
     fn bank(&self, bank: Bank, home: Home) -> Span {
-        let lines = self.banks[bank as usize].as_ptr_range();
-        // SAFETY: lines are whole words, and the caller of `new` keeps them alive.
-        unsafe { Span::new(lines.start as usize..lines.end as usize, home) }
+        self.whole(&self.banks[bank as usize], home)
+    }
+
+    /// All slots of all FIFOs. A slot is at home wherever its route puts it.
+    pub(crate) fn rings(&self, home: Home) -> Span {
+        self.rings.as_ref().map_or(Span::empty(home), |rings| self.whole(&rings.0, home))
     }
 
     pub(crate) fn ub(&self) -> Range<usize> {
@@ -72,6 +96,9 @@ impl AddressSpace {
         }
         if peer.is_none() && self.ub().contains(&address) {
             return self.bank(Bank::Ub, home).slice(address - self.ub().start, len);
+        }
+        if self.rings.is_some() && self.rings(home).bytes().contains(&address) {
+            return self.rings(home).slice(address - self.rings(home).address(), len);
         }
         let (mapping, offset) = self.find(address);
         // SAFETY: the caller of `new` keeps the allocation alive.

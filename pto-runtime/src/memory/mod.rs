@@ -11,7 +11,7 @@ mod heap;
 mod span;
 mod tensor;
 
-pub(crate) use self::address_space::AddressSpace;
+pub(crate) use self::address_space::{AddressSpace, RingMemory};
 pub(crate) use self::allocation::{Allocation, Backing, Lease, Mapping};
 pub(crate) use self::heap::{Heap, Owner, Shape, WorldId};
 pub(crate) use self::span::{Home, Span, WORD_BYTES};

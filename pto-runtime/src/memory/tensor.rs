@@ -1,6 +1,8 @@
 //! Strided memory. A view and a tile both become a [`Tensor`].
 
-use pto_ir::ir::{MAX_RANK, Scalar};
+use std::ops::Range;
+
+use pto_ir::ir::{Line, MAX_RANK, Scalar};
 
 use super::span::{Home, Span};
 
@@ -155,6 +157,37 @@ impl Tensor {
 
     pub(crate) fn transposed(self) -> Self {
         Self { layout: self.layout.transposed(), ..self }
+    }
+
+    /// Of a matrix, the row or column `first`, and each that is `step` further on.
+    pub(crate) fn spaced(&self, line: Line, [first, step]: [usize; 2]) -> Self {
+        let (dimension, mut layout) = (if line == Line::Row { ROWS } else { COLS }, self.layout);
+        layout.shape[dimension] = layout.shape[dimension].saturating_sub(first).div_ceil(step);
+        layout.strides[dimension] *= step;
+        self.part(
+            if layout.len() == 0 { 0 } else { first * self.layout.strides[dimension] },
+            layout,
+        )
+    }
+
+    /// The same bits, as another type of the same size.
+    pub(crate) fn cast(self, element: Scalar) -> Self {
+        assert_eq!(element.size(), self.element.size());
+        Self { element, ..self }
+    }
+
+    /// Whether two tiles have a byte in common.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        let meet = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
+        meet(&self.bounds().bytes(), &other.bounds().bytes()) && {
+            let (mut own, mut is_shared) = (Vec::<Range<usize>>::new(), false);
+            self.for_each_run(|run| own.push(run.bytes()));
+            other.for_each_run(|run| {
+                let next: usize = own.partition_point(|bytes| bytes.end <= run.address());
+                is_shared |= own.get(next).is_some_and(|bytes| meet(bytes, &run.bytes()));
+            });
+            is_shared
+        }
     }
 
     /// The `n`th matrix of the leading dimensions.

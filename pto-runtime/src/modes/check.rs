@@ -16,8 +16,8 @@ use pto_ir::{Code, Diagnostic};
 use super::chip_rules::{self, ChipRules};
 use super::in_flight::{Deferring, InFlight};
 use crate::action::{
-    Actor, Atomic, Collect, Completion, Condition, Delivery, Event, Exchange, HostRead, Meeting,
-    Met, Stage, Step, Threads, Token, Transfer, Wait, WordAccess,
+    Actor, Atomic, Collect, Completion, Condition, Delivery, Event, Exchange, Handover, HostRead,
+    Meeting, Met, Stage, Step, Threads, Token, Transfer, Wait, WordAccess,
 };
 use crate::check::{
     Area, Checker, Elements, Ending, Finding, Flow, LaunchId, PendingUpdate, Signal, VectorClock,
@@ -316,7 +316,11 @@ impl Executor for Check {
                     .take_freed()
                     .into_iter()
                     .for_each(|bytes| self.checker.lock().free(bytes));
-                core.agent.set(self.checker.lock().begin_block(id_of(launch), block, ub));
+                core.agent.set(self.checker.lock().begin_block(
+                    id_of(launch),
+                    launch.core_number(block, core.position),
+                    ub,
+                ));
                 return task.start_afresh();
             }
             Milestone::CallStarts(function) => {
@@ -423,7 +427,7 @@ impl Executor for Check {
     }
 
     fn compute(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop> {
-        step.mask().map_or(Ok(()), |mask| self.depend_on(call, mask))?;
+        step.controls().try_for_each(|control| self.depend_on(call, control))?;
         self.tell_steps(call, &[Flow::of_step(step)])?;
         fabric::compute(step).map_err(|error| call.fail(error, ""))
     }
@@ -504,6 +508,24 @@ impl Executor for Check {
 
     fn release(&self, call: Call<'_>) -> Result<Option<Token>, Stop> {
         Ok(Some(Token::new(self.checker.lock().release(call.actor()))))
+    }
+
+    fn await_slot(&self, call: Call<'_>, _: Opcode, wait: Gather<'_>) -> Result<(), Stop> {
+        self.land_all(call.task).and_then(|()| call.task.preempt(false)).and_then(|()| wait())
+    }
+
+    fn recycle(&self, slot: Span) {
+        self.checker.lock().recycle(slot.bytes());
+    }
+
+    fn hand_over(&self, call: Call<'_>, handover: Handover<'_>) -> Result<Option<Token>, Stop> {
+        self.land_all(call.task)?;
+        if handover.is_full { self.release(call) } else { Ok(None) }
+    }
+
+    fn take_over(&self, call: Call<'_>, _: Handover<'_>, tokens: &[Token]) -> Result<(), Stop> {
+        tokens.iter().for_each(|token| self.checker.lock().acquire(call.actor(), token.contents()));
+        Ok(())
     }
 
     fn start_ccu(

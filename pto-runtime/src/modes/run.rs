@@ -5,12 +5,12 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::{Ordering, fence};
 
 use pto_codegen::{Probes, Stop};
-use pto_ir::ir::{AmoOp, SyncOp};
+use pto_ir::ir::{AmoOp, Opcode, SyncOp};
 
 use super::in_flight::{Deferring, InFlight};
 use crate::action::{
-    Atomic, Collect, Completion, Delivery, Event, Exchange, Meeting, Met, Step, Transfer, Wait,
-    WordAccess,
+    Atomic, Collect, Completion, Delivery, Event, Exchange, Handover, Meeting, Met, Step, Token,
+    Transfer, Wait, WordAccess,
 };
 use crate::device::{Call, CcuEnd, CcuJob, Core, Executor, Gather, Idle, Launch, Milestone, Reply};
 use crate::fabric;
@@ -117,6 +117,15 @@ impl Executor for Run {
     fn collect(&self, _: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop> {
         let result = fabric::collect(collect);
         exit().map(|()| fabric::store(collect.destination, &result))
+    }
+
+    fn await_slot(&self, call: Call<'_>, _: Opcode, wait: Gather<'_>) -> Result<(), Stop> {
+        self.land_all(call.task).and_then(|()| wait())
+    }
+
+    /// The other side may call `quiet` for this core's transfers, but cannot reach them.
+    fn hand_over(&self, call: Call<'_>, _: Handover<'_>) -> Result<Option<Token>, Stop> {
+        self.land_all(call.task).map(|()| None)
     }
 
     fn run_ccu(&self, _: Task<'_>, job: &CcuJob, _: &CcuEnd) -> Result<(), Stop> {

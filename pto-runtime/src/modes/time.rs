@@ -18,12 +18,12 @@ use pto_ir::ir::{
 use pto_ir::{Code, Diagnostic};
 
 use crate::action::{
-    Actor, Atomic, Collect, Completion, Delivery, Event, Exchange, HostRead, MAX_POLLED_BYTES,
-    Meeting, Met, Stage, Step, Token, Transfer, Wait, WordAccess,
+    Actor, Atomic, Collect, Completion, Delivery, Event, Exchange, Handover, HostRead,
+    MAX_POLLED_BYTES, Meeting, Met, Stage, Step, Token, Transfer, Wait, WordAccess,
 };
 use crate::device::{
     Call, CcuEnd, CcuJob, Core, Executor, Gather, Idle, Launch, Machine, Mark, Milestone, Reply,
-    Warp,
+    Warp, roster,
 };
 use crate::fabric;
 use crate::launch_info::LaunchInfo;
@@ -166,6 +166,54 @@ impl Time {
         self.clock(call).instruct(Label::Operation(Opcode::Intrinsic(instruction)), step)
     }
 
+    /// Each part is a get that does not block. A member starts with its own, and goes round.
+    ///
+    /// The cores of a vector kernel share the gets. They make a large reduction in two rounds: each member reduces
+    /// one slice, and then fetches the others.
+    fn book_collective(&self, call: Call<'_>, collect: &Collect) -> Result<(), Stop> {
+        let (clock, settings, mode) =
+            (self.clock(call), &self.shared.machine.settings, call.function.mode);
+        let mut parts: Vec<(u32, u64)> = collect
+            .parts
+            .iter()
+            .filter_map(|part| Some((part.home().peer()?, part.len() as u64)))
+            .collect();
+        parts.sort_by_key(|&(peer, _)| peer < call.pe());
+        let (members, label) = (parts.len() as u32, Label::Text(collect.op.name()));
+        let cores: u32 =
+            if mode.is_simt() { 1 } else { call.core.launch.cores_of(Some(mode)) as u32 };
+        let round = |slices: u32| {
+            let get = |(&(peer, bytes), n): (&(u32, u64), u32)| {
+                let bytes: u64 = bytes.div_ceil(slices.into());
+                let engine = if bytes <= settings.mte_limit {
+                    Engine::Mte
+                } else {
+                    settings.target.chip().best_dma()
+                };
+                let shared = Mover::Cores { count: (cores / members).max(1), first: n % cores };
+                RemoteCopy::new(
+                    label,
+                    if cores > 1 { shared } else { mover(call, collect.scope, engine) },
+                    peer,
+                    true,
+                    bytes,
+                )
+            };
+            clock.copy_all(parts.iter().zip(0..).map(get))
+        };
+        let reduces_all: bool =
+            collect.op.combination(collect.element).is_some() && !collect.op.scatters();
+        if mode.is_simt() || !reduces_all || members <= 2 || parts[0].1 <= settings.mte_limit {
+            return round(1);
+        }
+        round(members)?;
+        clock.disseminate(
+            label,
+            roster(collect.team, settings.pes).map_err(|error| call.fail(error, ""))?,
+        )?;
+        round(members)
+    }
+
     fn enter_simt(clock: Clock<'_>, function: &Function) -> Result<(), Stop> {
         if !function.mode.is_simt() {
             return Ok(());
@@ -233,11 +281,15 @@ impl Executor for Time {
     }
 
     fn reach(&self, task: Task<'_>, core: &Core, milestone: Milestone) -> Result<(), Stop> {
-        let (launch, kernel) = (&*core.launch, core.launch.kernel.module.kernel());
+        let (launch, kernel) = (&*core.launch, core.kernel());
         let clock =
             |function: &'static Function| self.clock_at(task, Site::Kernel(&function.location));
         match milestone {
-            Milestone::CoreStarts => clock(kernel).take_core(address_of(launch), kernel.mode)?,
+            Milestone::CoreStarts => clock(kernel).take_core(
+                address_of(launch),
+                kernel.mode,
+                core.memory.rings(Home::Local).bytes(),
+            )?,
             Milestone::BlockStarts(_) => {
                 self.shared.skipped.set(core.memory.ub(), false);
                 Self::enter_simt(clock(kernel), kernel)?;
@@ -397,18 +449,9 @@ impl Executor for Time {
         }
     }
 
-    /// Each part is a get that does not block. A member starts with its own, and goes round.
     fn collect(&self, call: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop> {
-        let (clock, settings, skipped) =
-            (self.clock(call), &self.shared.machine.settings, &self.shared.skipped);
-        let (label, bytes) = (Label::Text(collect.op.name()), collect.parts[0].len() as u64);
-        let dma = settings.target.chip().best_dma();
-        let engine = if bytes <= settings.mte_limit { Engine::Mte } else { dma };
-        let mut peers = Vec::from_iter(collect.parts.iter().filter_map(|part| part.home().peer()));
-        peers.sort_by_key(|&peer| peer < call.pe());
-        let get =
-            |peer| RemoteCopy::new(label, mover(call, collect.scope, engine), peer, true, bytes);
-        clock.copy_all(peers.into_iter().map(get))?;
+        let (clock, skipped) = (self.clock(call), &self.shared.skipped);
+        self.book_collective(call, collect)?;
         let result = (!skipped.is_on()).then(|| fabric::collect(collect));
         exit()?;
         result.inspect(|result| fabric::store(collect.destination, result));
@@ -419,6 +462,37 @@ impl Executor for Time {
 
     fn release(&self, call: Call<'_>) -> Result<Option<Token>, Stop> {
         self.clock(call).release().map(|()| None)
+    }
+
+    fn await_slot(&self, call: Call<'_>, opcode: Opcode, wait: Gather<'_>) -> Result<(), Stop> {
+        let clock = self.clock(call);
+        clock.sync().and_then(|()| wait()).map(|()| clock.resume(Label::Operation(opcode)))
+    }
+
+    fn recycle(&self, slot: Span) {
+        self.declare(slot);
+    }
+
+    fn hand_over(&self, call: Call<'_>, handover: Handover<'_>) -> Result<Option<Token>, Stop> {
+        self.clock(call).last_use(handover.memory).map(|moment| Some(Token::new(moment)))
+    }
+
+    /// A 910's wait holds up the whole core, and a 950's only the pipe that needs the slot.
+    fn take_over(
+        &self,
+        call: Call<'_>,
+        handover: Handover<'_>,
+        tokens: &[Token],
+    ) -> Result<(), Stop> {
+        let (clock, moment) = (
+            self.clock(call),
+            tokens.iter().map(|token| *token.contents::<Moment>()).max().unwrap_or_default(),
+        );
+        if !self.shared.machine.settings.target.chip().has_direct_routes {
+            return clock.wait_until(moment, Label::Operation(handover.opcode));
+        }
+        clock.withhold(handover.memory, moment);
+        Ok(())
     }
 
     /// The root's CCU serves all members at once.

@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
+use pto_ir::ir::Scalar;
 use pto_ir::lang::bf16;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -30,6 +31,7 @@ fn number_type(element: &str) -> (&str, String) {
     let code = match number {
         // NumPy has no such type. Every value fits this one.
         "bf16" => "f4".into(),
+        _ if is_narrow(number) => "u1".into(),
         _ => format!(
             "{}{}",
             &number[..1],
@@ -37,6 +39,10 @@ fn number_type(element: &str) -> (&str, String) {
         ),
     };
     (number, code)
+}
+
+fn is_narrow(element: &str) -> bool {
+    Scalar::ALL.iter().any(|scalar| scalar.is_narrow() && scalar.name() == element)
 }
 
 fn size_in(code: &str) -> usize {
@@ -123,7 +129,9 @@ impl Array {
         let (stored, (number, wanted)) = (stored.to_string(), number_type(element));
         let (is_big_endian, code) = (stored.starts_with('>'), &stored[1..]);
         // These are the bits of a bf16, as ml_dtypes saves them, or a view of a PyTorch tensor.
-        if code != wanted && !(number == "bf16" && ["V2", "u2", "i2"].contains(&code)) {
+        let is_bits: bool = (number == "bf16" && ["V2", "u2", "i2"].contains(&code))
+            || (is_narrow(number) && !number.ends_with("x2") && code == "V1");
+        if code != wanted && !is_bits {
             return Err(format!(
                 "holds {}, but `{element}` needs {}",
                 dtype_name(code),

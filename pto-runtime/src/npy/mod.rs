@@ -12,14 +12,15 @@
 //! ```
 //!
 //! NumPy has no `bf16`, so that is written as `float32`, and read from `float32` or from its bits.
-//! A packed pair is two numbers of the file.
+//! A `half2` or a `bf16x2` is two numbers of the file. A narrow type is written as its codes, in `uint8`, and
+//! read from those or from the bytes that `ml_dtypes` saves.
 
 pub(crate) mod file;
 
 use std::panic::Location as Caller;
 use std::path::Path;
 
-use pto_ir::lang::scalar::Element;
+use pto_ir::lang::scalar::TileElement;
 use pto_ir::{Code, Diagnostic, Location};
 
 use crate::{Error, Result};
@@ -42,7 +43,7 @@ fn refusal(path: &Path, why: &str) -> Error {
 
 /// Reads a file of `T`s. It never converts: a file of another type is an error.
 #[track_caller]
-pub fn read<T: Element>(path: impl AsRef<Path>) -> Result<Array<T>> {
+pub fn read<T: TileElement>(path: impl AsRef<Path>) -> Result<Array<T>> {
     let (path, element) = (path.as_ref(), T::SCALAR.name());
     let why = match file::Array::read(path, element) {
         Ok(array) if array.bytes.len().is_multiple_of(size_of::<T>()) => {
@@ -57,7 +58,11 @@ pub fn read<T: Element>(path: impl AsRef<Path>) -> Result<Array<T>> {
 
 /// Writes `elements`, with the last dimension varying fastest, as an array of this shape.
 #[track_caller]
-pub fn write<T: Element>(path: impl AsRef<Path>, shape: &[usize], elements: &[T]) -> Result<()> {
+pub fn write<T: TileElement>(
+    path: impl AsRef<Path>,
+    shape: &[usize],
+    elements: &[T],
+) -> Result<()> {
     let (path, numbers) =
         (path.as_ref(), elements.len() * if T::SCALAR.packed_half().is_some() { 2 } else { 1 });
     if shape.iter().try_fold(1, |count: usize, &extent| count.checked_mul(extent)) != Some(numbers)

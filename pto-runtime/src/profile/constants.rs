@@ -56,11 +56,17 @@ constants! {
     ArithmeticCycles = "vector.arithmetic_cycles", Rate;
     DivideCycles = "vector.divide_cycles", Rate;
     ReduceCycles = "vector.reduce_cycles", Rate;
+    CompositeCycles = "vector.composite_cycles", Rate;
+    SortCycles = "vector.sort_cycles", Rate;
+    SerialCycles = "vector.serial_cycles", Rate;
+    UbToMat = "vector.to_mat_gb_per_s", Rate;
     CubeLoad = "cube.load_gb_per_s", Rate;
     CubeStore = "cube.store_gb_per_s", Rate;
     ToLeft = "cube.to_left_gb_per_s", Rate;
     ToRight = "cube.to_right_gb_per_s", Rate;
     ToMat = "cube.to_mat_gb_per_s", Rate;
+    ToBias = "cube.to_bias_gb_per_s", Rate;
+    AccToUb = "cube.to_ub_gb_per_s", Rate;
     CubeStart = "cube.start_cycles", Cost;
     BlockCycles = "cube.block_cycles", Rate;
     Memory = "memory.gb_per_s", Rate;

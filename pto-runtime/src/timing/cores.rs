@@ -88,6 +88,11 @@ impl Core {
         self.claims.iter().filter(is_in_the_way).map(|claim| claim.until).max().unwrap_or_default()
     }
 
+    /// Another core is at work on this memory until then.
+    pub(super) fn withhold(&mut self, region: Region, until: Moment) {
+        self.claims.push(Claim { region, writes: true, until });
+    }
+
     /// Returns when there is room for another instruction.
     pub(super) fn make_room(&mut self, depth: usize) -> Moment {
         let is_full = self.queued.len() >= depth;

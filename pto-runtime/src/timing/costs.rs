@@ -23,6 +23,10 @@ pub(super) enum Work {
     Store(u32),
     /// To this bank of a cube core.
     Move(Bank),
+    /// Straight into this bank of another core.
+    Direct(Bank),
+    /// A pop of what lies in this bank already.
+    Arrival(Bank),
     Vector(CostClass),
     Product {
         m: usize,
@@ -38,10 +42,20 @@ impl Work {
         let (row, bytes) = (step.instruction.row(), step.to.byte_count());
         let owner = |tensor: &Tensor| tensor.home().peer().unwrap_or(pe);
         match (row.pipe, step.to.home()) {
+            (Pipe::Load, Home::Tile(bank)) if step.from[0].home().is_tile() => {
+                (Self::Arrival(bank), bytes)
+            }
+            (Pipe::Store, Home::Tile(bank)) => (Self::Direct(bank), bytes),
             (Pipe::Load, _) => (Self::Load(owner(&step.from[0])), bytes),
             (Pipe::Store, _) => (Self::Store(owner(step.to)), bytes),
             (Pipe::Cube, _) => {
-                let [a, b] = step.from.last_chunk().expect("a product has two factors");
+                let factor = |bank: Bank| {
+                    step.from
+                        .iter()
+                        .find(|tile| tile.home() == Home::Tile(bank))
+                        .expect("a product has two factors")
+                };
+                let [a, b] = [Bank::Left, Bank::Right].map(factor);
                 let ([m, k], [_, n]) = (a.layout.flat(), b.layout.flat());
                 (Self::Product { m, k, n, factors: a.element }, a.byte_count() + b.byte_count())
             }
@@ -61,6 +75,8 @@ impl Work {
 pub(crate) enum Mover {
     /// The core's MTE, or a background engine, for vector code.
     Engine(Engine),
+    /// The MTEs of so many cores of a launch, each with an equal share. `first` tells such groups apart.
+    Cores { count: u32, first: u32 },
     /// So many SIMT threads.
     Threads(u32),
 }
@@ -120,7 +136,19 @@ impl Profile {
             }
             Work::Move(Bank::Left) => (Unit::Move, self.carrying(ToLeft, bytes), 0),
             Work::Move(Bank::Right) => (Unit::Move, self.carrying(ToRight, bytes), 0),
+            Work::Move(Bank::ScaleLeft | Bank::ScaleRight) => {
+                (Unit::Move, self.carrying(ToRight, bytes), 0)
+            }
+            Work::Move(Bank::Bias | Bank::Scaling) => (Unit::Move, self.carrying(ToBias, bytes), 0),
             Work::Move(_) => (Unit::Store, self.carrying(ToMat, bytes), 0),
+            Work::Direct(Bank::Ub) => (Unit::Store, self.carrying(AccToUb, bytes), 0),
+            // The vector unit first packs the rows into fractals.
+            Work::Direct(_) => (
+                Unit::Store,
+                self.carrying(UbToMat, bytes),
+                self.cycles(LightCycles, bytes.div_ceil(REPEAT_BYTES)),
+            ),
+            Work::Arrival(bank) => (if bank == Bank::Ub { Unit::Vector } else { Unit::Move }, 0, 0),
             Work::Vector(class) => (
                 Unit::Vector,
                 self.cycles(vector_cycles(class), bytes.div_ceil(REPEAT_BYTES)),
@@ -146,6 +174,15 @@ impl Profile {
             latency: latency + self.delay(start),
         };
         let window = match mover {
+            Mover::Cores { count, .. } => {
+                return self.copy(
+                    Mover::Engine(Engine::Mte),
+                    bytes.div_ceil(count.into()),
+                    pe,
+                    peer,
+                    reads,
+                );
+            }
             Mover::Engine(Engine::Sdma) => return background(Unit::Sdma, Sdma, SdmaStart),
             Mover::Engine(Engine::Urma) => return background(Unit::Urma, Urma, UrmaStart),
             Mover::Engine(Engine::Ccu) => return background(Unit::Ccu, Ccu, CcuStart),
@@ -167,6 +204,9 @@ fn vector_cycles(class: CostClass) -> Constant {
         CostClass::Arithmetic => Constant::ArithmeticCycles,
         CostClass::Divide => Constant::DivideCycles,
         CostClass::Reduce => Constant::ReduceCycles,
+        CostClass::Composite => Constant::CompositeCycles,
+        CostClass::Sort => Constant::SortCycles,
+        CostClass::Serial => Constant::SerialCycles,
     }
 }
 

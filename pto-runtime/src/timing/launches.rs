@@ -111,9 +111,18 @@ impl Clock<'_> {
         timeline.stream_ends.insert(stream, end);
     }
 
-    /// The task is a core of the launch, from the launch's start on.
-    pub(crate) fn take_core(self, id: LaunchId, mode: ExecutionMode) -> Result<(), Stop> {
+    /// The task is a core of the launch, from the launch's start on. Its `rings` stay in the cache.
+    pub(crate) fn take_core(
+        self,
+        id: LaunchId,
+        mode: ExecutionMode,
+        rings: Range<usize>,
+    ) -> Result<(), Stop> {
         let mut timeline = self.lock();
+        let cached = &mut timeline.launches.get_mut(&id).expect("it has begun").cached;
+        if !rings.is_empty() && cached.iter().all(|(bytes, _)| *bytes != rings) {
+            cached.push((rings, Vec::new()));
+        }
         let &Launch { pe, kernel, started, .. } = &timeline.launches[&id];
         let numbers =
             if mode == ExecutionMode::Cube { CoreId::CUBE_CORES } else { CoreId::VECTOR_CORES };

@@ -13,6 +13,7 @@ use super::costs::{Cost, Mover, Work};
 use super::record::{Activity, Label, Moment, Span, Time, Unit};
 use super::timeline::{TaskTiming, Timeline};
 use crate::action::{Completion, Event, Step};
+use crate::memory::Tensor;
 use crate::profile::Constant;
 
 /// A copy between this card's memory and a peer's, that passes through no tile.
@@ -49,8 +50,9 @@ impl Timeline {
 impl Clock<'_> {
     /// Issues a step of a tile instruction.
     pub(crate) fn instruct(self, label: Label, step: &Step<'_>) -> Result<(), Stop> {
-        let read =
-            SmallVec::<[Region; 3]>::from_iter(step.sources().map(|(source, _)| source.into()));
+        let read = SmallVec::<[Region; 3]>::from_iter(
+            step.from.iter().skip(step.mask().iter().len()).map(Region::from),
+        );
         let (read, written, mut timeline) = (&read[..], Region::from(step.to), self.lock());
         let pe = timeline.task(self).pe();
         let (work, bytes) = Work::of(step, pe);
@@ -93,6 +95,18 @@ impl Clock<'_> {
         Ok(())
     }
 
+    /// When the instructions that the core has issued are done with this memory.
+    pub(crate) fn last_use(self, memory: &Tensor) -> Result<Moment, Stop> {
+        self.sync()?;
+        let mut timeline = self.lock();
+        Ok(timeline.core(self).ready(&[], Some(&memory.into())).max(timeline.task(self).now))
+    }
+
+    /// No instruction of the core can use this memory before `moment`.
+    pub(crate) fn withhold(self, memory: &Tensor, moment: Moment) {
+        self.lock().core(self).withhold(memory.into(), moment);
+    }
+
     /// Starts a copy, and returns when it has arrived.
     pub(crate) fn start_copy(self, copy: RemoteCopy) -> Result<Moment, Stop> {
         let RemoteCopy { label, mover, peer, reads, bytes, local, completion, follows } = copy;
@@ -104,6 +118,7 @@ impl Clock<'_> {
         let (core, region) = (timeline.core(self), local.into());
         let queue = match (mover, completion) {
             (Mover::Threads(_), _) => None,
+            (Mover::Cores { first, .. }, _) => Some((unit, first)),
             (
                 Mover::Engine(Engine::Sdma | Engine::Urma),
                 Completion::Event(Event { session, .. }),

@@ -62,7 +62,7 @@ fn facts(
         Type::Scalar(scalar) if scalar.is_integer() => {
             Facts::Integer(operands.scalar().as_integer())
         }
-        Type::Scalar(_) | Type::Session(_) | Type::Event | Type::Ccu => {
+        Type::Scalar(_) | Type::Fifo(_) | Type::Session(_) | Type::Event | Type::Ccu => {
             operands.word();
             Facts::Unknown
         }

@@ -2,9 +2,13 @@
 //!
 //! The verifier has checked the operands' types. Their values are checked here, once for every mode.
 
+mod alias;
+mod arithmetic;
+mod arrangement;
 mod contents;
 mod describe;
 mod exchange;
+mod fifo;
 mod operands;
 mod rma;
 mod session;
@@ -42,6 +46,9 @@ pub(super) fn intrinsic(
 #[inline(always)]
 fn serve(operands: &mut Operands<'_>) -> Outcome<Words> {
     let (one, none) = (|word: u64| Words::from_slice(&[word]), |()| Words::new());
+    if let Some(rings) = &operands.call.warp.core.rings {
+        fifo::check_views(*operands, rings)?;
+    }
     match operands.what.intrinsic {
         Intrinsic::View(op) => view::view(operands, op),
         Intrinsic::Tile(op) => tile::instruction(operands, op),
@@ -50,7 +57,24 @@ fn serve(operands: &mut Operands<'_>) -> Outcome<Words> {
         }
         Intrinsic::Binary(op, spread) => tile::binary(operands, op, spread).map(none),
         Intrinsic::Compare(op) => tile::compare(operands, op).map(none),
-        Intrinsic::Convert(mode) => tile::of_one(operands, Computation::Convert(mode)).map(none),
+        Intrinsic::Convert(mode) => tile::convert(operands, mode).map(none),
+        Intrinsic::Fixed(op) => tile::copy(operands, op).map(none),
+        Intrinsic::Product(form) => arithmetic::product(operands, form).map(none),
+        Intrinsic::Fused(op) => arithmetic::fused(operands, op).map(none),
+        Intrinsic::Partial(op) => arithmetic::partial(operands, op).map(none),
+        Intrinsic::Along(line, op) => arithmetic::along(operands, line, op).map(none),
+        Intrinsic::Generate(op) => arithmetic::generate(operands, op).map(none),
+        Intrinsic::Quant(op) => arithmetic::quantise(operands, op).map(none),
+        Intrinsic::QuantMx(line, rule) => arithmetic::quantise_mx(operands, line, rule).map(none),
+        Intrinsic::Arrange(op) => arrangement::arrange(operands, op).map(none),
+        Intrinsic::GatherLines(line, pattern) => {
+            arrangement::gather_lines(operands, line, pattern).map(none)
+        }
+        Intrinsic::ScatterLines(line, pattern) => {
+            arrangement::scatter_lines(operands, line, pattern).map(none)
+        }
+        Intrinsic::Sort(op) => arrangement::sort(operands, op).map(none),
+        Intrinsic::Fifo(op) => fifo::serve(operands, op),
         Intrinsic::Reduce(line, op) => tile::reduce(operands, line, op).map(none),
         Intrinsic::Expand(line) => tile::expand(operands, line).map(none),
         Intrinsic::Comm(CommOp::Put | CommOp::Get) => exchange::transfer(operands, false).map(none),

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use pto_codegen::{IntrinsicCall, PE_SHIFT, Stop};
-use pto_ir::ir::{Constant, MAX_RANK, Opcode, Scalar, TileType, Type};
+use pto_ir::ir::{Constant, Entity, MAX_RANK, Opcode, Scalar, TileType, Type, Value};
 use pto_ir::{Code, Diagnostic};
 use smallvec::SmallVec;
 
@@ -128,6 +128,14 @@ impl<'a> View<'a> {
         Self { peer: Some(pe), ..self }
     }
 
+    /// The whole view, as generated code holds it.
+    #[inline]
+    pub(super) fn words(&self) -> Words {
+        let sizes =
+            self.layout.shape.into_iter().chain(self.layout.strides).map(|size| size as u64);
+        std::iter::once(self.word()).chain(sizes).collect()
+    }
+
     /// Its address, as generated code holds it.
     pub(super) fn word(&self) -> u64 {
         self.address as u64 | self.peer.map_or(0, |pe| u64::from(pe + 1) << PE_SHIFT)
@@ -144,6 +152,7 @@ pub(super) fn unequal_shapes<T>(target: &View<'_>, source: &View<'_>) -> Outcome
 pub(super) struct Tile<'a> {
     pub(super) name: &'a str,
     pub(super) whole: Tensor,
+    pub(super) handle: Handle,
     valid: &'a Cell<[u32; 2]>,
 }
 
@@ -151,12 +160,12 @@ impl<'a> Tile<'a> {
     #[inline(always)]
     pub(super) fn of(call: Call<'a>, ty: TileType, name: &'a str, handle: u64) -> Outcome<Self> {
         let (core, handle) = (call.warp.core, Handle(handle));
-        let state = core.tiles.get(handle).or_else(|owner| stale(name, owner))?;
+        let state = core.tiles.get(handle).or_else(|owner| stale(call, name, owner))?;
         let [rows, cols] = state.capacity.get().map(|extent| extent as usize);
         let layout = Layout::matrix(rows, cols, ty.cols as usize);
         let span =
             core.memory.tile(ty.bank, handle.offset(), layout.reach() * ty.element.size() as usize);
-        Ok(Self { name, whole: Tensor::new(span, ty.element, layout), valid: &state.valid })
+        Ok(Self { name, whole: Tensor::new(span, ty.element, layout), handle, valid: &state.valid })
     }
 
     pub(super) fn capacity(&self) -> [usize; 2] {
@@ -188,6 +197,7 @@ impl<'a> Tile<'a> {
 }
 
 /// The operands that have not been read yet, and the call that they belong to.
+#[derive(Clone, Copy)]
 pub(super) struct Operands<'a> {
     pub(super) call: Call<'a>,
     pub(super) executor: &'a dyn Executor,
@@ -260,6 +270,24 @@ impl<'a> Operands<'a> {
         Tile::of(self.call, *ty, name, handle)
     }
 
+    pub(super) fn tiles<const N: usize>(&mut self) -> Outcome<[Tile<'a>; N]> {
+        let mut tiles: [Tile<'a>; N] = [self.tile()?; N];
+        tiles[1..].iter_mut().try_for_each(|tile| self.tile().map(|next| *tile = next))?;
+        Ok(tiles)
+    }
+
+    /// The tiles that come next.
+    pub(super) fn next_tiles(&mut self) -> Outcome<SmallVec<[Tile<'a>; 5]>> {
+        std::iter::from_fn(|| matches!(self.peek(), Some(Type::Tile(_))).then(|| self.tile()))
+            .collect()
+    }
+
+    /// The device is about to read a tensor, to decide what the call means.
+    pub(super) fn depend_on(&self, tensor: &Tensor) -> Outcome {
+        trace::note_control(&self.call, tensor);
+        Ok(self.executor.depend_on(self.call, tensor)?)
+    }
+
     /// The tiles that come next. They must all be different.
     pub(super) fn staging(&mut self) -> Outcome<SmallVec<[Tile<'a>; 2]>> {
         let mut tiles = SmallVec::<[Tile<'a>; 2]>::new();
@@ -277,6 +305,9 @@ impl<'a> Operands<'a> {
     #[inline(always)]
     pub(super) fn step(&self, computation: Computation, to: &Tensor, from: &[Tensor]) -> Outcome {
         let step = Step { instruction: self.what.intrinsic, computation, to, from };
+        if self.call.core.tiles.has_aliases() {
+            check_aliases(&step)?;
+        }
         from.iter().for_each(|source| trace::note_tensor(&self.call, source, false));
         trace::note_tensor(&self.call, to, true);
         Ok(self.executor.compute(self.call, &step)?)
@@ -305,16 +336,52 @@ impl<'a> Operands<'a> {
     }
 }
 
+/// An element may be written where it was read. Through aliases, a step could do worse.
+#[cold]
+fn check_aliases(&Step { computation, to, from, .. }: &Step<'_>) -> Outcome {
+    let place = |tile: &Tensor| (tile.bounds().address(), tile.element.size(), tile.layout);
+    let reads_first: bool =
+        matches!(computation, Computation::Rearrange | Computation::Merge { run: None });
+    keep_apart(
+        to,
+        from.iter()
+            .filter(|source| !reads_first && source.home().is_tile() && place(source) != place(to)),
+    )
+}
+
 /// Hand-written IR can read a handle from a variable that nothing has set.
 pub(super) fn never_set<T>(message: String) -> Outcome<T> {
     fault(Code::InvalidIr, message, "set the variable before reading it")
 }
 
 #[cold]
-fn stale<T>(name: &str, owner: Option<usize>) -> Outcome<T> {
-    let Some(_) = owner else { return never_set(format!("{name} was never allocated")) };
+fn stale<T>(call: Call<'_>, name: &str, owner: Option<usize>) -> Outcome<T> {
+    let Some(owner) = owner else { return never_set(format!("{name} was never allocated")) };
+    if let Type::Fifo(_) = call.core.kernel().values[Value::new(owner)].ty {
+        let message = format!("{name} is used after its slot was freed");
+        return fault(
+            Code::InvalidOperand,
+            message,
+            "call `tfree` after the last use of a popped tile, or copy the tile first",
+        );
+    }
     let message = format!(
         "{name} has outlived the iteration that declares it: a `tile!` in a loop is one tile"
     );
     fault(Code::InvalidIr, message, "declare the tiles before the loop, with `std::array::from_fn`")
+}
+
+/// Faults if an instruction would overwrite what it has yet to read.
+pub(super) fn keep_apart<'a>(
+    to: &Tensor,
+    sources: impl IntoIterator<Item = &'a Tensor>,
+) -> Outcome {
+    match sources.into_iter().any(|source| to.overlaps(source)) {
+        true => fault(
+            Code::InvalidOperand,
+            "the destination overlaps another operand".into(),
+            "write the result to a tile of its own",
+        ),
+        false => Ok(()),
+    }
 }

@@ -1,13 +1,16 @@
 //! Decodes and checks the operands of team calls.
 
-use pto_ir::ir::{Scope, TeamOp, TeamQuery};
+use pto_ir::Code;
+use pto_ir::ir::{Scalar, Scope, TeamOp, TeamQuery};
 use pto_ir::lang::{Team, TeamRank};
 
-use super::operands::{Operands, Outcome};
+use super::operands::{Operands, Outcome, View, fault};
 use crate::action::Collect;
 use crate::device::membership::{pe_of, roster};
 use crate::device::team::join;
 use crate::device::team_call::{Data, TeamCall};
+use crate::fabric;
+use crate::memory::Tensor;
 
 pub(super) fn query(operands: &mut Operands<'_>, query: TeamQuery) -> Outcome<u32> {
     let (team, pes) = (Team::from_word(operands.word()), operands.call.threads.geometry.pe_count);
@@ -30,21 +33,77 @@ pub(super) fn collective(operands: &mut Operands<'_>, op: TeamOp, scope: Scope) 
         return Ok(join(call, operands.executor, scope, what, None)?);
     }
     let (destination, source, count) = (operands.view(), operands.view(), operands.word() as usize);
+    if op == TeamOp::Alltoallv {
+        return with_counts(operands, what, scope, [destination, source], count);
+    }
     let root = operands.peek().map(|_| pe_of(team, operands.word() as u32, pes)).transpose()?;
-    let (members, element) = (roster(team, pes)?, source.element);
-    let (one_part, all_parts) = (count as u128, count as u128 * u128::from(members.size));
-    let (written, read) = match op {
-        TeamOp::Fcollect => (all_parts, one_part),
-        TeamOp::Alltoall => (all_parts, all_parts),
-        _ => (one_part, one_part),
+    let what = TeamCall { data: Some(Data { element: source.element, count, root }), ..what };
+    exchange(operands, what, scope, [destination, source], &|_| count)
+}
+
+/// The members first exchange their counts, and then that much data.
+fn with_counts(
+    operands: &mut Operands<'_>,
+    what: TeamCall,
+    scope: Scope,
+    buffers: [View<'_>; 2],
+    room: usize,
+) -> Outcome {
+    let (received, counts) = (operands.view(), operands.view());
+    let size: u32 = roster(what.team, operands.call.threads.geometry.pe_count)?.size;
+    let read = |buffer: View<'_>| -> Outcome<Vec<i64>> {
+        let tensor: Tensor = operands.tensor(&buffer.first(size.into(), "`alltoallv`")?);
+        operands.depend_on(&tensor).map(|()| fabric::read(&tensor))
+    };
+    let with = |element: Scalar, count: usize| TeamCall {
+        data: Some(Data { element, count, root: None }),
+        ..what
+    };
+    exchange(operands, with(Scalar::U32, 1), scope, [received, counts], &|_| 1)?;
+    let lengths: Vec<i64> = read(received)?;
+    if let Some((rank, length)) =
+        lengths.iter().enumerate().find(|&(_, &length)| length as usize > room)
+    {
+        let message = format!(
+            "member {rank} sends {length} elements, but has room for {room} to each member"
+        );
+        return fault(Code::OutOfBounds, message, "no count may exceed the room");
+    }
+    exchange(operands, with(buffers[1].element, room), scope, buffers, &|rank| {
+        lengths[rank] as usize
+    })
+}
+
+/// `length` gives the elements that the caller takes from the member with a rank.
+fn exchange(
+    operands: &Operands<'_>,
+    what: TeamCall,
+    scope: Scope,
+    [destination, source]: [View<'_>; 2],
+    length: &dyn Fn(usize) -> usize,
+) -> Outcome {
+    let (call, TeamCall { team, op, .. }) = (operands.call, what);
+    let (members, Data { element, count, root }) =
+        (roster(team, call.threads.geometry.pe_count)?, what.data.expect("it moves data"));
+    let joins: bool = root.is_none() && op.combination(element).is_none();
+    let written: u128 = if joins {
+        (0..members.size as usize).map(|rank| length(rank) as u128).sum()
+    } else {
+        count as u128
     };
     let destination = operands.span(&destination.first(written, format_args!("`{op}`"))?);
-    let source = source.first(read, format_args!("`{op}`"))?;
+    let source = source.first(
+        count as u128 * u128::from(if op.scatters() { members.size } else { 1 }),
+        format_args!("`{op}`"),
+    )?;
     // A PE that is no member is refused before it reads.
-    let skipped = if op == TeamOp::Alltoall { members.rank_of(call.pe()).unwrap_or(0) } else { 0 };
-    let bytes = count * element.size() as usize;
-    let part = |pe| operands.span(&source.on(pe)).slice(skipped as usize * bytes, bytes);
-    let parts = members.pes().filter(|&pe| root.is_none_or(|root| root == pe)).map(part);
+    let skipped = if op.scatters() { members.rank_of(call.pe()).unwrap_or(0) } else { 0 };
+    let size = element.size() as usize;
+    let part = |(rank, pe)| {
+        operands.span(&source.on(pe)).slice(skipped as usize * count * size, length(rank) * size)
+    };
+    let parts =
+        members.pes().enumerate().filter(|&(_, pe)| root.is_none_or(|root| root == pe)).map(part);
     let collect = (count > 0).then(|| Collect {
         team,
         op,
@@ -54,6 +113,6 @@ pub(super) fn collective(operands: &mut Operands<'_>, op: TeamOp, scope: Scope) 
         source: operands.span(&source),
         destination,
     });
-    let (data, source) = (Some(Data { element, count, root }), operands.simulated_address(&source));
-    Ok(join(call, operands.executor, scope, TeamCall { data, source, ..what }, collect.as_ref())?)
+    let source = operands.simulated_address(&source);
+    Ok(join(call, operands.executor, scope, TeamCall { source, ..what }, collect.as_ref())?)
 }

@@ -2,17 +2,24 @@
 //! becomes one step or several.
 
 use pto_ir::Code;
-use pto_ir::ir::{CompareOp, Constant, Line, ReduceOp, Spread, TileBinary, TileOp, Type};
+use pto_ir::ir::{
+    CompareOp, Constant, Line, ReduceOp, RoundMode, Spread, TileBinary, TileOp, Type,
+};
 
+use super::alias;
 use super::operands::{Operands, Outcome, Tile, View, Words, fault};
-use crate::action::Computation;
+use crate::action::{Chunks, Computation};
 use crate::device::tiles::Handle;
-use crate::device::trace;
 use crate::fabric;
 use crate::memory::Tensor;
 
 /// Faults unless an operand has the shape that another demands.
-fn expect_shape(name: &str, found: [usize; 2], because: &str, expected: [usize; 2]) -> Outcome {
+pub(super) fn expect_shape(
+    name: &str,
+    found: [usize; 2],
+    because: &str,
+    expected: [usize; 2],
+) -> Outcome {
     if found == expected {
         return Ok(());
     }
@@ -44,7 +51,7 @@ fn shape_advice(found: [usize; 2], expected @ [rows, cols]: [usize; 2]) -> Strin
 }
 
 /// The shape that has one element for each line of another.
-fn one_each(line: Line, [rows, cols]: [usize; 2]) -> [usize; 2] {
+pub(super) fn one_each(line: Line, [rows, cols]: [usize; 2]) -> [usize; 2] {
     if line == Line::Row { [rows, 1] } else { [1, cols] }
 }
 
@@ -52,6 +59,27 @@ fn one_each(line: Line, [rows, cols]: [usize; 2]) -> [usize; 2] {
 pub(super) fn of_one(operands: &mut Operands<'_>, computation: Computation) -> Outcome {
     let (to, x) = (operands.tile()?, operands.tile()?);
     operands.step_into(computation, to, &[x.valid()])
+}
+
+/// A pair counts as one column.
+pub(super) fn convert(operands: &mut Operands<'_>, mode: RoundMode) -> Outcome {
+    let [to, x] = operands.tiles()?;
+    let (shape, source) = (packed_shape(&x, to.whole.element.numbers())?, x.valid());
+    operands.step(Computation::Convert(mode), &to.resize(shape)?, &[source])
+}
+
+/// The shape that the numbers of `x` have when each element holds so many.
+pub(super) fn packed_shape(x: &Tile<'_>, numbers: usize) -> Outcome<[usize; 2]> {
+    let [rows, cols] = x.shape();
+    if !cols.is_multiple_of(numbers) {
+        let message = format!("{} has {cols} valid columns, which do not make pairs", x.name);
+        return fault(
+            Code::ShapeMismatch,
+            message,
+            "the chips lose an odd last column, so pad it with `tfillpad`",
+        );
+    }
+    Ok([rows, cols * x.whole.element.numbers() / numbers])
 }
 
 pub(super) fn binary(operands: &mut Operands<'_>, op: TileBinary, spread: Spread) -> Outcome {
@@ -64,7 +92,7 @@ pub(super) fn compare(operands: &mut Operands<'_>, op: CompareOp) -> Outcome {
 }
 
 /// The second operand is a number, a tile like the first, or with a `line` has one element for each.
-fn of_two(
+pub(super) fn of_two(
     operands: &mut Operands<'_>,
     line: Option<Line>,
     computation: impl FnOnce(Option<Constant>) -> Computation,
@@ -112,14 +140,11 @@ pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Wo
             let (tile, source) = (operands.tile()?, operands.view());
             operands.step_into(Computation::Copy, tile, &[operands.tensor(&source)])?;
         }
-        TileOp::Store | TileOp::StoreAdd => {
-            let (target, tile) = (operands.view(), operands.tile()?);
-            expect_shape(target.name, target.layout.flat(), tile.name, tile.shape())?;
-            let computation =
-                if op == TileOp::Store { Computation::Copy } else { Computation::Add };
-            operands.step(computation, &operands.tensor(&target), &[tile.valid()])?;
+        TileOp::Store | TileOp::StoreAdd | TileOp::Move | TileOp::Extract | TileOp::Insert => {
+            copy(operands, op)?
         }
-        TileOp::Move => of_one(operands, Computation::Copy)?,
+        TileOp::Reshape | TileOp::Subview => return alias::make(operands),
+        TileOp::Prefetch => prefetch(operands)?,
         TileOp::Transpose => {
             let (to, source) = (operands.tile()?, operands.tile()?.valid());
             operands.step_into(Computation::Rearrange, to, &[source.transposed()])?;
@@ -128,14 +153,17 @@ pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Wo
             let (region, value) = (operands.tile()?.valid(), operands.scalar());
             operands.step(Computation::Fill(value), &region, &[])?;
         }
-        TileOp::Extract | TileOp::Insert => move_part(operands, op == TileOp::Extract)?,
         TileOp::Pad => pad(operands)?,
         TileOp::Select => {
             let (to, mask, x, y) =
                 (operands.tile()?, operands.tile()?, operands.tile()?, operands.tile()?);
             expect_shape(mask.name, mask.shape(), x.name, x.shape())?;
             expect_shape(y.name, y.shape(), x.name, x.shape())?;
-            operands.step_into(Computation::Select, to, &[mask.valid(), x.valid(), y.valid()])?;
+            operands.step_into(
+                Computation::Select(None),
+                to,
+                &[mask.valid(), x.valid(), y.valid()],
+            )?;
         }
         TileOp::GatherRows => {
             let (tile, source, indices) = (operands.tile()?, operands.view(), operands.tile()?);
@@ -154,7 +182,6 @@ pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Wo
                 operands.step(Computation::Copy, row, &[tile.valid().row(n)])?;
             }
         }
-        TileOp::Matmul | TileOp::MatmulAcc => multiply(operands, op == TileOp::MatmulAcc)?,
     }
     Ok(Words::new())
 }
@@ -174,7 +201,65 @@ fn declare(operands: &mut Operands<'_>) -> Outcome<Words> {
     Ok(Words::from_slice(&[core.tiles.make(number, number, place.offset(), [ty.rows, ty.cols]).0]))
 }
 
-fn move_part(operands: &mut Operands<'_>, extracts: bool) -> Outcome {
+/// One of [`TileOp::FIXABLE`], with or without the options of the fix pipe.
+pub(super) fn copy(operands: &mut Operands<'_>, op: TileOp) -> Outcome {
+    let [to, from]: [Tensor; 2] = match op {
+        TileOp::Store | TileOp::StoreAdd => {
+            let (target, tile) = (operands.view(), operands.tile()?);
+            expect_shape(target.name, target.layout.flat(), tile.name, tile.shape())?;
+            [operands.tensor(&target), tile.valid()]
+        }
+        TileOp::Move => {
+            let [target, source] = operands.tiles()?;
+            [target.resize(source.shape())?, source.valid()]
+        }
+        _ => parts(operands, op == TileOp::Extract)?,
+    };
+    copy_with_options(operands, &to, from, op == TileOp::StoreAdd)
+}
+
+/// The operands that are left, if any, are the options of the fix pipe.
+#[inline]
+pub(super) fn copy_with_options(
+    operands: &mut Operands<'_>,
+    to: &Tensor,
+    from: Tensor,
+    adds: bool,
+) -> Outcome {
+    if operands.peek().is_none() {
+        return operands.step(if adds { Computation::Add } else { Computation::Copy }, to, &[from]);
+    }
+    let (mut sources, cols) = (vec![from], from.layout.flat()[1]);
+    for words in operands.next_tiles()? {
+        sources.push(leading(&words, "the sums", [1, cols])?);
+    }
+    let word: Option<u64> =
+        (operands.peek() == Some(pto_ir::ir::Scalar::U64.into())).then(|| operands.word());
+    let applies_relu: bool = operands.scalar().bits() != 0;
+    operands.step(Computation::FixPipe { word, applies_relu, adds }, to, &sources)
+}
+
+/// The top left of a tile's valid region, which `because` demands.
+pub(super) fn leading(tile: &Tile<'_>, because: &str, shape: [usize; 2]) -> Outcome<Tensor> {
+    match tile.valid().window([0; 2], shape) {
+        Some(part) => Ok(part),
+        None => expect_shape(tile.name, tile.shape(), because, shape).map(|()| tile.valid()),
+    }
+}
+
+/// The view comes piece by piece, and the last piece is of no use.
+fn prefetch(operands: &mut Operands<'_>) -> Outcome {
+    let (tile, view) = (operands.tile()?, operands.view());
+    let source: Tensor = operands.tensor(&view);
+    let chunks: Chunks = Chunks::new(&source, &tile.whole);
+    (0..chunks.count)
+        .try_for_each(|n| operands.step_into(Computation::Copy, tile, &[chunks.nth(&source, n)]))?;
+    operands.executor.declare(tile.whole.bounds());
+    tile.resize(tile.capacity()).map(drop)
+}
+
+/// What an extraction or an insertion writes, and what it reads.
+fn parts(operands: &mut Operands<'_>, extracts: bool) -> Outcome<[Tensor; 2]> {
     let (target, source, corner) = (operands.tile()?, operands.tile()?, operands.pair());
     let clipped = |side: usize| {
         target.capacity()[side].min(source.shape()[side].saturating_sub(corner[side]))
@@ -190,17 +275,15 @@ fn move_part(operands: &mut Operands<'_>, extracts: bool) -> Outcome {
         let help = "check the position against `valid_rows()` and `valid_cols()`";
         return fault(Code::OutOfBounds, message, help);
     };
-    match extracts {
-        true => operands.step_into(Computation::Copy, target, &[part]),
-        false => operands.step(Computation::Copy, &part, &[source.valid()]),
-    }
+    Ok(if extracts { [target.resize(size)?, part] } else { [part, source.valid()] })
 }
 
-fn pad(operands: &mut Operands<'_>) -> Outcome {
+pub(super) fn pad(operands: &mut Operands<'_>) -> Outcome {
     let (target, source) = (operands.tile()?, operands.tile()?.valid());
     let (fill, whole) = (Computation::Fill(operands.scalar()), target.resize(target.capacity())?);
     let ([rows, cols], [all_rows, all_cols]) = (source.layout.flat(), target.capacity());
-    let part = |corner, size| whole.window(corner, size).expect("the two tiles are alike");
+    target.resize([rows, cols]).and(target.resize(target.capacity()))?;
+    let part = |corner, size| whole.window(corner, size).expect("the source fits");
     operands.step(Computation::Copy, &part([0; 2], [rows, cols]), &[source])?;
     operands.step(fill, &part([0, cols], [rows, all_cols - cols]), &[])?;
     operands.step(fill, &part([rows, 0], [all_rows - rows, all_cols]), &[])
@@ -219,20 +302,6 @@ fn indexed_rows(
             fault(Code::OutOfBounds, message, "check the indices")
         }
     };
-    trace::note_control(&operands.call, &indices.valid());
-    operands.executor.depend_on(operands.call, &indices.valid())?;
+    operands.depend_on(&indices.valid())?;
     fabric::read(&indices.valid()).into_iter().map(row).collect()
-}
-
-fn multiply(operands: &mut Operands<'_>, accumulates: bool) -> Outcome {
-    let (target, addend) = (operands.tile()?, accumulates.then(|| operands.tile()).transpose()?);
-    let (a, b) = (operands.tile()?, operands.tile()?);
-    let ([m, k], n) = (a.shape(), b.shape()[1]);
-    expect_shape(b.name, b.shape(), a.name, [k, n])?;
-    addend
-        .iter()
-        .try_for_each(|addend| expect_shape(addend.name, addend.shape(), "the product", [m, n]))?;
-    let from = [addend.unwrap_or(a), a, b].map(|tile| tile.valid());
-    let from = if accumulates { &from[..] } else { &from[1..] };
-    operands.step(Computation::Multiply, &target.resize([m, n])?, from)
 }

@@ -29,9 +29,7 @@ pub(super) fn view(operands: &mut Operands<'_>, op: ViewOp) -> Outcome<Words> {
         }
         ViewOp::Transposed => View { layout: view.layout.transposed(), ..view },
     };
-    let Layout { shape, strides } = view.layout;
-    let sizes = shape.into_iter().chain(strides).map(|size| size as u64);
-    Ok(std::iter::once(view.word()).chain(sizes).collect())
+    Ok(view.words())
 }
 
 fn layout_over(operands: &mut Operands<'_>, buffer: &View<'_>) -> Outcome<Layout> {

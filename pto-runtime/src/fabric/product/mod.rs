@@ -15,11 +15,12 @@ use std::cell::RefCell;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use matrixmultiply::sgemm;
-use pto_ir::ir::Scalar;
+use pto_ir::ir::{Line, Product, Scalar, Start};
 use pto_math::vectorised;
 
 use super::rows::{Piece, Rows};
-use crate::memory::Tensor;
+use super::{access, quantisation, tile};
+use crate::memory::{Layout, Span, Tensor};
 
 /// Rows of 32-bit words that lie `pitch` words apart.
 #[derive(Clone, Copy)]
@@ -61,8 +62,48 @@ pub(super) fn forget_packed(tensor: &Tensor) {
     }
 }
 
+/// Any form of product.
+pub(super) fn compute(form: Product, sums: &Tensor, from: &[Tensor]) {
+    let (start, [a, b]) = form.split(from).expect("the verifier counted the operands");
+    match start {
+        Some(bias) if form.start == Start::Bias => {
+            (0..sums.layout.flat()[0]).for_each(|row| access::copy(&sums.row(row), bias))
+        }
+        Some(addend) if addend.bounds().address() != sums.bounds().address() => {
+            access::copy(sums, addend)
+        }
+        _ => {}
+    }
+    if !form.is_scaled {
+        return multiply(sums, &a[0], &b[0], start.is_some());
+    }
+    with_scales_applied(Line::Row, a, |a| {
+        with_scales_applied(Line::Col, b, |b| multiply(sums, a, b, start.is_some()))
+    });
+}
+
+/// Lends a factor as `f32`s, each times its scale. Its depth runs along each `line`.
+fn with_scales_applied(line: Line, factor_and_scales: &[Tensor], work: impl FnOnce(&Tensor)) {
+    let (factor, scales) = (&factor_and_scales[0], &factor_and_scales[1]);
+    let ([mut rows, mut cols], mut numbers) = (factor.layout.flat(), quantisation::numbers(factor));
+    *(if line == Line::Row { &mut cols } else { &mut rows }) *= factor.element.numbers();
+    if line == Line::Col && factor.element.is_nibbles() && cols > 0 {
+        // The two numbers of a pair belong to neighbouring rows.
+        let unzipped = numbers
+            .chunks(2 * cols)
+            .flat_map(|pairs| pairs.iter().step_by(2).chain(pairs[1..].iter().step_by(2)));
+        numbers = unzipped.copied().collect();
+    }
+    quantisation::scale_groups(line, &mut numbers, cols, &tile::read::<f32>(scales));
+    Span::lend(&mut bytemuck::pod_collect_to_vec::<f32, u64>(&numbers), factor.home(), |span| {
+        let copy: Tensor = Tensor::new(span, Scalar::F32, Layout::matrix(rows, cols, cols));
+        work(&copy);
+        forget_packed(&copy);
+    });
+}
+
 /// `sums = a * b`, or `sums += a * b`. The three are tiles in different banks.
-pub(super) fn multiply(sums: &Tensor, a: &Tensor, b: &Tensor, accumulates: bool) {
+fn multiply(sums: &Tensor, a: &Tensor, b: &Tensor, accumulates: bool) {
     thread_local!(static COPIES: RefCell<[Vec<u32>; 2]> = RefCell::default());
     let ([m, n], k) = (sums.layout.flat(), a.layout.flat()[1]);
     assert!(a.layout.flat() == [m, k] && b.layout.flat() == [k, n] && sums.element.size() == 4);
