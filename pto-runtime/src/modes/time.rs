@@ -452,10 +452,15 @@ impl Executor for Time {
     fn collect(&self, call: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop> {
         let (clock, skipped) = (self.clock(call), &self.shared.skipped);
         self.book_collective(call, collect)?;
-        let result = (!skipped.is_on()).then(|| fabric::collect(collect));
+        // The counts of `alltoallv` decide its time, so they travel even without data.
+        let is_count =
+            |part: &Span| part.len() <= size_of::<u32>() && !skipped.has_any(part.bytes());
+        let is_computed: bool = !skipped.is_on()
+            || (collect.op == TeamOp::Alltoallv && collect.parts.iter().all(is_count));
+        let result = is_computed.then(|| fabric::collect(collect));
         exit()?;
         result.inspect(|result| fabric::store(collect.destination, result));
-        skipped.set(collect.destination.bytes(), true);
+        skipped.set(collect.destination.bytes(), !is_computed);
         clock.wrote(collect.destination.bytes());
         Ok(())
     }

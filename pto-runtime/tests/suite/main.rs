@@ -18,6 +18,7 @@ mod host_safety;
 mod language;
 mod oracle;
 mod rma;
+mod scatter_collectives;
 mod signals;
 mod spins;
 mod streams;
