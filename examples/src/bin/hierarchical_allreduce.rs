@@ -9,7 +9,7 @@ use pto_runtime::Options;
 use pto_runtime::prelude::*;
 
 /// The blocks of a launch share the work of each collective.
-const BLOCKS: usize = 8;
+const BLOCKS: usize = 32;
 
 /// The two teams that a PE belongs to.
 #[device]

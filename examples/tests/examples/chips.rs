@@ -3,14 +3,16 @@
 use super::{SMALL, assert_succeeds, run};
 
 const CHIPS: [&str; 3] = ["ascend910b", "ascend910c", "ascend950"];
-/// The words of the command lines that use SIMT code, URMA or the CCU.
-const ONLY_950: [&str; 10] = [
+/// The words of the command lines that use SIMT code, fp8, URMA or the CCU.
+const ONLY_950: [&str; 12] = [
     "hello_pe",
     "simt_rma",
     "peer_exchange",
     "claim_task",
     "hash_table",
     "moe",
+    "moe_fp8",
+    "mx_gemm",
     "ll_allreduce",
     "halo",
     "urma",

@@ -2,13 +2,14 @@
 
 use super::{assert_succeeds, run};
 
-const SIMT: [&str; 8] = [
+const SIMT: [&str; 9] = [
     "simt_rma",
     "hello_pe",
     "peer_exchange",
     "claim_task",
     "hash_table",
     "moe",
+    "moe_fp8",
     "ll_allreduce",
     "halo",
 ];
@@ -82,6 +83,7 @@ fn every_tile_example_succeeds_on_each_chip_that_can_run_it() {
     let on_a_950 = [
         "async_put --engine urma",
         "collectives --ccu",
+        "mx_gemm",
         "gemm_allreduce --m 130 --k 3 --n 260 --variant ccu",
     ];
     let anywhere = [
@@ -96,6 +98,11 @@ fn every_tile_example_succeeds_on_each_chip_that_can_run_it() {
         "gemm_allreduce --m 130 --k 3 --n 260 --variant barrier",
         "gemm_allreduce --m 3300 --k 2 --n 9 --variant counters",
         "allgather_gemm --m 130 --k 3 --n 260",
+        "kv_transfer",
+        "hierarchical_allreduce",
+        "flash_attention",
+        "ring_attention",
+        "topk",
     ];
     for line in anywhere {
         assert_succeeds(&format!("{line} --pes 3 --target ascend910b"), 3);

@@ -38,7 +38,7 @@ fn assert_succeeds(line: &str, pes: u32) -> String {
 }
 
 /// Every example and variant, at a size that an unoptimised build checks quickly.
-const SMALL: [&str; 22] = [
+const SMALL: [&str; 31] = [
     "bandwidth",
     "hello_pe",
     "simt_rma",
@@ -46,19 +46,28 @@ const SMALL: [&str; 22] = [
     "claim_task",
     "hash_table --keys 150",
     "moe",
+    "moe_fp8 --tokens 3 --rounds 3",
     "ll_allreduce --launches 3 --hidden 35",
     "halo --rows 3 --cols 50 --iterations 4",
     "tile_put",
     "async_put --len 9000",
     "async_put --len 9000 --engine urma",
+    "kv_transfer --layers 2 --pages 5",
     "collectives --rows 2",
     "collectives --rows 2 --ccu",
     "allreduce --algorithm one-shot --len 100",
     "allreduce --algorithm two-shot --len 100",
     "allreduce --algorithm ring --len 100",
+    "hierarchical_allreduce --node-size 2 --len 100",
+    "hierarchical_allreduce --node-size 3 --len 100",
     "gemm_allreduce --m 260 --k 2 --n 9 --variant serial",
     "gemm_allreduce --m 260 --k 2 --n 9 --variant barrier",
     "gemm_allreduce --m 260 --k 2 --n 9 --variant counters",
     "gemm_allreduce --m 260 --k 2 --n 9 --variant ccu",
     "allgather_gemm --m 130 --k 2 --n 9",
+    "mx_gemm",
+    "mx_gemm --format fp4",
+    "flash_attention --seq 70 --causal",
+    "ring_attention --seq 20",
+    "topk",
 ];

@@ -49,8 +49,9 @@ fn the_other_modes_need_a_single_process() {
 
 #[test]
 fn programs_end_as_they_should() {
-    let cases: [(&str, &[&str]); 10] = [
+    let cases: [(&str, &[&str]); 11] = [
         ("passes", &[]),
+        ("deals", &[]),
         ("faults", &["error[out-of-bounds]: index 9", "PE 1 has stopped the world"]),
         ("faults_beside_a_busy_host", &["error[out-of-bounds]: index 9"]),
         ("allocates_unequally", &["error[asymmetric-allocation]", "2 elements"]),
@@ -105,6 +106,22 @@ fn contend(halves: Sym<f16>, floats: Sym<f32>, words: Sym<u32>) {
         amo::unlock(words.at(1));
     }
     amo::or(words, 8 << my_pe(), 0);
+}
+
+#[vector]
+fn deal(dst: Gm<u32>, src: Sym<u32>, received: Gm<u32>, counts: Sym<u32>) {
+    alltoallv(Team::WORLD, dst, src, 2, received, counts);
+}
+
+/// PE `p` sends `(p + r) % 3` elements to PE `r`.
+fn deals(pe: &Pe) -> Result<()> {
+    let (src, counts) = (pe.symmetric(6)?, pe.symmetric(3)?);
+    let (dst, received) = (pe.alloc(3)?, pe.alloc(3)?);
+    src.write(&[0, 1, 2, 3, 4, 5].map(|n| 10 * pe.id() + n))?;
+    counts.write(&[0, 1, 2].map(|rank| (pe.id() + rank) % 3))?;
+    deal::launch(pe, 2, &dst, &src, &received, &counts)?;
+    assert_eq!(dst.read()?, [[10, 20, 21], [2, 12, 13], [4, 5, 24]][pe.id() as usize]);
+    Ok(())
 }
 
 fn passes(pe: &Pe) -> Result<()> {
@@ -167,6 +184,7 @@ fn one_rank() -> Result<()> {
     };
     match &*case {
         "passes" => world.run(passes),
+        "deals" => world.run(deals),
         "allocates_unequally" => {
             world.run(|pe| pe.symmetric::<u8>(1 + pe.id() as usize / 2).map(drop))
         }

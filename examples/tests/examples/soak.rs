@@ -5,22 +5,26 @@ use super::{SMALL, assert_succeeds, run};
 const PES: [u32; 5] = [1, 2, 3, 5, 8];
 
 /// A command that lacks a size, the least that it takes, and how much a tile or a block holds.
-const SIZED: [(&str, usize, usize); 23] = [
+const SIZED: [(&str, usize, usize); 27] = [
     ("peer_exchange --len", 0, 256),
     ("claim_task --threads", 1, 128),
     ("hash_table --keys", 0, 128),
     ("moe --tokens", 1, 32),
+    ("moe_fp8 --rounds 3 --tokens", 1, 4),
     ("ll_allreduce --launches 2 --hidden", 1, 64),
     ("halo --iterations 2 --cols 3 --rows", 1, 128),
     ("halo --iterations 2 --rows 2 --cols", 1, 128),
     ("tile_put --cols 5 --rows", 0, 16),
     ("tile_put --rows 3 --cols", 0, 256),
     ("async_put --len", 0, 4096),
+    ("kv_transfer --pages", 1, 4),
+    ("kv_transfer --layers", 1, 3),
     ("collectives --rows", 0, 16),
     ("collectives --ccu --rows", 0, 16),
     ("allreduce --algorithm one-shot --len", 0, 8192),
     ("allreduce --algorithm two-shot --len", 0, 8192),
     ("allreduce --algorithm ring --len", 0, 8192),
+    ("hierarchical_allreduce --len", 0, 8),
     ("gemm_allreduce --variant serial --k 2 --n 3 --m", 1, 128),
     ("gemm_allreduce --variant barrier --k 2 --n 3 --m", 1, 128),
     ("gemm_allreduce --variant ccu --k 2 --m 3 --n", 1, 256),
