@@ -1,23 +1,27 @@
-"""The NumPy side of src/cases/tiles.rs. Usage: tiles.py NAME ROWS COLS.
+"""The NumPy side of src/cases/tiles.rs and models.rs. Usage: tiles.py NAME ROWS COLS.
 
 It reads the input from standard input, as raw `f32`. For each line after that it prints the seconds of one
-call, and at the end it writes its result. No call allocates, and it works in whichever bands of rows are quickest.
+call, and at the end it writes its result. Only `argsort` allocates, and each call works in whichever bands of rows are quickest.
 """
 
 import sys
 import time
 from collections.abc import Callable
 
+import ml_dtypes
 import numpy as np
 
 NAME: str = sys.argv[1]
 ROWS: int = int(sys.argv[2])
 COLS: int = int(sys.argv[3])
-CALLS: int = 20
+CALLS: int = 2 if NAME == "attention" else 20
+# The input of attention is the queries, the keys and the values, one after another.
+BANDED_ROWS: int = ROWS // 3 if NAME == "attention" else ROWS
+RESULT_TYPES: dict[str, type] = {"quantise": np.int8, "fp8": ml_dtypes.float8_e4m3fn, "argsort": np.int64}
 
 data: np.ndarray = np.frombuffer(sys.stdin.buffer.read(4 * ROWS * COLS), np.float32).reshape(ROWS, COLS).copy()
-result: np.ndarray = np.empty((COLS, ROWS) if NAME == "transpose" else (ROWS, COLS), np.int8 if NAME == "quantise" else np.float32)
-scratch: np.ndarray = np.empty_like(data)
+result: np.ndarray = np.empty((COLS, ROWS) if NAME == "transpose" else (BANDED_ROWS, COLS), RESULT_TYPES.get(NAME, np.float32))
+scratch: np.ndarray = np.empty((BANDED_ROWS, BANDED_ROWS) if NAME == "attention" else data.shape, np.float32)
 
 
 def softmax(rows: slice) -> None:
@@ -44,9 +48,28 @@ def transpose(rows: slice) -> None:
     np.copyto(result[:, rows], data[rows].T)
 
 
+def fp8(rows: slice) -> None:
+    np.copyto(result[rows], data[rows], casting="unsafe")
+
+
+def argsort(rows: slice) -> None:
+    result[rows] = np.argsort(data[rows], axis=1)
+
+
+def attention(rows: slice) -> None:
+    queries, keys, values = np.split(data, 3)
+    scores = scratch[: len(result[rows])]
+    np.multiply(queries[rows], COLS**-0.5, out=result[rows])
+    np.matmul(result[rows], keys.T, out=scores)
+    scores -= scores.max(axis=1, keepdims=True)
+    np.exp(scores, out=scores)
+    np.matmul(scores, values, out=result[rows])
+    result[rows] /= scores.sum(axis=1, keepdims=True)
+
+
 def seconds(work: Callable[[slice], None], band: int) -> float:
     def call() -> None:
-        for first in range(0, ROWS, band):
+        for first in range(0, BANDED_ROWS, band):
             work(slice(first, first + band))
 
     call()
@@ -56,7 +79,7 @@ def seconds(work: Callable[[slice], None], band: int) -> float:
     return (time.perf_counter() - start) / CALLS
 
 
-best_band: int = min((8, 64, ROWS), key=lambda band: min(seconds(globals()[NAME], band) for _ in range(5)))
+best_band: int = min((8, 64, 256, BANDED_ROWS), key=lambda band: min(seconds(globals()[NAME], band) for _ in range(5)))
 for _ in sys.stdin.buffer:
     print(seconds(globals()[NAME], best_band), flush=True)
 sys.stdout.buffer.write(result.tobytes())

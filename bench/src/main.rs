@@ -41,6 +41,12 @@ const CASES: &[Case] = &[
     ("tile-quantise", tiles::measure_quantise),
     ("tile-transpose", tiles::measure_transpose),
     #[cfg(feature = "current")]
+    ("attention", models::measure_attention),
+    #[cfg(feature = "current")]
+    ("to-fp8", models::measure_fp8),
+    #[cfg(feature = "current")]
+    ("topk", models::measure_top_k),
+    #[cfg(feature = "current")]
     ("twin-forces", abstraction::measure_forces),
     #[cfg(feature = "current")]
     ("twin-routing", abstraction::measure_routing),

@@ -1,9 +1,11 @@
 //! What the examples share: helpers for kernels, and the checking and reporting of results.
 
+pub mod attention;
 pub mod bandwidth;
 pub mod gemm;
 pub mod gemm_allreduce;
 pub mod ll_allreduce;
+pub mod top_k;
 
 use std::fmt::Debug;
 use std::process::ExitCode;
@@ -120,6 +122,8 @@ mod manual {
         language: "docs/language.md",
         ir: "docs/ir.md",
         tile_tutorial: "docs/tile-tutorial.md",
+        narrow_types: "docs/narrow-types.md",
+        mixed_tutorial: "docs/mixed-tutorial.md",
         shmem: "docs/shmem.md",
         porting: "docs/porting.md",
         debugging: "docs/debugging.md",

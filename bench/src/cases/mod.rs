@@ -14,6 +14,8 @@ pub(crate) mod gemm;
 pub(crate) mod gemm_allreduce;
 pub(crate) mod histogram;
 pub(crate) mod mandelbrot;
+#[cfg(feature = "current")]
+pub(crate) mod models;
 pub(crate) mod mpi_put;
 pub(crate) mod pingpong;
 pub(crate) mod put;

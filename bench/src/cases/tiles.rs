@@ -82,6 +82,31 @@ fn transpose(output: Gm<f32>, input: Gm<f32>) {
 type Launch<O> =
     fn(&Pe, &DeviceBuffer<Gm<O>>, &DeviceBuffer<Gm<f32>>) -> Result<(), pto_runtime::Error>;
 
+/// Times `ours` in turns with the function of this name in `tiles.py`, and returns that function's result too.
+pub(super) fn against_numpy<O: Pod>(name: &str, data: &[f32], cols: usize, ours: impl Fn() -> Result<(), pto_runtime::Error>) -> Result<(Times, Vec<O>)> {
+    let mut numpy = Command::new(crate::conda_path("bin/python")?)
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("peers/tiles.py"))
+        .args([name, &(data.len() / cols).to_string(), &cols.to_string()])
+        .env("OPENBLAS_NUM_THREADS", "1")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    let mut requests = numpy.stdin.take().context("it is piped")?;
+    let mut replies = BufReader::new(numpy.stdout.take().context("it is piped")?);
+    requests.write_all(bytemuck::cast_slice(data))?;
+    let peer = || {
+        let mut line = String::new();
+        writeln!(requests).and_then(|()| replies.read_line(&mut line))?;
+        Ok(line.trim().parse()?)
+    };
+    let times = in_turns(21, || per_call(&ours), peer)?;
+    drop(requests);
+    let mut bytes: Vec<u8> = Vec::new();
+    replies.read_to_end(&mut bytes)?;
+    ensure!(numpy.wait()?.success(), "NumPy failed");
+    Ok((times, bytemuck::pod_collect_to_vec(&bytes)))
+}
+
 /// The tolerance is a share of the largest result.
 fn measure<O: Element + Pod + Into<f64>>(
     name: &str,
@@ -92,27 +117,8 @@ fn measure<O: Element + Pod + Into<f64>>(
     on_one_worker(|pe| {
         let data = scattered(ROWS * COLS);
         let (input, output) = (upload(pe, &data)?, pe.alloc::<O>(data.len())?);
-        let mut numpy = Command::new(crate::conda_path("bin/python")?)
-            .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("peers/tiles.py"))
-            .args([name, &ROWS.to_string(), &COLS.to_string()])
-            .env("OPENBLAS_NUM_THREADS", "1")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        let mut requests = numpy.stdin.take().context("it is piped")?;
-        let mut replies = BufReader::new(numpy.stdout.take().context("it is piped")?);
-        requests.write_all(bytemuck::cast_slice(&data))?;
-        let peer = || {
-            let mut line = String::new();
-            writeln!(requests).and_then(|()| replies.read_line(&mut line))?;
-            Ok(line.trim().parse()?)
-        };
-        let times =
-            in_turns(21, || per_call(|| launch(pe, &output, &input).and(pe.synchronize())), peer)?;
-        drop(requests);
-        let mut peer_output = output.read()?;
-        replies.read_exact(bytemuck::cast_slice_mut(&mut peer_output))?;
-        ensure!(numpy.wait()?.success(), "NumPy failed");
+        let ours = || launch(pe, &output, &input).and(pe.synchronize());
+        let (times, peer_output): (Times, Vec<O>) = against_numpy(name, &data, COLS, ours)?;
         let expected = expected(&Vec::from_iter(data.into_iter().map(f64::from)));
         check_close("our side", &output.read()?, &expected, tolerance)?;
         check_close("NumPy", &peer_output, &expected, tolerance)?;

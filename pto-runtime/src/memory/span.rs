@@ -215,11 +215,12 @@ impl Span {
         write(unsafe { std::slice::from_raw_parts_mut(self.pointer(), self.len) })
     }
 
-    /// The elements of a tile, which only its own core's thread reaches. Several spans may share them.
+    /// The elements of a tile, which only its own core's thread reaches, or of what is being loaded into one.
+    /// Several spans may share them.
     #[inline]
     pub(crate) fn cells<T: bytemuck::Pod>(&self) -> &[Cell<T>] {
         let start = self.pointer().cast::<Cell<T>>();
-        assert!(start.is_aligned() && self.home.is_tile());
+        assert!(start.is_aligned());
         // SAFETY: the bytes are live and aligned, and any are a `T`.
         unsafe { std::slice::from_raw_parts(start, self.len / size_of::<T>()) }
     }
