@@ -280,9 +280,10 @@ impl Lowerer {
     }
 }
 
-/// Whether Rust itself has `as` for the type. Kernels also have it for 16-bit floats and generics.
+/// Whether Rust itself has `as` for the type. Kernels also have it for smaller floats and generics.
 fn is_primitive(ty: &syn::Type) -> bool {
-    is_scalar_type(ty) && !ty.to_token_stream().to_string().ends_with("f16")
+    let name: String = ty.to_token_stream().to_string();
+    is_scalar_type(ty) && !["f16", "f8"].iter().any(|part| name.contains(part))
 }
 
 /// The operator's method, and whether it assigns.

@@ -8,7 +8,7 @@ use pto_ir::ir::{CompareOp, Constant, Line, Scalar, TileBinary, TileUnary};
 use pto_ir::{Code, Diagnostic};
 use pto_math::Accuracy;
 
-use super::numbers::{Operand, Working, zip};
+use super::numbers::{Operand, Working, map, zip};
 use super::rows::{Buffers, Piece, Rows, pieces, with_type_of_size};
 
 /// The second operand of an instruction.
@@ -87,10 +87,23 @@ pub(super) fn binary<W: Working>(
             return Err(error.help(format!("the chips define counts from 0 to {}", bits - 1)));
         }
     }
+    let truncates: bool = op == TileBinary::Rem && x.element == Scalar::F16;
     for piece in pieces() {
-        to.write(piece, results, |to| W::combine(op, to, x.read(piece, xs), y.at(piece, ys)));
+        to.write(piece, results, |to| {
+            W::combine(op, to, x.read(piece, xs), y.at(piece, ys));
+            if truncates {
+                map(to, to, truncated_to_f16);
+            }
+        });
     }
     Ok(())
+}
+
+/// The chips narrow a remainder towards zero. The nearest `f16` might be the divisor.
+#[inline(always)]
+fn truncated_to_f16<W: Working>(x: W) -> W {
+    const DROPPED: u32 = f32::MANTISSA_DIGITS - pto_ir::lang::f16::MANTISSA_DIGITS;
+    bytemuck::cast(bytemuck::cast::<W, u32>(x) >> DROPPED << DROPPED)
 }
 
 pub(super) fn compare<W: Working>(

@@ -9,7 +9,9 @@ use super::tile::{read, read_bits, store, store_bits};
 use crate::memory::Tensor;
 
 /// `to = function(x, y, z)`. A source that is absent repeats the one before.
-#[inline(always)]
+///
+/// If it were inlined, a debug build would give each call its own buffers, and overflow a task's stack.
+#[inline(never)]
 fn each<X: Working, Y: Working>(
     to: &Tensor,
     from: &[Tensor],
@@ -40,11 +42,28 @@ fn three_terms<W: Working>(
     });
 }
 
+/// `x * y + z` of 16-bit floats. An inexact sum gets an odd last bit, so that narrowing cannot take it for a tie.
+#[inline(always)]
+fn mul_add_to_odd(x: f32, y: f32, z: f32) -> f32 {
+    // The product is exact, so Knuth's two-sum gives the error.
+    let (product, sum): (f32, f32) = (x * y, x.mul_add(y, z));
+    let added: f32 = sum - product;
+    let error: f32 = (product - (sum - added)) + (z - added);
+    let truncated: u32 = sum.to_bits().wrapping_sub((sum.to_bits() ^ error.to_bits()) >> 31);
+    if error.abs() > 0.0 { f32::from_bits(truncated | 1) } else { sum }
+}
+
 pub(super) fn fused(op: FusedOp, number: Option<Constant>, to: &Tensor, from: &[Tensor]) {
     let (factor, largest_half): (f32, f32) =
         (number.filter(|it| it.scalar().is_float()).map_or(1.0, f32::of), f16::MAX.into());
     let sign: i32 = if op == FusedOp::SubReluConv { -1 } else { 1 };
+    let is_half: bool = to.element.size() == 2;
     match op {
+        FusedOp::Axpy if is_half => each(to, from, move |x, _, z| mul_add_to_odd(x, factor, z)),
+        FusedOp::MulAddDst | FusedOp::MulAdd if is_half => each(to, from, mul_add_to_odd),
+        FusedOp::MulAddRelu if is_half => {
+            each(to, from, |x, y, z| mul_add_to_odd(x, y, z).max(0.0))
+        }
         FusedOp::Axpy => each(to, from, move |x: f32, _, z| x.mul_add(factor, z)),
         FusedOp::MulAddDst | FusedOp::MulAdd => each(to, from, f32::mul_add),
         FusedOp::MulAddRelu => each(to, from, |x: f32, y, z| x.mul_add(y, z).max(0.0)),

@@ -10,6 +10,8 @@ use pto_ir::lang::bf16;
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// The magic string, the version, and the length of the header.
 const PREAMBLE_BYTES: u64 = 12;
+/// NumPy writes the type first, so it lies within so many bytes. No header ends as early.
+const TYPE_END: u64 = 32;
 /// The header of an array of numbers takes about a hundred bytes.
 const MAX_HEADER_BYTES: u32 = 1 << 20;
 
@@ -56,7 +58,9 @@ fn dtype_name(code: &str) -> String {
         .find(|(letter, _)| code.starts_with(letter));
     kind.map_or_else(
         || if code == "b1" { "bool".into() } else { format!("`{code}`") },
-        |(_, name)| format!("{name}{}", 8 * size_in(code)),
+        |(_, name)| {
+            format!("{name}{}{}", 8 * size_in(code), if code == "f1" { "_e5m2" } else { "" })
+        },
     )
 }
 
@@ -93,8 +97,8 @@ fn why_not_npy(start: &[u8]) -> &'static str {
     }
 }
 
-/// The error completes "FILE ...".
-fn read_header(file: &mut impl Read) -> Result<NpyHeader, String> {
+/// The header, and whether its type was that of `float8_e5m2`. The error completes "FILE ...".
+fn read_header(file: &mut impl Read) -> Result<(NpyHeader, bool), String> {
     let mut start = Vec::new();
     file.take(PREAMBLE_BYTES).read_to_end(&mut start).map_err(unreadable)?;
     if !start.starts_with(MAGIC) {
@@ -109,7 +113,14 @@ fn read_header(file: &mut impl Read) -> Result<NpyHeader, String> {
             MAX_HEADER_BYTES >> 20
         ));
     }
-    NpyHeader::from_reader(start.chain(file)).map_err(|error| match error.kind() {
+    // ml_dtypes saves that type as a float of one byte, which `npyz` refuses.
+    file.take(TYPE_END - PREAMBLE_BYTES).read_to_end(&mut start).map_err(unreadable)?;
+    let byte_float: Option<usize> = start.windows(5).position(|text| text == b"'<f1'");
+    if let Some(position) = byte_float {
+        start[position + 2] = b'V';
+    }
+    let header: io::Result<NpyHeader> = NpyHeader::from_reader(start.chain(file));
+    header.map(|header| (header, byte_float.is_some())).map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => "ends inside its header".into(),
         _ => format!(
             "is not a .npy file that can be read: {}",
@@ -122,15 +133,17 @@ impl Array {
     /// The error completes "FILE ...".
     pub fn read(path: &Path, element: &str) -> Result<Self, String> {
         let mut file = io::BufReader::new(std::fs::File::open(path).map_err(unreadable)?);
-        let header = read_header(&mut file)?;
+        let (header, is_e5m2): (NpyHeader, bool) = read_header(&mut file)?;
         let DType::Plain(stored) = header.dtype() else {
             return Err("holds records, and not numbers".into());
         };
         let (stored, (number, wanted)) = (stored.to_string(), number_type(element));
-        let (is_big_endian, code) = (stored.starts_with('>'), &stored[1..]);
+        let (is_big_endian, code) =
+            (stored.starts_with('>'), if is_e5m2 { "f1" } else { &stored[1..] });
         // These are the bits of a bf16, as ml_dtypes saves them, or a view of a PyTorch tensor.
         let is_bits: bool = (number == "bf16" && ["V2", "u2", "i2"].contains(&code))
-            || (is_narrow(number) && !number.ends_with("x2") && code == "V1");
+            || (is_narrow(number) && !number.ends_with("x2") && code == "V1")
+            || (number == "f8e5m2" && is_e5m2);
         if code != wanted && !is_bits {
             return Err(format!(
                 "holds {}, but `{element}` needs {}",
