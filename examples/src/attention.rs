@@ -4,6 +4,8 @@
 //! multiplies queries by keys, the vector cores turn those scores into weights, the cube core multiplies the weights
 //! by values, and the vector cores add that to the output. The first two stages run four tiles ahead of the others.
 
+use pto_runtime::kernel::fused::{taxpy, tfusedmuladd};
+use pto_runtime::kernel::indexing::ttri_upper;
 use pto_runtime::prelude::*;
 
 use crate::Verdict;
@@ -64,12 +66,18 @@ struct Stretch {
 #[device]
 impl Stretch {
     fn of(self, shape: Shape, all: Gm<f16>) -> View<Gm<f16>> {
-        all.at(self.shard * shape.seq * HEAD).matrix(shape.seq, HEAD).window(self.first, 0, self.len, HEAD)
+        all.at(self.shard * shape.seq * HEAD)
+            .matrix(shape.seq, HEAD)
+            .window(self.first, 0, self.len, HEAD)
     }
 
     /// The keys of one multiplication, if the tile has any from `start` on.
     fn step(self, start: usize) -> Option<Self> {
-        if start < self.len { Some(Self { first: self.first + start, len: STEP.min(self.len - start), ..self }) } else { None }
+        if start < self.len {
+            Some(Self { first: self.first + start, len: STEP.min(self.len - start), ..self })
+        } else {
+            None
+        }
     }
 }
 
@@ -98,19 +106,38 @@ impl Shape {
 
 /// The cube side. It calls `await_shard` before it reads a tile of a shard.
 #[device(cube)]
-pub fn multiply(fifos: Fifos, q: Gm<f16>, k: Gm<f16>, v: Gm<f16>, shape: Shape, await_shard: impl Fn(usize)) {
+pub fn multiply(
+    fifos: Fifos,
+    q: Gm<f16>,
+    k: Gm<f16>,
+    v: Gm<f16>,
+    shape: Shape,
+    await_shard: impl Fn(usize),
+) {
     let queries = tile!(f16, BAND, HEAD, Mat);
     // Each half of a tile has its own room in L1, so that one loads while the other is multiplied.
-    let loaded: [_; 2] = std::array::from_fn(|_| (tile!(f16, HEAD, STEP, Mat), tile!(f16, BAND, STEP, Mat), tile!(f16, STEP, HEAD, Mat)));
-    let (q_left, k_right, scores) = (tile!(f16, BAND, HEAD, Left), tile!(f16, HEAD, STEP, Right), tile!(f32, BAND, STEP, Acc));
-    let (p_left, v_right, product) = (tile!(f16, BAND, STEP, Left), tile!(f16, STEP, HEAD, Right), tile!(f32, BAND, HEAD, Acc));
+    let loaded: [_; 2] = std::array::from_fn(|_| {
+        (tile!(f16, HEAD, STEP, Mat), tile!(f16, BAND, STEP, Mat), tile!(f16, STEP, HEAD, Mat))
+    });
+    let (q_left, k_right, scores) =
+        (tile!(f16, BAND, HEAD, Left), tile!(f16, HEAD, STEP, Right), tile!(f32, BAND, STEP, Acc));
+    let (p_left, v_right, product) =
+        (tile!(f16, BAND, STEP, Left), tile!(f16, STEP, HEAD, Right), tile!(f32, BAND, HEAD, Acc));
     for band in shape.bands() {
         tload(queries, q.matrix(shape.seq, HEAD).window_clipped(band, 0, BAND, HEAD));
         tmov(q_left, queries);
         let (tiles, rows): (usize, usize) = (shape.tiles(band), queries.valid_rows());
         for turn in 0..tiles + LEAD {
-            let ahead = if turn < tiles { Some((shape.tile(band, turn), talloc(fifos.scores))) } else { None };
-            let behind = if turn >= LEAD { Some((shape.tile(band, turn - LEAD), tpop_view(fifos.weights))) } else { None };
+            let ahead = if turn < tiles {
+                Some((shape.tile(band, turn), talloc(fifos.scores)))
+            } else {
+                None
+            };
+            let behind = if turn >= LEAD {
+                Some((shape.tile(band, turn - LEAD), tpop_view(fifos.weights)))
+            } else {
+                None
+            };
             for (half, (keys, weights, values)) in loaded.into_iter().enumerate() {
                 if let Some((tile, slot)) = ahead
                     && let Some(step) = tile.step(half * STEP)
@@ -128,7 +155,11 @@ pub fn multiply(fifos: Fifos, q: Gm<f16>, k: Gm<f16>, v: Gm<f16>, shape: Shape, 
                     tload(weights, slot.window(0, half * STEP, rows, step.len));
                     tmov(p_left, weights);
                     tmov(v_right, values);
-                    if half == 0 { tmatmul(product, p_left, v_right) } else { tmatmul_acc(product, product, p_left, v_right) }
+                    if half == 0 {
+                        tmatmul(product, p_left, v_right)
+                    } else {
+                        tmatmul_acc(product, product, p_left, v_right)
+                    }
                 }
             }
             if ahead.is_some() {
@@ -181,7 +212,8 @@ impl Slice {
     /// Turns the scores of the tile with this number into weights, in place.
     fn weigh(self, number: usize) {
         let Self { scores, greatest, sum, .. } = self;
-        let (own, correction): (Column, Column) = (tile!(f32, SLICE, 1), self.corrections[number % (LEAD + 1)]);
+        let (own, correction): (Column, Column) =
+            (tile!(f32, SLICE, 1), self.corrections[number % (LEAD + 1)]);
         trowmax(own, scores);
         if number > 0 {
             tmax(own, own, greatest);
@@ -215,14 +247,19 @@ impl Slice {
 /// The vector side. A core without queries still takes part in every push and pop.
 #[device(vector)]
 pub fn normalise(fifos: Fifos, o: Gm<f32>, shape: Shape) {
-    let (slices, halves): ([Slice; 2], _) = (std::array::from_fn(|_| Slice::new()), tile!(f16, SLICE, KEYS));
+    let (slices, halves): ([Slice; 2], _) =
+        (std::array::from_fn(|_| Slice::new()), tile!(f16, SLICE, KEYS));
     for band in shape.bands() {
-        let (first, tiles): (usize, usize) = (band + sub_block_idx() as usize * (BAND / 2), shape.tiles(band));
+        let (first, tiles): (usize, usize) =
+            (band + sub_block_idx() as usize * (BAND / 2), shape.tiles(band));
         let rows: usize = shape.seq.saturating_sub(first).min(BAND / 2);
         for turn in 0..tiles + LEAD {
             if turn < tiles {
                 let tile: Stretch = shape.tile(band, turn);
-                let (scores, weights) = (tpop_view(fifos.scores).window(0, 0, rows, tile.len), talloc(fifos.weights).window(0, 0, rows, tile.len));
+                let (scores, weights) = (
+                    tpop_view(fifos.scores).window(0, 0, rows, tile.len),
+                    talloc(fifos.weights).window(0, 0, rows, tile.len),
+                );
                 for row in (0..rows).step_by(SLICE) {
                     let slice: Slice = slices[row / SLICE];
                     tload(slice.scores, scores.window_clipped(row, 0, SLICE, KEYS));
@@ -239,7 +276,8 @@ pub fn normalise(fifos: Fifos, o: Gm<f32>, shape: Shape) {
             if turn >= LEAD {
                 let products = tpop_view(fifos.products).window(0, 0, rows, HEAD);
                 for row in (0..rows).step_by(SLICE) {
-                    slices[row / SLICE].accumulate(turn - LEAD, products.window_clipped(row, 0, SLICE, HEAD));
+                    slices[row / SLICE]
+                        .accumulate(turn - LEAD, products.window_clipped(row, 0, SLICE, HEAD));
                 }
                 tfree(fifos.products);
             }
@@ -255,7 +293,11 @@ pub fn normalise(fifos: Fifos, o: Gm<f32>, shape: Shape) {
 /// `o = softmax(q * transpose(k) / sqrt(HEAD)) * v`
 #[mixed]
 pub fn flash_attention(o: Gm<f32>, q: Gm<f16>, k: Gm<f16>, v: Gm<f16>, shape: Shape) {
-    let fifos = Fifos { scores: fifo!(f32, BAND, KEYS, DEPTH), weights: fifo!(f16, BAND, KEYS, DEPTH), products: fifo!(f32, BAND, HEAD, DEPTH) };
+    let fifos = Fifos {
+        scores: fifo!(f32, BAND, KEYS, DEPTH),
+        weights: fifo!(f16, BAND, KEYS, DEPTH),
+        products: fifo!(f32, BAND, HEAD, DEPTH),
+    };
     on_cube!(multiply(fifos, q, k, v, shape, |_| {}));
     on_vector!(normalise(fifos, o, shape));
 }
@@ -280,18 +322,39 @@ impl Input {
 }
 
 /// Compares some rows, the first and the last among them, with attention in `f64` over the keys of the PEs `sources`.
-pub fn check(found: &[f32], pe: u32, sources: std::ops::Range<u32>, Shape { seq, is_causal, .. }: Shape) -> Verdict {
-    let all = |input: Input| Vec::from_iter(sources.clone().flat_map(|source| input.of(source, seq)).map(f64::from));
-    let (queries, keys, values): (Vec<f16>, Vec<f64>, Vec<f64>) = (Input::Q.of(pe, seq), all(Input::K), all(Input::V));
+pub fn check(
+    found: &[f32],
+    pe: u32,
+    sources: std::ops::Range<u32>,
+    Shape { seq, is_causal, .. }: Shape,
+) -> Verdict {
+    let all = |input: Input| {
+        Vec::from_iter(sources.clone().flat_map(|source| input.of(source, seq)).map(f64::from))
+    };
+    let (queries, keys, values): (Vec<f16>, Vec<f64>, Vec<f64>) =
+        (Input::Q.of(pe, seq), all(Input::K), all(Input::V));
     for row in (0..CHECKED_ROWS).map(|n| n * (seq - 1) / (CHECKED_ROWS - 1)) {
         let query: Vec<f64> = queries[row * HEAD..][..HEAD].iter().map(|&x| x.into()).collect();
-        let weight = |key: &[f64]| (f64::from(SCALE) * key.iter().zip(&query).map(|(x, y)| x * y).sum::<f64>()).exp();
-        let weights: Vec<f64> = keys.chunks(HEAD).take(if is_causal { row + 1 } else { usize::MAX }).map(weight).collect();
+        let weight = |key: &[f64]| {
+            (f64::from(SCALE) * key.iter().zip(&query).map(|(x, y)| x * y).sum::<f64>()).exp()
+        };
+        let weights: Vec<f64> = keys
+            .chunks(HEAD)
+            .take(if is_causal { row + 1 } else { usize::MAX })
+            .map(weight)
+            .collect();
         let sum: f64 = weights.iter().sum();
         for (col, &found) in found[row * HEAD..][..HEAD].iter().enumerate() {
-            let expected: f64 = weights.iter().zip(values.chunks(HEAD)).map(|(weight, value)| weight * value[col]).sum::<f64>() / sum;
+            let expected: f64 = weights
+                .iter()
+                .zip(values.chunks(HEAD))
+                .map(|(weight, value)| weight * value[col])
+                .sum::<f64>()
+                / sum;
             if found.is_nan() || (f64::from(found) - expected).abs() > TOLERANCE {
-                return Err(format!("o[{row}, {col}] is {found}, expected {expected} ± {TOLERANCE}"));
+                return Err(format!(
+                    "o[{row}, {col}] is {found}, expected {expected} ± {TOLERANCE}"
+                ));
             }
         }
     }

@@ -3,6 +3,8 @@
 //! A block loads two rows at a time. It sorts runs of 32, merges them four at a time into runs of 512, and merges
 //! those with the best that the row's earlier columns gave.
 
+use pto_runtime::kernel::indexing::{Pattern, tci, tgather_cols, tsubview};
+use pto_runtime::kernel::sorting::{tmrgsort, tmrgsort_lists, tsort32};
 use pto_runtime::prelude::*;
 
 /// The columns that are sorted at once, and the most values that a row can yield.
@@ -67,7 +69,9 @@ fn merge_into(best: Records, runs: Records, k: usize, is_first: bool) {
 pub fn top_k(values: Gm<f32>, columns: Gm<u32>, input: Gm<f32>, shape: Shape) {
     let (indices, records) = (tile!(u32, 1, WIDTH), tile!(f32, ROWS, RECORD * WIDTH));
     // Each row has its own results, and the input has a spare, so that loads and stores overlap the sorting.
-    let results: [_; ROWS] = std::array::from_fn(|_| (tile!(f32, 1, RECORD * WIDTH), tile!(f32, 1, WIDTH), tile!(u32, 1, WIDTH)));
+    let results: [_; ROWS] = std::array::from_fn(|_| {
+        (tile!(f32, 1, RECORD * WIDTH), tile!(f32, 1, WIDTH), tile!(u32, 1, WIDTH))
+    });
     let mut inputs: [_; 2] = std::array::from_fn(|_| tile!(f32, ROWS, WIDTH));
     let k: usize = shape.kept();
     tci(indices, 0);

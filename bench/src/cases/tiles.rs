@@ -83,7 +83,12 @@ type Launch<O> =
     fn(&Pe, &DeviceBuffer<Gm<O>>, &DeviceBuffer<Gm<f32>>) -> Result<(), pto_runtime::Error>;
 
 /// Times `ours` in turns with the function of this name in `tiles.py`, and returns that function's result too.
-pub(super) fn against_numpy<O: Pod>(name: &str, data: &[f32], cols: usize, ours: impl Fn() -> Result<(), pto_runtime::Error>) -> Result<(Times, Vec<O>)> {
+pub(super) fn against_numpy<O: Pod>(
+    name: &str,
+    data: &[f32],
+    cols: usize,
+    ours: impl Fn() -> Result<(), pto_runtime::Error>,
+) -> Result<(Times, Vec<O>)> {
     let mut numpy = Command::new(crate::conda_path("bin/python")?)
         .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("peers/tiles.py"))
         .args([name, &(data.len() / cols).to_string(), &cols.to_string()])

@@ -10,8 +10,15 @@ use pto_runtime::prelude::*;
 
 fn program(pe: &Pe, shape: Shape) -> Result<Verdict> {
     let len: usize = shape.seq * HEAD;
-    let (o, q, k, v) = (pe.alloc::<f32>(len)?, pe.alloc::<f16>(len)?, pe.alloc::<f16>(len)?, pe.alloc::<f16>(len)?);
-    for (buffer, input) in [(&q, Input::Q), (&k, Input::K), (&v, Input::V)].into_iter().filter(|_| pe.has_data()) {
+    let (o, q, k, v) = (
+        pe.alloc::<f32>(len)?,
+        pe.alloc::<f16>(len)?,
+        pe.alloc::<f16>(len)?,
+        pe.alloc::<f16>(len)?,
+    );
+    for (buffer, input) in
+        [(&q, Input::Q), (&k, Input::K), (&v, Input::V)].into_iter().filter(|_| pe.has_data())
+    {
         buffer.write(&input.of(pe.id(), shape.seq))?;
     }
     flash_attention::launch(pe, shape.seq.div_ceil(BAND), &o, &q, &k, &v, shape)?;

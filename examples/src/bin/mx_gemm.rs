@@ -8,6 +8,7 @@ use clap::{Parser, ValueEnum};
 use examples::gemm::{Shape, padded_matrix};
 use examples::{Verdict, compare_closely, run};
 use pto_runtime::Options;
+use pto_runtime::kernel::quant::{MxRule, QuantisesMx, tquant_mx};
 use pto_runtime::prelude::*;
 
 /// The numbers that share a scale.
@@ -31,7 +32,10 @@ struct Quantised<T: TileElement> {
 impl<T: TileElement> Quantised<T> {
     /// Rows of scales start 32 bytes apart or more, so that no two cores store into the same 32 bytes.
     fn new(elements: Gm<T>, scales: Gm<f8e8m0>, rows: usize, depth: usize) -> Self {
-        Self { elements: elements.matrix(rows, elements.len() / rows), scales: scales.tensor([rows, depth / GROUP], [scales.len() / rows, 1]) }
+        Self {
+            elements: elements.matrix(rows, elements.len() / rows),
+            scales: scales.tensor([rows, depth / GROUP], [scales.len() / rows, 1]),
+        }
     }
 
     /// `numbers` numbers from `first` on, in so many rows. They take `cols` columns of elements.
@@ -45,16 +49,22 @@ impl<T: TileElement> Quantised<T> {
 
 /// [`WIDTH`] numbers take `COLS` elements.
 #[vector(target = Ascend950)]
-fn quantise<T: TileElement, const COLS: usize>(elements: Gm<T>, scales: Gm<f8e8m0>, input: Gm<bf16>, rows: usize)
-where
+fn quantise<T: TileElement, const COLS: usize>(
+    elements: Gm<T>,
+    scales: Gm<f8e8m0>,
+    input: Gm<bf16>,
+    rows: usize,
+) where
     bf16: QuantisesMx<T>,
 {
-    let (x, codes, exponents) = (tile!(bf16, BAND, WIDTH), tile!(T, BAND, COLS), tile!(f8e8m0, BAND, WIDTH / GROUP));
+    let (x, codes, exponents) =
+        (tile!(bf16, BAND, WIDTH), tile!(T, BAND, COLS), tile!(f8e8m0, BAND, WIDTH / GROUP));
     let (row, depth): (usize, usize) = (block_idx().x as usize * BAND, input.len() / rows);
     for first in (0..depth).step_by(WIDTH) {
         tload(x, input.matrix(rows, depth).window_clipped(row, first, BAND, WIDTH));
         tquant_mx(codes, exponents, x, MxRule::Ocp);
-        let output: Quantised<T> = Quantised::new(elements, scales, rows, depth).part(row, BAND, first, WIDTH, COLS);
+        let output: Quantised<T> =
+            Quantised::new(elements, scales, rows, depth).part(row, BAND, first, WIDTH, COLS);
         tstore(output.elements, codes);
         tstore(output.scales, exponents);
     }
@@ -62,16 +72,35 @@ where
 
 /// [`SIDE`] numbers take `DEPTH` elements.
 #[cube(target = Ascend950)]
-fn multiply<T: MxFactor, const DEPTH: usize>(c: Gm<f32>, a: Gm<T>, a_scales: Gm<f8e8m0>, b: Gm<T>, b_scales: Gm<f8e8m0>, shape: Shape) {
+fn multiply<T: MxFactor, const DEPTH: usize>(
+    c: Gm<f32>,
+    a: Gm<T>,
+    a_scales: Gm<f8e8m0>,
+    b: Gm<T>,
+    b_scales: Gm<f8e8m0>,
+    shape: Shape,
+) {
     const GROUPS: usize = SIDE / GROUP;
-    let (a_mat, a_left, b_mat, b_right) = (tile!(T, SIDE, DEPTH, Mat), tile!(T, SIDE, DEPTH, Left), tile!(T, DEPTH, SIDE, Mat), tile!(T, DEPTH, SIDE, Right));
-    let (sa_mat, sa_left) = (tile!(f8e8m0, SIDE, GROUPS, Mat), tile!(f8e8m0, SIDE, GROUPS, ScaleLeft));
-    let (sb_mat, sb_right) = (tile!(f8e8m0, GROUPS, SIDE, Mat), tile!(f8e8m0, GROUPS, SIDE, ScaleRight));
+    let (a_mat, a_left, b_mat, b_right) = (
+        tile!(T, SIDE, DEPTH, Mat),
+        tile!(T, SIDE, DEPTH, Left),
+        tile!(T, DEPTH, SIDE, Mat),
+        tile!(T, DEPTH, SIDE, Right),
+    );
+    let (sa_mat, sa_left) =
+        (tile!(f8e8m0, SIDE, GROUPS, Mat), tile!(f8e8m0, SIDE, GROUPS, ScaleLeft));
+    let (sb_mat, sb_right) =
+        (tile!(f8e8m0, GROUPS, SIDE, Mat), tile!(f8e8m0, GROUPS, SIDE, ScaleRight));
     let (sum, Shape { m, k, n }) = (tile!(f32, SIDE, SIDE, Acc), shape);
-    let (row, col): (usize, usize) = (block_idx().x as usize / n.div_ceil(SIDE) * SIDE, block_idx().x as usize % n.div_ceil(SIDE) * SIDE);
+    let (row, col): (usize, usize) = (
+        block_idx().x as usize / n.div_ceil(SIDE) * SIDE,
+        block_idx().x as usize % n.div_ceil(SIDE) * SIDE,
+    );
     for first in (0..k).step_by(SIDE) {
-        let rows: Quantised<T> = Quantised::new(a, a_scales, m, k).part(row, SIDE, first, SIDE, DEPTH);
-        let cols: Quantised<T> = Quantised::new(b, b_scales, n, k).part(col, SIDE, first, SIDE, DEPTH);
+        let rows: Quantised<T> =
+            Quantised::new(a, a_scales, m, k).part(row, SIDE, first, SIDE, DEPTH);
+        let cols: Quantised<T> =
+            Quantised::new(b, b_scales, n, k).part(col, SIDE, first, SIDE, DEPTH);
         tload(a_mat, rows.elements);
         tload(sa_mat, rows.scales);
         tload(b_mat, cols.elements.transposed());
@@ -105,7 +134,8 @@ impl Format {
             Self::Fp4 => (2.0, |x| f4e2m1x2::from_f32([x, 0.0]).to_f32()[0]),
         };
         let round_group = |group: &[bf16]| {
-            let greatest: f32 = group.iter().fold(f32::EPSILON, |most, x| x.to_f32().abs().max(most));
+            let greatest: f32 =
+                group.iter().fold(f32::EPSILON, |most, x| x.to_f32().abs().max(most));
             let scale: f32 = (greatest.log2().floor() - top_exponent).exp2();
             Vec::from_iter(group.iter().map(|x| nearest(x.to_f32() / scale) * scale))
         };
@@ -116,11 +146,17 @@ impl Format {
 /// Seeded rows of `k` numbers, padded with zeros to `depth`. Neighbouring groups differ in size.
 fn factor(seed: u64, rows: usize, k: usize, depth: usize) -> Vec<bf16> {
     let mut random = fastrand::Rng::with_seed(seed);
-    let number = |n: usize| if n % depth < k { (random.f32() - 0.5) / (1 << (n / GROUP % 3)) as f32 } else { 0.0 };
+    let number = |n: usize| {
+        if n % depth < k { (random.f32() - 0.5) / (1 << (n / GROUP % 3)) as f32 } else { 0.0 }
+    };
     (0..rows * depth).map(number).map(bf16::from_f32).collect()
 }
 
-fn program<T: MxFactor, const COLS: usize, const DEPTH: usize>(pe: &Pe, given: Shape, format: Format) -> Result<Verdict>
+fn program<T: MxFactor, const COLS: usize, const DEPTH: usize>(
+    pe: &Pe,
+    given: Shape,
+    format: Format,
+) -> Result<Verdict>
 where
     bf16: QuantisesMx<T>,
 {
@@ -128,14 +164,27 @@ where
     let shape @ Shape { m, k, n } = Shape { k: given.k.next_multiple_of(2 * GROUP), ..given };
     let quantised = |seed: u64, rows: usize| -> Result<_> {
         let (numbers, input) = (factor(seed, rows, given.k, k), pe.alloc::<bf16>(rows * k)?);
-        let (elements, scales) = (pe.alloc::<T>(rows * k * COLS / WIDTH)?, pe.alloc::<f8e8m0>(rows * (k / GROUP).next_multiple_of(32))?);
+        let (elements, scales) = (
+            pe.alloc::<T>(rows * k * COLS / WIDTH)?,
+            pe.alloc::<f8e8m0>(rows * (k / GROUP).next_multiple_of(32))?,
+        );
         input.write(&numbers)?;
         quantise::launch::<T, COLS>(pe, rows.div_ceil(BAND), &elements, &scales, &input, rows)?;
         Ok((numbers, elements, scales))
     };
-    let ((a, a_elements, a_scales), (b, b_elements, b_scales)) = (quantised(1 + u64::from(pe.id()), m)?, quantised(0, n)?);
+    let ((a, a_elements, a_scales), (b, b_elements, b_scales)) =
+        (quantised(1 + u64::from(pe.id()), m)?, quantised(0, n)?);
     let c = pe.alloc_zeroed::<f32>(m * shape.pitch())?;
-    multiply::launch::<T, DEPTH>(pe, m.div_ceil(SIDE) * n.div_ceil(SIDE), &c, &a_elements, &a_scales, &b_elements, &b_scales, shape)?;
+    multiply::launch::<T, DEPTH>(
+        pe,
+        m.div_ceil(SIDE) * n.div_ceil(SIDE),
+        &c,
+        &a_elements,
+        &a_scales,
+        &b_elements,
+        &b_scales,
+        shape,
+    )?;
     pe.synchronize()?;
     if !pe.has_data() {
         return Ok(Ok(()));
@@ -144,7 +193,8 @@ where
     // Every band of rows has a few checked, and the last row is among them.
     Ok((0..m).rev().step_by(SIDE / CHECKED_ROWS - 1).try_for_each(|row| {
         let a: Vec<f32> = format.round(&a[row * k..][..k]);
-        let expected: Vec<f32> = b.chunks(k).map(|b| a.iter().zip(b).map(|(x, y)| x * y).sum()).collect();
+        let expected: Vec<f32> =
+            b.chunks(k).map(|b| a.iter().zip(b).map(|(x, y)| x * y).sum()).collect();
         compare_closely(&format!("c[{row}]"), &c[row * shape.pitch()..][..n], &expected)
     }))
 }

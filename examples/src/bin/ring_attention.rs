@@ -6,7 +6,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use examples::attention::{BAND, DEPTH, Fifos, HEAD, Input, KEYS, Shape, check, multiply, normalise};
+use examples::attention::{
+    BAND, DEPTH, Fifos, HEAD, Input, KEYS, Shape, check, multiply, normalise,
+};
 use examples::{Verdict, next_pe, positive_size, run};
 use pto_runtime::Options;
 use pto_runtime::prelude::*;
@@ -17,11 +19,16 @@ const MAX_BLOCKS: usize = 20;
 /// `arrived` counts the shards that have come from the previous PE.
 #[vector]
 fn forward(k: Sym<f16>, v: Sym<f16>, arrived: Sym<u32>, shape: Shape) {
-    let (staging, len): (_, usize) = ((tile!(f16, 64, HEAD), tile!(f16, 64, HEAD)), shape.seq * HEAD);
+    let (staging, len): (_, usize) =
+        ((tile!(f16, 64, HEAD), tile!(f16, 64, HEAD)), shape.seq * HEAD);
     for shard in 0..shape.shards - 1 {
         twait(arrived, shard as u32, Cmp::Ge);
         for all in [k, v] {
-            tput(all.on(next_pe()).at((shard + 1) * len).matrix(shape.seq, HEAD), all.at(shard * len).matrix(shape.seq, HEAD), staging);
+            tput(
+                all.on(next_pe()).at((shard + 1) * len).matrix(shape.seq, HEAD),
+                all.at(shard * len).matrix(shape.seq, HEAD),
+                staging,
+            );
         }
         fence();
         tnotify(arrived.on(next_pe()), 1, Update::Add);
@@ -30,22 +37,38 @@ fn forward(k: Sym<f16>, v: Sym<f16>, arrived: Sym<u32>, shape: Shape) {
 
 #[mixed]
 fn ring_attention(o: Gm<f32>, q: Gm<f16>, k: Gm<f16>, v: Gm<f16>, arrived: Gm<u32>, shape: Shape) {
-    let fifos = Fifos { scores: fifo!(f32, BAND, KEYS, DEPTH), weights: fifo!(f16, BAND, KEYS, DEPTH), products: fifo!(f32, BAND, HEAD, DEPTH) };
+    let fifos = Fifos {
+        scores: fifo!(f32, BAND, KEYS, DEPTH),
+        weights: fifo!(f16, BAND, KEYS, DEPTH),
+        products: fifo!(f32, BAND, HEAD, DEPTH),
+    };
     on_cube!(multiply(fifos, q, k, v, shape, |shard| twait(arrived, shard as u32, Cmp::Ge)));
     on_vector!(normalise(fifos, o, shape));
 }
 
 fn program(pe: &Pe, seq: usize) -> Result<Verdict> {
-    let (shape, len): (Shape, usize) = (Shape { seq, shards: pe.count() as usize, is_causal: false }, seq * HEAD);
-    let (o, q, arrived) = (pe.alloc::<f32>(len)?, pe.alloc::<f16>(len)?, pe.symmetric_zeroed::<u32>(1)?);
-    let (k, v) = (pe.symmetric::<f16>(shape.shards * len)?, pe.symmetric::<f16>(shape.shards * len)?);
+    let (shape, len): (Shape, usize) =
+        (Shape { seq, shards: pe.count() as usize, is_causal: false }, seq * HEAD);
+    let (o, q, arrived) =
+        (pe.alloc::<f32>(len)?, pe.alloc::<f16>(len)?, pe.symmetric_zeroed::<u32>(1)?);
+    let (k, v) =
+        (pe.symmetric::<f16>(shape.shards * len)?, pe.symmetric::<f16>(shape.shards * len)?);
     if pe.has_data() {
         q.write(&Input::Q.of(pe.id(), seq))?;
         k.write_at(0, &Input::K.of(pe.id(), seq))?;
         v.write_at(0, &Input::V.of(pe.id(), seq))?;
     }
     forward::launch(pe.stream(), 1, &k, &v, &arrived, shape)?;
-    ring_attention::launch(pe, seq.div_ceil(BAND).min(MAX_BLOCKS), &o, &q, &k, &v, &arrived, shape)?;
+    ring_attention::launch(
+        pe,
+        seq.div_ceil(BAND).min(MAX_BLOCKS),
+        &o,
+        &q,
+        &k,
+        &v,
+        &arrived,
+        shape,
+    )?;
     pe.synchronize()?;
     Ok(if pe.has_data() { check(&o.read()?, pe.id(), 0..pe.count(), shape) } else { Ok(()) })
 }

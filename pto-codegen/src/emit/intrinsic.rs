@@ -98,7 +98,10 @@ impl Emitter<'_> {
         let for_each_lane = if call.writes { Self::each_lane } else { Self::map_lanes };
         let results = for_each_lane(self, inputs, results, |this: &mut Self, values: &[_]| {
             let mut words = values.to_vec();
-            words.resize(values.len().max(N), values.first().copied().unwrap_or_else(|| this.code.integer(I64, 0)));
+            words.resize(
+                values.len().max(N),
+                values.first().copied().unwrap_or_else(|| this.code.integer(I64, 0)),
+            );
             this.request(Request::Intrinsic(call), &words);
             std::array::from_fn(|n| this.reply(results[n], n))
         });

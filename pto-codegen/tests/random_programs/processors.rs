@@ -148,7 +148,9 @@ fn every_operation_agrees_with_the_interpreter() {
 fn a_copy_of_every_element_type_keeps_its_bytes() {
     let mut random = Rng::with_seed(2);
     let input = Vec::from_iter((0..INPUT_LEN).map(|_| random.u32(..)));
-    for &element in Scalar::ALL.iter().filter(|&&scalar| !matches!(scalar, Scalar::Bool | Scalar::I4x2)) {
+    for &element in
+        Scalar::ALL.iter().filter(|&&scalar| !matches!(scalar, Scalar::Bool | Scalar::I4x2))
+    {
         let text = format!(
             "ptoir 1\ntarget ascend950\nsimt(128) @k(%input: gm<u32>, %output: gm<u64>) {{
             %thread: u32 = pto.id.thread_idx.x

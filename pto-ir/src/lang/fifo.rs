@@ -7,9 +7,7 @@ use super::banks::{Acc, Mat};
 use super::choice::{intrinsic, plain};
 use super::requirement::{Cube, Exactly, Vector};
 use super::scalar::TileElement;
-use super::tile_product::fixed;
-use super::tile_product::sealed::Words;
-use super::{Activation, Call, Gm, LeavesAs, Tile, View};
+use super::{Call, Gm, LeavesAs, Tile, View};
 use crate::ir::{FifoOp, FifoType, Intrinsic, Opcode, SyncOp, Type};
 use crate::stage::{Arg, KernelType, Layout};
 
@@ -130,24 +128,6 @@ impl<
 /// What the core has done before is ordered before what the other side does after it pops the entry.
 pub fn tpush<F, E: Pushes<F>>(fifo: Arg<F>, tile: Arg<E>) -> Call<(), E::Mode> {
     intrinsic(Intrinsic::Fifo(FifoOp::Push), &[plain(fifo), plain(tile)])
-}
-
-/// [`tpush`], with the options of [`tstore_fp`](super::tstore_fp).
-pub fn tpush_fp<
-    S,
-    T,
-    const R: usize,
-    const C: usize,
-    const D: usize,
-    const PR: usize,
-    const PC: usize,
->(
-    fifo: Arg<Fifo<T, R, C, D, PR, PC>>,
-    tile: Arg<Tile<S, R, C, Acc>>,
-    words: Arg<impl Words<S, T, C>>,
-    activation: Arg<Activation>,
-) -> Call<(), Cube> {
-    fixed(Intrinsic::Fifo(FifoOp::PushFixed), &[plain(fifo), plain(tile)], words, activation)
 }
 
 /// Waits for the next entry. The cube core gets it in `Mat`, and a vector core gets its part in UB.

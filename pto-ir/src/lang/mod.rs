@@ -17,9 +17,12 @@ mod conversion;
 #[doc(hidden)]
 pub mod declarations;
 mod fifo;
+pub mod fixpipe;
 mod float_methods;
+pub mod fused;
 mod handle;
 mod identity;
+pub mod indexing;
 mod integer_methods;
 #[doc(hidden)]
 pub mod iterator;
@@ -30,20 +33,18 @@ pub mod operators;
 mod option_methods;
 mod ordering;
 mod packed;
+pub mod quant;
 pub mod requirement;
 mod rma;
 pub mod scalar;
 mod signal;
+pub mod sorting;
 mod storable;
 mod team;
 mod tile;
 mod tile_arithmetic;
 mod tile_collective;
-mod tile_fused;
-mod tile_indexing;
 mod tile_product;
-mod tile_quantisation;
-mod tile_sorting;
 mod tile_transfer;
 mod vendor;
 mod view;
@@ -58,7 +59,6 @@ pub use vocabulary::*;
 
 /// The names that kernel code uses.
 pub mod vocabulary {
-    pub use super::amo;
     pub use super::atomic::*;
     pub use super::buffer::{Buffer, Elements, Gm, Peer, Sym, Symmetric, Ub};
     pub use super::collective::{block, warp};
@@ -83,17 +83,12 @@ pub mod vocabulary {
     pub use super::tile::*;
     pub use super::tile_arithmetic::*;
     pub use super::tile_collective::*;
-    pub use super::tile_fused::*;
-    pub use super::tile_indexing::*;
     pub use super::tile_product::*;
-    pub use super::tile_quantisation::*;
-    pub use super::tile_sorting::*;
     pub use super::tile_transfer::*;
     pub use super::vendor::{aclshmem, asc, nvshmem};
     pub use super::view::{Global, LocalTensor, RemoteTensor, Tensor, View, Viewable};
-    pub use crate::ir::{
-        Collective, CompareOp as Cmp, MxRule, Pattern, ReduceOp, RoundMode, Update,
-    };
+    pub use super::{amo, fixpipe, fused, indexing, quant, sorting};
+    pub use crate::ir::{Collective, CompareOp as Cmp, ReduceOp, RoundMode, Update};
     pub use half::{bf16, f16};
 }
 

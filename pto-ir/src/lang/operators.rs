@@ -73,7 +73,7 @@ fn update(op: BinaryOp, left: Parts, right: Parts) -> Call<()> {
 
 binary_operators! {
     Add add AddAssign add_assign "cannot add `{Right}` to `{Self}`"
-        "tiles are added by `tadd(dst, x, y)`, or by `tadds` to a number; a buffer is advanced by `b.at(i)`": Add for [T: Element] T;
+        "tiles are added by `tadd(dst, x, y)`, or by `tadds` to a number; a buffer is advanced by `b.at(i)`; a narrow type is first cast `as f32`": Add for [T: Element] T;
     Sub sub SubAssign sub_assign "cannot subtract `{Right}` from `{Self}`"
         "tiles are subtracted by `tsub(dst, x, y)`, `tsubs` for a number, or `trowexpandsub` for a column": Sub for [T: Element] T;
     Mul mul MulAssign mul_assign "cannot multiply `{Self}` by `{Right}`"

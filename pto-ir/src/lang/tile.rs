@@ -279,7 +279,7 @@ pub fn mscatter<
     intrinsic(Intrinsic::Tile(TileOp::ScatterRows), &[tensor(dst), plain(src), plain(indices)])
 }
 
-/// Loads `src` into `scratch` only to bring it into the cache. Afterwards the tile holds nothing.
+/// Loads `src` into `scratch`, in pieces if it is larger, only to bring it into the cache. Afterwards the tile holds nothing.
 pub fn tprefetch<T: TileElement, const R: usize, const C: usize, B: Loads>(
     scratch: Arg<Tile<T, R, C, B>>,
     src: Arg<impl Tensor<T>>,

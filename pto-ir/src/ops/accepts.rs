@@ -79,6 +79,8 @@ pub enum Rule {
     NotInPlace,
     /// The destination is none of the sources.
     Distinct,
+    /// A result of several rows fills the width of its tile. It has one column for each so many of the last operand.
+    DenseResult(usize),
     /// The chip lacks the instruction. The text says what does the same.
     Absent(&'static str),
     /// With a word of the fix pipe, the types of the source and the destination are one of these pairs.

@@ -1,6 +1,6 @@
 //! The rows of the vector instructions that are not plain element-wise functions.
 
-use super::accepts::{Accepts, Rule, Scratch};
+use super::accepts::{Accepts, ByFamily, Rule, Scratch};
 use super::intrinsic::Line;
 use super::limits::{
     A910, ALL, ANY, BASE, EIGHT_BIT_FLOATS, FLOATS, INTEGERS, PAD, SELECT, SMALL, TOP_OF_UB, WORDS,
@@ -93,7 +93,7 @@ families! {
     ArrangeOp {
         /// `destination, x, indices`
         GatherAt "tgather_at" Arithmetic [Written, INDEXED, Control]
-            accepts!(1: [HALVES_AND_WORDS, TypeSet::sized(1, 8)]; 2: [WORDS, WORDS.with(&[I16, U16])]);
+            accepts!(1: [HALVES_AND_WORDS, TypeSet::sized(1, 8)]; 2: [WORDS, WORDS.with(&[I16, U16])], ALL Rule::DenseResult(1));
         /// `destination, x, offsets`
         GatherBlocks "tgatherb" Arithmetic [Written, INDEXED, Control] accepts!(1: [TypeSet::sized(1, 4); 2]);
         /// `destination, x, indices`
@@ -220,12 +220,13 @@ impl Pattern {
 
     /// `destination, x`
     pub(super) fn row(self, scatters: bool, line: Line) -> Row {
-        let (name, accepts) = match scatters {
-            true => ("tscatter", accepts!(1: [SMALL, SMALL.with(&[I64])])),
-            false => (
-                "tgather",
-                accepts!(1: [HALVES_AND_WORDS, TypeSet::sized(1, 8).union(EIGHT_BIT_FLOATS)]),
-            ),
+        const GATHERED: ByFamily = [HALVES_AND_WORDS, TypeSet::sized(1, 8).union(EIGHT_BIT_FLOATS)];
+        let (name, accepts) = match (scatters, line, self.spacing()[1]) {
+            (true, ..) => ("tscatter", accepts!(1: [SMALL, SMALL.with(&[I64])])),
+            (_, Line::Row, _) => ("tgather", accepts!(1: GATHERED)),
+            (_, _, 1) => ("tgather", accepts!(1: GATHERED, ALL Rule::DenseResult(1))),
+            (_, _, 2) => ("tgather", accepts!(1: GATHERED, ALL Rule::DenseResult(2))),
+            _ => ("tgather", accepts!(1: GATHERED, ALL Rule::DenseResult(4))),
         };
         vector(
             &["pto.tile.", name, "_", line.name(), "s.", self.name()],

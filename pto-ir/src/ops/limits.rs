@@ -58,8 +58,7 @@ pub(super) use accepts;
 /// An operation on which no chip puts a limit.
 pub(super) const ANY: Accepts = Accepts { elements: &[], rules: &[] };
 
-/// A `u64` passes through `Mat` on its way to `Scaling`.
-const INTO_MAT: TypeSet = TypeSet::sized(1, 4).with(&[U64]);
+const INTO_MAT: TypeSet = TypeSet::sized(1, 4);
 
 pub(super) const LOAD: Accepts = Accepts {
     elements: &[

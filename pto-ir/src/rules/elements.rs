@@ -8,7 +8,7 @@ use crate::chip::Family;
 use crate::ir::Scalar::{F32, I16, I32, I64, U16};
 use crate::ir::{
     Bank, CONVERSIONS, Case, CompareOp, Elements, Intrinsic, Opcode, Pipe, Reach, Role, Rule,
-    Scalar, TypeSet,
+    Scalar, TileType, TypeSet,
 };
 
 /// "`i16`, `i32` and `f32`".
@@ -44,7 +44,13 @@ pub(super) fn qualifier(opcode: Opcode, limit: &Elements) -> &'static str {
 
 pub(super) fn types(instruction: &Instruction<'_>, family: Family) -> Option<Breach> {
     let is_broken = |limit: &&Elements| {
+        // A row of words on its way to `Scaling` does not lie in fractals.
+        let tile: Option<TileType> =
+            instruction.operands.get(limit.operand).and_then(|operand| operand.tile());
+        let is_words: bool =
+            matches!(tile, Some(TileType { bank: Bank::Mat, element: Scalar::U64, rows: 1, .. }));
         instruction.is_in(limit.case)
+            && !(is_words && instruction.opcode.row().pipe == Pipe::Load)
             && !limit.on(family).contains(instruction.operands[limit.operand].element())
     };
     let limit = instruction.accepts.elements.iter().find(is_broken)?;

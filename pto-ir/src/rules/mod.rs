@@ -83,6 +83,7 @@ impl Instruction<'_> {
             Rule::FillsWholeTile => regions::fills_whole_tile(self),
             Rule::ProductExtents(most) => regions::product_extents(self, most),
             Rule::NotInPlace => regions::not_in_place(self),
+            Rule::DenseResult(step) => regions::dense_result(self, step),
             Rule::Distinct => regions::distinct(self),
             Rule::Absent(mend) => {
                 Some(Breach::new(format!("there is no {}", self.name()), "", mend))

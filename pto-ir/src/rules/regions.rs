@@ -89,3 +89,16 @@ pub(super) fn distinct(instruction: &Instruction<'_>) -> Option<Breach> {
         "write the result to a tile of its own",
     ))
 }
+
+pub(super) fn dense_result(instruction: &Instruction<'_>, step: usize) -> Option<Breach> {
+    let (target, [rows, cols]) =
+        (instruction.operands.first()?, instruction.operands.last()?.extents()?);
+    let (declared, written): (usize, usize) = (target.tile()?.cols as usize, cols / step);
+    (rows > 1 && written != declared).then(|| {
+        Breach::new(
+            format!("{} writes its rows without gaps", instruction.name()),
+            format!("{} is declared with {declared} columns, and gets {written}", target.name),
+            "make the result as wide as its tile, or take one row at a time",
+        )
+    })
+}

@@ -19,7 +19,7 @@ impl Handle {
 
     /// `usize::MAX` for the handle in a variable that nothing has set.
     pub(super) fn number(self) -> usize {
-        ((self.0 % (1 << GENERATION_SHIFT) >> NUMBER_SHIFT) as usize).wrapping_sub(1)
+        (((self.0 % (1 << GENERATION_SHIFT)) >> NUMBER_SHIFT) as usize).wrapping_sub(1)
     }
 
     fn generation(self) -> u64 {

@@ -26,6 +26,10 @@ pub(super) fn convert(mode: RoundMode, to: Rows<'_>, from: Rows<'_>) {
             from.bytes(piece).with_bytes(|floats| to.store::<f32>(piece, cast_slice(floats)))
         }),
         (true, true) if is_nearest => by(to, from, |x: f32| x),
+        // With its last bit set, an `f32` is no longer a tie, and no other rounds differently.
+        (true, true) if mode == RoundMode::Round && source == Scalar::F32 => {
+            by(to, from, |x: f32| f32::from_bits(x.to_bits() | u32::from(x.is_finite())))
+        }
         (true, true) => {
             by(to, from, |x: f32| to_float(x.into(), |y| y.partial_cmp(&x.into()), target, mode))
         }

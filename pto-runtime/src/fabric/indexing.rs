@@ -96,6 +96,13 @@ pub(super) fn copy_spaced<T: Pod>(to: &Tensor, from: &Tensor) {
                 tile.layout.strides[pto_ir::ir::MAX_RANK - 1],
             )
         });
-        (0..cols).for_each(|col| targets[col * to_step].set(sources[col * from_step].get()));
+        // The last pair may lack its second element.
+        let whole: usize = if [to_step, from_step] == [1, 2] { cols - 1 } else { 0 };
+        let pairs = targets[..whole].iter().zip(sources.as_chunks::<2>().0);
+        pto_math::vectorised(
+            #[inline(always)]
+            move || pairs.for_each(|(to, [first, _])| to.set(first.get())),
+        );
+        (whole..cols).for_each(|col| targets[col * to_step].set(sources[col * from_step].get()));
     }
 }

@@ -63,7 +63,7 @@ fn convert<X: Copy, Y>(from: &[X], to: &mut [Y], function: impl Fn(X) -> Y) {
 
 /// Ends an iteration that is a vector already. The compiler might else gather lanes from several.
 #[inline(always)]
-fn keep_chunks_apart() {
+pub(super) fn keep_chunks_apart() {
     std::hint::black_box(());
 }
 

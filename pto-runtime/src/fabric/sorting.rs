@@ -3,12 +3,14 @@
 //! Each record gets a *key* of its value and its position. The keys are positive `f64`s, since every vector
 //! instruction set has their minimum and maximum, and no two are equal, so the sorts are stable.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use pto_ir::ir::Scalar;
 use pto_ir::lang::f16;
 use pto_ir::{Code, Diagnostic};
 use pto_math::vectorised;
 
-use super::tile::{read_all, read_bits, store_bits};
+use super::numbers::keep_chunks_apart;
+use super::tile::{read_all, read_bits};
 use crate::memory::Tensor;
 
 pub(crate) const RECORD_BYTES: usize = 8;
@@ -20,17 +22,26 @@ const POSITION_BITS: u32 = 20;
 /// Sorts after every key.
 const PADDING: f64 = f64::MAX;
 
+type Lanes = [f64; LANES];
+
+/// The keys in one cache line.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Block(Lanes);
+
 /// The keys of records that start at position 0, in ascending order if the values descend.
-fn keys(element: Scalar, records: &[u64]) -> Result<Vec<f64>, Diagnostic> {
+fn keys(element: Scalar, records: &[u64]) -> Result<Vec<Block>, Diagnostic> {
     let (shift, infinity): (u32, u32) = match element {
         Scalar::F16 => (16, u32::from(f16::INFINITY.to_bits()) << 16),
         _ => (0, f32::INFINITY.to_bits()),
     };
-    let (mut keys, mut largest): (Vec<f64>, u32) = (vec![0.0; records.len()], 0);
-    vectorised(
+    let mut keys: Vec<Block> = vec![Block([0.0; LANES]); records.len().div_ceil(LANES)];
+    let pairs = cast_slice_mut::<Block, f64>(&mut keys).iter_mut().zip(records).enumerate();
+    let largest: u32 = vectorised(
         #[inline(always)]
-        || {
-            for (position, (key, &record)) in keys.iter_mut().zip(records).enumerate() {
+        move || {
+            let mut largest: u32 = 0;
+            for (position, (key, &record)) in pairs {
                 let bits: u32 = (record as u32) << shift;
                 let (middle, magnitude) = (1u32 << 31, bits & i32::MAX as u32);
                 let rank: u32 = if bits < middle { middle - magnitude } else { middle + magnitude };
@@ -39,6 +50,7 @@ fn keys(element: Scalar, records: &[u64]) -> Result<Vec<f64>, Diagnostic> {
                 );
                 largest = largest.max(magnitude);
             }
+            largest
         },
     );
     if largest > infinity {
@@ -53,9 +65,17 @@ fn position(key: f64) -> usize {
     (key.to_bits() % (1 << POSITION_BITS)) as usize
 }
 
+/// The lesser of each two, and the greater.
 #[inline(always)]
-fn ordered(x: f64, y: f64) -> [f64; 2] {
-    [if x < y { x } else { y }, if x > y { x } else { y }]
+fn ordered(xs: Lanes, ys: Lanes) -> [Lanes; 2] {
+    let mut results: [Lanes; 2] = [[0.0; LANES]; 2];
+    for n in 0..LANES {
+        let (x, y) = (xs[n], ys[n]);
+        // Without the sum this becomes a masked store, which stalls the next load.
+        results[0][n] = if x < y { x } else { y } + 0.0;
+        results[1][n] = if x > y { x } else { y };
+    }
+    results
 }
 
 /// Batcher's network, on each lane.
@@ -68,7 +88,7 @@ fn sort_lanes(keys: &mut [[f64; LANES]; RUN]) {
             while gap > 0 {
                 let mut low: usize = gap % size;
                 while low + gap < RUN {
-                    if (low - gap % size) / gap % 2 == 0
+                    if ((low - gap % size) / gap).is_multiple_of(2)
                         && low / (2 * size) == (low + gap) / (2 * size)
                     {
                         (pairs[count], count) = ([low as u8, (low + gap) as u8], count + 1);
@@ -81,11 +101,9 @@ fn sort_lanes(keys: &mut [[f64; LANES]; RUN]) {
         }
         pairs
     };
-    for pair in PAIRS {
+    for pair in &PAIRS {
         let [low, high] = pair.map(|n| usize::from(n) % RUN);
-        let (xs, ys) = (keys[low], keys[high]);
-        keys[low] = std::array::from_fn(|lane| ordered(xs[lane], ys[lane])[0]);
-        keys[high] = std::array::from_fn(|lane| ordered(xs[lane], ys[lane])[1]);
+        [keys[low], keys[high]] = ordered(keys[low], keys[high]);
     }
 }
 
@@ -114,11 +132,12 @@ pub(super) fn sort_runs(to: &Tensor, values: &Tensor, indices: &Tensor) -> Resul
             },
         );
     }
-    let mut keys: Vec<f64> = keys(values.element, &records)?;
+    let mut keys: Vec<Block> = keys(values.element, &records)?;
     vectorised(
         #[inline(always)]
         || {
-            for runs in keys.as_chunks_mut::<{ RUN * LANES }>().0 {
+            for runs in cast_slice_mut::<Block, f64>(&mut keys).as_chunks_mut::<{ RUN * LANES }>().0
+            {
                 let mut lanes: [[f64; LANES]; RUN] =
                     std::array::from_fn(|n| std::array::from_fn(|lane| runs[lane * RUN + n]));
                 sort_lanes(&mut lanes);
@@ -130,44 +149,90 @@ pub(super) fn sort_runs(to: &Tensor, values: &Tensor, indices: &Tensor) -> Resul
     Ok(())
 }
 
-fn store_in_order(to: &Tensor, records: &[u64], keys: &[f64]) {
-    let count: usize = to.byte_count() as usize / RECORD_BYTES;
-    store_bits(to, &Vec::from_iter(keys[..count].iter().map(|&key| records[position(key)])));
+fn store_in_order(to: &Tensor, records: &[u64], keys: &[Block]) {
+    let mut rest: &[f64] = cast_slice(keys);
+    to.for_each_run(|row| {
+        let own: &[f64] =
+            rest.split_off(..row.len() / RECORD_BYTES).expect("every record has a key");
+        let gather = |to: &mut [[u8; RECORD_BYTES]], records: &[u64]| {
+            // The bound changes nothing, but lets the loop do without a check.
+            let Some(last) = records.len().checked_sub(1) else { return };
+            to.iter_mut()
+                .zip(own)
+                .for_each(|(to, &key)| *to = records[position(key).min(last)].to_ne_bytes())
+        };
+        row.with_bytes_mut(|bytes| {
+            vectorised(
+                #[inline(always)]
+                || gather(bytes.as_chunks_mut().0, records),
+            )
+        });
+    });
+}
+
+/// Orders the two halves against each other, and interleaves them.
+#[inline(always)]
+fn shuffle_round([lows, highs]: [Lanes; 2]) -> [Lanes; 2] {
+    let (halves, mut result) = (ordered(lows, highs), [[0.0; LANES]; 2]);
+    for n in 0..2 * LANES {
+        result[n / LANES][n % LANES] = halves[n % 2][n / 2];
+    }
+    result
+}
+
+/// Sorts keys that first rise and then fall. The number of blocks is a power of two from 2.
+///
+/// Ordering the two halves against each other leaves two such lists, of which one lies below the other. The last
+/// four of those rounds stay in registers.
+#[inline(always)]
+fn sort_bitonic(blocks: &mut [Block]) {
+    for half in (1..blocks.len().ilog2()).rev().map(|round| 1 << round) {
+        for list in blocks.chunks_mut(2 * half) {
+            let (lows, highs) = list.split_at_mut(half);
+            for (low, high) in lows.iter_mut().zip(highs) {
+                [low.0, high.0] = ordered(low.0, high.0);
+                keep_chunks_apart();
+            }
+        }
+    }
+    for [low, high] in blocks.as_chunks_mut().0 {
+        [low.0, high.0] =
+            shuffle_round(shuffle_round(shuffle_round(shuffle_round([low.0, high.0]))));
+        keep_chunks_apart();
+    }
 }
 
 /// Merges the keys before `middle` with those after it. Both ascend.
-///
-/// With the second list reversed, all rise and then fall. Each round orders the two halves against each other
-/// and interleaves them, so that every round is the same loop.
 #[inline(always)]
-fn merge_two(keys: &mut [f64], middle: usize, scratch: &mut Vec<f64>) {
-    let len: usize = keys.len().next_power_of_two();
-    scratch.resize(scratch.len().max(2 * len), 0.0);
-    let (mut from, mut to) = scratch[..2 * len].split_at_mut(len);
-    from[..middle].copy_from_slice(&keys[..middle]);
-    from[middle..len + middle - keys.len()].fill(PADDING);
-    from.iter_mut().rev().zip(&keys[middle..]).for_each(|(to, &key)| *to = key);
-    for _ in 0..len.ilog2() {
-        let (lows, highs) = from.split_at(len / 2);
-        to.as_chunks_mut()
-            .0
-            .iter_mut()
-            .zip(lows.iter().zip(highs))
-            .for_each(|(pair, (&x, &y))| *pair = ordered(x, y));
-        (from, to) = (to, from);
+fn merge_two(keys: &mut [f64], middle: usize, scratch: &mut Vec<Block>) {
+    let len: usize = keys.len().next_power_of_two().max(2 * LANES);
+    keys[middle..].reverse();
+    if len == keys.len()
+        && let Ok(blocks) = bytemuck::try_cast_slice_mut(keys)
+    {
+        return sort_bitonic(blocks);
     }
-    keys.copy_from_slice(&from[..keys.len()]);
+    scratch.clear();
+    scratch.resize(len / LANES, Block([PADDING; LANES]));
+    let all: &mut [f64] = cast_slice_mut(scratch);
+    all[..middle].copy_from_slice(&keys[..middle]);
+    all[len + middle - keys.len()..].copy_from_slice(&keys[middle..]);
+    sort_bitonic(scratch);
+    keys.copy_from_slice(&cast_slice(scratch)[..keys.len()]);
 }
 
 /// The records of the sources, and their keys, in which each four lists have been merged.
-fn merged(from: &[Tensor], run: Option<usize>) -> Result<(Vec<u64>, Vec<f64>), Diagnostic> {
+fn merged(from: &[Tensor], run: Option<usize>) -> Result<(Vec<u64>, Vec<Block>), Diagnostic> {
     let records: Vec<u64> = read_all(from);
-    let (mut keys, mut scratch) = (keys(from[0].element, &records)?, Vec::<f64>::new());
+    let (mut keys, mut scratch) = (keys(from[0].element, &records)?, Vec::<Block>::new());
     let lengths: [usize; 4] = std::array::from_fn(|n| {
         run.unwrap_or(from.get(n).map_or(0, |list| list.byte_count() as usize / RECORD_BYTES))
     });
     let [a, b, c, d] = lengths;
-    for (group, keys) in keys.chunks_mut((a + b + c + d).max(1)).enumerate() {
+    for (group, keys) in cast_slice_mut::<Block, f64>(&mut keys)[..records.len()]
+        .chunks_mut((a + b + c + d).max(1))
+        .enumerate()
+    {
         let mut rest: &[f64] = keys;
         let is_sorted = |list: &[f64]| {
             vectorised(
@@ -214,7 +279,7 @@ pub(crate) fn taken_until_empty(lists: &[Tensor]) -> Result<Vec<usize>, Diagnost
         .flat_map(|(list, &len)| std::iter::repeat_n(list, len))
         .collect();
     let mut taken: Vec<usize> = vec![0; lists.len()];
-    for key in merged(lists, None)?.1 {
+    for &key in &cast_slice::<Block, f64>(&merged(lists, None)?.1)[..owners.len()] {
         if taken.iter().zip(&lengths).any(|(taken, len)| taken == len) {
             break;
         }

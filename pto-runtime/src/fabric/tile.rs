@@ -97,6 +97,13 @@ pub(crate) fn compute(step: &Step<'_>) -> Result<(), Diagnostic> {
         {
             with_type_of_size!(to.element, copy_spaced(to, &from[0]))
         }
+        Computation::Copy
+            if to.home().is_tile()
+                && from[0].layout.is_column_major()
+                && from[0].span().is_mapped() =>
+        {
+            transpose::transpose(Rows::of(to), Rows::of(&from[0].transposed()))
+        }
         Computation::Copy if to.element == from[0].element => access::copy(to, &from[0]),
         Computation::Convert(RoundMode::None)
             if to.element == from[0].element && to.element.is_float() =>

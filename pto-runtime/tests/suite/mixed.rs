@@ -1,5 +1,6 @@
 //! Mixed kernels: what their FIFOs carry and order, how they hang, and what they cost.
 
+use pto_runtime::kernel::fixpipe::{Activation, quant_word, tpush_fp};
 use pto_runtime::prelude::*;
 use pto_runtime::{Error, Ir};
 
@@ -19,7 +20,8 @@ fn numbers(len: usize) -> Vec<f32> {
 
 #[device(cube)]
 fn square(x: Tile<f32, SIDE, SIDE, Mat>) -> Tile<f32, SIDE, SIDE, Acc> {
-    let (left, right, sum) = (tile!(f32, SIDE, SIDE, Left), tile!(f32, SIDE, SIDE, Right), tile!(f32, SIDE, SIDE, Acc));
+    let (left, right, sum) =
+        (tile!(f32, SIDE, SIDE, Left), tile!(f32, SIDE, SIDE, Right), tile!(f32, SIDE, SIDE, Acc));
     tmov(left, x);
     tmov(right, x);
     tmatmul(sum, left, right);
@@ -28,7 +30,11 @@ fn square(x: Tile<f32, SIDE, SIDE, Mat>) -> Tile<f32, SIDE, SIDE, Acc> {
 
 /// The vector cores add 1 to each matrix, the cube core squares it, and the vector cores add their number.
 #[mixed]
-fn round_trip<const DEPTH: usize, const R: usize, const C: usize>(output: Gm<f32>, input: Gm<f32>, count: usize) {
+fn round_trip<const DEPTH: usize, const R: usize, const C: usize>(
+    output: Gm<f32>,
+    input: Gm<f32>,
+    count: usize,
+) {
     let fifo = fifo!(f32, SIDE, SIDE, DEPTH, R, C);
     let first = block_idx().x as usize * count;
     on_cube!(for _ in 0..count {
@@ -58,12 +64,21 @@ fn entries_go_both_ways_in_halves_on_every_route() {
             let input = numbers($blocks * $count * AREA);
             let expected = Vec::from_iter((0..input.len()).map(|n| {
                 let (x, row, col) = (&input[n / AREA * AREA..], n % AREA / SIDE, n % SIDE);
-                (0..SIDE).map(|k| (x[row * SIDE + k] + 1.0) * (x[k * SIDE + col] + 1.0)).sum::<f32>() + (row / $r + col / $c) as f32
+                (0..SIDE)
+                    .map(|k| (x[row * SIDE + k] + 1.0) * (x[k * SIDE + col] + 1.0))
+                    .sum::<f32>()
+                    + (row / $r + col / $c) as f32
             }));
             for chip in CHIPS {
                 let found = world(chip).run_in_every_mode(|pe| {
                     let output = pe.alloc(input.len())?;
-                    round_trip::launch::<$depth, $r, $c>(pe, $blocks, &output, &upload(pe, &input)?, $count)?;
+                    round_trip::launch::<$depth, $r, $c>(
+                        pe,
+                        $blocks,
+                        &output,
+                        &upload(pe, &input)?,
+                        $count,
+                    )?;
                     output.read()
                 });
                 assert_eq!(found.unwrap()[0], expected, "{chip}");
@@ -91,8 +106,11 @@ fn through_the_fix_pipe(output: Gm<i8>, input: Gm<f32>) {
 #[test]
 fn both_vector_cores_get_all_of_an_entry_that_is_not_split() {
     let x = numbers(AREA);
-    let sum = |n: usize| (0..SIDE).map(|k| x[n / SIDE * SIDE + k] * x[k * SIDE + n % SIDE]).sum::<f32>();
-    let expected = Vec::from_iter((0..AREA).map(|n| ((sum(n) * 0.5).round_ties_even() + 1.0).max(0.0) as i8)).repeat(2);
+    let sum =
+        |n: usize| (0..SIDE).map(|k| x[n / SIDE * SIDE + k] * x[k * SIDE + n % SIDE]).sum::<f32>();
+    let expected =
+        Vec::from_iter((0..AREA).map(|n| ((sum(n) * 0.5).round_ties_even() + 1.0).max(0.0) as i8))
+            .repeat(2);
     for chip in CHIPS {
         let found = world(chip).run_in_every_mode(|pe| {
             let output = pe.alloc(2 * AREA)?;
@@ -132,7 +150,10 @@ macro_rules! rules {
 
 #[track_caller]
 fn expect(error: Error, code: &str, texts: &[&str]) {
-    assert!(error.code() == code && texts.iter().all(|text| error.to_string().contains(text)), "{error}");
+    assert!(
+        error.code() == code && texts.iter().all(|text| error.to_string().contains(text)),
+        "{error}"
+    );
     assert_eq!(error.location().unwrap().0, file!());
 }
 
@@ -157,7 +178,7 @@ rules! {
     } accepts 2, rejects 1 in [Run, Check, Time]: "deadlock", ["needs the first 2 to be freed", "2 of the 3 have arrived"];
     tile_after_its_slot(scores, sum, data, n) { tpush(scores, sum); } {
         let x = tpop(scores);
-        let row: Tile<f32, 1, 512> = treshape(x);
+        let row: Tile<f32, 1, 512> = indexing::treshape(x);
         if n == 1 { tfree(scores); }
         tneg(row, row);
     } accepts 0, rejects 1 in [Run, Check, Time]: "invalid-operand", ["`row` is used after its slot was freed"];
@@ -199,13 +220,22 @@ fn a_pop_that_no_push_can_answer_is_refused_before_it_runs() {
         let scores = fifo!(f32, SIDE, SIDE, 2);
         on_vector!(tpop(scores));
     }
-    expect(world(CHIPS[0]).run(|pe| kernel::launch(pe, 1)).unwrap_err(), "invalid-ir", &["no push can answer this"]);
+    expect(
+        world(CHIPS[0]).run(|pe| kernel::launch(pe, 1)).unwrap_err(),
+        "invalid-ir",
+        &["no push can answer this"],
+    );
 }
 
 #[test]
 fn the_vector_cores_cannot_both_push_a_whole_entry() {
-    let run = |pe: &Pe| round_trip::launch::<2, SIDE, SIDE>(pe, 1, &pe.alloc(AREA)?, &pe.alloc(AREA)?, 1);
-    expect(world(CHIPS[0]).run(run).unwrap_err(), "invalid-ir", &["both vector cores would write the whole"]);
+    let run =
+        |pe: &Pe| round_trip::launch::<2, SIDE, SIDE>(pe, 1, &pe.alloc(AREA)?, &pe.alloc(AREA)?, 1);
+    expect(
+        world(CHIPS[0]).run(run).unwrap_err(),
+        "invalid-ir",
+        &["both vector cores would write the whole"],
+    );
 }
 
 #[test]
@@ -267,8 +297,12 @@ fn predict(chip: Target, cube: u32, vector: u32) -> pto_runtime::Prediction {
 #[test]
 fn the_sides_overlap_in_time() {
     for chip in CHIPS {
-        let [cube, vector, both] = [(16, 0), (0, 30), (16, 30)].map(|(cube, vector)| predict(chip, cube, vector).microseconds);
-        assert!(cube.max(vector) <= both && both < 0.75 * (cube + vector), "{chip}: {cube}, {vector}, {both}");
+        let [cube, vector, both] = [(16, 0), (0, 30), (16, 30)]
+            .map(|(cube, vector)| predict(chip, cube, vector).microseconds);
+        assert!(
+            cube.max(vector) <= both && both < 0.75 * (cube + vector),
+            "{chip}: {cube}, {vector}, {both}"
+        );
     }
 }
 

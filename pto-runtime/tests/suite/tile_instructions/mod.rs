@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use bytemuck::Pod;
 use pto_runtime::Ir;
+use pto_runtime::kernel::{fixpipe::*, fused::*, indexing::*, quant::*, sorting::*};
 use pto_runtime::prelude::*;
 
 use crate::oracle::{InModes, upload};

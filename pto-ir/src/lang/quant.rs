@@ -4,8 +4,9 @@ use self::sealed::Quantised;
 use super::choice::{chosen, intrinsic, plain};
 use super::requirement::{Ascend950, Vector};
 use super::scalar::TileElement;
-use super::{Call, MxRule, Tile, bf16, f4e2m1x2, f8e4m3, f8e8m0, f16};
+use super::{Call, Tile, bf16, f4e2m1x2, f8e4m3, f8e8m0, f16};
 use crate::chip::MX_GROUP;
+pub use crate::ir::MxRule;
 use crate::ir::{Intrinsic, Line, QuantOp};
 use crate::stage::Arg;
 

@@ -5,9 +5,9 @@
 
 use self::sealed::Lists;
 use super::choice::{intrinsic, plain};
+use super::indexing::instructions;
 use super::requirement::Vector;
 use super::scalar::TileNumber;
-use super::tile_indexing::instructions;
 use super::{Call, Tile, f16};
 use crate::ir::{Intrinsic, SortOp};
 use crate::stage::Arg;

@@ -4,7 +4,8 @@ use self::sealed::{Index, Keys};
 use super::choice::{chosen, intrinsic, plain};
 use super::requirement::Vector;
 use super::scalar::{Integer, TileElement, TileNumber};
-use super::{Call, Pattern, Tile};
+use super::{Call, Tile};
+pub use crate::ir::Pattern;
 use crate::ir::{ArrangeOp, GenerateOp, Intrinsic, Line, TileOp};
 use crate::stage::Arg;
 
