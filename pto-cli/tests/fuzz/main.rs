@@ -30,7 +30,9 @@ fn argument<'w>(
             }
         };
     }
-    Ok(by_type!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64 half2 bf16x2))
+    Ok(
+        by_type!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64 half2 bf16x2 f8e4m3 f8e5m2 f8e8m0 hif8 f4e2m1x2 f4e1m2x2 i4x2),
+    )
 }
 
 /// Says whether the verifier accepts it.

@@ -39,7 +39,8 @@ impl Emitter<'_> {
                 }
                 _ => break,
             };
-            origin = definition.operands[0];
+            let Some(&first) = definition.operands.first() else { break };
+            origin = first;
         }
         let name = self.function.name_of(origin).or_else(|| self.variable_name(origin.value()?));
         match (name, self.function.type_of(operand)) {

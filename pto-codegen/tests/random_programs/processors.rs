@@ -152,7 +152,7 @@ fn a_copy_of_every_element_type_keeps_its_bytes() {
         Scalar::ALL.iter().filter(|&&scalar| !matches!(scalar, Scalar::Bool | Scalar::I4x2))
     {
         let text = format!(
-            "ptoir 1\ntarget ascend950\nsimt(128) @k(%input: gm<u32>, %output: gm<u64>) {{
+            "ptoir 2\ntarget ascend950\nsimt(128) @k(%input: gm<u32>, %output: gm<u64>) {{
             %thread: u32 = pto.id.thread_idx.x
             %from: gm<{element}> = pto.buffer.cast %input
             %to: gm<{element}> = pto.buffer.cast %output

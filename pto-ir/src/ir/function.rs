@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Bank, Constant, Entity, FunctionId, Label, Operand, Record, Region, Table, Type, Value,
-    Variable,
+    Bank, Constant, Entity, FifoType, FunctionId, Label, Operand, Record, Region, StatementKind,
+    Table, Type, Value, Variable,
 };
 use crate::diagnostic::Diagnostic;
 use crate::keyword::keywords;
@@ -171,5 +171,20 @@ impl Module {
 
     pub(crate) fn uses_simt(&self) -> bool {
         self.functions.iter().any(|(_, function)| function.mode.is_simt())
+    }
+}
+
+impl Function {
+    /// The FIFOs that a region of it declares.
+    pub(crate) fn fifos(&self, region: &Region) -> Vec<(Value, FifoType)> {
+        let mut found: Vec<(Value, FifoType)> = Vec::new();
+        region.walk(&mut |statement| {
+            if let StatementKind::Allocate { result, .. } = statement.kind
+                && let Type::Fifo(fifo) = self.values[result].ty
+            {
+                found.push((result, fifo));
+            }
+        });
+        found
     }
 }

@@ -139,11 +139,11 @@ families! {
         /// `destination, values, indices`
         Sort32 "tsort32" Sort [Written, ROWS] ANY;
         /// `destination, records, run_length`
-        MergeRuns "tmrgsort" Sort [Written, ROWS] ANY;
+        MergeRuns "tmrgsort" Merge [Written, ROWS] ANY;
         /// `destination`, and two to four lists.
-        MergeLists "tmrgsort_lists" Sort [Written, ROWS] accepts!(, ALL Rule::Scratch(Scratch::Lists));
+        MergeLists "tmrgsort_lists" Merge [Written, ROWS] accepts!(, ALL Rule::Scratch(Scratch::Lists));
         /// `destination, counts`, and two to four lists.
-        MergeUntilEmpty "tmrgsort_until_empty" Sort [Written, Written, ROWS] Self::MergeLists.row().accepts;
+        MergeUntilEmpty "tmrgsort_until_empty" Merge [Written, Written, ROWS] Self::MergeLists.row().accepts;
     }
 
     /// A conversion with scales.

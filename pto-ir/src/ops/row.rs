@@ -134,8 +134,10 @@ pub enum CostClass {
     Reduce,
     /// What the vendor's library makes of several instructions.
     Composite,
-    /// Sorting and merging.
+    /// Sorting runs of 32.
     Sort,
+    /// Merging sorted lists.
+    Merge,
     /// What a 910 does in a scalar loop over the elements.
     Serial,
 }

@@ -65,12 +65,7 @@ impl fmt::Display for Ring {
 }
 
 fn declarations(side: &Function) -> impl Iterator<Item = (Value, FifoType)> {
-    side.body.0.iter().filter_map(|statement| match statement.kind {
-        StatementKind::Allocate { result, .. } if let Type::Fifo(fifo) = side.values[result].ty => {
-            Some((result, fifo))
-        }
-        _ => None,
-    })
+    side.fifos(&side.body).into_iter()
 }
 
 /// The operations that may be on this FIFO, each with whether it converts and its place. One whose FIFO
@@ -234,7 +229,7 @@ pub(super) fn shrink(rings: &mut [Ring], is_full: impl Fn(&Ring) -> bool) -> boo
 /// Gives each declaration of a FIFO the number of its slots on that side.
 pub(super) fn reserve_slots(module: &mut Module, rings: &[Ring]) {
     for Function { mode, values, body, .. } in module.functions.values_mut() {
-        for statement in &mut body.0 {
+        body.walk_mut(&mut |statement| {
             if let StatementKind::Allocate { result, len, .. } = &mut statement.kind
                 && let Type::Fifo(_) = values[*result].ty
             {
@@ -243,6 +238,6 @@ pub(super) fn reserve_slots(module: &mut Module, rings: &[Ring]) {
                     .find(|ring| ring.consumer == *mode && ring.declaration(*mode) == *result);
                 *len = own.map_or(0, |ring| ring.local_slots.into());
             }
-        }
+        });
     }
 }

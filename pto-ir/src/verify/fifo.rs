@@ -4,7 +4,9 @@ use super::intrinsic::without_options;
 use super::types::U32;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::Type::{self, Fifo, Tile, View};
-use crate::ir::{Bank, ExecutionMode, FifoOp, Function, Module, Space, StatementKind, TileType};
+use crate::ir::{
+    Bank, ExecutionMode, FifoOp, Function, Module, Region, Space, StatementKind, TileType,
+};
 
 pub(super) fn accepts(op: FifoOp, operands: &[Type], result: Option<Type>) -> bool {
     let (operands, converts) = match without_options(operands) {
@@ -28,14 +30,31 @@ pub(super) fn accepts(op: FifoOp, operands: &[Type], result: Option<Type>) -> bo
     }
 }
 
-/// The types of a side's parameters, and then those of the FIFOs that it declares outside any branch or loop.
+/// The types of a side's parameters, and then those of its FIFOs.
 fn interface(side: &Function) -> Vec<Type> {
-    let declared = side.body.0.iter().filter_map(|statement| match statement.kind {
-        StatementKind::Allocate { result, .. } => Some(side.values[result].ty),
-        _ => None,
-    });
     let parameters = side.parameters.iter().map(|&parameter| side.values[parameter].ty);
-    parameters.chain(declared.filter(|ty| matches!(ty, Fifo(_)))).collect()
+    parameters.chain(side.fifos(&side.body).into_iter().map(|(_, fifo)| Fifo(fifo))).collect()
+}
+
+/// A FIFO is one queue however often its declaration runs, and both sides must have it.
+fn check_declarations(side: &Function) -> Result<(), Diagnostic> {
+    let mut outcome: Result<(), Diagnostic> = Ok(());
+    side.body.walk(&mut |statement| {
+        let declares = |region: &Region| !side.fifos(region).is_empty();
+        let is_misplaced: bool = match &statement.kind {
+            StatementKind::If { then, otherwise, .. } => declares(then) || declares(otherwise),
+            StatementKind::Loop { body, .. } => declares(body),
+            _ => false,
+        };
+        if is_misplaced {
+            let error = Diagnostic::new(
+                Code::InvalidIr,
+                "a FIFO must be declared outside any branch or loop",
+            );
+            outcome = Err(error.at(&statement.location, "this holds a declaration"));
+        }
+    });
+    outcome
 }
 
 pub(super) fn check_sides(module: &Module) -> Result<(), Diagnostic> {
@@ -44,6 +63,7 @@ pub(super) fn check_sides(module: &Module) -> Result<(), Diagnostic> {
         [cube, vector]
             if (cube.mode, vector.mode) == (ExecutionMode::Cube, ExecutionMode::Vector) =>
         {
+            check_declarations(cube).and(check_declarations(vector))?;
             if interface(cube) == interface(vector) {
                 return Ok(());
             }

@@ -219,16 +219,12 @@ impl Verifier<'_> {
                 return self.report(Err(rule), location);
             }
             let is_in_place = !kind.is_terminator() || position + 1 == region.0.len();
-            let outcome = require(is_in_place, || {
-                "`break` and `panic` must end their region".into()
-            })
-            .and(require(depth == 0 || !self.declares_fifo(kind), || {
-                "a FIFO must be declared before any `return`, and outside any branch or loop".into()
-            }))
-            .and(self.uses(kind))
-            // A faulty statement still defines its result, so that no later use is blamed.
-            .and(kind.result().map_or(Ok(()), |result| self.define(result)))
-            .and_then(|()| self.statement(kind));
+            let outcome =
+                require(is_in_place, || "`break` and `panic` must end their region".into())
+                    .and(self.uses(kind))
+                    // A faulty statement still defines its result, so that no later use is blamed.
+                    .and(kind.result().map_or(Ok(()), |result| self.define(result)))
+                    .and_then(|()| self.statement(kind));
             self.report(outcome, location);
             let enclosing = self.open_labels.len();
             if let StatementKind::Loop { label, .. } | StatementKind::Block { label, .. } = kind {
@@ -240,13 +236,6 @@ impl Verifier<'_> {
         for result in region.0.iter().filter_map(|statement| statement.kind.result()) {
             self.states[result] = State::OutOfScope;
         }
-    }
-
-    fn declares_fifo(&self, kind: &StatementKind) -> bool {
-        let is_fifo = |value: Value| {
-            self.function.values.get(value).is_some_and(|data| matches!(data.ty, Type::Fifo(_)))
-        };
-        matches!(*kind, StatementKind::Allocate { result, .. } if is_fifo(result))
     }
 
     fn uses(&self, kind: &StatementKind) -> Rule {

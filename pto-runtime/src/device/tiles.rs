@@ -60,6 +60,11 @@ impl Tiles {
         }
     }
 
+    /// The number of the value that owns the tile's space.
+    pub(super) fn owner(&self, handle: Handle) -> usize {
+        self.states[handle.number()].owner.get()
+    }
+
     /// Whether any two tiles have shared bytes so far.
     #[inline(always)]
     pub(super) fn has_aliases(&self) -> bool {
@@ -75,12 +80,7 @@ impl Tiles {
         capacity: [u32; 2],
     ) -> Handle {
         self.has_aliases.set(true);
-        self.make(
-            number,
-            self.states[whole.number()].owner.get(),
-            whole.offset() + skipped,
-            capacity,
-        )
+        self.make(number, self.owner(whole), whole.offset() + skipped, capacity)
     }
 
     pub(super) fn valid_regions(&self) -> impl Iterator<Item = [u32; 2]> {

@@ -58,6 +58,7 @@ constants! {
     ReduceCycles = "vector.reduce_cycles", Rate;
     CompositeCycles = "vector.composite_cycles", Rate;
     SortCycles = "vector.sort_cycles", Rate;
+    MergeCycles = "vector.merge_cycles", Rate;
     SerialCycles = "vector.serial_cycles", Rate;
     UbToMat = "vector.to_mat_gb_per_s", Rate;
     CubeLoad = "cube.load_gb_per_s", Rate;

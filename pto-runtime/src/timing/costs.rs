@@ -206,6 +206,7 @@ fn vector_cycles(class: CostClass) -> Constant {
         CostClass::Reduce => Constant::ReduceCycles,
         CostClass::Composite => Constant::CompositeCycles,
         CostClass::Sort => Constant::SortCycles,
+        CostClass::Merge => Constant::MergeCycles,
         CostClass::Serial => Constant::SerialCycles,
     }
 }

@@ -187,6 +187,24 @@ rules! {
         if n == 1 { tfree(scores); }
         tload(tile!(f32, 16, SIDE), slot);
     } accepts 0, rejects 1 in [Run, Check, Time]: "invalid-operand", ["after its slot was pushed or freed"];
+    a_side_returns_early(scores, sum, data, n) { if n == 0 { return; } tpush(scores, sum); } { tpop(scores); if n == 1 { return; } tfree(scores); }
+        accepts 1, rejects 0 in [Run, Check, Time]: "deadlock", ["the cube core has pushed 0, and has ended"];
+    buffer_of_a_popped_tile(scores, sum, data, n) { tpush(scores, sum); } {
+        let (x, own) = (tpop(scores), tile!(f32, 16, SIDE));
+        texpands(tile!(u32, 1, 8), sub_block_idx());
+        if n == 0 { own.buffer(); } else { x.buffer(); }
+    } accepts 0, rejects 1 in [Run, Check, Time]: "invalid-operand", ["its buffer could outlive its slot"];
+    buffer_of_some_columns(scores, sum, data, n) { tpush(scores, sum); } {
+        tpop(scores);
+        let part: Tile<f32, 2, SIDE> = indexing::tsubview(tile!(f32, 16, SIDE), 1, n);
+        part.buffer();
+    } accepts 0, rejects 8 in [Run, Check, Time]: "shape-mismatch", ["its bytes have gaps"];
+    indices_over_their_values(scores, sum, data, n) { tpush(scores, sum); } {
+        let (x, own) = (tpop(scores), tile!(u32, 16, SIDE));
+        let alias: Tile<u32, 16, SIDE> = indexing::treshape(x);
+        texpands(own, 0);
+        tpartargmax(x, x, x, if n == 0 { own } else { alias }, own, own);
+    } accepts 0, rejects 1 in [Run, Check, Time]: "invalid-operand", ["overlaps another operand"];
     two_pops_before_a_free(scores, sum, data, n) { tpush(scores, sum); tpush(scores, sum); } { tpop(scores); if n == 0 { tfree(scores); } tpop(scores); }
         accepts 0, rejects 1 in [Run, Check, Time]: "invalid-operand", ["holds an earlier slot of `scores`"];
     a_push_orders_earlier_stores(scores, sum, data, n) {
@@ -236,6 +254,37 @@ fn the_vector_cores_cannot_both_push_a_whole_entry() {
         "invalid-ir",
         &["both vector cores would write the whole"],
     );
+}
+
+#[test]
+fn only_blocking_transfers_through_separate_tiles_can_send_a_slot() {
+    #[mixed]
+    fn kernel(data: Sym<f32>, way: u32) {
+        let scores = fifo!(f32, SIDE, SIDE, 2);
+        on_cube! {
+            let x = tile!(f32, SIDE, SIDE, Mat);
+            texpands(x, 1.0);
+            tpush(scores, square(x));
+        }
+        on_vector! {
+            let (slot, ping, pong) = (tpop_view(scores), tile!(f32, 4, SIDE), tile!(f32, 4, SIDE));
+            let (to, alias): (_, Tile<f32, 4, SIDE>) = (data.on(0).at(sub_block_idx() * 512).matrix(16, SIDE), indexing::treshape(ping));
+            if way == 2 {
+                tput_async(to, slot, async_session(tile!(u8, 1, 32), Engine::Auto)).wait();
+            } else {
+                tput(to, slot, (ping, if way == 0 { pong } else { alias }));
+            }
+        }
+    }
+    let run = |way| {
+        world(CHIPS[0]).run_in_every_mode(|pe| {
+            let data = pe.symmetric(AREA)?;
+            kernel::launch(pe, 1, &data, way).and_then(|()| data.read())
+        })
+    };
+    assert_eq!(run(0).unwrap()[0], [SIDE as f32; AREA]);
+    expect(run(1).unwrap_err(), "invalid-transfer", &["overlap"]);
+    expect(run(2).unwrap_err(), "invalid-operand", &["a background transfer could outlive"]);
 }
 
 #[test]

@@ -17,14 +17,7 @@ pub(super) fn make(operands: &mut Operands<'_>) -> Outcome<Words> {
         call.core.tiles.make_alias(result.index(), whole.handle, skipped, [ty.rows, cols]).0
     };
     if operands.peek().is_none() {
-        if whole.whole.byte_count() != ty.bytes() {
-            let message = format!("{name} is a subview of some columns, so its bytes have gaps");
-            return fault(
-                Code::ShapeMismatch,
-                message,
-                "reshape the whole tile, and then take the subview",
-            );
-        }
+        refuse_gaps(&whole, (ty.bytes() / u64::from(whole.whole.element.size())) as usize)?;
         return Ok(Words::from_slice(&[alias(0, ty.cols)]));
     }
     let (corner @ [row, col], rows) = (operands.pair(), ty.rows as usize);
@@ -49,4 +42,17 @@ pub(super) fn make(operands: &mut Operands<'_>) -> Outcome<Words> {
         [0, 1].map(|side| whole.shape()[side].saturating_sub(corner[side]).min([rows, cols][side]));
     let handle: u64 = alias(skipped, cols as u32);
     Tile::of(call, ty, name, handle)?.resize(valid).map(|_| Words::from_slice(&[handle]))
+}
+
+/// Faults unless the tile has as many elements as are about to be taken for its own.
+pub(super) fn refuse_gaps(tile: &Tile<'_>, elements: usize) -> Outcome {
+    if tile.whole.layout.len() == elements {
+        return Ok(());
+    }
+    let message = format!("{} is a subview of some columns, so its bytes have gaps", tile.name);
+    fault(
+        Code::ShapeMismatch,
+        message,
+        "start from the whole tile, or from a subview of whole rows",
+    )
 }

@@ -8,7 +8,7 @@ use pto_ir::ir::{
 };
 use smallvec::SmallVec;
 
-use super::operands::{Operands, Outcome, Tile, fault};
+use super::operands::{Operands, Outcome, Tile, fault, keep_apart};
 use super::tile::{self, expect_shape, leading, one_each, packed_shape};
 use crate::action::Computation;
 use crate::memory::Tensor;
@@ -103,6 +103,9 @@ pub(super) fn partial(operands: &mut Operands<'_>, op: PartialOp) -> Outcome {
         PartialOp::Max | PartialOp::ArgMax => TileBinary::Max,
         PartialOp::Min | PartialOp::ArgMin => TileBinary::Min,
     };
+    if let Some(indices) = tiles.get(3) {
+        keep_apart(&indices.whole, tiles[..3].iter().map(|values| &values.whole))?;
+    }
     // The indices come first, since the values may be overwritten.
     let results: [(usize, Computation, &[usize]); 2] = [
         (3, Computation::Winner { is_greater: op == PartialOp::ArgMax }, &[1, 2, 4, 5]),

@@ -1,7 +1,7 @@
 //! The calls on a mixed kernel's FIFOs.
 
 use pto_ir::Code;
-use pto_ir::ir::{Bank, FifoOp, Opcode, Type};
+use pto_ir::ir::{Bank, CommOp, Engine, FifoOp, Intrinsic, Opcode, Type};
 
 use super::operands::{Operands, Outcome, Tile, View, Words, fault, never_set};
 use super::tile::copy_with_options;
@@ -121,9 +121,23 @@ pub(super) fn check_views(mut operands: Operands<'_>, rings: &Rings) -> Outcome 
             continue;
         };
         let view: View<'_> = operands.view();
-        if core.memory.rings(Home::Local).bytes().contains(&view.address)
-            && !rings.is_held(core, view.address)
+        if !core.memory.rings(Home::Local).bytes().contains(&view.address) {
+            continue;
+        }
+        // Neither a push nor a free waits for the engines that run in the background.
+        if operands.what.engine.is_some_and(|engine| engine != Engine::Mte)
+            || matches!(
+                operands.what.intrinsic,
+                Intrinsic::Comm(CommOp::PutAsync | CommOp::GetAsync)
+            )
         {
+            let message = format!(
+                "{} is a slot of a FIFO, which a background transfer could outlive",
+                view.name
+            );
+            return fault(Code::InvalidOperand, message, "use `tput`, `tget`, or loads and stores");
+        }
+        if !rings.is_held(core, view.address) {
             let message = format!("{} is used after its slot was pushed or freed", view.name);
             return fault(
                 Code::InvalidOperand,

@@ -168,6 +168,18 @@ impl<'a> Tile<'a> {
         Ok(Self { name, whole: Tensor::new(span, ty.element, layout), handle, valid: &state.valid })
     }
 
+    /// Faults if it lies in a FIFO's slot. `user` would keep its address, and no one could tell when that ends.
+    pub(super) fn refuse_popped(&self, call: Call<'_>, user: &str) -> Outcome {
+        let Type::Fifo(_) =
+            call.core.kernel().values[Value::new(call.core.tiles.owner(self.handle))].ty
+        else {
+            return Ok(());
+        };
+        let message =
+            format!("{} was popped from a FIFO, and {user} could outlive its slot", self.name);
+        fault(Code::InvalidOperand, message, "copy it to a tile of your own with `tmov`")
+    }
+
     pub(super) fn capacity(&self) -> [usize; 2] {
         self.whole.layout.face()
     }
@@ -293,7 +305,7 @@ impl<'a> Operands<'a> {
         let mut tiles = SmallVec::<[Tile<'a>; 2]>::new();
         while let Some(Type::Tile(_)) = self.peek() {
             let tile = self.tile()?;
-            if tiles.iter().any(|other| std::ptr::eq(tile.valid, other.valid)) {
+            if tiles.iter().any(|other| tile.whole.overlaps(&other.whole)) {
                 return Err(pto_ir::overlapping_staging().into());
             }
             tiles.push(tile);

@@ -17,6 +17,7 @@ use crate::site::Site;
 const FOR_THE_CCU: &str = "for the CCU, which needs every member of the group to make the call";
 
 pub(super) fn open(operands: &mut Operands<'_>) -> Outcome<u64> {
+    Operands::clone(operands).tile()?.refuse_popped(operands.call, "a session")?;
     // The control words take the place of whatever it held.
     let (scratch, call) = (operands.tile()?, operands.call);
     scratch.resize([0; 2])?;

@@ -131,7 +131,9 @@ pub(super) fn instruction(operands: &mut Operands<'_>, op: TileOp) -> Outcome<Wo
         TileOp::ValidRows => return words(&operands.tile()?.shape()[..1]),
         TileOp::ValidCols => return words(&operands.tile()?.shape()[1..]),
         TileOp::Buffer => {
-            let whole = operands.tile()?.whole;
+            let tile @ Tile { whole, .. } = operands.tile()?;
+            tile.refuse_popped(operands.call, "its buffer")
+                .and(alias::refuse_gaps(&tile, whole.layout.reach()))?;
             return words(&[whole.bounds().address(), whole.layout.len()]);
         }
         TileOp::SetValid if operands.what.declares => return declare(operands),

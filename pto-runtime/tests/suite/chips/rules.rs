@@ -83,7 +83,7 @@ rules! { |data, zero, N|
     rows_in_ub: vector, ALL, Ir, "rows of 20 bytes", 5 => 8 {
         tload(tile!(f32, 2, N), data.matrix(2, 5));
     }
-    gaps_between_gathered_rows: vector, ALL, Ir, "without gaps", 16 => 8 {
+    gaps_between_gathered_rows: vector, ALL, Data, "without gaps", 16 => 8 {
         indexing::tgather_cols(tile!(f32, 2, N), zeros::<f32, 2, 16>(), indexing::Pattern::P0101);
     }
     rows_of_a_staging_tile: vector, ALL, Ir, "rows of 16 bytes", 4 => 8 {
