@@ -9,7 +9,8 @@ use crate::kernels::Kernel;
 use crate::memory::{Mapping, Owner};
 use crate::site::CallSite;
 
-const MIXED_CORES: u32 = 1 + pto_ir::chip::SUB_BLOCKS as u32;
+/// The cores of a mixed kernel's block. The cube core has position 0, and the vector cores follow.
+pub(crate) const MIXED_CORES: usize = 1 + pto_ir::chip::SUB_BLOCKS;
 
 #[derive(Clone)]
 pub(crate) struct LaunchInfo {
@@ -83,7 +84,7 @@ impl LaunchInfo {
     /// The number of a block's core within the launch. Only in a mixed kernel does it differ from the block's.
     pub(crate) fn core_number(&self, block: u32, position: usize) -> u32 {
         if self.kernel.module.is_mixed {
-            block.wrapping_mul(MIXED_CORES) + position as u32
+            block.wrapping_mul(MIXED_CORES as u32) + position as u32
         } else {
             block
         }
@@ -94,8 +95,8 @@ impl LaunchInfo {
         let block: String = match self.kernel.module.is_mixed {
             true => format!(
                 "block {}, {}",
-                position(self.geometry.grid, core / MIXED_CORES),
-                core_name((core % MIXED_CORES) as usize)
+                position(self.geometry.grid, core / MIXED_CORES as u32),
+                core_name(core as usize % MIXED_CORES)
             ),
             false => format!("block {}", position(self.geometry.grid, core)),
         };

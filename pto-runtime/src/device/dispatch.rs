@@ -11,9 +11,9 @@ use super::executor::{Executor, Milestone};
 use super::launch::Launch;
 use super::machine::Machine;
 use super::mixed::{self, Partner};
-use super::rings::{CORES, Rings};
+use super::rings::Rings;
 use super::stream::{Mark, StreamState};
-use crate::launch_info::LaunchInfo;
+use crate::launch_info::{LaunchInfo, MIXED_CORES};
 use crate::memory::Allocation;
 use crate::scheduler::{Job, Task};
 
@@ -126,7 +126,7 @@ impl Dispatcher<'_> {
         };
         let partner = |position: usize| (new_core(position), Rc::from(executor.fork()));
         let (core, partners): (Rc<Core>, Vec<Partner>) =
-            (new_core(0), (1..CORES).filter(|_| module.is_mixed).map(partner).collect());
+            (new_core(0), (1..MIXED_CORES).filter(|_| module.is_mixed).map(partner).collect());
         let outcome =
             self.run_blocks(Block { core: &core, executor, function: core.kernel_id() }, &partners);
         for core in [&core].into_iter().chain(partners.iter().map(|(core, _)| core)) {

@@ -13,13 +13,11 @@ use smallvec::SmallVec;
 
 use super::core::Core;
 use crate::action::Token;
-use crate::launch_info::core_name;
+use crate::launch_info::{MIXED_CORES, core_name};
 use crate::memory::{Home, Layout, RingMemory, Span, Tensor};
 use crate::scheduler::{Task, TaskId};
 use crate::site::Site;
 
-/// The cube core has position 0, and the vector cores follow.
-pub(super) const CORES: usize = 1 + SUB_BLOCKS;
 const SLOT_ALIGNMENT: usize = 128;
 
 /// One core's use of one ring.
@@ -36,14 +34,14 @@ struct State {
     ring: &'static Ring,
     /// Of its first slot, in the rings' memory.
     offset: usize,
-    cores: [Progress; CORES],
+    cores: [Progress; MIXED_CORES],
 }
 
 pub(super) struct Rings {
     states: Vec<State>,
     pub(super) memory: RingMemory,
-    waiting: [Cell<Option<TaskId>>; CORES],
-    has_ended: [Cell<bool>; CORES],
+    waiting: [Cell<Option<TaskId>>; MIXED_CORES],
+    has_ended: [Cell<bool>; MIXED_CORES],
 }
 
 fn slot_bytes(ring: &Ring) -> usize {
@@ -124,7 +122,7 @@ impl Rings {
     pub(super) fn drain(&self) -> Result<(), Diagnostic> {
         for state in &self.states {
             let count = |position: usize| state.cores[position].taken.get();
-            let is_whole: bool = (0..CORES).all(|position| {
+            let is_whole: bool = (0..MIXED_CORES).all(|position| {
                 count(position) == count(0)
                     && (consumes(state.ring, position)
                         || state.cores[position].given.get() == count(0))
@@ -137,7 +135,7 @@ impl Rings {
                         state.ring.name
                     ),
                 );
-                let site: Option<Site> = (0..CORES)
+                let site: Option<Site> = (0..MIXED_CORES)
                     .filter(|&position| !consumes(state.ring, position))
                     .find_map(|position| state.cores[position].last_site.get());
                 let error = site

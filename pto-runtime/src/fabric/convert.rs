@@ -14,9 +14,10 @@ pub(super) fn convert(mode: RoundMode, to: Rows<'_>, from: Rows<'_>) {
     let (source, target) = (from.element, to.element);
     let fits_i32 = |integer: Scalar| integer.max_value() <= i32::MAX.into();
     // Storing a float rounds to the nearest anyway.
-    let is_nearest = matches!(mode, RoundMode::None | RoundMode::Rint);
+    let is_nearest = matches!(mode, RoundMode::None | RoundMode::Rint)
+        || target.is_narrow()
+        || source.is_narrow();
     let is_float = |scalar: Scalar| scalar.is_float() || scalar.is_narrow();
-    let is_nearest = is_nearest || target.is_narrow() || source.is_narrow();
     match (is_float(source), is_float(target)) {
         (true, true) if source == target => to_whole_numbers(mode, to, from, |x| x),
         (true, true) if target == Scalar::F32 => each_piece(to, from, |piece| {

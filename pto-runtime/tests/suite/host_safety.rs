@@ -191,14 +191,14 @@ fn a_path_that_cannot_be_written_is_refused_before_the_run() {
 
 #[test]
 fn the_trace_and_the_report_cannot_share_a_file() {
-    let folder = folder("shared");
+    let folder = folder("twice");
     fs::hard_link(folder.join("old"), folder.join("hard")).unwrap();
     for (link, target) in [("soft", "old"), ("dangling", "new"), ("here", ".")] {
         std::os::unix::fs::symlink(target, folder.join(link)).unwrap();
     }
     for (trace, report) in [
         ("new", "new"),
-        ("new", "../shared/new"),
+        ("new", "../twice/new"),
         ("new", "dangling"),
         ("new", "here/new"),
         ("old", "soft"),

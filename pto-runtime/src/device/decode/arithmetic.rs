@@ -55,19 +55,10 @@ pub(super) fn fused(operands: &mut Operands<'_>, op: FusedOp) -> Outcome {
 
 pub(super) fn along(operands: &mut Operands<'_>, line: Line, op: LineOp) -> Outcome {
     let computation = Computation::Along(line, op, operands.accuracy());
-    if op == LineOp::ExpDif {
-        return tile::of_two(operands, Some(line), |_| computation);
+    match op {
+        LineOp::ExpDif => tile::of_two(operands, Some(line), |_| computation),
+        _ => tile::of_each_line(operands, line, computation, Some(op.name())),
     }
-    let [to, x] = operands.tiles()?;
-    let (source, shape) = (x.valid(), one_each(line, x.shape()));
-    if source.layout.len() == 0 && !shape.contains(&0) {
-        return fault(
-            Code::ShapeMismatch,
-            format!("{} is empty, so it has no {op}", x.name),
-            "skip empty tiles",
-        );
-    }
-    operands.step(computation, &to.resize(shape)?, &[source])
 }
 
 /// The part where both sources are valid is combined, and the two strips around it are copied.

@@ -1,7 +1,7 @@
 //! The calls on a mixed kernel's FIFOs.
 
 use pto_ir::Code;
-use pto_ir::ir::{Bank, CommOp, Engine, FifoOp, Intrinsic, Opcode, Type};
+use pto_ir::ir::{CommOp, Engine, FifoOp, Intrinsic, Opcode, TileType, Type};
 
 use super::operands::{Operands, Outcome, Tile, View, Words, fault, never_set};
 use super::tile::copy_with_options;
@@ -9,7 +9,8 @@ use crate::action::{Computation, Handover};
 use crate::device::blocked::Awaited;
 use crate::device::rings::{End, Rings};
 use crate::device::tiles::Handle;
-use crate::memory::{Home, Layout, Tensor};
+use crate::device::warp::Call;
+use crate::memory::{Home, Tensor};
 
 pub(super) fn serve(operands: &mut Operands<'_>, op: FifoOp) -> Outcome<Words> {
     let call = operands.call;
@@ -51,18 +52,9 @@ pub(super) fn serve(operands: &mut Operands<'_>, op: FifoOp) -> Outcome<Words> {
             );
         }
         FifoOp::Pop => {
-            let tile: Handle = call.core.tiles.make(
-                handle.number(),
-                handle.number(),
-                landing(end, handle),
-                used.layout.flat().map(|extent| extent as u32),
-            );
-            operands.step(
-                Computation::Copy,
-                &Tile::of(call, end.ring.ty.popped(end.ring.consumer), name, tile.0)?.whole,
-                &[used],
-            )?;
-            return Ok(Words::from_slice(&[tile.0]));
+            let tile: Tile<'_> = landing(call, end, handle)?;
+            operands.step(Computation::Copy, &tile.whole, &[used])?;
+            return Ok(Words::from_slice(&[tile.handle.0]));
         }
         FifoOp::Push | FifoOp::PushFixed => {
             let source: Tensor = operands.tile()?.valid();
@@ -76,11 +68,7 @@ pub(super) fn serve(operands: &mut Operands<'_>, op: FifoOp) -> Outcome<Words> {
         FifoOp::Free => {
             // On a direct route the tile is the slot, so that is free only after the tile's last use.
             if end.ring.detour.is_none() {
-                let bank: Bank = end.ring.ty.popped(end.ring.consumer).bank;
-                let span =
-                    call.core.memory.tile(bank, landing(end, handle), used.byte_count() as usize);
-                let [rows, cols] = used.layout.flat();
-                used = Tensor::new(span, used.element, Layout::matrix(rows, cols, cols));
+                used = landing(call, end, handle)?.whole;
             }
             call.core.tiles.release(handle.number());
         }
@@ -91,9 +79,15 @@ pub(super) fn serve(operands: &mut Operands<'_>, op: FifoOp) -> Outcome<Words> {
     Ok(Words::new())
 }
 
-/// The offset in the consumer's bank of the entry that it holds.
-fn landing(end: End<'_>, fifo: Handle) -> usize {
-    fifo.offset() + (end.entry() % u64::from(end.ring.local_slots) * end.ring.slot_bytes()) as usize
+/// The tile in the consumer's bank for the entry that it holds.
+fn landing<'a>(call: Call<'a>, end: End<'a>, fifo: Handle) -> Outcome<Tile<'a>> {
+    let (ring, entry) = (end.ring, end.entry());
+    let ty: TileType = ring.ty.popped(ring.consumer);
+    let offset: usize =
+        fifo.offset() + (entry % u64::from(ring.local_slots) * ring.slot_bytes()) as usize;
+    let tile: Handle =
+        call.core.tiles.make(fifo.number(), fifo.number(), offset, [ty.rows, ty.cols]);
+    Tile::of(call, ty, &ring.name, tile.0)
 }
 
 fn take_slot(operands: &Operands<'_>, end: End<'_>) -> Outcome {

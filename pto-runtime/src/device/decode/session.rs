@@ -17,9 +17,9 @@ use crate::site::Site;
 const FOR_THE_CCU: &str = "for the CCU, which needs every member of the group to make the call";
 
 pub(super) fn open(operands: &mut Operands<'_>) -> Outcome<u64> {
-    Operands::clone(operands).tile()?.refuse_popped(operands.call, "a session")?;
-    // The control words take the place of whatever it held.
     let (scratch, call) = (operands.tile()?, operands.call);
+    scratch.refuse_popped(call, "a session")?;
+    // The control words take the place of whatever it held.
     scratch.resize([0; 2])?;
     let session = call.core.sessions.open(call.location(), None);
     operands.executor.open_session(call, session, scratch.whole.bounds());

@@ -51,16 +51,14 @@ fn with_counts(
 ) -> Outcome {
     let (received, counts) = (operands.view(), operands.view());
     let size: u32 = roster(what.team, operands.call.threads.geometry.pe_count)?.size;
-    let read = |buffer: View<'_>| -> Outcome<Vec<i64>> {
-        let tensor: Tensor = operands.tensor(&buffer.first(size.into(), "`alltoallv`")?);
-        operands.depend_on(&tensor).map(|()| fabric::read(&tensor))
-    };
     let with = |element: Scalar, count: usize| TeamCall {
         data: Some(Data { element, count, root: None }),
         ..what
     };
     exchange(operands, with(Scalar::U32, 1), scope, [received, counts], &|_| 1)?;
-    let lengths: Vec<i64> = read(received)?;
+    let tensor: Tensor = operands.tensor(&received.first(size.into(), "`alltoallv`")?);
+    operands.depend_on(&tensor)?;
+    let lengths: Vec<i64> = fabric::read(&tensor);
     if let Some((rank, length)) =
         lengths.iter().enumerate().find(|&(_, &length)| length as usize > room)
     {

@@ -108,13 +108,24 @@ pub(super) fn of_two(
 }
 
 pub(super) fn reduce(operands: &mut Operands<'_>, line: Line, op: ReduceOp) -> Outcome {
+    let computation = Computation::Reduce(line, op, operands.accuracy());
+    of_each_line(operands, line, computation, (op != ReduceOp::Sum).then(|| op.name()))
+}
+
+/// One result for each line. `undefined` names that result if an empty line has none.
+pub(super) fn of_each_line(
+    operands: &mut Operands<'_>,
+    line: Line,
+    computation: Computation,
+    undefined: Option<&str>,
+) -> Outcome {
     let (to, x) = (operands.tile()?, operands.tile()?);
     let (source, shape) = (x.valid(), one_each(line, x.shape()));
-    if source.layout.len() == 0 && !shape.contains(&0) && op != ReduceOp::Sum {
-        let message = format!("{} is empty, so it has no {op}", x.name);
+    if let Some(result) = undefined.filter(|_| source.layout.len() == 0 && !shape.contains(&0)) {
+        let message = format!("{} is empty, so it has no {result}", x.name);
         return fault(Code::ShapeMismatch, message, "skip empty tiles");
     }
-    operands.step(Computation::Reduce(line, op, operands.accuracy()), &to.resize(shape)?, &[source])
+    operands.step(computation, &to.resize(shape)?, &[source])
 }
 
 pub(super) fn expand(operands: &mut Operands<'_>, line: Line) -> Outcome {
@@ -282,11 +293,12 @@ fn parts(operands: &mut Operands<'_>, extracts: bool) -> Outcome<[Tensor; 2]> {
 
 pub(super) fn pad(operands: &mut Operands<'_>) -> Outcome {
     let (target, source) = (operands.tile()?, operands.tile()?.valid());
+    // A subview may have less room than its type says.
+    let copy: Tensor = target.resize(source.layout.flat())?;
     let (fill, whole) = (Computation::Fill(operands.scalar()), target.resize(target.capacity())?);
     let ([rows, cols], [all_rows, all_cols]) = (source.layout.flat(), target.capacity());
-    target.resize([rows, cols]).and(target.resize(target.capacity()))?;
     let part = |corner, size| whole.window(corner, size).expect("the source fits");
-    operands.step(Computation::Copy, &part([0; 2], [rows, cols]), &[source])?;
+    operands.step(Computation::Copy, &copy, &[source])?;
     operands.step(fill, &part([0, cols], [rows, all_cols - cols]), &[])?;
     operands.step(fill, &part([rows, 0], [all_rows - rows, all_cols]), &[])
 }
