@@ -129,5 +129,7 @@ mod manual {
         debugging: "docs/debugging.md",
         tuning: "docs/tuning.md",
         timing_model: "docs/timing-model.md",
+        advice: "docs/advice.md",
+        export: "docs/export.md",
     }
 }

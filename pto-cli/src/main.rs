@@ -2,6 +2,7 @@
 
 mod arguments;
 mod explain;
+mod export;
 mod files;
 mod new;
 mod run;
@@ -21,11 +22,12 @@ const EXAMPLES: &str = "Examples:
   pto verify pass_on.ptoir --target ascend910b
   pto lower pass_on.ptoir --emit asm
   pto run pass_on.ptoir --pes 4 --arg inbox=zeros:64 --arg message=in{pe}.npy --out inbox=out.npy
+  pto export pass_on.ptoir --to cuda
   pto explain data-race
 
 A FILE of `-` is standard input. The exit status is 1 for a fault, and 2 for bad usage.";
 
-/// Verifies, formats, lowers and runs kernels in the .ptoir text form, on simulated cards.
+/// Verifies, formats, lowers, runs and exports kernels in the .ptoir text form, on simulated cards.
 #[derive(Parser)]
 #[command(name = "pto", version, after_help = EXAMPLES)]
 enum Command {
@@ -63,6 +65,7 @@ enum Command {
         emit: Stage,
     },
     Run(Box<run::Run>),
+    Export(export::Export),
     /// Say what an error or a warning means, or list them all
     Explain {
         code: Option<String>,
@@ -158,6 +161,7 @@ fn execute(command: Command) -> Outcome {
             lower(&Source::read(&file)?.ir()?, target, profile, emit)
         }
         Command::Run(run) => run.execute(),
+        Command::Export(export) => export.execute(),
         Command::Explain { code } => print(&explain::explain(code.as_deref())?),
         Command::Targets { profile_of } => {
             print(&profile_of.map_or_else(targets, |target| Profile::builtin(target).to_string()))

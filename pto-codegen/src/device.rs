@@ -191,6 +191,10 @@ pub struct IntrinsicCall {
     pub writes: bool,
     /// The type of each operand, and how a message refers to it.
     pub operands: Vec<(Type, String)>,
+    /// The scratch tile of a flagged module. Its word follows those of the operands.
+    pub scratch: Option<pto_ir::ir::TileType>,
+    /// Whether it stands in a flagged module.
+    pub is_flagged: bool,
     /// The engine, for a transfer.
     pub engine: Option<Engine>,
     /// Whether this sets the valid region of a tile that has just been declared, and yields its handle.

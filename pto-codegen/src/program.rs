@@ -90,7 +90,7 @@ impl Program {
             (Tables::default(), Table::default(), Vec::new());
         for (id, function) in module.functions.iter() {
             let plan = Plan::new(&module, id, variant);
-            emitted.push((function, emit::function(function, &plan, &mut tables)));
+            emitted.push((function, emit::function(&module, function, &plan, &mut tables)));
             let (cooperation, joining) = (plan.cooperation, plan.joining());
             functions.push(Compiled { cooperation, joining, returns: plan.returns });
         }

@@ -13,6 +13,7 @@ keywords! {
         AliasedTile = "aliased-tile",
         Assertion = "assertion",
         AsymmetricAllocation = "asymmetric-allocation",
+        CannotExport = "cannot-export",
         ChipRule = "chip-rule",
         CollectiveMismatch = "collective-mismatch",
         DataRace = "data-race",
@@ -108,6 +109,13 @@ impl Diagnostic {
         let mut first = errors.next()?;
         first.0.others.extend(errors);
         Some(first)
+    }
+
+    /// The errors that [`join`](Self::join) has put together.
+    pub fn each(&self) -> Vec<Self> {
+        let mut first: Self = self.clone();
+        let others: Vec<Self> = std::mem::take(&mut first.0.others);
+        [first].into_iter().chain(others).collect()
     }
 
     /// Points at a source line. The first one is where the error is said to be.

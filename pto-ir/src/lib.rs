@@ -24,8 +24,9 @@ mod verify;
 pub use diagnostic::{Code, Diagnostic};
 pub use location::{InlinedCall, Location};
 pub use passes::{
-    Lowered, Ring, UnusedArithmetic, dependents, lower, lower_with, omit_synchronisation,
-    overlapping_staging, spans,
+    Lowered, Position, Ring, SyncCall, SyncEdit, UnusedArithmetic, dependents,
+    edit_synchronisation, lower, lower_with, omit_synchronisation, overlapping_staging, spans,
+    sync_calls,
 };
 pub use text::{Locations, MAX_TEXT_BYTES, format, parse};
 pub use verify::{Verified, verify};

@@ -10,6 +10,7 @@ fn check(text: &str) -> Result<Module, Diagnostic> {
 }
 
 /// Each line of `rules.txt` is `MODE | ACCEPTED | REJECTED | MESSAGE`, with `;;` between statements.
+/// The mode may follow the word `flagged`.
 #[test]
 fn each_rule_accepts_one_body_and_rejects_another() {
     for line in
@@ -18,10 +19,12 @@ fn each_rule_accepts_one_body_and_rejects_another() {
         let [mode, accepted, rejected, message] = line.split(" | ").collect::<Vec<_>>()[..] else {
             panic!("{line}")
         };
+        let (flagged, mode) =
+            mode.strip_prefix("flagged ").map_or(("", mode), |mode| ("flagged\n", mode));
         let module = |body: &str| {
             let body = body.replace(";;", "\n");
             format!(
-                "ptoir 2\ntarget ascend950\n{mode} @k(%gm: gm<u32>, %sym: sym<u32>, %n: u32) {{\n{body}\n}}\nsimt(32) @f(%x: u32) {{\n}}\nvector @v() {{\n}}"
+                "ptoir 2\ntarget ascend950\n{flagged}{mode} @k(%gm: gm<u32>, %sym: sym<u32>, %n: u32) {{\n{body}\n}}\nsimt(32) @f(%x: u32) {{\n}}\nvector @v() {{\n}}"
             )
         };
         check(&module(accepted)).unwrap_or_else(|error| panic!("{line}\n{error}"));
@@ -39,6 +42,11 @@ fn the_header_is_checked() {
         ("ptoir 3\n", "format version 3"),
         ("ptoir 1\nvector @f() {\npto.mem.block_fence\n}\n", "does not exist in format version 1"),
         ("ptoir 1\n", "expected a function"),
+        (
+            "ptoir 1\ntarget ascend950\nflagged\nvector @k() {\n}",
+            "does not exist in format version 1",
+        ),
+        ("ptoir 2\nflagged\nvector @k() {\n}", "a flagged module needs a target"),
         ("ptoir 1\ntarget h100\n", "not a known target"),
         ("ptoir 1\nsimt(32) @k() {\n}", "needs a target that has SIMT"),
         ("ptoir 1\ntarget ascend910b\nsimt(32) @k() {\n}", "needs a target that has SIMT"),

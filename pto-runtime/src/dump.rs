@@ -32,6 +32,7 @@ impl Dumper {
         settings: &Settings,
         definition: Definition<'_>,
         variant: Variant,
+        export: Option<&pto_export::Options>,
     ) -> Result<(), Diagnostic> {
         if settings.dump.is_empty() || definition.host_call.is_some() {
             return Ok(());
@@ -57,7 +58,7 @@ impl Dumper {
             false => Ok(()),
         };
         write(Dump::Ir, "ptoir", &module)?;
-        let lowered = kernels::lower(module, settings, variant)?;
+        let lowered = kernels::prepare(module, settings, variant, export)?.module;
         write(Dump::Lowered, "lowered.ptoir", &lowered)?;
         if wants(Dump::Clif) || wants(Dump::Asm) || wants(Dump::Rust) {
             let mut listings = Listings { clif: Some(String::new()), asm: Some(String::new()) };

@@ -2,10 +2,13 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
 use pto_codegen::{Listings, Probes, Program, Variant};
+use pto_export::run::{Kernel, Run};
+use pto_export::{Files, Prepared};
 use pto_ir::ir::{ExecutionMode, Module, Space, Type};
 use pto_ir::lang::Storable;
 use pto_ir::lang::{
@@ -216,6 +219,28 @@ impl Ir {
             Variant::of_launch([1; 3], [1; 3], None, Probes::None, pto_math::Accuracy::Exact);
         let program = Program::compile(&self.lowered(profile)?, variant, &mut listings)?;
         Ok(listings.clif.or(listings.asm).unwrap_or_else(|| crate::dump::source(&program)))
+    }
+
+    /// For the `pto` command: the kernel's source for a platform, which is also written to `folder` if there is one.
+    #[doc(hidden)]
+    pub fn export(
+        &self,
+        options: &pto_export::Options,
+        target: Target,
+        folder: Option<&Path>,
+    ) -> Result<String> {
+        let lower = |module: Module| {
+            pto_ir::lower(&pto_ir::verify(module)?, target, mte_limit(&Profile::builtin(target)))
+        };
+        let Prepared { module, refusals } =
+            pto_export::prepare(Module::clone(&self.module), options, &lower)?;
+        let files: Files = Files::of(
+            options.platform,
+            &Run::of_kernel(Kernel { module: &module, refusals: &refusals }, target),
+        )?;
+        let text: String = files.kernel_text();
+        folder.map_or(Ok(()), |folder| files.write(folder))?;
+        Ok(text)
     }
 
     /// Launches the kernel, like a kernel's own `launch`. Unless it is SIMT code, `threads` is 1.

@@ -144,7 +144,7 @@ impl LaunchInfo {
     }
 
     /// Each parameter, with the words of its argument.
-    fn parameters(&self) -> impl Iterator<Item = (Value, Type, &[u64])> {
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = (Value, Type, &[u64])> {
         let (kernel, mut words) = (self.kernel.module.kernel(), &self.arguments[..]);
         kernel.parameters.iter().filter_map(move |&parameter| {
             let ty = kernel.values[parameter].ty;

@@ -23,11 +23,13 @@
 //! Host code starts at [`World`]. What kernels can call is in [`kernel`].
 
 mod action;
+pub mod advice;
 mod check;
 mod coverage;
 mod device;
 mod dump;
 mod error;
+pub mod export;
 mod fabric;
 mod host;
 mod ir;
@@ -44,6 +46,7 @@ mod scheduler;
 mod site;
 mod tiers;
 mod timing;
+mod trial;
 mod warnings;
 mod world;
 
@@ -58,7 +61,7 @@ pub use profile::{Profile, Provenance};
 pub use pto_ir::chip::Target;
 pub use pto_ir::lang::{aclshmem, asc, nvshmem};
 pub use pto_macros::{cube, device, mixed, simt_vf, vector};
-pub use timing::{EngineUse, KernelTime, LineTime, Prediction, Traffic, WaitTime};
+pub use timing::{Assumption, EngineUse, KernelTime, LineTime, Prediction, Traffic, WaitTime};
 pub use world::World;
 
 /// The types and functions of kernel code.
@@ -168,6 +171,7 @@ pub mod __private {
 /// What the `pto` command shares with this crate, so that both mean the same. It is not stable.
 #[doc(hidden)]
 pub mod __command {
+    pub use pto_export::{Options as ExportOptions, Platform};
     pub use pto_ir::ir::{Constant, Scalar};
 
     pub use crate::npy::file::Array;

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf, absolute};
 use pto_ir::{Code, Diagnostic};
 
 use crate::Mode;
+use crate::export::Destination;
 use crate::options::Settings;
 
 /// What tells two files apart, however their paths are spelled.
@@ -24,6 +25,27 @@ enum Identity {
 pub(crate) fn check(settings: &Settings) -> Result<(), Diagnostic> {
     let dump_dir = settings.dump_dir.as_deref().filter(|_| !settings.dump.is_empty());
     if let Some(folder) = dump_dir {
+        check_folder(folder).map_err(|error| cannot_write(folder, &error))?;
+    }
+    if let Some(Destination { folder, .. }) = &settings.export {
+        let is_inside = |path: &&Path| {
+            absolute(path)
+                .ok()
+                .zip(absolute(folder).ok())
+                .is_some_and(|(path, folder)| path.starts_with(folder))
+        };
+        let timeline = [&settings.trace, &settings.report]
+            .into_iter()
+            .flatten()
+            .filter(|_| settings.mode == Mode::Time);
+        if let Some(path) = timeline.map(PathBuf::as_path).chain(dump_dir).find(is_inside) {
+            let message: String = format!(
+                "{} lies in the export's folder, which must hold nothing else",
+                path.display()
+            );
+            return Err(Diagnostic::new(Code::InvalidOption, message));
+        }
+        pto_export::check_folder(folder)?;
         check_folder(folder).map_err(|error| cannot_write(folder, &error))?;
     }
     if settings.mode != Mode::Time {

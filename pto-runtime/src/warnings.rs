@@ -22,7 +22,7 @@ pub struct WarningOptions {
 #[derive(Clone)]
 pub(crate) struct Policy {
     denies: bool,
-    allowed: Vec<Code>,
+    pub(crate) allowed: Vec<Code>,
 }
 
 impl WarningOptions {

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::fmt::Display;
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,11 +13,14 @@ use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use pto_ir::{Code, Diagnostic};
 
+use crate::advice::{self, Advice};
 use crate::device::{self, Executor, Log, Machine};
+use crate::export;
 use crate::host::{self, Collectives, Host, Polls};
 use crate::modes::{self, Findings};
 use crate::options::{Choices, Options, Settings};
 use crate::scheduler::{self, HostStack, Job, Task};
+use crate::trial::Trial;
 use crate::{
     Coverage, Dump, Math, Mode, Model, Optimize, Pe, Prediction, Profile, Result, Target, Warning,
 };
@@ -40,6 +44,7 @@ pub struct World {
 struct RunOutcome {
     warnings: Vec<Warning>,
     findings: Findings,
+    advice: Option<Advice>,
 }
 
 impl Options {
@@ -89,6 +94,12 @@ impl World {
         /// The number of schedules that [`Mode::Check`] tries, each with the next seed. The default is 1.
         fn schedules(count: u64) sets schedules = Some(count);
 
+        /// After a check that has passed, repeats it without each fence, `quiet`, barrier and wait of the kernels, and
+        /// gives [advice](Self::advice) on which can go. It selects [`Mode::Check`], with 16 schedules by default.
+        ///
+        /// The host program then runs many times, also on results that are wrong. Its last run is with the kernels as they are.
+        fn advise(advises: bool) sets advise = Some(advises);
+
         /// The figures that predictions and the choice of engines rest on. It also selects its chip.
         fn profile(profile: Profile) sets profile = Some(profile);
 
@@ -100,6 +111,10 @@ impl World {
 
         /// Makes [`Mode::Time`] write the timeline as one HTML page.
         fn report(path: impl Into<PathBuf>) sets report = Some(path.into());
+
+        /// Writes the kernels that were launched, and a program that replays the run, as source for the hardware.
+        /// The destination is `"cuda:DIR"` or `"ascend:DIR"`. The kernels then run as they are exported.
+        fn export(destination: impl Into<String>) sets export = Some(destination.into());
 
         /// The number of threads that run the simulation. The default is the machine's cores. Only
         /// [`Mode::Run`] uses more than one.
@@ -159,33 +174,41 @@ impl World {
         let (settings, mut values) = (self.choices.settle(&self.pes)?, Vec::new());
         crate::outputs::check(&settings)?;
         values.resize_with(settings.pes as usize, || Mutex::new(None));
-        self.run_schedules(&settings, &|pe| {
+        self.run_and_record(&settings, &|pe| {
             *values[pe.id() as usize].lock() = Some(program(pe)?);
             Ok(())
         })?;
         Ok(values.into_iter().filter_map(Mutex::into_inner).collect())
     }
 
-    fn run_schedules(
-        &self,
-        settings: &Settings,
-        program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
-    ) -> Result<()> {
-        let (log, mut findings) = (Arc::new(Log::new(settings)), Findings::default());
-        let count = settings.schedules;
-        let bar = if count > 1 { ProgressBar::new(count) } else { ProgressBar::hidden() };
-        let outcome = (0..count).try_for_each(|n| {
-            let settings = Settings { seed: settings.seed.wrapping_add(n), ..settings.clone() };
-            let run = |machine: &_, executor: &dyn Executor| run_hosts(machine, executor, program);
-            modes::simulate(settings, &log, &mut findings, run).map(|()| bar.inc(1))
-        });
-        bar.finish_and_clear();
-        let outcome = outcome.and(log.dumper.dump_tiers(settings));
+    fn run_and_record(&self, settings: &Settings, program: Program<'_>) -> Result<()> {
+        let log = Arc::new(Log::new(settings, settings.advises.then(|| Trial::new(&[], u64::MAX))));
+        let mut findings = Findings::default();
+        let outcome = run_schedules(settings, &log, &mut findings, program);
+        let dumped = log.dumper.dump_tiers(settings);
         if let Some(coverage) = findings.coverage.filter(|_| !settings.is_quiet) {
             eprintln!("check: {coverage}");
         }
-        let warnings = log.warnings.lock().take();
-        *self.last_run.lock() = RunOutcome { warnings, findings };
+        let (warnings, mut advice): (Vec<Warning>, Option<Advice>) =
+            (log.warnings.lock().take(), None);
+        let outcome = outcome.and_then(|recorded| {
+            dumped?;
+            recorded.map_or(Ok(()), |machine| export::write(&machine, &warnings))?;
+            let Some((trial, coverage)) = log.trial.as_ref().zip(findings.coverage) else {
+                return Ok(());
+            };
+            let rerun = |settings: &Settings, log: &Arc<Log>| {
+                let mut findings = Findings::default();
+                run_schedules(settings, log, &mut findings, program).map(|_| findings)
+            };
+            advice = Some(advice::search(settings, (trial, coverage, &warnings), &rerun)?);
+            Ok(())
+        });
+        if let Some(advice) = advice.as_ref().filter(|_| !settings.is_quiet) {
+            // A reader that has gone, such as `head`, is no error.
+            let _ = write!(std::io::stdout(), "{advice}");
+        }
+        *self.last_run.lock() = RunOutcome { warnings, findings, advice };
         Ok(outcome?)
     }
 
@@ -204,12 +227,46 @@ impl World {
     pub fn prediction(&self) -> Option<Prediction> {
         self.last_run.lock().findings.prediction.clone()
     }
+
+    /// The advice of that run, if it was [asked for](Self::advise) and the check passed. It is also written to standard output.
+    pub fn advice(&self) -> Option<Advice> {
+        self.last_run.lock().advice.clone()
+    }
+}
+
+/// What each PE's host runs.
+type Program<'a> = &'a (dyn Fn(&Pe<'_>) -> Result<()> + Sync);
+
+/// Stops at the first schedule that fails. Returns the machine of the last, if that was recorded for an export.
+fn run_schedules(
+    settings: &Settings,
+    log: &Arc<Log>,
+    findings: &mut Findings,
+    program: Program<'_>,
+) -> Result<Option<Arc<Machine>>, Diagnostic> {
+    let count: u64 = settings.schedules;
+    let bar = if count > 1 && !settings.is_rerun {
+        ProgressBar::new(count)
+    } else {
+        ProgressBar::hidden()
+    };
+    let mut last: Option<Arc<Machine>> = None;
+    let outcome = (0..count).try_for_each(|n| {
+        let settings = Settings { seed: settings.seed.wrapping_add(n), ..settings.clone() };
+        let run = |machine: &Arc<Machine>, executor: &dyn Executor| {
+            last = Some(machine.clone()).filter(|machine| machine.recorder.is_some());
+            run_hosts(machine, executor, program)
+        };
+        modes::simulate(settings, log, findings, run).map(|()| bar.inc(1))
+    });
+    bar.finish_and_clear();
+    outcome.map(|()| last)
 }
 
 fn run_hosts(
     machine: &Arc<Machine>,
     executor: &dyn Executor,
-    program: &(dyn Fn(&Pe<'_>) -> Result<()> + Sync),
+    program: Program<'_>,
 ) -> Result<(), Diagnostic> {
     let (pes, workers) = (machine.settings.pes, machine.settings.workers);
     let collectives = &Collectives::new(pes);

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use examples::{Verdict, compare, run};
 use pto_runtime::Options;
+use pto_runtime::export::Comparison;
 use pto_runtime::prelude::*;
 
 const THREADS: u32 = 128;
@@ -34,6 +35,9 @@ fn program(pe: &Pe, threads: u32) -> Result<Verdict> {
         threads,
     )?;
 
+    // Another thread may win on the hardware, but there is still exactly one.
+    owner.compare_in_replay(Comparison::Skipped);
+    won.compare_in_replay(Comparison::AnyOrder);
     let owner = owner.read()?[0];
     if !ids.contains(&owner) {
         return Ok(Err(format!("owner[0] is {owner}, expected the id of a thread")));

@@ -7,6 +7,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use examples::{Verdict, compare, run, size};
 use pto_runtime::Options;
+use pto_runtime::export::Comparison;
+use pto_runtime::kernel::LocalMemory;
 use pto_runtime::prelude::*;
 
 const THREADS: usize = 128;
@@ -77,21 +79,35 @@ fn check(
     compare(name, &found, &Vec::from_iter(expected))
 }
 
-fn program(pe: &Pe, len: usize) -> Result<Verdict> {
+/// Which slot a key gets depends on the order of the threads, so an export's replay may find another.
+fn read_slots<B: LocalMemory>(buffer: &DeviceBuffer<B>) -> Result<Vec<B::Stored>> {
+    buffer.compare_in_replay(Comparison::AnyOrder);
+    buffer.read()
+}
+
+fn program(pe: &Pe, len: usize, is_one_card: bool) -> Result<Verdict> {
     let (grid, slots) = ((len.div_ceil(THREADS).max(1), THREADS), len + len / 4);
     let keys = pe.alloc(len)?;
     keys.write(&keys_of(pe.id(), len))?;
 
     let (table, counts) = (pe.alloc_zeroed(slots)?, pe.alloc_zeroed(slots)?);
     count_here::launch(pe, grid, &table, &counts, &keys)?;
-    let own = check("the card's table", table.read()?, counts.read()?, keys.read()?.into_iter());
+    let own = check(
+        "the card's table",
+        read_slots(&table)?,
+        read_slots(&counts)?,
+        keys.read()?.into_iter(),
+    );
 
+    if is_one_card {
+        return Ok(own);
+    }
     let (table, counts) = (pe.symmetric_zeroed(slots)?, pe.symmetric_zeroed(slots)?);
     count_everywhere::launch(pe, grid, &table, &counts, &keys)?;
     pe.barrier_all()?;
     let all_keys = (0..pe.count()).flat_map(|source| keys_of(source, len));
     let owned = all_keys.filter(|key| key % u64::from(pe.count()) == pe.id().into());
-    Ok(own.and(check("the shared table", table.read()?, counts.read()?, owned)))
+    Ok(own.and(check("the shared table", read_slots(&table)?, read_slots(&counts)?, owned)))
 }
 
 /// Counts keys in a hash table with linear probing.
@@ -100,11 +116,14 @@ struct Arguments {
     /// The keys that each PE inserts
     #[arg(long, value_name = "N", default_value_t = 4000, value_parser = size())]
     keys: usize,
+    /// Fill only each card's own table, which needs no remote atomics
+    #[arg(long)]
+    one_card: bool,
     #[command(flatten)]
     options: Options,
 }
 
 fn main() -> ExitCode {
-    let Arguments { keys, options } = Arguments::parse();
-    run(&options.world(), |pe| program(pe, keys))
+    let Arguments { keys, one_card, options } = Arguments::parse();
+    run(&options.world(), |pe| program(pe, keys, one_card))
 }

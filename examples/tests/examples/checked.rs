@@ -87,6 +87,30 @@ fn every_mutant_is_reported_or_still_correct() {
     insta::assert_snapshot!(outcomes);
 }
 
+/// Each call that advice names is among the harmless mutants, whose reasons are above.
+#[test]
+fn advice_names_only_harmless_calls() {
+    for (line, expected) in [
+        ("peer_exchange --len 600", "2"),
+        ("halo --rows 3 --cols 50 --iterations 4", "0"),
+        ("kv_transfer --layers 2 --pages 5", "0"),
+        ("allreduce --algorithm ring --len 100", "0"),
+        ("gemm_allreduce --m 260 --k 2 --n 9 --variant barrier", "1"),
+    ] {
+        let (status, stdout, stderr) =
+            run(&format!("{line} --pes 3 --model openshmem --schedules 3 --advise"));
+        assert!(
+            status == 0 && stdout.starts_with(&format!("advice: {expected} of ")),
+            "{line}\n{stdout}{stderr}"
+        );
+        assert_eq!(
+            (stdout.matches("[SUCCESS]").count(), stderr.lines().count()),
+            (3, 1),
+            "{stderr}"
+        );
+    }
+}
+
 #[test]
 fn find_bugs_reports_each_case() {
     let codes = run("find_bugs --list")

@@ -3,6 +3,8 @@
 mod checked;
 mod chips;
 mod command_line;
+mod export;
+mod flags;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod soak;

@@ -8,8 +8,12 @@ fn summary(line: &str) -> String {
     stdout.lines().filter(|line| !line.starts_with('[')).collect::<Vec<_>>().join("\n")
 }
 
-fn microseconds(line: &str) -> f64 {
-    summary(line).strip_prefix("predicted: ").unwrap().split(' ').next().unwrap().parse().unwrap()
+fn number_after(summary: &str, marker: &str) -> f64 {
+    summary.split_once(marker).unwrap().1.split([' ', '%']).next().unwrap().parse().unwrap()
+}
+
+pub(super) fn microseconds(line: &str) -> f64 {
+    number_after(&summary(line), "predicted: ")
 }
 
 #[test]
@@ -28,11 +32,13 @@ fn the_two_reads_cross_between_16_and_64_kib() {
 }
 
 #[test]
-fn the_fused_product_is_near_its_published_time() {
-    let time = microseconds(
+fn the_fused_product_is_near_its_published_time_and_hidden_share() {
+    let summary = summary(
         "gemm_allreduce --pes 8 --target ascend910b --m 5416 --k 6144 --n 1408 --variant barrier --no-data",
     );
-    assert!((time / 631.0 - 1.0).abs() < 0.15, "{time}");
+    let [time, hidden] =
+        ["predicted: ", "between cards, "].map(|marker| number_after(&summary, marker));
+    assert!((time / 631.0 - 1.0).abs() < 0.05 && (hidden - 31.0).abs() <= 8.0, "{summary}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The `pto` command, run as a user runs it.
 
+mod export;
 mod running;
 mod text;
 mod tiers;

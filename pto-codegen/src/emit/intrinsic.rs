@@ -3,7 +3,8 @@
 use std::mem::offset_of;
 
 use pto_ir::ir::{
-    Constant, Effect, Engine, Entity, Intrinsic, Operand, Scalar, Scope, TileOp, Type, Value,
+    Constant, Effect, Engine, Entity, Intrinsic, Opcode, Operand, Scalar, Scope, TileOp, Type,
+    Value,
 };
 use smallvec::smallvec;
 
@@ -47,6 +48,15 @@ impl Emitter<'_> {
         operands: &[Operand],
         engine: Option<Engine>,
     ) -> IntrinsicCall {
+        let (operands, scratch) = match operands.split_last() {
+            Some((&last, rest))
+                if self.module.takes_scratch(Opcode::Intrinsic(intrinsic))
+                    && let Type::Tile(tile) = self.function.type_of(last) =>
+            {
+                (rest, Some(tile))
+            }
+            _ => (operands, None),
+        };
         let described = operands
             .iter()
             .map(|&operand| (self.function.type_of(operand), self.describe(operand)));
@@ -55,6 +65,8 @@ impl Emitter<'_> {
             intrinsic,
             writes,
             operands: described.collect(),
+            scratch,
+            is_flagged: self.module.has_flags,
             engine,
             declares: false,
             result: None,

@@ -38,8 +38,8 @@ use std::sync::Arc;
 
 use pto_ir::Location;
 use pto_ir::ir::{
-    Access, CompareOp, Constant, Function, Opcode, Operand, Operation, Region, Scalar, Space,
-    Statement, StatementKind, Table, Type, Value, Variable,
+    Access, CompareOp, Constant, Function, Module, Opcode, Operand, Operation, Region, Scalar,
+    Space, Statement, StatementKind, Table, Type, Value, Variable,
 };
 use smallvec::{SmallVec, smallvec};
 
@@ -85,6 +85,7 @@ pub(crate) fn component_types(ty: Type) -> SmallVec<[Scalar; 2]> {
 
 struct Emitter<'a> {
     code: Builder,
+    module: &'a Module,
     function: &'a Function,
     plan: &'a Plan,
     liveness: &'a Liveness,
@@ -133,12 +134,18 @@ struct Emitter<'a> {
     stopped: Block,
 }
 
-pub(crate) fn function(function: &Function, plan: &Plan, tables: &mut Tables) -> lanes::Function {
+pub(crate) fn function(
+    module: &Module,
+    function: &Function,
+    plan: &Plan,
+    tables: &mut Tables,
+) -> lanes::Function {
     let liveness = Liveness::of(function);
     let uniformity = Uniformity::of(function, plan, &liveness);
     let barriers = if plan.has_phases { analysis::barriers(function) } else { Vec::new() };
     let mut code = Builder::new(plan.width);
     let mut emitter = Emitter {
+        module,
         function,
         plan,
         liveness: &liveness,
@@ -281,7 +288,8 @@ impl<'a> Emitter<'a> {
                 self.allocate(*result, *len, offset.expect("lowering places every allocation"));
             }
             StatementKind::If { condition, then, otherwise } => {
-                self.branch(statement, *condition, [then, otherwise])
+                self.branch(statement, *condition, [then, otherwise]);
+                self.after_branch(*condition, [then, otherwise]);
             }
             StatementKind::Loop { label, body } => self.labelled(statement, *label, body, true),
             StatementKind::Block { label, body } => self.labelled(statement, *label, body, false),

@@ -4,12 +4,13 @@
 //! the value was computed from one, and is not a mere copy. A copy may be stored.
 //!
 //! Data that the device has skipped counts as unwritten too, but matters only to branches and addresses.
+//! A branch that only selects values passes its condition's mark on to them.
 
 use std::mem::offset_of;
 
 use pto_ir::ir::{
-    Access, AtomicOp, CompareOp, Effect, Intrinsic, Opcode, Operand, Operation, Shuffle,
-    StatementKind, Table, TileOp, Value, Variable,
+    Access, AtomicOp, CompareOp, Effect, Intrinsic, Opcode, Operand, Operation, Region, Shuffle,
+    Space, StatementKind, Table, TileOp, Value, Variable,
 };
 
 use super::Emitter;
@@ -140,8 +141,51 @@ impl Emitter<'_> {
                 self.code.set(register, merged);
             }
             StatementKind::Print { .. } if self.follows_skipped_data() => {}
+            StatementKind::If { ref then, ref otherwise, .. }
+                if self.only_selects([then, otherwise]) => {}
             StatementKind::Operation(ref operation) => self.before_operation(operation),
             _ => self.depend_on(statement.operands()),
+        }
+    }
+
+    /// Whether skipped data may decide between these arms, because all that they do is give values to variables.
+    fn only_selects(&self, arms: [&Region; 2]) -> bool {
+        let acts = |statement: &StatementKind| match statement {
+            StatementKind::Get { .. } | StatementKind::Set { .. } | StatementKind::If { .. } => {
+                false
+            }
+            StatementKind::Operation(Operation {
+                opcode: Opcode::Load(Access::Plain),
+                operands,
+                ..
+            }) => self.function.type_of(operands[0]).space() == Some(Space::Peer),
+            StatementKind::Operation(Operation { opcode, result, .. }) => {
+                let scalar = result.map(|result| self.function.values[result].ty.element());
+                opcode.effect(scalar) != Effect::None
+            }
+            _ => true,
+        };
+        self.follows_skipped_data() && !arms.iter().any(|arm| arm.contains(&acts))
+    }
+
+    /// What either arm may set depends on the condition, whichever has run.
+    pub(super) fn after_branch(&mut self, condition: Operand, arms: [&Region; 2]) {
+        if !self.only_selects(arms) {
+            return;
+        }
+        let Some(lanes) = self.marked_lanes([condition]) else { return };
+        let active: lanes::Value = self.active_bits();
+        let deciding: lanes::Value = self.code.and(lanes, active);
+        let mark: lanes::Value = self.in_both_halves(deciding);
+        for arm in arms {
+            arm.walk(&mut |statement| {
+                if let StatementKind::Set { variable, .. } = statement.kind {
+                    let register: Register = self.marks().variables[variable];
+                    let old: lanes::Value = self.code.get(register);
+                    let merged: lanes::Value = self.code.or(old, mark);
+                    self.code.set(register, merged);
+                }
+            });
         }
     }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Bank, Constant, Entity, FifoType, FunctionId, Label, Operand, Record, Region, StatementKind,
-    Table, Type, Value, Variable,
+    Bank, Constant, Entity, FifoType, FunctionId, Label, Opcode, Operand, Operation, Record,
+    Region, StatementKind, Table, Type, Value, Variable,
 };
 use crate::diagnostic::Diagnostic;
 use crate::keyword::keywords;
@@ -151,6 +151,9 @@ pub struct Module {
     /// Whether each block runs the first function on a cube core, and the second on two vector cores.
     #[doc(hidden)]
     pub is_mixed: bool,
+    /// Whether the instructions of a vector or cube core are ordered only within a pipe, and by flags.
+    #[doc(hidden)]
+    pub has_flags: bool,
     /// The kernel comes first.
     #[doc(hidden)]
     pub functions: Table<FunctionId, Function>,
@@ -167,6 +170,21 @@ impl Module {
     #[doc(hidden)]
     pub fn sides(&self) -> impl Iterator<Item = &Function> {
         self.functions.iter().take(1 + usize::from(self.is_mixed)).map(|(_, function)| function)
+    }
+
+    /// Whether operations with this opcode have one more operand here: a scratch tile, which comes last.
+    #[doc(hidden)]
+    pub fn takes_scratch(&self, opcode: Opcode) -> bool {
+        self.has_flags && opcode.takes_scratch(self.target.unwrap_or_default().chip().family)
+    }
+
+    /// The operands that an operation has in any module, and its scratch tile if it has one in this.
+    #[doc(hidden)]
+    pub fn split_scratch<'a>(&self, operation: &'a Operation) -> (&'a [Operand], Option<Operand>) {
+        match operation.operands.split_last() {
+            Some((&last, rest)) if self.takes_scratch(operation.opcode) => (rest, Some(last)),
+            _ => (&operation.operands, None),
+        }
     }
 
     pub(crate) fn uses_simt(&self) -> bool {

@@ -40,24 +40,31 @@ pub enum Shown {
 #[derive(Clone, Debug)]
 pub struct Template(Vec<Piece>);
 
+/// A part of a [`Template`].
 #[derive(Clone, Debug)]
-enum Piece {
+pub enum Piece {
+    /// Text that stands for itself.
     Text(String),
+    /// The next argument.
     Value(Spec),
+    /// Hides what follows unless the next argument is true.
     If,
+    /// Ends the last [`If`](Self::If).
     End,
 }
 
-#[derive(Clone, Debug, Default)]
-struct Spec {
-    fill: Option<char>,
-    align: Option<char>,
-    plus: bool,
-    alternate: bool,
-    zero: bool,
-    width: usize,
-    precision: Option<usize>,
-    style: String,
+/// What follows the colon of a placeholder. The fields have the names that `std::fmt` gives them.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[expect(missing_docs, reason = "the type explains its fields")]
+pub struct Spec {
+    pub fill: Option<char>,
+    pub align: Option<char>,
+    pub plus: bool,
+    pub alternate: bool,
+    pub zero: bool,
+    pub width: usize,
+    pub precision: Option<usize>,
+    pub style: String,
 }
 
 impl Template {
@@ -80,6 +87,11 @@ impl Template {
         }
         pieces.push(Piece::Text(text));
         if depth == 0 { Ok(Self(pieces)) } else { Err(malformed()) }
+    }
+
+    /// Its parts, in order.
+    pub fn pieces(&self) -> &[Piece] {
+        &self.0
     }
 
     pub(crate) fn has_conditions(&self) -> bool {

@@ -12,7 +12,7 @@ mod statement;
 
 pub use entity::{Entity, FunctionId, Label, Table, Value, Variable};
 pub use function::{ExecutionMode, Function, Module, Target, ValueData, VariableData};
-pub use message::{Message, OutputStream, Shown, Template};
+pub use message::{Message, OutputStream, Piece, Shown, Spec, Template};
 pub use record::Record;
 pub use statement::{
     Engine, Operand, Operands, Operation, Region, Route, Statement, StatementKind,

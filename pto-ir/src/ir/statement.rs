@@ -210,7 +210,8 @@ impl Region {
         }
     }
 
-    pub(crate) fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Statement)) {
+    /// The same, to be changed.
+    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Statement)) {
         for statement in &mut self.0 {
             visit(statement);
             statement.kind.regions_mut().for_each(|region| region.walk_mut(visit));

@@ -48,6 +48,11 @@ impl Team {
         Self(word)
     }
 
+    #[doc(hidden)]
+    pub const fn word(self) -> u64 {
+        self.0
+    }
+
     /// The members in a world of `pes`, unless some lie outside it.
     #[doc(hidden)]
     pub fn roster(self, pes: u32) -> Option<Roster> {

@@ -4,10 +4,12 @@ use super::elementwise::{TileBinary, TileUnary};
 use super::families::{
     ArrangeOp, FusedOp, GenerateOp, LineOp, MxRule, PartialOp, Pattern, QuantOp, SortOp,
 };
+use super::pipes::PipeOp;
 use super::products::Product;
 use super::scalar::CompareOp;
 use super::shmem::{Scope, TeamOp, TeamQuery, Update, Watch};
 use crate::keyword::keywords;
+use crate::types::Bank;
 
 keywords! {
     /// An operation that makes or measures a view.
@@ -237,6 +239,8 @@ pub enum Intrinsic {
     TeamQuery(TeamQuery),
     /// See the variants.
     Team(TeamOp, Scope),
+    /// See the variants. Only a flagged module has these.
+    Pipe(PipeOp),
 }
 
 impl Intrinsic {
@@ -267,6 +271,7 @@ impl Intrinsic {
         all.extend(SortOp::ALL.iter().copied().map(Self::Sort));
         all.extend(QuantOp::ALL.iter().copied().map(Self::Quant));
         all.extend(FifoOp::ALL.iter().copied().map(Self::Fifo));
+        all.extend(PipeOp::all().map(Self::Pipe));
         for &line in Line::ALL {
             all.extend(LineOp::ALL.iter().map(|&op| Self::Along(line, op)));
             all.extend(
@@ -287,5 +292,27 @@ impl Intrinsic {
             ]);
         }
         all
+    }
+}
+
+impl Intrinsic {
+    /// Whether a destination in this bank may be one of its sources, and yet get another valid region.
+    ///
+    /// The chips' instructions read the region of their destination, so a flagged module sets it before each.
+    /// For these it does so afterwards, and the printed code gives the destination a second name.
+    pub fn may_reshape_source(self, bank: Bank) -> bool {
+        bank == Bank::Ub
+            && matches!(
+                self,
+                Self::Tile(TileOp::Extract | TileOp::Transpose | TileOp::Pad)
+                    | Self::Partial(_)
+                    | Self::Arrange(
+                        ArrangeOp::GatherBlocks
+                            | ArrangeOp::ScatterAt
+                            | ArrangeOp::Concat
+                            | ArrangeOp::PadExpand
+                    )
+                    | Self::Sort(SortOp::MergeLists | SortOp::MergeUntilEmpty)
+            )
     }
 }

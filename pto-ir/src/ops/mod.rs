@@ -12,6 +12,7 @@ mod families;
 mod intrinsic;
 mod limits;
 mod opcode;
+mod pipes;
 mod products;
 mod row;
 mod scalar;
@@ -27,6 +28,7 @@ pub use intrinsic::{
     Collective, CommOp, FifoOp, Intrinsic, Line, ReduceOp, RoundMode, Spread, TileOp, ViewOp,
 };
 pub use opcode::Opcode;
+pub use pipes::{CorePipe, PipeOp};
 pub use products::{Product, Start};
 pub use row::{CostClass, Effect, Pipe, Reach, Role, Row};
 pub use scalar::{

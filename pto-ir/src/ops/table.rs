@@ -228,6 +228,7 @@ impl Intrinsic {
             Self::Quant(op) => op.row(),
             Self::QuantMx(line, rule) => rule.row(line),
             Self::Fifo(op) => fifo(op),
+            Self::Pipe(op) => op.row(),
             Self::Unary(op) => {
                 let row = named(&["pto.tile.t", op.name()], op.accepts())
                     .vector(op.cost(), &[Written, EACH]);

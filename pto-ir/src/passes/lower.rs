@@ -37,6 +37,15 @@ impl Lowered {
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
     }
+
+    /// Changes the module, and verifies it again. Its engines, offsets and rings stay as they are.
+    pub fn rewrite(
+        mut self,
+        change: impl FnOnce(&mut Module) -> Result<(), Diagnostic>,
+    ) -> Result<Self, Diagnostic> {
+        change(&mut self.module)?;
+        crate::verify(self.module.clone()).map(|_| self)
+    }
 }
 
 impl fmt::Display for Lowered {

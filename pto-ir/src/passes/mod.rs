@@ -11,7 +11,9 @@ mod tidy;
 
 pub use dependents::dependents;
 pub use lower::{Lowered, lower, lower_with, overlapping_staging};
-pub use omit::omit_synchronisation;
+pub use omit::{
+    Position, SyncCall, SyncEdit, edit_synchronisation, omit_synchronisation, sync_calls,
+};
 pub(crate) use placement::live_bytes;
 pub use rings::Ring;
 pub use spans::spans;

@@ -8,9 +8,11 @@ use super::spans;
 use crate::chip::{Target, UB_ALIGNMENT};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{
-    Bank, CommOp, Function, Intrinsic, Module, Opcode, Operand, StatementKind, TileOp, Type, Value,
+    Bank, CommOp, ExecutionMode, Function, Intrinsic, Module, Opcode, Operand, Pipe, StatementKind,
+    TileOp, Type, Value,
 };
 use crate::location::Location;
+use crate::rules::reserved_top;
 
 /// Bytes for each [`Bank`].
 pub(super) type Usage = [u64; Bank::ALL.len()];
@@ -37,7 +39,36 @@ impl Placed {
 /// Sharing is the last resort, because it makes one tile's instructions wait for the other's.
 /// An error comes with the bank that is too full.
 pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, (Bank, Diagnostic)> {
-    try_place(module, target, false).or_else(|_| try_place(module, target, true))
+    let outcome = try_place(module, target, Sharing::None);
+    match outcome {
+        Err(_) if module.has_flags => try_place(module, target, Sharing::WithinVectorPipe),
+        outcome => outcome,
+    }
+    .or_else(|_| try_place(module, target, Sharing::All))
+}
+
+/// Which tiles give their space up when they are no longer needed.
+#[derive(Clone, Copy)]
+enum Sharing {
+    None,
+    /// Those that only the vector pipe touches, which need no flag to take turns.
+    WithinVectorPipe,
+    All,
+}
+
+/// The values that some statement other than a vector instruction may read or write.
+fn beyond_vector_pipe(function: &Function) -> HashSet<Value> {
+    let mut found: HashSet<Value> = HashSet::new();
+    function.body.walk(&mut |statement| {
+        let stays = |opcode: Opcode| {
+            matches!(opcode.row().pipe, Pipe::Vector | Pipe::Move | Pipe::Scalar)
+                && function.mode == ExecutionMode::Vector
+        };
+        if !statement.kind.opcode().is_some_and(stays) {
+            found.extend(statement.kind.operands().filter_map(Operand::value));
+        }
+    });
+    found
 }
 
 /// The kernel's own come first. The functions that it calls run one at a time, so they share the
@@ -45,17 +76,26 @@ pub(super) fn place(module: &mut Module, target: Target) -> Result<Usage, (Bank,
 fn try_place(
     module: &mut Module,
     target: Target,
-    shares: bool,
+    sharing: Sharing,
 ) -> Result<Usage, (Bank, Diagnostic)> {
-    let capacity = Bank::ALL
+    let mut capacity = Bank::ALL
         .iter()
         .map(|&bank| target.chip().capacity(bank, module.uses_simt()))
         .collect::<Vec<_>>();
+    let reserved: u64 = reserved_top(module);
+    capacity[Bank::Ub as usize] -= reserved;
     let (mut floor, mut usage) = (None::<Usage>, Usage::default());
     let sides = module.sides().count();
     for (function, count) in module.functions.values_mut().zip(1..) {
         let mut placed = allocations(function);
-        placed.iter_mut().filter(|_| !shares).for_each(|item| item.lifetime = 0..=usize::MAX);
+        let kept: HashSet<Value> = match sharing {
+            Sharing::None => placed.iter().map(|item| item.value).collect(),
+            Sharing::WithinVectorPipe => beyond_vector_pipe(function),
+            Sharing::All => HashSet::new(),
+        };
+        for item in placed.iter_mut().filter(|item| kept.contains(&item.value)) {
+            item.lifetime = 0..=usize::MAX;
+        }
         first_fit(&mut placed, floor.unwrap_or_default());
         if placed.iter().any(|item| item.bytes.end > capacity[item.bank as usize].into()) {
             // The gaps that dead tiles leave may be too small for later ones.
@@ -65,7 +105,14 @@ fn try_place(
         for item in &placed {
             let bank = item.bank as usize;
             if item.bytes.end > capacity[bank].into() {
-                return Err((item.bank, overfull(function, item, &placed, capacity[bank], target)));
+                let mut error: Diagnostic =
+                    overfull(function, item, &placed, capacity[bank], target);
+                if item.bank == Bank::Ub && reserved > 0 {
+                    error = error.note(format!(
+                        "the vendor's library overwrites the top {reserved} bytes of UB"
+                    ));
+                }
+                return Err((item.bank, error));
             }
             usage[bank] = usage[bank].max(item.bytes.end as u64);
         }

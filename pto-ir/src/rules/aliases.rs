@@ -3,14 +3,15 @@
 use crate::ir::{Entity, Function, Operand, Operation, StatementKind, Type, Value};
 
 /// Tiles that pass through one variable form a class, as a pair of swapped buffers does. So do a tile and its aliases.
-pub(super) struct Aliases {
+pub struct Aliases {
     /// A forest over the values and then the variables, with one tree for each class. Once it is
     /// built, each parent is a root.
     parents: Vec<usize>,
 }
 
 impl Aliases {
-    pub(super) fn new(function: &Function) -> Self {
+    /// The classes of a function's tiles.
+    pub fn new(function: &Function) -> Self {
         let values = function.values.iter().len();
         let mut this = Self { parents: (0..values + function.variables.iter().len()).collect() };
         function.body.walk(&mut |statement| {
@@ -44,7 +45,7 @@ impl Aliases {
     }
 
     /// The number of the class that a tile is in.
-    pub(super) fn class(&self, tile: Value) -> usize {
+    pub fn class(&self, tile: Value) -> usize {
         self.parents[tile.index()]
     }
 }

@@ -8,7 +8,7 @@ use super::{Argument, Breach, Facts, Instruction, shapes};
 use crate::chip::{Family, Target};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    Bank, Engine, EngineChoice, Entity, Function, Operand, Operation, Role, Statement,
+    Bank, Engine, EngineChoice, Entity, Function, Module, Operand, Operation, Role, Statement,
     StatementKind, Type,
 };
 use crate::passes::{Lowered, live_bytes};
@@ -17,10 +17,11 @@ use crate::passes::{Lowered, live_bytes};
 /// order of the text.
 pub fn warnings(module: &Lowered) -> Vec<Diagnostic> {
     let sides = module.sides().filter(|side| !side.mode.is_simt());
-    sides.flat_map(|side| of_function(side, module.target.unwrap_or_default())).collect()
+    sides.flat_map(|side| of_function(module, side)).collect()
 }
 
-fn of_function(function: &Function, target: Target) -> Vec<Diagnostic> {
+fn of_function(module: &Module, function: &Function) -> Vec<Diagnostic> {
+    let target: Target = module.target.unwrap_or_default();
     let (family, aliases) = (target.chip().family, Aliases::new(function));
     let replaced = replaced_tiles(function, &aliases, family);
     let of_masks = masks::breaches(function, &aliases, family).into_iter();
@@ -28,11 +29,13 @@ fn of_function(function: &Function, target: Target) -> Vec<Diagnostic> {
         of_masks.map(|(statement, breach)| (statement as _, breach)).collect();
     let (mut live, mut warnings) = (live_bytes(function, Bank::Ub).into_iter(), Vec::new());
     function.body.walk(&mut |statement| {
-        let (live_ub_bytes, location) = (live.next(), &statement.location);
+        // In a flagged module, placement has found room for all scratch space.
+        let (live_ub_bytes, location) =
+            (live.next().filter(|_| !module.has_flags), &statement.location);
         let warn = |breach: Breach| breach.warning(target, location);
         if let StatementKind::Operation(operation) = &statement.kind {
             let instruction =
-                Instruction { live_ub_bytes, ..instruction(function, operation, target) };
+                Instruction { live_ub_bytes, ..instruction(module, function, operation) };
             let of_mask = || of_masks.remove(&(statement as _)).map(warn);
             warnings.extend(instruction.warning(target, location).or_else(of_mask));
         }
@@ -57,7 +60,12 @@ pub(super) fn describe(function: &Function, operand: Operand) -> String {
     }
 }
 
-fn instruction(function: &Function, operation: &Operation, target: Target) -> Instruction<'static> {
+fn instruction(
+    module: &Module,
+    function: &Function,
+    operation: &Operation,
+) -> Instruction<'static> {
+    let target: Target = module.target.unwrap_or_default();
     let argument = |&operand: &Operand| {
         let ty = function.type_of(operand);
         let facts = match (operand, ty) {
@@ -77,7 +85,11 @@ fn instruction(function: &Function, operation: &Operation, target: Target) -> In
         Some(Type::Session(EngineChoice::Urma)) => Some(Engine::Urma),
         _ => operation.route.as_ref().map(|route| route.engine),
     };
-    Instruction::new(operation.opcode, engine, operation.operands.iter().map(argument))
+    Instruction::new(
+        operation.opcode,
+        engine,
+        module.split_scratch(operation).0.iter().map(argument),
+    )
 }
 
 /// The classes of tiles that no instruction of the chip sees in their declared shape: masks, which

@@ -23,8 +23,12 @@ mod shapes;
 mod transfers;
 mod views;
 
+pub use aliases::Aliases;
 pub use instruction::{Argument, Facts, Instruction, Order, Strided};
 pub use kernel::warnings;
+pub use scratch::scratch_tile;
+
+pub(crate) use scratch::reserved_top;
 
 use crate::chip::{Family, Target};
 use crate::diagnostic::{Code, Diagnostic};

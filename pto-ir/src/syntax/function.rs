@@ -63,7 +63,12 @@ pub fn mixed_kernel<C: ChipRequirement>(
             *function = FunctionId::new(function.index() + 1);
         }
     });
-    Module { target: C::TARGET, is_mixed: true, functions: functions.into_iter().collect() }
+    Module {
+        target: C::TARGET,
+        is_mixed: true,
+        has_flags: false,
+        functions: functions.into_iter().collect(),
+    }
 }
 
 /// The macros `on_cube!` and `on_vector!`.
@@ -107,6 +112,7 @@ fn kernel<M, C: ChipRequirement>(
     Module {
         target: C::TARGET,
         is_mixed: false,
+        has_flags: false,
         functions: [builder.function].into_iter().chain(builder.callees).collect(),
     }
 }

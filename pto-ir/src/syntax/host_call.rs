@@ -30,6 +30,11 @@ impl HostCall {
     }
 
     pub fn finish(self) -> Module {
-        Module { target: None, is_mixed: false, functions: [self.0.function].into_iter().collect() }
+        Module {
+            target: None,
+            is_mixed: false,
+            has_flags: false,
+            functions: [self.0.function].into_iter().collect(),
+        }
     }
 }

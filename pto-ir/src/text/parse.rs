@@ -69,6 +69,10 @@ pub fn parse(source: &str, file: &str, locations: Locations) -> Result<Module, D
     if is_mixed {
         tokens.end_line()?;
     }
+    let has_flags: bool = tokens.eat("flagged");
+    if has_flags {
+        tokens.end_line()?;
+    }
     let mut callees = Vec::new();
     let mut ids = HashMap::new();
     let mut functions = Table::<FunctionId, _>::default();
@@ -93,7 +97,7 @@ pub fn parse(source: &str, file: &str, locations: Locations) -> Result<Module, D
             }
         });
     }
-    let module = Module { target, is_mixed, functions };
+    let module = Module { target, is_mixed, has_flags, functions };
     match module.newest_statement() {
         Some((since, location)) if since > version => {
             let message = format!("this does not exist in format version {version}");

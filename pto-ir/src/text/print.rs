@@ -21,6 +21,9 @@ impl fmt::Display for Module {
         if self.is_mixed {
             writeln!(f, "mixed")?;
         }
+        if self.has_flags {
+            writeln!(f, "flagged")?;
+        }
         let functions = unique_names(&self.functions, '@', |function| Some(&function.name));
         for (id, function) in self.functions.iter() {
             let values = unique_names(&function.values, '%', |value| value.name.as_deref());
@@ -52,7 +55,11 @@ impl Module {
                     || value.name.as_ref().is_some_and(|name| name.contains('.'))
             };
             let has_tables = function.variables.iter().any(|(_, data)| data.constants.is_some());
-            if self.is_mixed || has_tables || function.values.iter().any(is_annotated) {
+            if self.is_mixed
+                || self.has_flags
+                || has_tables
+                || function.values.iter().any(is_annotated)
+            {
                 needs(2, &function.location);
             }
         }

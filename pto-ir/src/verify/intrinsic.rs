@@ -2,8 +2,8 @@
 
 use super::types::{BOOL, U32, USIZE, is_index};
 use crate::ir::{
-    Bank, Collective, CommOp, Intrinsic, Line, MAX_RANK, Scalar, Space, Spread, TileOp, TileType,
-    Type, ViewOp,
+    Bank, Collective, CommOp, Intrinsic, Line, MAX_RANK, PipeOp, Scalar, Space, Spread, TileOp,
+    TileType, Type, ViewOp,
 };
 use Type::{Buffer, Scalar as Of, Tile, View};
 
@@ -19,6 +19,8 @@ pub(super) fn accepts(intrinsic: Intrinsic, operands: &[Type], result: Option<Ty
         Intrinsic::Fixed(op) => without_options(operands)
             .is_some_and(|(operands, converts)| tile(op, operands, converts) == Some(result)),
         Intrinsic::Fifo(op) => super::fifo::accepts(op, operands, result),
+        Intrinsic::Pipe(PipeOp::Barrier(_)) => operands.is_empty() && result.is_none(),
+        Intrinsic::Pipe(_) => operands == [U32] && result.is_none(),
         Intrinsic::Product(product) => {
             result.is_none() && super::product::accepts(product, operands)
         }

@@ -7,12 +7,14 @@
 //! - Each operation gets the types of its signature, and a variable the type that it declares.
 //! - A function uses only the types and operations that its kind of core and its chip have.
 //! - Only vector code calls, and only SIMT functions.
+//! - Only a flagged module has flags, scratch operands and padded tiles, and it names its chip.
 //! - The module stays within the limits on its size.
 
 mod families;
 mod fifo;
 mod intrinsic;
 mod limits;
+mod pipes;
 mod product;
 mod shmem;
 mod signature;
@@ -130,6 +132,9 @@ impl Verifier<'_> {
             body: _,
             warnings: _,
         } = self.function;
+        require(!self.module.has_flags || self.module.target.is_some(), || {
+            "a flagged module needs a target, as the line `target ascend950` declares".into()
+        })?;
         if let ExecutionMode::Simt { launch_bounds } = *mode {
             require((1..=MAX_BLOCK_THREADS).contains(&launch_bounds), || {
                 format!(
@@ -258,8 +263,11 @@ impl Verifier<'_> {
             }
             StatementKind::Allocate { result, len, offset: _ } => {
                 let ty = self.function.values[*result].ty;
+                let holds = |tile: TileType| {
+                    tile.capacity() == *len || (self.module.has_flags && tile.capacity() < *len)
+                };
                 let is_on_core = matches!(ty, Type::Buffer(Space::Ub, _) | Type::Fifo(_))
-                    || matches!(ty, Type::Tile(tile) if tile.capacity() == *len);
+                    || matches!(ty, Type::Tile(tile) if holds(tile));
                 require(is_on_core, || format!("cannot allocate {len} elements as a `{ty}`"))
             }
             StatementKind::If { condition, then: _, otherwise: _ } => {
@@ -300,10 +308,17 @@ impl Verifier<'_> {
     }
 
     fn operation(&self, operation: &Operation) -> Rule {
-        let Operation { opcode, operands, result, route } = operation;
+        let Operation { opcode, operands: _, result, route } = operation;
+        let (operands, scratch) = self.module.split_scratch(operation);
         let types: Vec<_> =
             operands.iter().map(|&operand| self.function.type_of(operand)).collect();
         let result = result.map(|result| self.function.values[result].ty);
+        if let Some(scratch) = scratch {
+            pipes::check_scratch(*opcode, &types, result, self.function.type_of(scratch))?;
+        }
+        if let Opcode::Intrinsic(Intrinsic::Pipe(op)) = *opcode {
+            pipes::check(op, self.module, self.function.mode)?;
+        }
         require(signature::accepts(*opcode, &types, result), || {
             let types = types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
             let result = result.map_or("nothing".into(), |ty| format!("`{ty}`"));

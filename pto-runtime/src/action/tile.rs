@@ -1,9 +1,9 @@
 //! Tile instructions, and the transfers that pass through tiles.
 
 use pto_ir::ir::{
-    ArrangeOp, Collective, CompareOp, Constant, FusedOp, GenerateOp, Intrinsic, Line, LineOp,
-    MxRule, Product, QuantOp, Reach, ReduceOp, Role, RoundMode, Scalar, Spread, TileBinary, TileOp,
-    TileUnary,
+    ArrangeOp, Collective, CompareOp, Constant, CorePipe, ExecutionMode, FusedOp, GenerateOp,
+    Intrinsic, Line, LineOp, MxRule, Product, QuantOp, Reach, ReduceOp, Role, RoundMode, Scalar,
+    Spread, TileBinary, TileOp, TileUnary,
 };
 use pto_math::Accuracy;
 
@@ -119,6 +119,12 @@ impl<'a> Step<'a> {
         self.roles().filter(|(_, role)| *role == Role::Control).map(|(source, _)| source)
     }
 
+    /// The pipe that runs it in code of this mode.
+    pub(crate) fn pipe(&self, mode: ExecutionMode) -> CorePipe {
+        let from = self.from.first().and_then(|source| source.home().bank());
+        CorePipe::of(self.instruction.row().pipe, mode, self.to.home().bank(), from)
+    }
+
     /// Whether it adds to its destination.
     pub(crate) fn adds(&self) -> bool {
         matches!(self.computation, Computation::Add | Computation::FixPipe { adds: true, .. })
@@ -181,12 +187,14 @@ impl Exchange {
         let Self { own, members, staging, .. } = self;
         let reduces = matches!(self.op, Collective::Reduce(_));
         let mut tiles = staging[reduces.into()..].iter().map(|tile| &tile.whole).cycle();
+        let store: TileOp = if self.adds { TileOp::StoreAdd } else { TileOp::Store };
         let mut copy = |targets: &[Tensor], source: &Tensor| {
             let chunks = Chunks::new(source, &staging[0].whole);
             (0..chunks.count).zip(&mut tiles).try_for_each(|(n, tile)| {
                 let staged = chunks.load(source, n, tile, &mut visit)?;
-                let store = |to| visit(&Step::moving(TileOp::Store, &chunks.nth(to, n), &staged));
-                targets.iter().try_for_each(store)
+                targets
+                    .iter()
+                    .try_for_each(|to| visit(&Step::moving(store, &chunks.nth(to, n), &staged)))
             })
         };
         let mut ranks = 0..members.len();

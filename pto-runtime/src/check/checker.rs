@@ -62,6 +62,8 @@ pub(super) struct Pe {
 
 pub(crate) struct Checker {
     pub(super) model: Model,
+    /// Whether `fence` and `quiet` cover the transfers of other blocks, which neither vendor's library promises.
+    fences_cover_pe: bool,
     pub(super) pes: Vec<Pe>,
     launches: FxHashMap<u64, Launch>,
     /// The hosts, and then the blocks that are running.
@@ -84,7 +86,7 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
-    pub(crate) fn new(pes: u32, model: Model) -> Self {
+    pub(crate) fn new(pes: u32, model: Model, is_exported: bool) -> Self {
         let host = |pe| {
             ThreadGroup::new(
                 Arc::new(Execution {
@@ -102,6 +104,7 @@ impl Checker {
         };
         Self {
             model,
+            fences_cover_pe: model == Model::Pto && !is_exported,
             pes: (0..pes).map(|_| Pe { chains: vec![None], ..Pe::default() }).collect(),
             launches: FxHashMap::default(),
             groups: (0..pes).map(host).collect(),
@@ -294,8 +297,8 @@ impl Checker {
         let (fence, covers_pe) = match op {
             SyncOp::BlockFence => (Fence::Block, false),
             _ if pe.late_targets.is_empty() => (Fence::Card, false),
-            SyncOp::Fence => (Fence::Puts, self.model == Model::Pto),
-            SyncOp::Quiet => (Fence::Quiet, self.model == Model::Pto),
+            SyncOp::Fence => (Fence::Puts, self.fences_cover_pe),
+            SyncOp::Quiet => (Fence::Quiet, self.fences_cover_pe),
             SyncOp::BarrierAll | SyncOp::BlockBarrierAll => (Fence::Quiet, true),
             _ => (Fence::Card, false),
         };

@@ -223,10 +223,16 @@ impl Device for Server<'_> {
     }
 
     fn contents(&mut self, caller: Caller<'_>, ty: Type, words: &[u64]) -> Result<Shown, Stop> {
-        decode::contents(self.serve(caller).0, ty, words)
+        let (call, executor) = self.serve(caller);
+        decode::contents(call, executor, ty, words)
     }
 
     fn print(&mut self, stream: OutputStream, text: &str) -> Result<(), Stop> {
+        let machine = &self.block.core.machine;
+        machine.log.trial.iter().for_each(|trial| trial.note_message(machine.settings.seed, text));
+        if machine.settings.is_rerun {
+            return Ok(());
+        }
         // The macros, unlike `io::stdout()`, let the test harness capture the text. They can only
         // panic if it cannot be written.
         let printed = std::panic::catch_unwind(|| match stream {

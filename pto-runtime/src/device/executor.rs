@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pto_codegen::{Observation, Probes, Stop};
 use pto_ir::Diagnostic;
-use pto_ir::ir::{Function, Opcode, Scope, SyncOp, TeamOp};
+use pto_ir::ir::{Function, Opcode, PipeOp, Scope, SyncOp, TeamOp};
 
 use super::ccu::CcuJob;
 use super::core::Core;
@@ -155,6 +155,16 @@ pub(crate) trait Executor: Send {
 
     fn end_launch(&self, _task: Task<'_>, _launch: &Launch) {}
 
+    /// The predicted time in microseconds, in a mode that predicts.
+    fn present(&self) -> Option<f64> {
+        None
+    }
+
+    /// The same for the end of the launches before a mark that has been reached, if there are any.
+    fn reached_at(&self, _mark: &Mark) -> Option<f64> {
+        None
+    }
+
     /// A host has waited until a stream reached the mark.
     fn synchronize(&self, _task: Task<'_>, _host: Actor, _mark: &Mark) -> Result<(), Stop> {
         Ok(())
@@ -177,8 +187,24 @@ pub(crate) trait Executor: Send {
         Ok(())
     }
 
+    /// The device is about to print these elements.
+    fn show(&self, _call: Call<'_>, _tensor: &Tensor) -> Result<(), Stop> {
+        Ok(())
+    }
+
     /// A tile has been declared here, and holds nothing yet.
     fn declare(&self, _tile: Span) {}
+
+    /// An instruction has used this tile as scratch space, so it holds nothing any more.
+    fn overwrite(&self, _call: Call<'_>, scratch: &Tensor) -> Result<(), Stop> {
+        self.declare(scratch.bounds());
+        Ok(())
+    }
+
+    /// A flagged kernel sets a flag, waits for one, or has a barrier of pipes, whose id is 0.
+    fn order_pipes(&self, _call: Call<'_>, _op: PipeOp, _id: u32) -> Result<(), Stop> {
+        Ok(())
+    }
 
     /// A FIFO's slot starts a new life. Nothing that happened to it before matters.
     fn recycle(&self, _slot: Span) {}
@@ -201,7 +227,9 @@ pub(crate) trait Executor: Send {
     fn barrier(&self, _call: Call<'_>, _scope: Scope) {}
 
     /// A session has been opened with this scratch tile.
-    fn open_session(&self, _call: Call<'_>, _session: Event, _scratch: Span) {}
+    fn open_session(&self, _call: Call<'_>, _session: Event, _scratch: Span) -> Result<(), Stop> {
+        Ok(())
+    }
 
     /// All of these have come to one meeting. They stand for the members of a team if it has an `op`.
     fn met(&self, _op: Option<TeamOp>, _actors: &mut dyn Iterator<Item = Actor>) {}

@@ -19,22 +19,26 @@ use super::trail::Trails;
 use super::waiters::{Enrolment, Waiters};
 use crate::Error;
 use crate::dump::Dumper;
+use crate::export::Recorder;
 use crate::memory::Heap;
 use crate::options::Settings;
 use crate::ranks::{Ranks, Windows};
 use crate::scheduler::{Failure, Order, Scheduler, Task};
+use crate::trial::Trial;
 use crate::warnings::Warnings;
 
 /// What the schedules of one run share, so that each thing is said once.
 pub(crate) struct Log {
     pub(crate) dumper: Dumper,
     pub(crate) warnings: Mutex<Warnings>,
+    /// Set only under `--advise`.
+    pub(crate) trial: Option<Trial>,
 }
 
 impl Log {
-    pub(crate) fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings, trial: Option<Trial>) -> Self {
         let warnings = Mutex::new(Warnings::new(settings.warnings.clone()));
-        Self { dumper: Dumper::default(), warnings }
+        Self { dumper: Dumper::default(), warnings, trial }
     }
 }
 
@@ -47,6 +51,8 @@ pub(crate) struct Machine {
     /// Set only if the other PEs are other processes.
     pub(crate) ranks: Option<(Arc<Ranks>, Windows)>,
     pub(crate) ccus: Ccus,
+    /// Set only if the run is exported.
+    pub(crate) recorder: Option<Recorder>,
     /// Where the kernels of a team's members meet.
     pub(super) rendezvous: Rendezvous<Arrival>,
     /// Filled in when the world hangs.
@@ -72,6 +78,7 @@ impl Machine {
             log,
             ranks: ranks.map(|ranks| (ranks.clone(), Windows::new(ranks.transport))),
             ccus: Ccus::default(),
+            recorder: settings.export.as_ref().map(|_| Recorder::new(settings.pes)),
             rendezvous: Rendezvous::new(settings.pes),
             blocked: Mutex::default(),
             trails: Trails::default(),
@@ -86,7 +93,9 @@ impl Machine {
     /// Writes a warning to standard error and keeps it, unless its line has had one of its kind.
     /// One that is allowed is dropped, and one that is denied is kept for the end of the schedule.
     pub(crate) fn warn(&self, warning: Diagnostic) {
-        if let Some(warning) = self.log.warnings.lock().add(warning) {
+        if let Some(warning) = self.log.warnings.lock().add(warning)
+            && !self.settings.is_rerun
+        {
             eprintln!("{warning}");
         }
     }

@@ -99,8 +99,11 @@ impl Rings {
         })
     }
 
-    pub(super) fn is_held(&self, core: &Core, address: usize) -> bool {
-        self.ends(core).any(|end| end.holds_slot() && end.slot().bytes().contains(&address))
+    /// Whether the core holds the slot at this address, for the entry whose number has these low bits.
+    pub(super) fn is_held(&self, core: &Core, address: usize, entry: u16) -> bool {
+        self.ends(core).any(|end| {
+            end.holds_slot() && end.entry() as u16 == entry && end.slot().bytes().contains(&address)
+        })
     }
 
     /// Has the next change wake the task, unless `is_done`.

@@ -48,7 +48,8 @@ enum Waiter {
 #[derive(Clone)]
 pub(crate) struct Mark {
     stream: Arc<StreamState>,
-    count: u64,
+    /// The entries before it.
+    pub(crate) count: u64,
     /// The tokens of the last launches before it.
     pub(crate) frontier: Vec<Token>,
 }

@@ -65,7 +65,7 @@ impl Warp<'_> {
     }
 
     /// Stops the world with an error of one of its threads.
-    pub(super) fn fail_in(&self, thread: u32, error: Diagnostic) -> Stop {
+    pub(crate) fn fail_in(&self, thread: u32, error: Diagnostic) -> Stop {
         let (name, place) = (&self.function.name, self.whereabouts(thread));
         self.task.fail(error.note(format!("in `{name}` on PE {}, {place}", self.pe())))
     }

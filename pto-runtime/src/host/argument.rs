@@ -130,6 +130,12 @@ impl Argument<Ccu> for &CcuHandle<'_> {
 }
 
 impl Part {
+    /// The host's bytes of a buffer. Any other argument has none.
+    pub(crate) fn bytes(&self) -> Range<usize> {
+        let [start, len] = self.words[..] else { return 0..0 };
+        start as usize..(start + len * u64::from(self.ty.element().size())) as usize
+    }
+
     fn of_words(ty: Type, words: &[u64]) -> Self {
         Self { ty, words: words.into(), buffer: None, origin: Origin::Anywhere }
     }

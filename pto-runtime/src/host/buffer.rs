@@ -15,6 +15,7 @@ use super::polling;
 use super::stream::Stream;
 use crate::action::{Actor, HostRead};
 use crate::error::Result;
+use crate::export::Comparison;
 use crate::memory::{Allocation, Lease};
 
 /// A buffer on this PE's card. `B` is the type that kernels see: `Gm<T>` or `Sym<T>`.
@@ -126,9 +127,14 @@ impl<'w, B: LocalMemory> DeviceBuffer<'w, B> {
     pub fn write_at(&self, start: usize, data: &[B::Stored]) -> Result<()> {
         let (host, part) = (self.default_stream.host, self.prepare(start, data.len())?);
         polling::note_action(host);
-        let actor = Actor::host(host.pe, Caller::caller());
-        host.or_error(host.executor.write(host.task, actor, part.host_bytes()))?;
-        self.allocation().write(host.pe, part.offset, &B::Stored::__as_bytes(data));
+        let (site, bytes) = (Caller::caller(), B::Stored::__as_bytes(data));
+        host.or_error(host.executor.write(
+            host.task,
+            Actor::host(host.pe, site),
+            part.host_bytes(),
+        ))?;
+        host.record(|record| record.write(part.host_bytes(), &bytes, site));
+        self.allocation().write(host.pe, part.offset, &bytes);
         Ok(())
     }
 
@@ -154,6 +160,14 @@ impl<'w, B: LocalMemory> DeviceBuffer<'w, B> {
             let error = Diagnostic::new(Code::OutOfMemory, message);
             located(error.help("read a part with `read_at`"), site)
         })?;
+        host.record(|record| {
+            record.read(
+                part.host_bytes(),
+                bytemuck::cast_slice(&elements),
+                B::Stored::__record(),
+                site,
+            )
+        });
         let question = [part.address(), len as u64];
         polling::note_answer(
             host,
@@ -163,6 +177,12 @@ impl<'w, B: LocalMemory> DeviceBuffer<'w, B> {
             bytemuck::cast_slice(&elements),
         )?;
         Ok(B::Stored::__from_units(elements))
+    }
+
+    /// Says how the replay of an [export](crate::World::export) is to compare what the host reads from now on, anywhere in
+    /// this buffer. A run that is not exported is not affected.
+    pub fn compare_in_replay(&self, comparison: Comparison) {
+        self.default_stream.host.record(|record| record.compare(self.host_bytes(), comparison));
     }
 
     /// Checks a range, and waits for the default stream.

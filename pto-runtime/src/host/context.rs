@@ -10,6 +10,7 @@ use pto_ir::{Diagnostic, Location};
 use super::polling::{self, Polls};
 use crate::device::{Awaited, Blocked, Dispatcher, Executor, Machine};
 use crate::error::{Error, Result};
+use crate::export::HostRecord;
 use crate::memory::{Backing, Lease, Owner, Shape};
 use crate::scheduler::Task;
 use crate::site::CallSite;
@@ -28,6 +29,11 @@ pub(crate) struct Host<'w> {
 impl<'w> Host<'w> {
     pub(super) fn dispatcher(self) -> Dispatcher<'w> {
         Dispatcher { machine: self.machine, executor: self.executor, task: self.task }
+    }
+
+    /// Tells the export of a step, if the run is exported.
+    pub(super) fn record(self, step: impl FnOnce(&mut HostRecord)) {
+        self.machine.recorder.as_ref().inspect(|recorder| step(&mut recorder.host(self.pe)));
     }
 
     /// Turns a stop into the error that every host call returns from then on.

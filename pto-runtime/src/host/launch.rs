@@ -1,12 +1,14 @@
 //! What a kernel's `launch` function takes, and what it does.
 
 use std::any::TypeId;
+use std::ops::Range;
 use std::panic::Location as Caller;
 
 use pto_codegen::{Geometry, Variant};
+use pto_export::Platform;
 use pto_ir::ir::Module;
 use pto_ir::lang::Dim3;
-use pto_ir::{Code, Diagnostic};
+use pto_ir::{Code, Diagnostic, SyncEdit};
 
 use super::argument::{self, Contents, Part};
 use super::context::{Host, located};
@@ -15,8 +17,10 @@ use super::polling;
 use super::stream::Stream;
 use crate::device::{check_block, volume};
 use crate::error::Result;
+use crate::export::overlapping;
 use crate::kernels::{self, Definition, KernelId};
 use crate::launch_info::LaunchInfo;
+use crate::options::{Model, Settings};
 use crate::site::CallSite;
 
 const MAX_BLOCKS: i128 = i32::MAX as i128;
@@ -130,6 +134,16 @@ pub(crate) fn submit(
     polling::note_action(host);
     let info =
         prepare(host, definition, grid, &parts, site).map_err(|error| located(error, site))?;
+    if let Some(recorder) = &host.machine.recorder {
+        let kernel: usize = recorder.kernel(
+            definition,
+            export_options(&host.machine.settings, &parts),
+            info.kernel,
+        );
+        host.record(|record| {
+            record.launch(kernel, stream.state.id, &info, host.polls.is_in_query())
+        });
+    }
     let buffers = parts.into_iter().filter_map(|part| part.buffer).collect();
     if host.or_error(host.dispatcher().submit(&stream.state, info, buffers))? > LONG_QUEUE {
         // Waiting could hang: the first launch may need something that this host has yet to do.
@@ -162,8 +176,15 @@ fn prepare(
         host.executor.probes(),
         settings.accuracy,
     );
-    machine.log.dumper.dump(settings, definition, variant)?;
-    let kernel = kernels::compile(definition, settings, variant)?;
+    let export: Option<pto_export::Options> = export_options(settings, parts);
+    machine.log.dumper.dump(settings, definition, variant, export.as_ref())?;
+    let compile = |edits: &[SyncEdit]| {
+        kernels::compile(definition, settings, variant, export.as_ref(), edits)
+    };
+    let mut kernel = compile(&[])?;
+    if let Some(trial) = machine.log.trial.as_ref().filter(|_| definition.host_call.is_none()) {
+        kernel = compile(&trial.note_launch(kernel)?)?;
+    }
     machine.log.dumper.note_launch(settings, definition, kernel);
     let function = kernel.module.kernel();
     let fit = match grid.threads == [1; 3] || function.mode.is_simt() {
@@ -182,5 +203,18 @@ fn prepare(
         mappings: parts.iter().filter_map(|part| Some(part.buffer.as_ref()?.mapping)).collect(),
         site,
         is_host_call: definition.host_call.is_some(),
+    })
+}
+
+/// What the passes of the export need to know of a launch, if the run is exported.
+fn export_options(settings: &Settings, parts: &[Part]) -> Option<pto_export::Options> {
+    let platform: Platform = settings.export.as_ref()?.platform;
+    // Only the pipes of an Ascend core reorder the accesses to two buffers.
+    let buffers: Vec<Range<usize>> =
+        parts.iter().map(Part::bytes).filter(|_| platform == Platform::Ascend).collect();
+    Some(pto_export::Options {
+        platform,
+        adds_quiets: settings.model == Model::Pto,
+        overlapping: overlapping(&buffers),
     })
 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::Location as Caller;
 
+use pto_export::run::Action;
 use pto_ir::lang::Storable;
 use pto_ir::lang::{Collective, Gm, Sym, Team};
 
@@ -40,7 +41,13 @@ impl<'w> Pe<'w> {
     /// Waits until the host of every member has made the same request.
     #[track_caller]
     pub(super) fn meet(&self, team: Team, request: Request) -> Result<Grant> {
-        self.collectives.meet(self.host(), team, request, Caller::caller())
+        let site: CallSite = Caller::caller();
+        if !matches!(request, Request::Allocate(_)) {
+            let meeting =
+                Action::Meet { team: team.word(), is_barrier: request == Request::Barrier };
+            self.host().record(|record| record.note(meeting, site));
+        }
+        self.collectives.meet(self.host(), team, request, site)
     }
 
     pub(super) fn host(&self) -> Host<'w> {
@@ -99,6 +106,9 @@ impl<'w> Pe<'w> {
         let (host, site) = (self.host(), Caller::caller());
         host.ensure_running()?;
         let lease = host.allocate(Owner::Pe(host.pe), shape, site)?;
+        if !host.polls.is_in_query() {
+            host.record(|record| record.allocate(host.pe, &lease.0.mapping, shape, site));
+        }
         Ok(DeviceBuffer::new(self.default_stream.clone(), lease, shape.len / T::__record().words()))
     }
 
@@ -131,6 +141,8 @@ impl<'w> Pe<'w> {
         let Grant::Memory(allocation) = self.meet(Team::WORLD, Request::Allocate(shape))? else {
             unreachable!("it was asked for")
         };
+        let site: CallSite = Caller::caller();
+        self.host().record(|record| record.allocate(self.id(), &allocation.0.mapping, shape, site));
         Ok(DeviceBuffer::new(
             self.default_stream.clone(),
             allocation,

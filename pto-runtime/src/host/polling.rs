@@ -16,6 +16,7 @@ use crate::device::{Awaited, Blocked, Enrolment};
 use crate::error::Result;
 use crate::scheduler::{Pace, Standstill};
 use crate::site::CallSite;
+use crate::trial::Output;
 
 /// Answers are kept only after so many questions with nothing between them, as most hosts ask few.
 const UNRECORDED_QUESTIONS: u64 = 8;
@@ -64,6 +65,10 @@ struct Spin {
 }
 
 impl Polls {
+    pub(super) fn is_in_query(&self) -> bool {
+        self.is_in_query.get()
+    }
+
     pub(super) fn is_spinning(&self) -> bool {
         self.history.borrow().spin.is_some()
     }
@@ -114,6 +119,9 @@ pub(super) fn note_answer(
     answer: &[u8],
 ) -> Result<()> {
     let Host { machine, polls, task, .. } = host;
+    if let Some(trial) = &machine.log.trial {
+        trial.note_answer(machine.settings.seed, Output::Read(host.pe, site), question, answer);
+    }
     // No rank can see whether the others' tasks are live.
     if polls.is_in_query.get() || machine.ranks.is_some() {
         return Ok(());

@@ -33,6 +33,8 @@ pub struct Stream<'w> {
 pub struct StreamEvent<'w> {
     host: Host<'w>,
     mark: Mark,
+    /// In time mode, when the host recorded it.
+    recorded: Option<f64>,
 }
 
 pub(super) fn wait_for(host: Host<'_>, mark: &Mark, site: CallSite) -> Result<()> {
@@ -41,6 +43,7 @@ pub(super) fn wait_for(host: Host<'_>, mark: &Mark, site: CallSite) -> Result<()
         polling::note_action(host);
     }
     mark.wait(host.task).map_err(|Stop| give_up(host, mark, site))?;
+    host.record(|record| record.synchronize(mark, site));
     host.or_error(host.executor.synchronize(host.task, Actor::host(host.pe, site), mark))
 }
 
@@ -55,7 +58,9 @@ fn give_up(host: Host<'_>, mark: &Mark, site: CallSite) -> Error {
 
 impl<'w> Stream<'w> {
     pub(super) fn new(host: Host<'w>) -> Self {
-        Self { host, state: host.machine.new_stream(host.pe) }
+        let state: Arc<StreamState> = host.machine.new_stream(host.pe);
+        host.record(|record| record.open_stream(state.id));
+        Self { host, state }
     }
 
     /// Waits for the launches on this stream.
@@ -91,12 +96,19 @@ impl<'w> Stream<'w> {
 
     /// An event that occurs when all that is now on this stream has ended.
     pub fn record(&self) -> StreamEvent<'w> {
-        StreamEvent { host: self.host, mark: self.state.mark() }
+        StreamEvent {
+            host: self.host,
+            mark: self.state.mark(),
+            recorded: self.host.executor.present(),
+        }
     }
 
     /// Holds back what is put on this stream from now on, until `event` has occurred.
+    #[track_caller]
     pub fn wait_for(&self, event: &StreamEvent<'w>) -> Result<()> {
         self.host.ensure_running()?;
+        let site: CallSite = Caller::caller();
+        self.host.record(|record| record.hold(self.state.id, &event.mark, site));
         self.host.dispatcher().hold_back(&self.state, event.mark.clone());
         Ok(())
     }
@@ -107,6 +119,21 @@ impl StreamEvent<'_> {
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         wait_for(self.host, &self.mark, Caller::caller())
+    }
+
+    /// Waits for both events, and gives the predicted time from `earlier` to this one. That is
+    /// negative if this one occurred first, and `None` outside [`Mode::Time`](crate::Mode::Time).
+    ///
+    /// An event occurs when it is recorded, if its stream has nothing left to do by then.
+    #[track_caller]
+    pub fn microseconds_since(&self, earlier: &Self) -> Result<Option<f64>> {
+        earlier.synchronize()?;
+        self.synchronize()?;
+        Ok(self.occurred_at().zip(earlier.occurred_at()).map(|(end, start)| end - start))
+    }
+
+    fn occurred_at(&self) -> Option<f64> {
+        Some(self.recorded?.max(self.host.executor.reached_at(&self.mark).unwrap_or(0.0)))
     }
 }
 

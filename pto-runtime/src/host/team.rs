@@ -2,6 +2,7 @@
 
 use std::panic::Location as Caller;
 
+use pto_export::run::Action;
 use pto_ir::lang::{Roster, Team, TeamRank};
 use pto_ir::{Code, Diagnostic};
 
@@ -10,13 +11,6 @@ use super::context::located;
 use super::pe::Pe;
 use crate::Result;
 use crate::device::{member, pe_of, roster};
-
-/// The members of `parent` whose ranks are `ranks`.
-fn subteam(parent: Roster, ranks: Roster, serial: u32) -> Team {
-    let stride = if ranks.size == 1 { 1 } else { parent.stride * ranks.stride };
-    let first = parent.first + ranks.first * parent.stride;
-    Team::new(Roster { first, stride, size: ranks.size }, serial)
-}
 
 #[track_caller]
 fn at_caller<T>(outcome: Result<T, Diagnostic>) -> Result<T> {
@@ -38,7 +32,7 @@ impl Pe<'_> {
         }
         let last = start.saturating_add((size - 1).saturating_mul(stride));
         at_caller(pe_of(parent, last.min(i32::MAX as u32), self.count()))?;
-        Ok(subteam(whole, Roster { first: start, stride, size }, serial))
+        Ok(self.subteam(whole, Roster { first: start, stride, size }, serial))
     }
 
     /// Lays `parent` out in rows of `columns` members, and returns this PE's row and its column.
@@ -56,7 +50,18 @@ impl Pe<'_> {
         let row = Roster { first: row_start, stride: 1, size: columns.min(whole.size - row_start) };
         let rows = (whole.size - column).div_ceil(columns);
         let column = Roster { first: column, stride: columns, size: rows };
-        Ok((subteam(whole, row, serial), subteam(whole, column, serial.wrapping_add(1))))
+        Ok((self.subteam(whole, row, serial), self.subteam(whole, column, serial.wrapping_add(1))))
+    }
+
+    /// The members of `parent` whose ranks are `ranks`.
+    #[track_caller]
+    fn subteam(&self, parent: Roster, ranks: Roster, serial: u32) -> Team {
+        let stride = if ranks.size == 1 { 1 } else { parent.stride * ranks.stride };
+        let first = parent.first + ranks.first * parent.stride;
+        let (team, site) =
+            (Team::new(Roster { first, stride, size: ranks.size }, serial), Caller::caller());
+        self.host().record(|record| record.note(Action::Split(team.word()), site));
+        team
     }
 
     #[track_caller]

@@ -33,6 +33,10 @@ impl Home {
         if let Self::Peer(pe) = self { Some(pe) } else { None }
     }
 
+    pub(crate) fn bank(self) -> Option<Bank> {
+        if let Self::Tile(bank) = self { Some(bank) } else { None }
+    }
+
     pub(crate) fn is_tile(self) -> bool {
         matches!(self, Self::Tile(_))
     }

@@ -7,17 +7,16 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pto_codegen::{ElementOp, Observation, Probes, Stop, Touch};
-use pto_ir::ir::{
-    Access, AmoOp, AtomicOp, Constant, Engine, Intrinsic, Opcode, Scope, SyncOp, TeamOp, TileOp,
-    Update,
-};
+use pto_ir::ir::{Engine, Opcode, PipeOp, Scope, SyncOp, TeamOp, TileOp};
 use pto_ir::{Code, Diagnostic};
 
 use super::chip_rules::{self, ChipRules};
+use super::element_check::{tell_observation, tell_word};
 use super::in_flight::{Deferring, InFlight};
+use super::pipe_check::PipeCheck;
 use crate::action::{
-    Actor, Atomic, Collect, Completion, Condition, Delivery, Event, Exchange, Handover, HostRead,
-    Meeting, Met, Stage, Step, Threads, Token, Transfer, Wait, WordAccess,
+    Actor, Collect, Completion, Condition, Delivery, Event, Exchange, Handover, HostRead, Meeting,
+    Met, Stage, Step, Threads, Token, Transfer, Wait, WordAccess,
 };
 use crate::check::{
     Area, Checker, Elements, Ending, Finding, Flow, LaunchId, PendingUpdate, Signal, VectorClock,
@@ -32,7 +31,7 @@ use crate::fabric;
 use crate::kernels::Kernel;
 use crate::launch_info::{LaunchInfo, ub_allocations};
 use crate::memory::{Span, Tensor};
-use crate::options::{Model, Settings};
+use crate::options::Settings;
 use crate::scheduler::Task;
 use crate::site::Site;
 
@@ -50,6 +49,7 @@ pub(super) struct Check {
     checker: Arc<Mutex<Checker>>,
     in_flight: RefCell<Vec<Entry>>,
     chip_rules: ChipRules,
+    pipes: PipeCheck,
 }
 
 fn id_of(launch: &Launch) -> LaunchId {
@@ -72,8 +72,16 @@ fn flows_of(exchange: &Exchange) -> Vec<Flow> {
 
 impl Check {
     pub(super) fn new(settings: &Settings) -> Self {
-        let checker = Arc::new(Mutex::new(Checker::new(settings.pes, settings.model)));
-        Self { checker, in_flight: RefCell::default(), chip_rules: ChipRules::default() }
+        Self::sharing(Arc::new(Mutex::new(Checker::new(
+            settings.pes,
+            settings.checked_model(),
+            settings.export.is_some(),
+        ))))
+    }
+
+    fn sharing(checker: Arc<Mutex<Checker>>) -> Self {
+        let (in_flight, chip_rules, pipes) = Default::default();
+        Self { checker, in_flight, chip_rules, pipes }
     }
 
     /// Adds the checker's last word to the outcome of a schedule.
@@ -92,10 +100,21 @@ impl Check {
                 .is_err_and(|error| matches!(error.code(), Code::DataRace | Code::MissedSignal));
         let outcome = if is_root_cause { outcome } else { checker.finish().and(outcome) };
         let outcome = machine.deny_warnings(outcome);
-        let first = Coverage { model: *model, first_seed: *seed, ..Coverage::default() };
+        let first = Coverage {
+            model: machine.settings.checked_model(),
+            first_seed: *seed,
+            ..Coverage::default()
+        };
         *coverage = outcome.is_ok().then(|| coverage.unwrap_or(first).with(checker.coverage));
         let replay =
             format!("to replay this schedule: `--mode check --model {model} --seed {seed}`");
+        let replay: String = match machine.settings.export {
+            Some(_) => {
+                replay
+                    + ", with `--export`, which checks the kernels as they are exported and by the rules of the vendor's library"
+            }
+            None => replay,
+        };
         outcome.map_err(|error| error.note(replay).with_seed(*seed))
     }
 
@@ -107,6 +126,10 @@ impl Check {
     ) -> Result<T, Stop> {
         let finding = news(&mut self.checker.lock());
         finding.map_err(|error| task.fail(error))
+    }
+
+    fn tell_control(&self, call: Call<'_>, tensor: &Tensor) -> Result<(), Stop> {
+        self.tell(call.task, |checker| checker.read(call.actor(), &Area::of(tensor)))
     }
 
     /// The steps of one instruction.
@@ -121,73 +144,6 @@ impl Check {
             }
             checker.flows(actor, flows, Completion::Return)
         })
-    }
-
-    /// The caller is about to store one element, or to set a signal.
-    fn tell_scalar_store(checker: &mut Checker, call: Call<'_>, address: usize) {
-        if !call.function.mode.is_simt() {
-            checker.note_store(call.actor(), address, WriteBack::Line);
-        }
-    }
-
-    /// Returns the update that the access makes, and the lanes that load what nothing wrote.
-    fn tell_word(
-        checker: &mut Checker,
-        call: Call<'_>,
-        access: &WordAccess,
-    ) -> Finding<(Option<PendingUpdate>, u32)> {
-        let (actor, Atomic { target, element, op, reply, .. }) = (call.actor(), access.atomic);
-        let (address, home, signal) = (target.address(), target.home(), Signal::of(&access.atomic));
-        let completion = if reply.is_some() { Completion::Quiet } else { Completion::Return };
-        if op != AmoOp::Fetch {
-            checker.note_put(actor, home, address);
-        }
-        // CANN's library sets a signal with a scalar store, as `tnotify` does.
-        let sets_signal = access.opcode == Opcode::Intrinsic(Intrinsic::Notify(Update::Set))
-            || (op == AmoOp::Swap
-                && !access.fetches()
-                && call.core.machine.settings.model == Model::OpenShmem);
-        if sets_signal || matches!(access.op, ElementOp::Store(_)) {
-            Self::tell_scalar_store(checker, call, address);
-        }
-        reply.map_or(Ok(()), |reply| checker.flows(actor, &[Flow::fill(reply)], completion))?;
-        let (is_unwritten, nothing) = (access.marked & actor.threads.mask() != 0, |()| (None, 0));
-        let elements = Elements {
-            home,
-            has_more: call.precedes(),
-            ..Elements::alone(actor, address, target.len())
-        };
-        let judge_read = |checker: &mut Checker| {
-            let found = Constant::from_bits(element, target.load());
-            checker.judge_read(actor, address, found, access.reading, access.atomic.values[0])
-        };
-        let signal = match access.op {
-            ElementOp::Load(Access::Plain) => {
-                return Ok((None, checker.load(elements)?));
-            }
-            ElementOp::Load(Access::Volatile) => {
-                judge_read(checker)?;
-                checker.poll(actor, address, element);
-                return Ok((None, 0));
-            }
-            ElementOp::Amo(_) if op == AmoOp::Fetch => {
-                judge_read(checker)?;
-                return checker.fetch(actor, address, element, home, completion).map(nothing);
-            }
-            // Only an integer can serve as a signal.
-            ElementOp::Store(Access::Plain) if !element.is_integer() => {
-                return checker.store(elements, access.marked).map(nothing);
-            }
-            ElementOp::Store(Access::Plain) if is_unwritten => {
-                return checker
-                    .store(Elements { has_more: false, ..elements }, access.marked)
-                    .map(nothing);
-            }
-            ElementOp::Store(Access::Plain) => signal.as_put(),
-            ElementOp::Store(Access::Volatile) => signal.as_volatile_store(),
-            ElementOp::Amo(_) => signal.fetching(access.fetches()),
-        };
-        Ok((Some(checker.issue(actor, signal, completion, None)?), 0))
     }
 }
 
@@ -242,11 +198,7 @@ impl Deferring for Check {
 
 impl Executor for Check {
     fn fork(&self) -> Box<dyn Executor> {
-        Box::new(Self {
-            checker: self.checker.clone(),
-            in_flight: RefCell::default(),
-            chip_rules: ChipRules::default(),
-        })
+        Box::new(Self::sharing(self.checker.clone()))
     }
 
     fn probes(&self) -> Probes {
@@ -258,6 +210,7 @@ impl Executor for Check {
     }
 
     fn inspect(&self, call: Call<'_>, intrinsic: &Describe<'_>) {
+        self.pipes.issue(intrinsic.intrinsic());
         self.chip_rules.check_intrinsic(call, intrinsic);
     }
 
@@ -306,6 +259,7 @@ impl Executor for Check {
     }
 
     fn reach(&self, task: Task<'_>, core: &Core, milestone: Milestone) -> Result<(), Stop> {
+        self.pipes.reach(task, core, milestone)?;
         self.land_at(task, core, milestone)?;
         let (launch, ub) = (&core.launch, core.memory.ub());
         match milestone {
@@ -342,6 +296,7 @@ impl Executor for Check {
 
     fn transfer(&self, call: Call<'_>, transfer: &Transfer) -> Result<bool, Stop> {
         chip_rules::check_transfer(call, transfer);
+        self.pipes.transfer(call, transfer)?;
         let Transfer { to, element, completion, signal, .. } = *transfer;
         self.land_before(call.task, signal.as_ref().filter(|_| completion == Completion::Return))?;
         let (changes, actor) = (fabric::may_change(transfer), call.actor().leader());
@@ -385,10 +340,10 @@ impl Executor for Check {
 
     fn access_word(&self, call: Call<'_>, access: &WordAccess) -> Result<Reply, Stop> {
         let (atomic, task) = (access.atomic, call.task);
+        self.pipes.word(call, access)?;
         self.land_before(task, Some(&atomic))?;
         let old = atomic.target.load();
-        let (pending, marked) =
-            self.tell(task, |checker| Self::tell_word(checker, call, access))?;
+        let (pending, marked) = self.tell(task, |checker| tell_word(checker, call, access))?;
         let new = atomic.result(old);
         if atomic.reply.is_some() {
             self.issue(task, InFlight::new(Delivery::Atomic(atomic), pending.map(Box::new)))?;
@@ -405,6 +360,7 @@ impl Executor for Check {
     }
 
     fn fence(&self, call: Call<'_>, op: SyncOp) -> Result<(), Stop> {
+        self.pipes.publish(call)?;
         self.land_all(call.task).map(|()| self.checker.lock().fence(call.actor(), op))
     }
 
@@ -418,21 +374,37 @@ impl Executor for Check {
         self.checker.lock().declare(tile.bytes());
     }
 
-    fn open_session(&self, call: Call<'_>, session: Event, scratch: Span) {
+    fn open_session(&self, call: Call<'_>, session: Event, scratch: Span) -> Result<(), Stop> {
         self.checker.lock().open_session(call.actor(), session, scratch.bytes());
+        self.pipes.spans(call, [(scratch, true)].into_iter())
+    }
+
+    fn overwrite(&self, call: Call<'_>, scratch: &Tensor) -> Result<(), Stop> {
+        self.declare(scratch.bounds());
+        self.pipes.overwrite(call, scratch)
+    }
+
+    fn order_pipes(&self, call: Call<'_>, op: PipeOp, id: u32) -> Result<(), Stop> {
+        self.pipes.order(call, op, id)
+    }
+
+    fn show(&self, call: Call<'_>, tensor: &Tensor) -> Result<(), Stop> {
+        self.pipes.show(call, tensor)
     }
 
     fn depend_on(&self, call: Call<'_>, tensor: &Tensor) -> Result<(), Stop> {
-        self.tell(call.task, |checker| checker.read(call.actor(), &Area::of(tensor)))
+        self.pipes.control(call, tensor).and_then(|()| self.tell_control(call, tensor))
     }
 
     fn compute(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop> {
-        step.controls().try_for_each(|control| self.depend_on(call, control))?;
+        self.pipes.step(call, step)?;
+        step.controls().try_for_each(|control| self.tell_control(call, control))?;
         self.tell_steps(call, &[Flow::of_step(step)])?;
         fabric::compute(step).map_err(|error| call.fail(error, ""))
     }
 
     fn exchange(&self, call: Call<'_>, exchange: &Exchange) -> Result<(), Stop> {
+        self.pipes.exchange(call, exchange)?;
         self.tell_steps(call, &flows_of(exchange))?;
         for tile in &exchange.staging {
             let step = Step { from: &[], ..Step::moving(TileOp::Load, &tile.valid, &tile.valid) };
@@ -443,6 +415,7 @@ impl Executor for Check {
     }
 
     fn look(&self, call: Call<'_>, wait: &Wait<'_>) -> Result<Met, Stop> {
+        self.pipes.spans(call, wait.signals.iter().map(|signal| (signal.word, false)))?;
         let (task, mut met) = (call.task, wait.met());
         if !met.is_empty() && task.waits_linger() {
             self.stall(task, call.core)?;
@@ -480,6 +453,7 @@ impl Executor for Check {
     }
 
     fn meet(&self, call: Call<'_>, meeting: Meeting, gather: Gather<'_>) -> Result<(), Stop> {
+        self.pipes.publish(call)?;
         if meeting.stage == Stage::Entry {
             let actor = call.actor().leader();
             (meeting.op == TeamOp::Barrier)
@@ -500,6 +474,8 @@ impl Executor for Check {
 
     fn collect(&self, call: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop> {
         let actor = call.actor().leader();
+        self.pipes
+            .spans(call, [(collect.source, false), (collect.destination, true)].into_iter())?;
         let states = self.tell(call.task, |checker| checker.read_parts(actor, collect))?;
         let result = fabric::collect(collect);
         exit().map(|()| fabric::store(collect.destination, &result))?;
@@ -507,6 +483,7 @@ impl Executor for Check {
     }
 
     fn release(&self, call: Call<'_>) -> Result<Option<Token>, Stop> {
+        self.pipes.publish(call)?;
         Ok(Some(Token::new(self.checker.lock().release(call.actor()))))
     }
 
@@ -519,13 +496,19 @@ impl Executor for Check {
     }
 
     fn hand_over(&self, call: Call<'_>, handover: Handover<'_>) -> Result<Option<Token>, Stop> {
+        self.pipes.slot(call, handover, true)?;
         self.land_all(call.task)?;
-        if handover.is_full { self.release(call) } else { Ok(None) }
+        Ok(handover.is_full.then(|| Token::new(self.checker.lock().release(call.actor()))))
     }
 
-    fn take_over(&self, call: Call<'_>, _: Handover<'_>, tokens: &[Token]) -> Result<(), Stop> {
+    fn take_over(
+        &self,
+        call: Call<'_>,
+        handover: Handover<'_>,
+        tokens: &[Token],
+    ) -> Result<(), Stop> {
         tokens.iter().for_each(|token| self.checker.lock().acquire(call.actor(), token.contents()));
-        Ok(())
+        self.pipes.slot(call, handover, false)
     }
 
     fn start_ccu(
@@ -564,46 +547,16 @@ impl Executor for Check {
     }
 
     fn observe(&self, call: Call<'_>, access: &Observation) -> Result<u32, Stop> {
-        let Observation { touch, element, address, is_run, values, operand, unwritten } = *access;
-        let (actor, task, size) = (call.actor(), call.task, element.size() as usize);
-        let elements =
-            Elements { is_run, has_more: call.precedes(), ..Elements::alone(actor, address, size) };
-        let signal = match touch {
-            Touch::Load => {
-                return self.tell(task, |checker| checker.load(elements));
-            }
-            Touch::Store => {
-                return self.tell(task, |checker| {
-                    Self::tell_scalar_store(checker, call, address);
-                    checker.store(elements, unwritten).map(|()| 0)
-                });
-            }
-            Touch::Poll(reading) => {
-                self.tell(task, |checker| {
-                    let found = Constant::from_bits(element, values[0]);
-                    checker.judge_read(actor, address, found, reading, operand)?;
-                    checker.poll(actor, address, element);
-                    Ok(())
-                })?;
-                return preempt_warp(call, false).map(|()| 0);
-            }
-            Touch::Publish => {
-                Self::tell_scalar_store(&mut self.checker.lock(), call, address);
-                Signal::local(address, element, AtomicOp::Exch, values[1]).as_volatile_store()
-            }
-            Touch::Atomic { op, is_used } => {
-                Signal::local(address, element, op, operand).fetching(is_used)
-            }
-        };
-        self.tell(task, |checker| {
-            let pending = checker.issue(actor, signal, Completion::Return, None)?;
-            checker.land(pending, values)
-        })?;
-        match touch {
-            Touch::Publish => preempt_warp(call, true),
-            _ => task.preempt(values[0] != values[1]),
-        }?;
-        Ok(0)
+        self.pipes.observe(call, access)?;
+        let marked: u32 =
+            self.tell(call.task, |checker| tell_observation(checker, call, access))?;
+        match access.touch {
+            Touch::Load | Touch::Store => {}
+            Touch::Poll(_) => preempt_warp(call, false)?,
+            Touch::Publish => preempt_warp(call, true)?,
+            Touch::Atomic { .. } => call.task.preempt(access.values[0] != access.values[1])?,
+        }
+        Ok(marked)
     }
 
     fn use_marked(&self, call: Call<'_>) -> Result<(), Stop> {

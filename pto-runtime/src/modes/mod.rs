@@ -8,12 +8,16 @@
 
 mod check;
 mod chip_rules;
+mod element_check;
 mod in_flight;
+mod pipe_check;
 mod run;
+mod skipping;
 mod time;
 
 use std::sync::Arc;
 
+use pto_export::Platform;
 use pto_ir::Diagnostic;
 
 use self::check::Check;
@@ -46,7 +50,10 @@ pub(crate) fn simulate(
     match mode {
         Mode::Run => {
             let machine = machine(Order::Free);
-            machine.deny_warnings(run(&machine, &Run::default()))
+            machine.deny_warnings(run(
+                &machine,
+                &Run::new(machine.settings.exports_to(Platform::Ascend)),
+            ))
         }
         Mode::Check => {
             let machine = machine(Order::Seeded(seed));

@@ -7,19 +7,32 @@ use std::sync::atomic::{Ordering, fence};
 use pto_codegen::{Probes, Stop};
 use pto_ir::ir::{AmoOp, Opcode, SyncOp};
 
+use super::chip_rules::{self, ChipRules};
 use super::in_flight::{Deferring, InFlight};
 use crate::action::{
     Atomic, Collect, Completion, Delivery, Event, Exchange, Handover, Meeting, Met, Step, Token,
     Transfer, Wait, WordAccess,
 };
-use crate::device::{Call, CcuEnd, CcuJob, Core, Executor, Gather, Idle, Launch, Milestone, Reply};
+use crate::device::{
+    Call, CcuEnd, CcuJob, Core, Describe, Executor, Gather, Idle, Launch, Milestone, Reply,
+};
 use crate::fabric;
 use crate::scheduler::Task;
 use crate::site::Site;
 
-#[derive(Default)]
 pub(super) struct Run {
     in_flight: RefCell<Vec<InFlight<()>>>,
+    /// Set only if the run is exported for Ascend, which must refuse what the chip would.
+    chip_rules: Option<ChipRules>,
+}
+
+impl Run {
+    pub(super) fn new(applies_chip_rules: bool) -> Self {
+        Self {
+            in_flight: RefCell::default(),
+            chip_rules: applies_chip_rules.then(ChipRules::default),
+        }
+    }
 }
 
 impl Deferring for Run {
@@ -48,7 +61,11 @@ impl Deferring for Run {
 
 impl Executor for Run {
     fn fork(&self) -> Box<dyn Executor> {
-        Box::<Self>::default()
+        Box::new(Self::new(self.chip_rules.is_some()))
+    }
+
+    fn inspect(&self, call: Call<'_>, intrinsic: &Describe<'_>) {
+        self.chip_rules.as_ref().inspect(|rules| rules.check_intrinsic(call, intrinsic));
     }
 
     fn probes(&self) -> Probes {
@@ -65,6 +82,7 @@ impl Executor for Run {
     }
 
     fn transfer(&self, call: Call<'_>, transfer: &Transfer) -> Result<bool, Stop> {
+        self.chip_rules.as_ref().inspect(|_| chip_rules::check_transfer(call, transfer));
         let blocks = transfer.completion == Completion::Return;
         self.land_before(call.task, transfer.signal.as_ref().filter(|_| blocks))?;
         let changes = fabric::may_change(transfer);

@@ -13,13 +13,15 @@ use parking_lot::Mutex;
 use pto_codegen::{Observation, POLLS_PER_TICK, Probes, Stop, Touch};
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{
-    AmoOp, Bank, Collective, CommOp, Engine, Function, Intrinsic, Opcode, Scope, SyncOp, TeamOp,
+    AmoOp, Collective, CommOp, CorePipe, Engine, Function, Intrinsic, Opcode, PipeOp, Scope,
+    SyncOp, TeamOp,
 };
 use pto_ir::{Code, Diagnostic};
 
+use super::skipping;
 use crate::action::{
-    Actor, Atomic, Collect, Completion, Delivery, Event, Exchange, Handover, HostRead,
-    MAX_POLLED_BYTES, Meeting, Met, Stage, Step, Token, Transfer, Wait, WordAccess,
+    Actor, Collect, Completion, Delivery, Event, Exchange, Handover, HostRead, MAX_POLLED_BYTES,
+    Meeting, Met, Stage, Step, Token, Transfer, Wait, WordAccess,
 };
 use crate::device::{
     Call, CcuEnd, CcuJob, Core, Executor, Gather, Idle, Launch, Machine, Mark, Milestone, Reply,
@@ -29,11 +31,11 @@ use crate::fabric;
 use crate::launch_info::LaunchInfo;
 use crate::memory::{Home, Span, Tensor};
 use crate::outputs::write_file;
-use crate::scheduler::Task;
+use crate::scheduler::{Alarm, Task};
 use crate::site::Site;
 use crate::timing::{
-    Clock, Label, Moment, Mover, Prediction, RemoteCopy, Skipped, Timeline, html_report,
-    write_trace,
+    Arrivals, Clock, Collector, Label, Moment, Mover, Prediction, RemoteCopy, Skipped, Timeline,
+    html_report, microseconds, write_trace,
 };
 
 struct Shared {
@@ -43,6 +45,9 @@ struct Shared {
     /// By PE: where its host first read skipped data.
     skipped_reads: Vec<OnceLock<Site>>,
 }
+
+/// A launch's token: when it ended.
+type LaunchEnd = OnceLock<Moment>;
 
 pub(super) struct Time {
     shared: Arc<Shared>,
@@ -61,32 +66,6 @@ fn mover(call: Call<'_>, scope: Scope, engine: Engine) -> Mover {
         Scope::Thread => Mover::Threads(1),
         Scope::Warp => Mover::Threads(WARP_SIZE),
         Scope::Block => Mover::Threads(call.threads.geometry.threads.iter().product()),
-    }
-}
-
-impl Shared {
-    /// Returns the bytes that have been written. `is_payload` says whether copies may be skipped.
-    fn deliver(&self, deliveries: Vec<Delivery>, is_payload: bool) -> Vec<Range<usize>> {
-        let (skipped, mut written) = (&self.skipped, Vec::new());
-        for delivery in deliveries {
-            let (to, is_skipped) = match delivery {
-                Delivery::Copy { to, .. } if is_payload && skipped.is_on() => {
-                    skipped.set(to.bytes(), true);
-                    written.push(to.bytes());
-                    continue;
-                }
-                Delivery::Copy { to, from } => (Some(to), skipped.has_any(from.bytes())),
-                Delivery::Atomic(Atomic { target, op, reply, .. }) => {
-                    let was_skipped = skipped.has_any(target.bytes());
-                    reply.inspect(|reply| skipped.set(reply.bytes(), was_skipped));
-                    ((op != AmoOp::Fetch).then_some(target), was_skipped && op != AmoOp::Swap)
-                }
-            };
-            to.inspect(|to| skipped.set(to.bytes(), is_skipped));
-            written.extend(to.map(Span::bytes));
-            fabric::deliver([delivery]);
-        }
-        written
     }
 }
 
@@ -127,19 +106,19 @@ impl Time {
         if self.shared.skipped.has_any(span.bytes()) { self.use_marked(call) } else { Ok(()) }
     }
 
-    /// Has the deliveries arrive at `moment`, and waits for that if the call blocks.
+    /// Has the deliveries land at their `arrival`, and waits for that if the call blocks.
     fn send(
         &self,
         call: Call<'_>,
-        deliveries: Vec<Delivery>,
+        mut deliveries: Vec<Delivery>,
         is_payload: bool,
-        moment: Moment,
+        mut arrival: Arrivals,
         completion: Completion,
     ) -> Result<(), Stop> {
         let clock = self.clock(call);
         if completion == Completion::Return {
-            clock.reach(moment)?;
-            let written = self.shared.deliver(deliveries, is_payload);
+            clock.reach(arrival)?;
+            let written = skipping::deliver(&self.shared.skipped, deliveries, is_payload);
             written.into_iter().for_each(|bytes| clock.wrote(bytes));
             return Ok(());
         }
@@ -147,71 +126,25 @@ impl Time {
             self.has_sent_from_ub.set(true);
         }
         let (shared, sessions) = (self.shared.clone(), address_of(&call.core.sessions));
-        call.task.set_alarm(moment.time, move || {
-            let mut written = shared.deliver(deliveries, is_payload);
-            written.extend((completion != Completion::Quiet).then_some(sessions..sessions + 1));
+        let mut due: Moment = shared.timeline.lock().earliest(&mut arrival);
+        call.task.set_alarm(due.time, move || {
             let mut timeline = shared.timeline.lock();
-            timeline.advance_to(moment);
-            written.into_iter().flat_map(|bytes| timeline.watchers_of(bytes)).collect()
+            timeline.advance_to(due);
+            due = timeline.earliest(&mut arrival);
+            if due.time > timeline.present().time {
+                return Alarm::Postponed(due.time);
+            }
+            let mut written =
+                skipping::deliver(&shared.skipped, std::mem::take(&mut deliveries), is_payload);
+            written.extend((completion != Completion::Quiet).then_some(sessions..sessions + 1));
+            Alarm::Over(written.into_iter().flat_map(|bytes| timeline.watchers_of(bytes)).collect())
         });
         Ok(())
     }
 
     /// Books a step, as a part of `instruction`.
     fn book(&self, call: Call<'_>, instruction: Intrinsic, step: &Step<'_>) -> Result<(), Stop> {
-        // Scalar code cannot read the banks of a cube core.
-        if !matches!(step.to.home(), Home::Tile(bank) if bank != Bank::Ub) {
-            self.shared.skipped.set(step.to.bounds().bytes(), true);
-        }
         self.clock(call).instruct(Label::Operation(Opcode::Intrinsic(instruction)), step)
-    }
-
-    /// Each part is a get that does not block. A member starts with its own, and goes round.
-    ///
-    /// The cores of a vector kernel share the gets. They make a large reduction in two rounds: each member reduces
-    /// one slice, and then fetches the others.
-    fn book_collective(&self, call: Call<'_>, collect: &Collect) -> Result<(), Stop> {
-        let (clock, settings, mode) =
-            (self.clock(call), &self.shared.machine.settings, call.function.mode);
-        let mut parts: Vec<(u32, u64)> = collect
-            .parts
-            .iter()
-            .filter_map(|part| Some((part.home().peer()?, part.len() as u64)))
-            .collect();
-        parts.sort_by_key(|&(peer, _)| peer < call.pe());
-        let (members, label) = (parts.len() as u32, Label::Text(collect.op.name()));
-        let cores: u32 =
-            if mode.is_simt() { 1 } else { call.core.launch.cores_of(Some(mode)) as u32 };
-        let round = |slices: u32| {
-            let get = |(&(peer, bytes), n): (&(u32, u64), u32)| {
-                let bytes: u64 = bytes.div_ceil(slices.into());
-                let engine = if bytes <= settings.mte_limit {
-                    Engine::Mte
-                } else {
-                    settings.target.chip().best_dma()
-                };
-                let shared = Mover::Cores { count: (cores / members).max(1), first: n % cores };
-                RemoteCopy::new(
-                    label,
-                    if cores > 1 { shared } else { mover(call, collect.scope, engine) },
-                    peer,
-                    true,
-                    bytes,
-                )
-            };
-            clock.copy_all(parts.iter().zip(0..).map(get))
-        };
-        let reduces_all: bool =
-            collect.op.combination(collect.element).is_some() && !collect.op.scatters();
-        if mode.is_simt() || !reduces_all || members <= 2 || parts[0].1 <= settings.mte_limit {
-            return round(1);
-        }
-        round(members)?;
-        clock.disseminate(
-            label,
-            roster(collect.team, settings.pes).map_err(|error| call.fail(error, ""))?,
-        )?;
-        round(members)
     }
 
     fn enter_simt(clock: Clock<'_>, function: &Function) -> Result<(), Stop> {
@@ -250,7 +183,7 @@ impl Executor for Time {
             self.shared.machine.warn(warning.help(help));
         }
         let clock = self.clock_at(task, Site::Host(info.site));
-        clock.submit(info.geometry.pe, info.name()).map(|()| None)
+        clock.submit(info.geometry.pe, info.name()).map(|()| Some(Token::new(LaunchEnd::new())))
     }
 
     fn start_launch(&self, task: Task<'_>, launch: &Launch, _: usize) -> usize {
@@ -261,6 +194,17 @@ impl Executor for Time {
 
     fn end_launch(&self, task: Task<'_>, launch: &Launch) {
         self.clock_at(task, Site::Host(launch.site)).end_launch(address_of(launch), launch.stream);
+        let end: Moment = self.shared.timeline.lock().present();
+        launch.token.as_ref().inspect(|token| _ = token.contents::<LaunchEnd>().set(end));
+    }
+
+    fn present(&self) -> Option<f64> {
+        Some(microseconds(self.shared.timeline.lock().present().time))
+    }
+
+    fn reached_at(&self, mark: &Mark) -> Option<f64> {
+        let ends = mark.frontier.iter().filter_map(|token| token.contents::<LaunchEnd>().get());
+        ends.max().map(|end| microseconds(end.time))
     }
 
     fn synchronize(&self, task: Task<'_>, host: Actor, mark: &Mark) -> Result<(), Stop> {
@@ -294,7 +238,12 @@ impl Executor for Time {
                 self.shared.skipped.set(core.memory.ub(), false);
                 Self::enter_simt(clock(kernel), kernel)?;
             }
-            Milestone::CallStarts(function) => Self::enter_simt(clock(function), function)?,
+            Milestone::CallStarts(function) => {
+                if launch.kernel.module.has_flags {
+                    clock(kernel).reach(clock(kernel).turn_of(CorePipe::V))?;
+                }
+                Self::enter_simt(clock(function), function)?
+            }
             Milestone::WarpStarts { function, leader } => clock(function).follow(leader),
             Milestone::WarpEnds(function) => clock(function).sync()?,
             Milestone::CallEnds(function, site) => {
@@ -340,7 +289,9 @@ impl Executor for Time {
         }
         let (mover, follows) = (mover(call, transfer.scope, transfer.engine), call.follows());
         let copy = RemoteCopy::new(label, mover, peer, reads, bytes as u64);
-        let copy = RemoteCopy { local: local.bytes(), completion, follows, ..copy };
+        let &Transfer { count, unit, strides, .. } = transfer;
+        let copy =
+            RemoteCopy { count, unit, strides, local: local.bytes(), completion, follows, ..copy };
         let arrival = clock.start_copy(copy)?;
         self.send(call, transfer.deliveries().collect(), is_payload, arrival, completion)?;
         Ok(changes)
@@ -356,7 +307,13 @@ impl Executor for Time {
             if brings_skipped { self.use_marked(call) } else { clock.sync() }?;
             clock.polled(peer, word.address());
             let [arrival, back] = clock.send_word(label, peer, word.len() as u64, true, false);
-            self.send(call, vec![Delivery::Atomic(*atomic)], false, arrival, Completion::Quiet)?;
+            self.send(
+                call,
+                vec![Delivery::Atomic(*atomic)],
+                false,
+                arrival.into(),
+                Completion::Quiet,
+            )?;
             clock.defer(back);
             return Ok(Reply { old: word.load(), marked: 0 });
         }
@@ -390,21 +347,27 @@ impl Executor for Time {
         self.shared.skipped.set(tile.bytes(), false);
     }
 
+    fn order_pipes(&self, call: Call<'_>, op: PipeOp, id: u32) -> Result<(), Stop> {
+        self.clock(call).order_pipes(op, id)
+    }
+
     fn depend_on(&self, call: Call<'_>, tensor: &Tensor) -> Result<(), Stop> {
         self.require_data(call, tensor.bounds())
     }
 
     fn compute(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop> {
         self.book(call, step.instruction, step)?;
-        if self.shared.skipped.is_on() {
-            Ok(())
-        } else {
-            fabric::compute(step).map_err(|error| call.fail(error, ""))
+        if !skipping::admit(&self.shared.skipped, step) {
+            return Ok(());
         }
+        fabric::compute(step).map_err(|error| call.fail(error, ""))
     }
 
     fn exchange(&self, call: Call<'_>, exchange: &Exchange) -> Result<(), Stop> {
-        exchange.chunk_steps(|step| self.book(call, exchange.instruction, step))?;
+        exchange.chunk_steps(|step| {
+            skipping::skip(&self.shared.skipped, step);
+            self.book(call, exchange.instruction, step)
+        })?;
         (!self.shared.skipped.is_on()).then(|| fabric::exchange(exchange));
         Ok(())
     }
@@ -451,7 +414,16 @@ impl Executor for Time {
 
     fn collect(&self, call: Call<'_>, collect: &Collect, exit: Gather<'_>) -> Result<(), Stop> {
         let (clock, skipped) = (self.clock(call), &self.shared.skipped);
-        self.book_collective(call, collect)?;
+        let settings = &self.shared.machine.settings;
+        let collector: Collector = match mover(call, collect.scope, Engine::Mte) {
+            Mover::Threads(count) => Collector::Threads(count),
+            _ => {
+                let count: u32 = call.core.launch.cores_of(Some(call.function.mode)) as u32;
+                Collector::Cores { count, mte_limit: settings.mte_limit }
+            }
+        };
+        let members = roster(collect.team, settings.pes).map_err(|error| call.fail(error, ""))?;
+        clock.collect(collect, members, collector)?;
         // The counts of `alltoallv` decide its time, so they travel even without data.
         let is_count =
             |part: &Span| part.len() <= size_of::<u32>() && !skipped.has_any(part.bytes());
@@ -479,7 +451,12 @@ impl Executor for Time {
     }
 
     fn hand_over(&self, call: Call<'_>, handover: Handover<'_>) -> Result<Option<Token>, Stop> {
-        self.clock(call).last_use(handover.memory).map(|moment| Some(Token::new(moment)))
+        let clock = self.clock(call);
+        let mut moment: Moment = clock.last_use(handover.memory)?;
+        if call.core.launch.kernel.module.has_flags {
+            moment = moment.max(clock.turn_of(handover.pipe(call.function.mode, true)));
+        }
+        Ok(Some(Token::new(moment)))
     }
 
     /// A 910's wait holds up the whole core, and a 950's only the pipe that needs the slot.
@@ -612,8 +589,7 @@ impl Executor for Time {
 
     fn use_marked(&self, call: Call<'_>) -> Result<(), Stop> {
         let message = "the kernel's course depends on data that was skipped";
-        let note =
-            "`--no-data` skips tile instructions, collectives, and copies of more than one element";
+        let note = "`--no-data` skips collectives, copies of more than one element, and tile instructions other than copies of known integers into UB";
         let help =
             "predict this kernel with its data, or send what it decides by with `p` or a signal";
         let error = Diagnostic::new(Code::SkippedData, message).note(note).help(help);

@@ -9,9 +9,12 @@ pub(super) enum Domain {
     Cost,
     /// A whole number from 1.
     Count,
+    /// A power of two that divides the alignment of every buffer.
+    Line,
 }
 
 const LEAST_RATE: f64 = 0.001;
+const LONGEST_LINE: u32 = 512;
 const GREATEST: f64 = 1e6;
 
 impl Domain {
@@ -21,6 +24,10 @@ impl Domain {
             Self::Rate => (LEAST_RATE, "a number"),
             Self::Cost => (0.0, "a number"),
             Self::Count => (1.0, "a whole number"),
+            Self::Line if (0..=LONGEST_LINE.ilog2()).any(|bits| f64::from(1 << bits) == value) => {
+                return Ok(());
+            }
+            Self::Line => return Err(format!("a power of two from 1 to {LONGEST_LINE}")),
         };
         let is_valid = (least..=GREATEST).contains(&value)
             && (!matches!(self, Self::Count) || value.fract() == 0.0);
@@ -30,7 +37,7 @@ impl Domain {
 
 macro_rules! constants {
     ($($name:ident = $key:literal, $domain:ident;)*) => {
-        #[derive(Clone, Copy, PartialEq)]
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub(crate) enum Constant {
             $($name,)*
         }
@@ -38,6 +45,17 @@ macro_rules! constants {
         /// The key and the domain of each [`Constant`], in order.
         pub(super) const CONSTANTS: &[(&str, Domain)] = &[$(($key, Domain::$domain),)*];
     };
+}
+
+impl Constant {
+    pub(crate) fn key(self) -> &'static str {
+        CONSTANTS[self as usize].0
+    }
+
+    /// Whether its unit is the core's cycle.
+    pub(crate) fn counts_cycles(self) -> bool {
+        self.key().ends_with("_cycles")
+    }
 }
 
 // `ascend910b.toml` says what each means.
@@ -70,14 +88,20 @@ constants! {
     AccToUb = "cube.to_ub_gb_per_s", Rate;
     CubeStart = "cube.start_cycles", Cost;
     BlockCycles = "cube.block_cycles", Rate;
+    Fp4BlockCycles = "cube.fp4_block_cycles", Rate;
+    Fp4Move = "cube.fp4_move_gb_per_s", Rate;
     Memory = "memory.gb_per_s", Rate;
     MemoryLatency = "memory.latency_us", Cost;
     Cache = "memory.cache_mib", Cost;
+    CacheRate = "memory.cache_gb_per_s", Rate;
+    RemoteAdd = "memory.remote_add_gb_per_s", Rate;
+    LineBytes = "memory.line_bytes", Line;
     Link = "link.gb_per_s", Rate;
     LinkByMte = "link.mte_gb_per_s", Rate;
     LinkLatency = "link.latency_us", Cost;
     StagingBytes = "link.staging_bytes", Count;
     ThreadBytes = "link.thread_bytes", Count;
+    TurnBytes = "link.turn_bytes", Count;
     CardsPerNode = "network.cards_per_node", Count;
     Network = "network.gb_per_s", Rate;
     NetworkLatency = "network.latency_us", Cost;

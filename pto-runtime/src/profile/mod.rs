@@ -116,6 +116,10 @@ impl Profile {
     pub(crate) fn value(&self, constant: Constant) -> f64 {
         self.constants[constant as usize].0
     }
+
+    pub(crate) fn provenance(&self, constant: Constant) -> Provenance {
+        self.constants[constant as usize].1
+    }
 }
 
 fn check_length(text: &[u8], name: &str) -> Result<(), Diagnostic> {

@@ -6,8 +6,15 @@ use super::id::TaskId;
 
 pub(super) enum Due {
     Task(TaskId),
-    /// Returns the tasks to wake.
-    Alarm(Box<dyn FnOnce() -> Vec<TaskId>>),
+    Alarm(Box<dyn FnMut() -> Alarm>),
+}
+
+/// What an alarm's callback has found.
+pub(crate) enum Alarm {
+    /// These tasks are to wake.
+    Over(Vec<TaskId>),
+    /// It is to be called again at this time.
+    Postponed(u64),
 }
 
 #[derive(Default)]
@@ -29,7 +36,13 @@ impl EventQueue {
         self.entries.first_key_value().map(|(&(time, _), _)| time)
     }
 
-    pub(super) fn pop(&mut self) -> Option<Due> {
-        self.entries.pop_first().map(|(_, due)| due)
+    /// What is due first, and the number of its entry.
+    pub(super) fn pop(&mut self) -> Option<(Due, u64)> {
+        self.entries.pop_first().map(|((_, number), due)| (due, number))
+    }
+
+    /// An entry keeps its number, so an alarm still comes before the tasks that have since begun to wait for it.
+    pub(super) fn postpone(&mut self, time: u64, due: Due, number: u64) {
+        self.entries.insert((time, number), due);
     }
 }

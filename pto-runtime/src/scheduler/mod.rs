@@ -19,6 +19,7 @@ mod standstill;
 mod task;
 mod worker;
 
+pub(crate) use self::event_queue::Alarm;
 pub(crate) use self::gate::Gate;
 pub(crate) use self::id::{TaskId, Waker};
 pub(crate) use self::overflow::HostStack;

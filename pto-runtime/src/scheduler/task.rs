@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use pto_codegen::Stop;
 
-use super::event_queue::Due;
+use super::event_queue::{Alarm, Due};
 use super::explorer::Explorer;
 use super::id::{TaskId, Waker};
 use super::pool::Message;
@@ -169,8 +169,8 @@ impl Task<'_> {
         self.worker.is_anything_due()
     }
 
-    /// In time mode, has `callback` called at `time`, and wakes the tasks that it returns.
-    pub(crate) fn set_alarm(self, time: u64, callback: impl FnOnce() -> Vec<TaskId> + 'static) {
+    /// In time mode, has `callback` called at `time`.
+    pub(crate) fn set_alarm(self, time: u64, callback: impl FnMut() -> Alarm + 'static) {
         self.worker.schedule(time, Due::Alarm(Box::new(callback)));
     }
 

@@ -12,7 +12,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use pto_codegen::Stop;
 use pto_ir::{Code, Diagnostic};
 
-use super::event_queue::{Due, EventQueue};
+use super::event_queue::{Alarm, Due, EventQueue};
 use super::explorer::Explorer;
 use super::id::TaskId;
 use super::overflow::OverflowReporter;
@@ -140,11 +140,17 @@ impl Tasks {
 
     fn next_in_time(&mut self, scheduler: &Scheduler) -> Option<TaskId> {
         while self.ready.is_empty() {
-            match self.event_queue.pop()? {
+            let (due, number): (Due, u64) = self.event_queue.pop()?;
+            match due {
                 Due::Task(id) => return Some(id),
                 // The memory that it would touch may be gone.
                 Due::Alarm(_) if scheduler.ensure_running().is_err() => {}
-                Due::Alarm(callback) => callback().into_iter().for_each(|id| self.wake(id)),
+                Due::Alarm(mut callback) => match callback() {
+                    Alarm::Over(tasks) => tasks.into_iter().for_each(|id| self.wake(id)),
+                    Alarm::Postponed(time) => {
+                        self.event_queue.postpone(time, Due::Alarm(callback), number)
+                    }
+                },
             }
         }
         self.ready.pop_front()

@@ -6,8 +6,11 @@ use parking_lot::{Mutex, MutexGuard};
 use pto_codegen::Stop;
 use pto_ir::Diagnostic;
 
+use super::basis::Basis;
 use super::cores::Core;
+use super::memory::Demand;
 use super::record::{Activity, Label, Moment, Time, Unit};
+use super::sharing::Arrivals;
 use super::timeline::{KEPT_LINES, TaskTiming, Timeline};
 use crate::profile::Constant;
 use crate::scheduler::Task;
@@ -15,8 +18,6 @@ use crate::site::Site;
 
 /// Less scalar work than this between two other things gets no span, or those would be most spans.
 const LEAST_SCALAR_SPAN: Time = 200_000;
-/// Scalar and SIMT code reads and writes memory by lines of this size.
-pub(super) const LINE_BYTES: usize = 128;
 /// A loop that has read this many words since it last idled is at work again.
 const MAX_WATCHED: usize = 1 << 14;
 
@@ -38,8 +39,14 @@ impl Timeline {
         self.cores.get_mut(&core).expect("the task has a core")
     }
 
-    pub(super) fn activity(&mut self, clock: Clock<'_>, label: Label, unit: Unit) -> Activity {
-        clock.activity(self.task(clock).kernel, label, unit)
+    pub(super) fn activity(
+        &mut self,
+        clock: Clock<'_>,
+        label: Label,
+        unit: Unit,
+        basis: Basis,
+    ) -> Activity {
+        clock.activity(self.task(clock).kernel, label, unit, basis)
     }
 
     /// Moves the task's time past the work that it has done.
@@ -65,7 +72,9 @@ impl Timeline {
         } else {
             now.time + self.profile.cycles(Constant::ScalarCycles, instructions)
         };
-        let end = worked.max(self.book_memory(pe, now.time, uncached)) + stalls;
+        let demand: Demand = Demand { bytes, uncached, adds: false, crosses: false };
+        let served: Time = if bytes > 0 { self.book_memory(pe, now.time, demand).time } else { 0 };
+        let end = worked.max(served) + stalls;
         let &mut TaskTiming { stretch, stretch_span, core, .. } = self.task(clock);
         let span = match stretch_span {
             Some(span) => {
@@ -75,7 +84,12 @@ impl Timeline {
             None if is_simt || end - stretch.time >= LEAST_SCALAR_SPAN => {
                 let (label, unit) =
                     if is_simt { ("SIMT code", Unit::Simt) } else { ("scalar code", Unit::Scalar) };
-                let activity = self.activity(clock, Label::Text(label), unit);
+                let pace: Constant = match is_simt {
+                    _ if 2 * stalls > end - now.time => Constant::MemoryLatency,
+                    true => Constant::WarpCycles,
+                    false => Constant::ScalarCycles,
+                };
+                let activity = self.activity(clock, Label::Text(label), unit, Basis::of(pace));
                 Some(self.record.add(activity, core, stretch, end, bytes).cause)
             }
             None => None,
@@ -95,7 +109,7 @@ impl Timeline {
         match last_wait.filter(|_| resumes) {
             Some(span) => self.record.extend(span, end.time, 0).cause = end.cause,
             None => {
-                let activity = self.activity(clock, label, Unit::Wait);
+                let activity = self.activity(clock, label, Unit::Wait, Basis::Others);
                 let start = Moment { time: now.time, cause: end.cause };
                 let span = self.record.add(activity, core, start, end.time, 0);
                 self.task(clock).last_wait = Some(span.cause);
@@ -111,8 +125,8 @@ impl<'a> Clock<'a> {
     }
 
     /// Work at the clock's line that moves no data between cards.
-    pub(super) fn activity(self, kernel: u32, label: Label, unit: Unit) -> Activity {
-        Activity { kernel, site: self.site, label, unit, communicates: false }
+    pub(super) fn activity(self, kernel: u32, label: Label, unit: Unit, basis: Basis) -> Activity {
+        Activity { kernel, site: self.site, label, unit, communicates: false, basis }
     }
 
     pub(super) fn lock(self) -> MutexGuard<'a, Timeline> {
@@ -127,29 +141,45 @@ impl<'a> Clock<'a> {
     pub(super) fn sleep_until(self, moment: Moment) -> Result<(), Stop> {
         self.check_limits(&self.lock(), moment.time)?;
         self.task.sleep_until(moment.time)?;
-        self.lock().present = moment;
+        self.lock().advance_to(moment);
         Ok(())
     }
 
     /// Lets all happen that comes before the task's next step.
     pub(crate) fn sync(self) -> Result<(), Stop> {
-        let now = self.lock().settle(self);
+        let mut timeline = self.lock();
+        let now: Moment = timeline.settle(self);
+        timeline.task(self).overslept = None;
+        drop(timeline);
         self.sleep_until(now)
     }
 
-    /// The task's own operation takes until `moment`.
-    pub(crate) fn reach(self, moment: Moment) -> Result<(), Stop> {
+    /// Settles the task's work, and sleeps until it is known when all have arrived.
+    fn learn(self, mut arrivals: Arrivals) -> Result<(MutexGuard<'a, Timeline>, Moment), Stop> {
         let mut timeline = self.lock();
         timeline.settle(self);
+        loop {
+            let earliest: Moment = timeline.earliest(&mut arrivals);
+            if arrivals.is_known() {
+                return Ok((timeline, earliest));
+            }
+            drop(timeline);
+            self.sleep_until(earliest)?;
+            timeline = self.lock();
+        }
+    }
+
+    /// The task's own operation takes until `end`.
+    pub(crate) fn reach(self, end: impl Into<Arrivals>) -> Result<(), Stop> {
+        let (mut timeline, moment) = self.learn(end.into())?;
         timeline.task(self).skip_to(moment);
         drop(timeline);
         self.sync()
     }
 
     /// Like [`reach`](Self::reach), for what goes on in the background.
-    pub(crate) fn wait_until(self, moment: Moment, label: Label) -> Result<(), Stop> {
-        let mut timeline = self.lock();
-        timeline.settle(self);
+    pub(crate) fn wait_until(self, end: impl Into<Arrivals>, label: Label) -> Result<(), Stop> {
+        let (mut timeline, moment) = self.learn(end.into())?;
         timeline.note_wait(self, moment, label, false);
         drop(timeline);
         self.sync()
@@ -182,23 +212,27 @@ impl<'a> Clock<'a> {
     ) -> Result<(), Stop> {
         let (mut timeline, region) = (self.lock(), bytes.clone().into());
         let ready = timeline.core(self).ready(&[region], writes.then_some(&region));
-        if ready.time > timeline.task(self).now.time {
+        if ready.time > timeline.task(self).issued().time {
+            timeline.task(self).overslept = None;
             timeline.settle(self);
             timeline.task(self).skip_to(ready);
         }
+        let line_bytes: usize = timeline.profile.value(Constant::LineBytes) as usize;
         let (latency, task, mut missed) =
             (timeline.profile.delay(Constant::MemoryLatency), timeline.task(self), 0);
-        for line in (bytes.start / LINE_BYTES..bytes.end.div_ceil(LINE_BYTES)).filter(|_| is_global)
+        for line in (bytes.start / line_bytes..bytes.end.div_ceil(line_bytes)).filter(|_| is_global)
         {
             let kept = task.lines.iter().position(|&kept| kept == line);
             task.lines[..=kept.unwrap_or(KEPT_LINES - 1)].rotate_right(1);
             task.lines[0] = line;
-            missed += if kept.is_none() { LINE_BYTES as u64 } else { 0 };
+            missed += if kept.is_none() { line_bytes as u64 } else { 0 };
         }
         if missed > 0 {
             task.bytes += missed;
             task.stalls += if leads && !writes { latency } else { 0 };
-            timeline.task(self).uncached_bytes += timeline.uncached(self, bytes.clone(), missed);
+            let pe: u32 = task.pe();
+            timeline.task(self).uncached_bytes +=
+                timeline.memory(pe).uncached(bytes.clone(), missed);
         }
         let watchers = if writes { timeline.watchers_of(bytes) } else { Vec::new() };
         drop(timeline);

@@ -6,7 +6,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::calendar::Calendar;
+use super::flags::Flags;
 use super::record::{Moment, Time, Unit};
+use super::sharing::{Arrivals, QueueId};
 use crate::memory::Tensor;
 
 /// Rows of the host's bytes.
@@ -64,13 +66,18 @@ struct Claim {
 pub(super) struct Core {
     /// When each pipe, or each session's queue on an engine, is free.
     pub(super) pipes: FxHashMap<(Unit, u32), Moment>,
+    /// For each of those, the queue of its last copy that has taken turns on a link.
+    pub(super) queues: FxHashMap<(Unit, u32), QueueId>,
+    /// The ends of the last two loads from other cards, and of the last two stores to them.
+    crossings: [[Moment; 2]; 2],
     claims: Vec<Claim>,
+    pub(super) flags: Flags,
     /// The ends of the last few tile instructions, and of all.
     queued: VecDeque<Moment>,
     pub(super) drained: Moment,
     /// The end of all non-blocking transfers, and of each transfer that has an event.
-    pub(super) quiet: Moment,
-    pub(super) events: FxHashMap<u32, VecDeque<(u64, Moment)>>,
+    pub(super) quiet: Arrivals,
+    pub(super) events: FxHashMap<u32, VecDeque<(u64, Arrivals)>>,
     /// Whether it has read a signal or met others, and so may know of their transfers.
     pub(super) has_listened: bool,
     /// What the warps of SIMT code share.
@@ -91,6 +98,16 @@ impl Core {
     /// Another core is at work on this memory until then.
     pub(super) fn withhold(&mut self, region: Region, until: Moment) {
         self.claims.push(Claim { region, writes: true, until });
+    }
+
+    /// When it may book a link for another tile. It has two booked at most, so that cores take turns.
+    pub(super) fn link_turn(&self, writes: bool) -> Moment {
+        self.crossings[usize::from(writes)][0]
+    }
+
+    pub(super) fn note_crossing(&mut self, writes: bool, end: Moment) {
+        let ends: &mut [Moment; 2] = &mut self.crossings[usize::from(writes)];
+        *ends = [ends[1], end];
     }
 
     /// Returns when there is room for another instruction.

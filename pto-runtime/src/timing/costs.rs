@@ -2,6 +2,7 @@
 
 use pto_ir::ir::{Bank, CostClass, Engine, Pipe, Scalar};
 
+use super::basis::{Latencies, Paced};
 use super::record::{Time, Unit};
 use crate::action::Step;
 use crate::memory::{Home, Tensor};
@@ -20,9 +21,14 @@ const LONGEST: f64 = (1u64 << 56) as f64;
 pub(super) enum Work {
     /// From the memory of this PE.
     Load(u32),
-    Store(u32),
+    Store {
+        owner: u32,
+        adds: bool,
+    },
     /// To this bank of a cube core.
     Move(Bank),
+    /// Of 4-bit factors, to L0A or L0B.
+    MoveFp4,
     /// Straight into this bank of another core.
     Direct(Bank),
     /// A pop of what lies in this bank already.
@@ -47,7 +53,7 @@ impl Work {
             }
             (Pipe::Store, Home::Tile(bank)) => (Self::Direct(bank), bytes),
             (Pipe::Load, _) => (Self::Load(owner(&step.from[0])), bytes),
-            (Pipe::Store, _) => (Self::Store(owner(step.to)), bytes),
+            (Pipe::Store, _) => (Self::Store { owner: owner(step.to), adds: step.adds() }, bytes),
             (Pipe::Cube, _) => {
                 let factor = |bank: Bank| {
                     step.from
@@ -58,6 +64,9 @@ impl Work {
                 let [a, b] = [Bank::Left, Bank::Right].map(factor);
                 let ([m, k], [_, n]) = (a.layout.flat(), b.layout.flat());
                 (Self::Product { m, k, n, factors: a.element }, a.byte_count() + b.byte_count())
+            }
+            (Pipe::Move, Home::Tile(Bank::Left | Bank::Right)) if is_fp4(step.to.element) => {
+                (Self::MoveFp4, bytes)
             }
             (Pipe::Move, Home::Tile(bank)) if bank != Bank::Ub => (Self::Move(bank), bytes),
             (Pipe::Move | Pipe::Vector, _) => {
@@ -81,11 +90,13 @@ pub(crate) enum Mover {
     Threads(u32),
 }
 
-/// A unit is `busy`, and the result lags behind by `latency`.
+/// A unit is `busy`, and the result lags behind by the `latencies`.
 pub(super) struct Cost {
     pub(super) unit: Unit,
-    pub(super) busy: Time,
-    pub(super) latency: Time,
+    pub(super) busy: Paced,
+    pub(super) latencies: Latencies,
+    /// What it lags further, while the vector unit packs rows into fractals.
+    pub(super) packing: Time,
 }
 
 fn picoseconds(time: f64) -> Time {
@@ -110,92 +121,144 @@ impl Profile {
         pe / size == other / size
     }
 
-    /// The latency from one card to another.
-    pub(super) fn flight(&self, pe: u32, other: u32) -> Time {
-        match pe == other {
-            true => 0,
-            false if self.shares_node(pe, other) => self.delay(Constant::LinkLatency),
-            false => self.delay(Constant::NetworkLatency),
-        }
+    pub(super) fn paced(&self, rate: Constant, bytes: u64) -> Paced {
+        Paced { time: self.carrying(rate, bytes), by: rate }
+    }
+
+    /// The time of a latency, whether the profile has it in cycles or in microseconds.
+    pub(super) fn lag(&self, latency: Constant) -> Time {
+        if latency.counts_cycles() { self.cycles(latency, 1) } else { self.delay(latency) }
+    }
+
+    pub(super) fn latency(&self, latencies: Latencies) -> Time {
+        latencies.each().map(|latency| self.lag(latency)).sum()
     }
 
     /// Until a write by `pe` is in the memory of `owner`, or the answer to a read is back.
-    pub(super) fn access(&self, pe: u32, owner: u32, reads: bool) -> Time {
-        self.delay(Constant::MemoryLatency) + self.flight(pe, owner) * (1 + u64::from(reads))
+    pub(super) fn access(&self, pe: u32, owner: u32, reads: bool) -> Latencies {
+        let flight: Option<Constant> = match pe == owner {
+            true => None,
+            false if self.shares_node(pe, owner) => Some(Constant::LinkLatency),
+            false => Some(Constant::NetworkLatency),
+        };
+        Latencies::default().and(Constant::MemoryLatency).and(flight).and(flight.filter(|_| reads))
+    }
+
+    /// How long bytes occupy the way from one card to another, apart from the ports between nodes.
+    pub(super) fn on_link(&self, [from, to]: [u32; 2], bytes: u64, is_by_core: bool) -> Paced {
+        let bytes_if = |applies: bool| if applies && from != to { bytes } else { 0 };
+        self.paced(Constant::LinkByMte, bytes_if(is_by_core))
+            .max(self.paced(Constant::Link, bytes_if(self.shares_node(from, to))))
+    }
+
+    /// The same with the ports.
+    pub(super) fn crossing(&self, route: [u32; 2], bytes: u64, is_by_core: bool) -> Paced {
+        let outside: u64 = if self.shares_node(route[0], route[1]) { 0 } else { bytes };
+        self.on_link(route, bytes, is_by_core).max(self.paced(Constant::Network, outside))
     }
 
     pub(super) fn instruction(&self, work: Work, bytes: u64, pe: u32, on_cube: bool) -> Cost {
         use Constant::*;
         let [load, store] = if on_cube { [CubeLoad, CubeStore] } else { [VectorLoad, VectorStore] };
-        let (unit, busy, latency) = match work {
-            Work::Load(owner) => {
-                (Unit::Load, self.carrying(load, bytes), self.access(pe, owner, true))
-            }
-            Work::Store(owner) => {
-                (Unit::Store, self.carrying(store, bytes), self.access(pe, owner, false))
-            }
-            Work::Move(Bank::Left) => (Unit::Move, self.carrying(ToLeft, bytes), 0),
-            Work::Move(Bank::Right) => (Unit::Move, self.carrying(ToRight, bytes), 0),
-            Work::Move(Bank::ScaleLeft | Bank::ScaleRight) => {
-                (Unit::Move, self.carrying(ToRight, bytes), 0)
-            }
-            Work::Move(Bank::Bias | Bank::Scaling) => (Unit::Move, self.carrying(ToBias, bytes), 0),
-            Work::Move(_) => (Unit::Store, self.carrying(ToMat, bytes), 0),
-            Work::Direct(Bank::Ub) => (Unit::Store, self.carrying(AccToUb, bytes), 0),
-            // The vector unit first packs the rows into fractals.
-            Work::Direct(_) => (
+        let (none, repeats): (Latencies, u64) =
+            (Latencies::default(), bytes.div_ceil(REPEAT_BYTES));
+        let carry = |unit: Unit, rate: Constant, latencies: Latencies| Cost {
+            unit,
+            busy: self.paced(rate, bytes),
+            latencies,
+            packing: 0,
+        };
+        let compute = |unit: Unit, time: Time, by: Constant, latencies: Latencies| Cost {
+            unit,
+            busy: Paced { time, by },
+            latencies,
+            packing: 0,
+        };
+        match work {
+            Work::Load(owner) => carry(Unit::Load, load, self.access(pe, owner, true)),
+            // An addition reads before it writes.
+            Work::Store { owner, adds } => carry(
                 Unit::Store,
-                self.carrying(UbToMat, bytes),
-                self.cycles(LightCycles, bytes.div_ceil(REPEAT_BYTES)),
+                store,
+                self.access(pe, owner, false).and(adds.then_some(MemoryLatency)),
             ),
-            Work::Arrival(bank) => (if bank == Bank::Ub { Unit::Vector } else { Unit::Move }, 0, 0),
-            Work::Vector(class) => (
-                Unit::Vector,
-                self.cycles(vector_cycles(class), bytes.div_ceil(REPEAT_BYTES)),
-                self.cycles(VectorLatency, 1),
+            Work::MoveFp4 => carry(Unit::Move, Fp4Move, none),
+            Work::Move(Bank::Left) => carry(Unit::Move, ToLeft, none),
+            Work::Move(Bank::Right | Bank::ScaleLeft | Bank::ScaleRight) => {
+                carry(Unit::Move, ToRight, none)
+            }
+            Work::Move(Bank::Bias | Bank::Scaling) => carry(Unit::Move, ToBias, none),
+            Work::Move(_) => carry(Unit::Store, ToMat, none),
+            Work::Direct(Bank::Ub) => carry(Unit::Store, AccToUb, none),
+            Work::Direct(_) => Cost {
+                packing: self.cycles(LightCycles, repeats),
+                ..carry(Unit::Store, UbToMat, none)
+            },
+            Work::Arrival(bank) => compute(
+                if bank == Bank::Ub { Unit::Vector } else { Unit::Move },
+                0,
+                ScalarCycles,
+                none,
             ),
+            Work::Vector(class) => {
+                let each: Constant = vector_cycles(class);
+                compute(Unit::Vector, self.cycles(each, repeats), each, none.and(VectorLatency))
+            }
             Work::Product { m, k, n, factors } => {
                 let depth = (k * factors.size() as usize).div_ceil(BLOCK_DEPTH_BYTES);
-                let passes = if factors == Scalar::F32 { 2 } else { 1 };
+                let (each, passes): (Constant, usize) = match factors {
+                    Scalar::F32 => (BlockCycles, 2),
+                    _ if is_fp4(factors) => (Fp4BlockCycles, 1),
+                    _ => (BlockCycles, 1),
+                };
                 let blocks = m.div_ceil(BLOCK_SIDE) * depth * n.div_ceil(BLOCK_SIDE) * passes;
-                (Unit::Cube, self.cycles(CubeStart, 1) + self.cycles(BlockCycles, blocks as u64), 0)
+                compute(
+                    Unit::Cube,
+                    self.cycles(CubeStart, 1) + self.cycles(each, blocks as u64),
+                    each,
+                    none,
+                )
             }
-        };
-        Cost { unit, busy, latency }
+        }
     }
 
     /// A copy between the memories of `pe` and `peer`.
     pub(super) fn copy(&self, mover: Mover, bytes: u64, pe: u32, peer: u32, reads: bool) -> Cost {
         use Constant::*;
-        let latency = self.access(pe, peer, reads);
-        let background = |unit, rate, start| Cost {
+        let latencies: Latencies = self.access(pe, peer, reads);
+        let background = |unit, rate, start: Constant| Cost {
             unit,
-            busy: self.carrying(rate, bytes),
-            latency: latency + self.delay(start),
+            busy: self.paced(rate, bytes),
+            latencies: latencies.and(start),
+            packing: 0,
         };
-        let window = match mover {
+        let (window, windows): (Constant, u64) = match mover {
             Mover::Cores { count, .. } => {
-                return self.copy(
-                    Mover::Engine(Engine::Mte),
-                    bytes.div_ceil(count.into()),
-                    pe,
-                    peer,
-                    reads,
-                );
+                let share: u64 = bytes.div_ceil(count.into());
+                return self.copy(Mover::Engine(Engine::Mte), share, pe, peer, reads);
             }
             Mover::Engine(Engine::Sdma) => return background(Unit::Sdma, Sdma, SdmaStart),
             Mover::Engine(Engine::Urma) => return background(Unit::Urma, Urma, UrmaStart),
             Mover::Engine(Engine::Ccu) => return background(Unit::Ccu, Ccu, CcuStart),
-            Mover::Engine(Engine::Mte) => self.value(StagingBytes) as u64,
-            Mover::Threads(count) => self.value(ThreadBytes) as u64 * u64::from(count),
+            Mover::Engine(Engine::Mte) => (StagingBytes, 1),
+            Mover::Threads(count) => (ThreadBytes, count.into()),
         };
         // Each windowful is read, and then written, before the next.
         let [near, far] = if reads { [VectorStore, VectorLoad] } else { [VectorLoad, VectorStore] };
-        let link = if peer == pe { 0 } else { self.carrying(LinkByMte, bytes) };
-        let waits = picoseconds(bytes.div_ceil(window).saturating_sub(1) as f64 * latency as f64);
-        let busy = self.carrying(near, bytes) + self.carrying(far, bytes).max(link) + waits;
-        Cost { unit: if reads { Unit::Load } else { Unit::Store }, busy, latency }
+        let link: Paced = self.paced(LinkByMte, if peer == pe { 0 } else { bytes });
+        let trips: u64 = bytes.div_ceil(self.value(window) as u64 * windows).saturating_sub(1);
+        let waits: Paced =
+            Paced { time: picoseconds(trips as f64 * self.latency(latencies) as f64), by: window };
+        let (near, far): (Paced, Paced) =
+            (self.paced(near, bytes), self.paced(far, bytes).max(link));
+        let busy: Paced =
+            Paced { time: near.time + far.time + waits.time, ..near.max(far).max(waits) };
+        Cost { unit: if reads { Unit::Load } else { Unit::Store }, busy, latencies, packing: 0 }
     }
+}
+
+fn is_fp4(element: Scalar) -> bool {
+    matches!(element, Scalar::F4e2m1x2 | Scalar::F4e1m2x2)
 }
 
 fn vector_cycles(class: CostClass) -> Constant {
@@ -217,9 +280,9 @@ pub(crate) fn mte_limit(profile: &Profile) -> u64 {
     let (window, dma) =
         (profile.value(Constant::StagingBytes) as u64, profile.target().chip().best_dma());
     let time = |engine, windows: u64| {
-        let Cost { busy, latency, .. } =
+        let Cost { busy, latencies, .. } =
             profile.copy(Mover::Engine(engine), windows * window, 0, 1, true);
-        busy + latency
+        busy.time + profile.latency(latencies)
     };
     // Both times are linear in the size, so they cross at most once.
     let wins = |windows| time(Engine::Mte, windows) <= time(dma, windows);

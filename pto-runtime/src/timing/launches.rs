@@ -5,7 +5,8 @@ use std::ops::Range;
 use pto_codegen::Stop;
 use pto_ir::ir::ExecutionMode;
 
-use super::clock::{Clock, LINE_BYTES};
+use super::basis::Basis;
+use super::clock::Clock;
 use super::cores::Core;
 use super::record::{CoreId, Label, Time, Unit};
 use super::timeline::{Launch, LaunchId, TaskTiming, Timeline};
@@ -18,23 +19,6 @@ const CALLS_PER_INSTANT: u32 = 256;
 const LEAST_PAUSE: Time = 1_000_000;
 
 impl Timeline {
-    /// How many of the bytes within `bounds` the card's memory has to serve: all, unless the launch has been there before.
-    pub(super) fn uncached(&mut self, clock: Clock<'_>, bounds: Range<usize>, bytes: u64) -> u64 {
-        let launch = self.task(clock).launch;
-        let mut cached =
-            self.launches.get_mut(&launch).into_iter().flat_map(|launch| &mut launch.cached);
-        let Some((buffer, visited)) = cached.find(|(buffer, _)| buffer.contains(&bounds.start))
-        else {
-            return bytes;
-        };
-        let lines = [bounds.start, bounds.end.saturating_sub(1).max(bounds.start)]
-            .map(|address| address / LINE_BYTES - buffer.start / LINE_BYTES);
-        visited.resize(visited.len().max(lines[1] / 64 + 1), 0);
-        let is_known = lines.iter().all(|line| visited[line / 64] >> (line % 64) & 1 == 1);
-        lines.iter().for_each(|line| visited[line / 64] |= 1 << (line % 64));
-        if is_known { 0 } else { bytes }
-    }
-
     fn start_task(&mut self, id: TaskId, task: TaskTiming) {
         self.tasks.resize_with(self.tasks.len().max(id.index() + 1), TaskTiming::default);
         self.watchers.clear(id, &mut self.tasks[id.index()].watch);
@@ -48,7 +32,12 @@ impl Clock<'_> {
         let mut timeline = self.lock();
         let (kernel, start) = (timeline.record.kernel(kernel), timeline.present);
         let end = start.time + timeline.profile.delay(Constant::HostLaunch);
-        let activity = self.activity(kernel, Label::Text("launch"), Unit::Host);
+        let activity = self.activity(
+            kernel,
+            Label::Text("launch"),
+            Unit::Host,
+            Basis::of(Constant::HostLaunch),
+        );
         let end = timeline.record.add(activity, CoreId::card(pe), start, end, 0);
         drop(timeline);
         self.sleep_until(end)
@@ -74,7 +63,12 @@ impl Clock<'_> {
             }
             None => return Ok(()),
         };
-        let activity = self.activity(kernel, Label::Text(label), Unit::Host);
+        let activity = self.activity(
+            kernel,
+            Label::Text(label),
+            Unit::Host,
+            Basis::of(Constant::HostSynchronize),
+        );
         let end = timeline.record.add(activity, CoreId::card(pe), start, start.time + length, 0);
         if awaited.is_some() {
             timeline.record.end = timeline.record.end.max(end);
@@ -91,21 +85,28 @@ impl Clock<'_> {
         }
         let (kernel, began) = (timeline.record.kernel(kernel), timeline.present);
         let started = began.time + timeline.profile.delay(Constant::KernelStart);
-        let activity = self.activity(kernel, Label::Text("kernel start"), Unit::Start);
+        let activity = self.activity(
+            kernel,
+            Label::Text("kernel start"),
+            Unit::Start,
+            Basis::of(Constant::KernelStart),
+        );
         let started = timeline.record.add(activity, CoreId::card(pe), began, started, 0);
         let capacity = timeline.profile.value(Constant::Cache) * f64::from(1 << 20);
         let fitting = info.buffers().filter(|(_, bytes)| bytes.len() as f64 <= capacity);
-        let cached = fitting.map(|(_, bytes)| (bytes, Vec::new())).collect();
+        let cached: Vec<Range<usize>> = fitting.map(|(_, bytes)| bytes).collect();
+        cached.iter().for_each(|bytes| timeline.memory(pe).hold(bytes.clone()));
         timeline.launches.insert(id, Launch { pe, kernel, began, started, cached });
     }
 
     /// The launch's last block has just ended.
     pub(crate) fn end_launch(self, id: LaunchId, stream: u64) {
         let mut timeline = self.lock();
-        let (Launch { pe, kernel, began, .. }, end) =
+        let (Launch { pe, kernel, began, cached, .. }, end) =
             (timeline.launches.remove(&id).expect("it has begun"), timeline.present);
+        cached.iter().for_each(|bytes| timeline.memory(pe).release(bytes));
         let name = timeline.record.kernels[kernel as usize];
-        let activity = self.activity(kernel, Label::Text(name), Unit::Kernel);
+        let activity = self.activity(kernel, Label::Text(name), Unit::Kernel, Basis::Others);
         timeline.record.add(activity, CoreId::card(pe), began, end.time, 0);
         timeline.record.end = timeline.record.end.max(end);
         timeline.stream_ends.insert(stream, end);
@@ -119,17 +120,18 @@ impl Clock<'_> {
         rings: Range<usize>,
     ) -> Result<(), Stop> {
         let mut timeline = self.lock();
-        let cached = &mut timeline.launches.get_mut(&id).expect("it has begun").cached;
-        if !rings.is_empty() && cached.iter().all(|(bytes, _)| *bytes != rings) {
-            cached.push((rings, Vec::new()));
-        }
         let &Launch { pe, kernel, started, .. } = &timeline.launches[&id];
+        let cached = &mut timeline.launches.get_mut(&id).expect("it has begun").cached;
+        if !rings.is_empty() && !cached.contains(&rings) {
+            cached.push(rings.clone());
+            timeline.memory(pe).hold(rings);
+        }
         let numbers =
             if mode == ExecutionMode::Cube { CoreId::CUBE_CORES } else { CoreId::VECTOR_CORES };
         let mut all = numbers.map(|number| CoreId { number, ..CoreId::card(pe) });
         let free = all.find(|core| !timeline.cores.contains_key(core));
         let core = free.expect("a card has fewer cores than numbers for them");
-        let task = TaskTiming::new(started.max(timeline.present), core, id, kernel);
+        let task = TaskTiming::new(started.max(timeline.present), core, kernel);
         timeline.cores.insert(core, Core::default());
         timeline.start_task(self.task.id(), task);
         drop(timeline);
@@ -145,9 +147,8 @@ impl Clock<'_> {
     /// The task is another warp of the block that `leader` has just begun.
     pub(crate) fn follow(self, leader: TaskId) {
         let mut timeline = self.lock();
-        let &TaskTiming { core, launch, kernel, .. } = &timeline.tasks[leader.index()];
-        let task =
-            TaskTiming { is_simt: true, ..TaskTiming::new(timeline.present, core, launch, kernel) };
+        let &TaskTiming { core, kernel, .. } = &timeline.tasks[leader.index()];
+        let task = TaskTiming { is_simt: true, ..TaskTiming::new(timeline.present, core, kernel) };
         timeline.start_task(self.task.id(), task);
     }
 
@@ -155,7 +156,7 @@ impl Clock<'_> {
     pub(crate) fn become_ccu(self, pe: u32, kernel: &'static str) {
         let mut timeline = self.lock();
         let kernel = timeline.record.kernel(kernel);
-        let task = TaskTiming::new(timeline.present, CoreId::card(pe), LaunchId::default(), kernel);
+        let task = TaskTiming::new(timeline.present, CoreId::card(pe), kernel);
         timeline.cores.entry(task.core).or_default();
         timeline.start_task(self.task.id(), task);
     }

@@ -7,7 +7,10 @@ use std::ops::Range;
 use pto_ir::Location;
 use rustc_hash::FxHashMap;
 
+use super::basis::assumptions;
+use super::network::Network;
 use super::record::{Record, Time, Unit, microseconds};
+use crate::profile::Profile;
 
 /// How long the hardware would take. All its times are estimates, in microseconds.
 ///
@@ -18,8 +21,13 @@ pub struct Prediction {
     /// From the first launch call until the last launch has ended, and any host that waits for it knows.
     pub microseconds: f64,
     /// Of the time in which a PE has a transfer to or from another under way: the share, from 0 to 1,
-    /// in which it also computes. `None` if nothing is sent.
+    /// in which it also computes, less the time by which the transfers hold up its own loads and
+    /// stores. `None` if nothing is sent.
     pub hidden_share: Option<f64>,
+    /// The share of the critical path, from 0 to 1, that rests on assumed constants.
+    pub assumed_share: f64,
+    /// Those constants, longest first.
+    pub assumptions: Vec<Assumption>,
     /// In the order of their first launches.
     pub kernels: Vec<KernelTime>,
     /// The lines that the end had to wait for, longest first. Their times add up to the whole.
@@ -28,6 +36,16 @@ pub struct Prediction {
     pub waits: Vec<WaitTime>,
     /// For each pair of PEs that have any.
     pub traffic: Vec<Traffic>,
+}
+
+/// An assumed constant of the profile, and the part of the critical path that rests on it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Assumption {
+    /// Its key, such as `memory.latency_us`.
+    pub key: &'static str,
+    /// How long that part is.
+    pub microseconds: f64,
 }
 
 /// The launches of one kernel, on all PEs.
@@ -99,14 +117,19 @@ pub struct Traffic {
 }
 
 impl Prediction {
-    pub(super) fn of(record: &Record, traffic: Vec<Traffic>) -> Self {
+    pub(super) fn of(record: &Record, network: &Network, profile: &Profile) -> Self {
+        let (whole, assumptions): (f64, Vec<Assumption>) =
+            (microseconds(record.end.time), assumptions(record, profile));
+        let assumed: f64 = assumptions.iter().fold(0.0, |sum, part| sum + part.microseconds);
         Self {
-            microseconds: microseconds(record.end.time),
-            hidden_share: hidden_share(record),
+            microseconds: whole,
+            hidden_share: hidden_share(record, network),
+            assumed_share: if whole > 0.0 { (assumed / whole).min(1.0) } else { 0.0 },
+            assumptions,
             kernels: kernels(record),
             critical_path: critical_path(record),
             waits: waits(record),
-            traffic,
+            traffic: network.traffic(),
         }
     }
 }
@@ -179,7 +202,7 @@ impl Intervals {
     }
 }
 
-fn hidden_share(record: &Record) -> Option<f64> {
+fn hidden_share(record: &Record, network: &Network) -> Option<f64> {
     let mut by_pe = BTreeMap::<_, [Intervals; 2]>::new();
     for span in &record.spans {
         let activity = record.activity(span);
@@ -189,11 +212,12 @@ fn hidden_share(record: &Record) -> Option<f64> {
         }
     }
     let (mut sent, mut hidden) = (0.0, 0.0);
-    for [computing, sending] in by_pe.into_values() {
+    for (pe, [computing, sending]) in by_pe {
         let either = Intervals([&computing.0[..], &sending.0].concat()).length();
         let sending = sending.length();
         sent += sending as f64;
-        hidden += (computing.length() + sending - either) as f64;
+        let both: Time = computing.length() + sending - either;
+        hidden += both.saturating_sub(network.cards[usize::from(pe)].memory.interference()) as f64;
     }
     (sent > 0.0).then(|| hidden / sent)
 }

@@ -9,12 +9,13 @@ use pto_ir::ir::Opcode;
 use pto_ir::{Code, Diagnostic};
 use rustc_hash::FxHashMap;
 
+use super::basis::Basis;
 use crate::site::Site;
 
 /// A time or a duration, in picoseconds.
 pub(super) type Time = u64;
 
-pub(super) fn microseconds(time: Time) -> f64 {
+pub(crate) fn microseconds(time: Time) -> f64 {
     time as f64 / 1e6
 }
 
@@ -142,6 +143,7 @@ pub(super) struct Activity {
     pub(super) unit: Unit,
     /// Whether it moves data from one card to another.
     pub(super) communicates: bool,
+    pub(super) basis: Basis,
 }
 
 #[derive(Clone, Copy)]
@@ -201,6 +203,12 @@ impl Record {
         (span.end, span.bytes) =
             (end, span.bytes.saturating_add(bytes.try_into().unwrap_or(u32::MAX)));
         span
+    }
+
+    /// The span has had to wait until `start`.
+    pub(super) fn postpone(&mut self, id: SpanId, start: Moment) {
+        let span: &mut Span = &mut self.spans[id as usize - 1];
+        (span.start, span.end, span.cause) = (start.time, span.end.max(start.time), start.cause);
     }
 
     pub(super) fn span(&self, id: SpanId) -> Option<&Span> {

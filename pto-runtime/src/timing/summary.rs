@@ -4,10 +4,11 @@ use std::fmt;
 
 use indicatif::HumanBytes;
 
-use super::prediction::{EngineUse, KernelTime, LineTime, Prediction, WaitTime};
+use super::prediction::{Assumption, EngineUse, KernelTime, LineTime, Prediction, WaitTime};
 
 /// The longest of each list are shown.
 const MAX_LINES: usize = 8;
+const MAX_ASSUMPTIONS: usize = 3;
 
 impl LineTime {
     fn describe(&self) -> String {
@@ -26,6 +27,18 @@ impl fmt::Display for Prediction {
                 100.0 * share
             )?;
         }
+        write!(f, "assumed constants: {:.0}% of the critical path", 100.0 * self.assumed_share)?;
+        let named: Vec<String> = self
+            .assumptions
+            .iter()
+            .map(|&Assumption { key, microseconds }| {
+                (key, 100.0 * microseconds / self.microseconds)
+            })
+            .take_while(|&(_, share)| share >= 1.0)
+            .take(MAX_ASSUMPTIONS)
+            .map(|(key, share)| format!("{key} {share:.0}%"))
+            .collect();
+        if named.is_empty() { writeln!(f) } else { writeln!(f, " ({})", named.join(", ")) }?;
         for KernelTime { name, launches, microseconds, engines } in &self.kernels {
             let noun = if *launches == 1 { "launch" } else { "launches" };
             write!(f, "\n`{name}`: {launches} {noun} of {microseconds:.1} us on average; ")?;

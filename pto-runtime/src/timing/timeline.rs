@@ -12,8 +12,9 @@ use super::cores::Core;
 use super::network::Network;
 use super::prediction::Prediction;
 use super::record::{CoreId, Moment, Record, SpanId, Time};
+use super::sharing::{Arrivals, Sharing};
 use super::watch::{Watch, Watchers};
-use crate::profile::{Constant, Profile};
+use crate::profile::Profile;
 use crate::scheduler::TaskId;
 use crate::site::Site;
 
@@ -24,8 +25,10 @@ pub(super) const KEPT_LINES: usize = 4;
 #[derive(Default)]
 pub(super) struct TaskTiming {
     pub(super) now: Moment,
+    /// How far the task has slept past its scalar code, only to book a link in its turn, and the
+    /// cause of where that code is. Instructions that stay within the core do not wait for this.
+    pub(super) overslept: Option<(Time, SpanId)>,
     pub(super) core: CoreId,
-    pub(super) launch: LaunchId,
     pub(super) kernel: u32,
     pub(super) is_simt: bool,
     /// The work that the task has done since `now`, and whose time has not been added yet.
@@ -48,15 +51,26 @@ pub(super) struct TaskTiming {
 }
 
 impl TaskTiming {
-    pub(super) fn new(now: Moment, core: CoreId, launch: LaunchId, kernel: u32) -> Self {
-        Self { now, core, launch, kernel, stretch: now, has_progressed: true, ..Self::default() }
+    pub(super) fn new(now: Moment, core: CoreId, kernel: u32) -> Self {
+        Self { now, core, kernel, stretch: now, has_progressed: true, ..Self::default() }
     }
 
     /// Moves the task's time on to `moment`, if that is later. Its work must have been settled.
     pub(super) fn skip_to(&mut self, moment: Moment) {
         if moment.time > self.now.time {
             (self.now, self.stretch, self.stretch_span) = (moment, moment, None);
+            self.overslept = None;
         }
+    }
+
+    /// When its scalar code issues the next instruction.
+    pub(super) fn issued(&self) -> Moment {
+        self.overslept.map_or(self.now, |(by, cause)| Moment { time: self.now.time - by, cause })
+    }
+
+    pub(super) fn note_issue(&mut self, issued: Moment) {
+        let by: Time = self.now.time - issued.time;
+        self.overslept = (by > 0).then_some((by, issued.cause));
     }
 
     pub(super) fn pe(&self) -> u32 {
@@ -72,8 +86,8 @@ pub(super) struct Launch {
     pub(super) kernel: u32,
     pub(super) began: Moment,
     pub(super) started: Moment,
-    /// Its buffers that fit the cache, with a bit for each line at which an access has started or ended.
-    pub(super) cached: Vec<(Range<usize>, Vec<u64>)>,
+    /// Its buffers that fit the cache.
+    pub(super) cached: Vec<Range<usize>>,
 }
 
 #[derive(Default)]
@@ -81,7 +95,7 @@ pub(super) struct Host {
     /// When it last waited for a stream, and how often it did at that time.
     pub(super) calls: (Time, u32),
     /// The end of the non-blocking transfers that any core may have heard of.
-    pub(super) announced: Moment,
+    pub(super) announced: Arrivals,
 }
 
 /// The state of the model.
@@ -98,6 +112,7 @@ pub(crate) struct Timeline {
     /// By the number of a stream: when its last launch ended.
     pub(super) stream_ends: FxHashMap<u64, Moment>,
     pub(super) network: Network,
+    pub(super) sharing: Sharing,
     pub(super) watchers: Watchers,
     pub(super) record: Record,
 }
@@ -113,44 +128,18 @@ impl Timeline {
             launches: Default::default(),
             stream_ends: Default::default(),
             network: Network::new(pes),
+            sharing: Sharing::default(),
             watchers: Watchers::new(pes),
             record: Record::default(),
         }
     }
 
+    pub(crate) fn present(&self) -> Moment {
+        self.present
+    }
+
     pub(crate) fn predict(&self) -> Prediction {
-        Prediction::of(&self.record, self.network.traffic())
-    }
-
-    /// Returns when the card's memory has served the bytes.
-    pub(super) fn book_memory(&mut self, pe: u32, start: Time, bytes: u64) -> Time {
-        let length = self.profile.carrying(Constant::Memory, bytes);
-        self.network.cards[pe as usize].memory.book(self.present.time, start, length)
-    }
-
-    /// Returns when the bytes have left one card for the other.
-    pub(super) fn book_link(
-        &mut self,
-        [from, to]: [u32; 2],
-        start: Time,
-        bytes: u64,
-        is_by_core: bool,
-    ) -> Time {
-        let (present, Self { network, profile, .. }) = (self.present.time, self);
-        network.count([from, to], bytes);
-        if from == to {
-            return start;
-        }
-        let mut length = if is_by_core { profile.carrying(Constant::LinkByMte, bytes) } else { 0 };
-        let mut end = start;
-        if profile.shares_node(from, to) {
-            length = length.max(profile.carrying(Constant::Link, bytes));
-        } else {
-            let length = profile.carrying(Constant::Network, bytes);
-            end = network.cards[from as usize].outwards.book(present, start, length);
-            end = end.max(network.cards[to as usize].inwards.book(present, start, length));
-        }
-        end.max(network.links.entry([from, to]).or_default().book(present, start, length))
+        Prediction::of(&self.record, &self.network, &self.profile)
     }
 
     /// The tasks to wake now that `bytes` have been written.
@@ -158,10 +147,5 @@ impl Timeline {
         let tasks = self.watchers.take(bytes);
         tasks.iter().for_each(|task| self.tasks[task.index()].watch.has_news = true);
         tasks
-    }
-
-    /// Moves the present to the `moment` for which an alarm was set.
-    pub(crate) fn advance_to(&mut self, moment: Moment) {
-        self.present = moment;
     }
 }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::all, reason = "kernels here are written to exercise syntax, not for style")]
 
+mod advice;
 mod arguments;
 mod arithmetic;
 mod atomics;
@@ -10,7 +11,9 @@ mod chips;
 mod conformance;
 mod constructs;
 mod dumps;
+mod export;
 mod faults;
+mod flags;
 mod hangs;
 mod host;
 mod host_polls;

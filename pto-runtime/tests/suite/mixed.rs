@@ -187,6 +187,12 @@ rules! {
         if n == 1 { tfree(scores); }
         tload(tile!(f32, 16, SIDE), slot);
     } accepts 0, rejects 1 in [Run, Check, Time]: "invalid-operand", ["after its slot was pushed or freed"];
+    view_of_an_earlier_lap(scores, sum, data, n) { for _ in 0..5 { tpush(scores, sum); } } {
+        let first = tpop_view(scores);
+        let mut last = first;
+        for _ in 0..4 { tfree(scores); last = tpop_view(scores); }
+        tload(tile!(f32, 16, SIDE), if n == 0 { last } else { first }.window(0, 0, 8, SIDE));
+    } accepts 0, rejects 1 in [Run, Check, Time]: "invalid-operand", ["after its slot was pushed or freed"];
     a_side_returns_early(scores, sum, data, n) { if n == 0 { return; } tpush(scores, sum); } { tpop(scores); if n == 1 { return; } tfree(scores); }
         accepts 1, rejects 0 in [Run, Check, Time]: "deadlock", ["the cube core has pushed 0, and has ended"];
     buffer_of_a_popped_tile(scores, sum, data, n) { tpush(scores, sum); } {

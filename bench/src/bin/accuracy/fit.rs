@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use pto_runtime::{Profile, Target};
 
-use crate::points::{Point, for_fitting};
+use crate::points::{self, Point};
 
 /// In order: the file's chip, constants that are fitted together, and how their points' names start.
-const STAGES: [(Target, &[&str], &[&str]); 7] = [
+const STAGES: [(Target, &[&str], &[&str]); 11] = [
     (Target::Ascend910B, &["link.latency_us"], &["tget-"]),
     (Target::Ascend910B, &["sdma.start_us", "sdma.gb_per_s"], &["tget_async-"]),
     (
@@ -18,14 +18,32 @@ const STAGES: [(Target, &[&str], &[&str]); 7] = [
     ),
     (Target::Ascend910B, &["host.synchronize_us"], &["launch-"]),
     (Target::Ascend910B, &["link.mte_gb_per_s"], &["serial-910b"]),
-    (Target::Ascend950, &["cube.load_gb_per_s"], &["product-950"]),
+    (Target::Ascend910B, &["memory.remote_add_gb_per_s"], &["fused-"]),
+    (Target::Ascend950, &["core.clock_ghz"], &["cube-of-mxfp8-6144"]),
+    (Target::Ascend950, &["cube.fp4_move_gb_per_s"], &["move-of-mxfp4-2048x8192x8192"]),
+    (Target::Ascend950, &["cube.load_gb_per_s"], &["product-950", "mxfp8-6144"]),
+    (
+        Target::Ascend950,
+        &["cube.fp4_block_cycles", "host.kernel_start_us"],
+        &["mxfp8-2048", "mxfp4-2048x8192x8192"],
+    ),
     (Target::Ascend950, &["link.mte_gb_per_s"], &["serial-950"]),
 ];
 /// The stages affect each other a little, so each takes one Gauss-Newton step in each round.
-const ROUNDS: usize = 4;
-const NUDGE: f64 = 0.02;
+const ROUNDS: usize = 6;
+/// A small change of a rate reorders transfers, so a slope must be taken over a step that outweighs that.
+const NUDGE: f64 = 0.1;
 
 type Values = BTreeMap<(Target, &'static str), f64>;
+
+fn is_among(point: &Point, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| point.name.starts_with(prefix))
+}
+
+/// Whether any constant is fitted to the point.
+pub(crate) fn uses(point: &Point) -> bool {
+    STAGES.iter().any(|(_, _, prefixes)| is_among(point, prefixes))
+}
 
 /// A chip takes the 910B's value of whatever is not fitted to its own measurements.
 fn profile(target: Target, values: &Values) -> Result<Profile> {
@@ -97,7 +115,7 @@ fn write(target: Target, key: &str, value: f64) -> Result<()> {
 }
 
 pub(crate) fn run() -> Result<()> {
-    let (points, mut values) = (for_fitting(), Values::new());
+    let (points, mut values) = (points::all(), Values::new());
     for (target, keys, _) in STAGES {
         for &key in keys {
             values
@@ -105,9 +123,7 @@ pub(crate) fn run() -> Result<()> {
         }
     }
     for (target, keys, prefixes) in STAGES.into_iter().cycle().take(ROUNDS * STAGES.len()) {
-        let own = points
-            .iter()
-            .filter(|point| prefixes.iter().any(|prefix| point.name.starts_with(prefix)));
+        let own = points.iter().filter(|point| is_among(point, prefixes));
         step(target, keys, &Vec::from_iter(own), &mut values)?;
     }
     for (&(target, key), &value) in &values {

@@ -2,15 +2,18 @@
 
 use anyhow::{Context, Result};
 use examples::bandwidth::{Read, SIZES};
-use examples::gemm::{Shape, TILE_M, TILE_N, multiply_tile};
+use examples::gemm::Shape;
 use examples::gemm_allreduce::{Problem, Protocol};
 use pto_runtime::prelude::*;
 use pto_runtime::{Prediction, Profile};
+
+use crate::products::{PIPES, PRODUCTS, Product, busy_time};
 
 /// For each of [`SIZES`], in the device's ticks of 20 ns.
 const TGET_TICKS: [f64; 6] = [36.28, 149.98, 579.62, 2409.72, 9317.93, 37924.12];
 const TGET_ASYNC_TICKS: [f64; 6] = [136.51, 161.40, 277.25, 745.54, 2624.24, 10273.68];
 const TICK_MICROSECONDS: f64 = 0.02;
+pub(crate) const HIDDEN_PERCENT: f64 = 31.0;
 const SHAPE: Shape = Shape { m: 5416, k: 6144, n: 1408 };
 
 #[derive(Clone, Copy)]
@@ -19,8 +22,9 @@ pub(crate) enum Program {
     Read(Read, usize),
     /// The host's time for a launch that reads 4 KiB.
     Launch(Read),
-    /// The device's time for a square product.
-    Gemm(usize),
+    /// The device's time for a product, and the time in it for which one of [`PIPES`] is busy.
+    Gemm(Product),
+    Busy(Product, usize),
     /// The host's time for the product of `gemm_allreduce`, and for its sum after it or beside it.
     Product {
         pes: u32,
@@ -30,18 +34,20 @@ pub(crate) enum Program {
         protocol: Protocol,
     },
     Fused,
+    /// The time that overlapping saves, in percent of the shorter of the two serial phases.
+    SavedShare,
 }
 
 pub(crate) struct Point {
     pub(crate) name: String,
     pub(crate) target: Target,
     pub(crate) program: Program,
-    /// In microseconds.
+    /// In microseconds, or for a share in percent.
     pub(crate) published: f64,
 }
 
-/// The points that constants may be fitted to.
-pub(crate) fn for_fitting() -> Vec<Point> {
+/// Every point. The stages of the fit say which of them constants are fitted to.
+pub(crate) fn all() -> Vec<Point> {
     use Program::*;
     use Target::*;
     let point = |name: &str, target, program, published| Point {
@@ -64,8 +70,21 @@ pub(crate) fn for_fitting() -> Vec<Point> {
             ));
         }
     }
-    for (side, time) in [(1536, 38.8), (3072, 206.7), (6144, 1506.0), (7680, 3168.0)] {
-        points.push(point(&format!("gemm-{side}"), Ascend910C, Gemm(side), time));
+    for product in PRODUCTS {
+        let (name, target): (String, Target) = (product.name(), product.target());
+        points.push(point(&name, target, Gemm(product), product.microseconds));
+        let pipe: usize = match name.as_str() {
+            "mxfp8-6144" => 0,
+            "mxfp4-2048x8192x8192" => 1,
+            _ => continue,
+        };
+        let busy: f64 = product.microseconds * product.busy[pipe] / 100.0;
+        points.push(point(
+            &format!("{}-of-{name}", PIPES[pipe]),
+            target,
+            Busy(product, pipe),
+            busy,
+        ));
     }
     points.extend([
         // From rates of 0.20 and 0.18 GB/s.
@@ -91,38 +110,17 @@ pub(crate) fn for_fitting() -> Vec<Point> {
             Serial { pes: 2, protocol: Protocol::Counters },
             856.7,
         ),
+        point("fused-910b-barrier", Ascend910B, Fused, 631.0),
+        point("fused-saved-share", Ascend910B, SavedShare, HIDDEN_PERCENT),
     ]);
     points
-}
-
-/// The point that no constant is fitted to.
-pub(crate) fn for_validation() -> Point {
-    Point {
-        name: "fused-910b-barrier".into(),
-        target: Target::Ascend910B,
-        program: Program::Fused,
-        published: 631.0,
-    }
-}
-
-#[cube]
-fn gemm(c: Gm<f32>, a: Gm<f16>, b: Gm<f16>, side: usize) {
-    let across = side / TILE_N;
-    for tile in (block_idx().x as usize..side / TILE_M * across).step_by(grid_dim().x as usize) {
-        let (row, col) = (tile / across * TILE_M, tile % across * TILE_N);
-        multiply_tile(
-            c.matrix(side, side).window(row, col, TILE_M, TILE_N),
-            a.matrix(side, side).window(row, 0, TILE_M, side),
-            b.matrix(side, side).window(0, col, side, TILE_N),
-        );
-    }
 }
 
 fn world(pes: u32, profile: &Profile) -> World {
     World::new(pes).mode(Mode::Time).profile(profile.clone()).no_data(true).quiet(true)
 }
 
-fn predict(
+pub(crate) fn predict(
     pes: u32,
     profile: &Profile,
     program: impl Fn(&Pe) -> pto_runtime::Result<()> + Sync,
@@ -154,7 +152,7 @@ pub(crate) fn fused(profile: &Profile) -> Result<Prediction> {
 }
 
 impl Program {
-    /// In microseconds.
+    /// In microseconds, or for a share in percent.
     pub(crate) fn predict(self, profile: &Profile) -> Result<f64> {
         Ok(match self {
             Self::Read(read, bytes) => {
@@ -163,25 +161,19 @@ impl Program {
             Self::Launch(read) => {
                 predict(2, profile, |pe| read.program(pe, SIZES[0], 1).map(drop))?.microseconds
             }
-            Self::Gemm(side) => {
-                let (blocks, len) = (profile.target().cube_cores(), side * side);
-                let launch = |pe: &Pe| {
-                    gemm::launch(
-                        pe,
-                        blocks,
-                        &pe.alloc(len)?,
-                        &pe.alloc(len)?,
-                        &pe.alloc(len)?,
-                        side,
-                    )
-                };
-                predict(1, profile, launch)?.kernels[0].microseconds
-            }
+            Self::Gemm(product) => product.predict(profile)?.microseconds,
+            Self::Busy(product, pipe) => busy_time(&product.predict(profile)?, PIPES[pipe]),
             Self::Product { pes } => gemm_allreduce(pes, profile, None, false)?.microseconds,
             Self::Serial { pes, protocol } => {
                 gemm_allreduce(pes, profile, Some(protocol), false)?.microseconds
             }
             Self::Fused => fused(profile)?.microseconds,
+            Self::SavedShare => {
+                let serial: f64 =
+                    Self::Serial { pes: 8, protocol: Protocol::Barrier }.predict(profile)?;
+                let product: f64 = Self::Product { pes: 8 }.predict(profile)?;
+                100.0 * (serial - Self::Fused.predict(profile)?) / product.min(serial - product)
+            }
         })
     }
 }

@@ -4,6 +4,7 @@ use pto_codegen::Stop;
 use pto_ir::ir::{Constant, Shown, Type};
 
 use super::operands::{Tile, View, locate};
+use crate::device::executor::Executor;
 use crate::device::warp::Call;
 use crate::fabric;
 
@@ -14,6 +15,7 @@ const EDGE: usize = 4;
 
 pub(in crate::device) fn contents(
     call: Call<'_>,
+    executor: &dyn Executor,
     ty: Type,
     mut words: &[u64],
 ) -> Result<Shown, Stop> {
@@ -21,6 +23,7 @@ pub(in crate::device) fn contents(
         Type::Tile(tile) => locate(call, Tile::of(call, tile, "the tile", words[0]))?.valid(),
         _ => View::take(ty, "", &mut words).tensor(call),
     };
+    executor.show(call, &tensor)?;
     let [rows, cols] = tensor.layout.flat();
     let is_long = rows.saturating_mul(cols.max(1)) > MAX_WHOLE;
     let list = |len: usize, item: &dyn Fn(usize) -> Shown| {

@@ -1,7 +1,7 @@
 //! Describes an intrinsic's operands to whoever applies the chip's rules.
 
 use pto_codegen::IntrinsicCall;
-use pto_ir::ir::{Space, Type};
+use pto_ir::ir::{Intrinsic, Space, Type};
 use pto_ir::rules::{Argument, Facts, Instruction, Order, Strided};
 
 use super::operands::Operands;
@@ -18,6 +18,10 @@ pub(crate) struct Describe<'a> {
 }
 
 impl<'a> Describe<'a> {
+    pub(crate) fn intrinsic(&self) -> Intrinsic {
+        self.what.intrinsic
+    }
+
     /// `None` if the operation has no rule that a run could tell more about. `order_of` gives the
     /// order of the tile with an identity.
     pub(crate) fn instruction(

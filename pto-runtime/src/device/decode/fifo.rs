@@ -47,9 +47,15 @@ pub(super) fn serve(operands: &mut Operands<'_>, op: FifoOp) -> Outcome<Words> {
     match op {
         FifoOp::Alloc | FifoOp::PopView => {
             let Tensor { element, layout, .. } = used;
-            return Ok(
-                View { name, address: used.span().address(), peer: None, element, layout }.words()
-            );
+            return Ok(View {
+                name,
+                address: used.span().address(),
+                peer: None,
+                entry: end.entry() as u16,
+                element,
+                layout,
+            }
+            .words());
         }
         FifoOp::Pop => {
             let tile: Tile<'_> = landing(call, end, handle)?;
@@ -131,7 +137,7 @@ pub(super) fn check_views(mut operands: Operands<'_>, rings: &Rings) -> Outcome 
             );
             return fault(Code::InvalidOperand, message, "use `tput`, `tget`, or loads and stores");
         }
-        if !rings.is_held(core, view.address) {
+        if !rings.is_held(core, view.address, view.entry) {
             let message = format!("{} is used after its slot was pushed or freed", view.name);
             return fault(
                 Code::InvalidOperand,

@@ -10,6 +10,7 @@ mod describe;
 mod exchange;
 mod fifo;
 mod operands;
+mod pipes;
 mod rma;
 mod session;
 mod signal;
@@ -38,7 +39,11 @@ pub(super) fn intrinsic(
     words: &mut [u64],
 ) -> Result<(), Stop> {
     executor.inspect(call, &Describe { call, executor, what, words });
-    let result = locate(call, serve(&mut Operands::new(call, executor, what, words)))?;
+    let operands = || Operands::new(call, executor, what, words);
+    let result = locate(
+        call,
+        if what.is_flagged { pipes::serve_flagged(operands()) } else { serve(&mut operands()) },
+    )?;
     words[..result.len()].copy_from_slice(&result);
     Ok(())
 }
@@ -75,6 +80,7 @@ fn serve(operands: &mut Operands<'_>) -> Outcome<Words> {
         }
         Intrinsic::Sort(op) => arrangement::sort(operands, op).map(none),
         Intrinsic::Fifo(op) => fifo::serve(operands, op),
+        Intrinsic::Pipe(op) => pipes::order(operands, op).map(none),
         Intrinsic::Reduce(line, op) => tile::reduce(operands, line, op).map(none),
         Intrinsic::Expand(line) => tile::expand(operands, line).map(none),
         Intrinsic::Comm(CommOp::Put | CommOp::Get) => exchange::transfer(operands, false).map(none),

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use pto_codegen::{IntrinsicCall, PE_SHIFT, Stop};
-use pto_ir::ir::{Constant, Entity, MAX_RANK, Opcode, Scalar, TileType, Type, Value};
+use pto_ir::ir::{Constant, Entity, MAX_RANK, Opcode, Scalar, Space, TileType, Type, Value};
 use pto_ir::{Code, Diagnostic};
 use smallvec::SmallVec;
 
@@ -71,6 +71,8 @@ pub(super) struct View<'a> {
     /// Its address on the caller's PE, and the peer whose copy is meant.
     pub(super) address: usize,
     pub(super) peer: Option<u32>,
+    /// For a view of a FIFO's slot: the low bits of its entry's number. Its word holds them where a peer's holds the PE.
+    pub(super) entry: u16,
     pub(super) element: Scalar,
     pub(super) layout: Layout,
 }
@@ -94,8 +96,13 @@ impl<'a> View<'a> {
                 [(); 2].map(|()| take::<MAX_RANK>(words).map(|word| word as usize));
             Layout { shape, strides }
         };
-        let (address, peer) = (word % (1 << PE_SHIFT), ((word >> PE_SHIFT) as u32).checked_sub(1));
-        Self { name, address: address as usize, peer, element: ty.element(), layout }
+        let (address, tag): (usize, u16) =
+            ((word % (1 << PE_SHIFT)) as usize, (word >> PE_SHIFT) as u16);
+        let (peer, entry): (Option<u32>, u16) = match ty {
+            Type::View(Space::Gm, _) => (None, tag),
+            _ => (u32::from(tag).checked_sub(1), 0),
+        };
+        Self { name, address, peer, entry, element: ty.element(), layout }
     }
 
     /// Its bytes, from its first element to its last.
@@ -138,7 +145,8 @@ impl<'a> View<'a> {
 
     /// Its address, as generated code holds it.
     pub(super) fn word(&self) -> u64 {
-        self.address as u64 | self.peer.map_or(0, |pe| u64::from(pe + 1) << PE_SHIFT)
+        self.address as u64
+            | self.peer.map_or(self.entry.into(), |pe| u64::from(pe + 1)) << PE_SHIFT
     }
 }
 
@@ -280,6 +288,11 @@ impl<'a> Operands<'a> {
             unreachable!("the verifier checked the types")
         };
         Tile::of(self.call, *ty, name, handle)
+    }
+
+    /// The tile whose word follows those of all operands.
+    pub(super) fn scratch(&mut self, ty: TileType) -> Outcome<Tile<'a>> {
+        Tile::of(self.call, ty, "the scratch tile", self.take::<1>()[0])
     }
 
     pub(super) fn tiles<const N: usize>(&mut self) -> Outcome<[Tile<'a>; N]> {

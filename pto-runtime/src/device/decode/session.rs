@@ -22,7 +22,7 @@ pub(super) fn open(operands: &mut Operands<'_>) -> Outcome<u64> {
     // The control words take the place of whatever it held.
     scratch.resize([0; 2])?;
     let session = call.core.sessions.open(call.location(), None);
-    operands.executor.open_session(call, session, scratch.whole.bounds());
+    operands.executor.open_session(call, session, scratch.whole.bounds())?;
     Ok(session.word())
 }
 

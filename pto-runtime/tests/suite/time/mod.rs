@@ -1,8 +1,12 @@
 //! Time mode. Most tests use round figures, so that the right time can be worked out on paper.
 
+mod assumptions;
+mod events;
+mod layouts;
 mod outputs;
 mod pipes;
 mod profiles;
+mod sharing;
 mod transfers;
 mod without_data;
 
@@ -17,7 +21,7 @@ chip = "ascend950"
 host = { launch_us = 0, kernel_start_us = 0, synchronize_us = 0 }
 core = { clock_ghz = 1, scalar_cycles = 0.001, warp_cycles = 0.001 }
 vector = { load_gb_per_s = 25.6, store_gb_per_s = 25.6, light_cycles = 10, latency_cycles = 0 }
-memory = { gb_per_s = 1e6, latency_us = 0 }
+memory = { gb_per_s = 1e6, latency_us = 0, line_bytes = 4 }
 link = { gb_per_s = 6.4, mte_gb_per_s = 6.4, latency_us = 0 }
 network = { cards_per_node = 4, gb_per_s = 1.6, latency_us = 0 }
 urma = { start_us = 0, gb_per_s = 1e6 }

@@ -66,6 +66,41 @@ fn a_product_takes_the_published_cycles() {
 }
 
 #[test]
+fn a_block_of_four_bit_factors_has_its_own_cycles() {
+    #[cube(target = Ascend950)]
+    fn multiply() {
+        let (left, right) = (tile!(f4e2m1x2, 64, 64, Left), tile!(f4e2m1x2, 64, 32, Right));
+        let scales = (tile!(f8e8m0, 64, 4, ScaleLeft), tile!(f8e8m0, 4, 32, ScaleRight));
+        let sum = tile!(f32, 64, 32, Acc);
+        for _ in 0..100 {
+            tmatmul_mx(sum, left, scales.0, right, scales.1);
+        }
+    }
+    let world = timed(1, &[("cube.fp4_block_cycles", 3.0)]).no_data(true);
+    assert_takes(0.1 * f64::from(6 + 3 * 4 * 2 * 2), world, |pe| multiply::launch(pe, 1));
+}
+
+#[test]
+fn four_bit_factors_move_at_their_own_rate() {
+    #[cube(target = Ascend950)]
+    fn stage() {
+        tmov(tile!(f4e2m1x2, 64, 64, Left), tile!(f4e2m1x2, 64, 64, Mat));
+    }
+    let world = timed(1, &[("cube.fp4_move_gb_per_s", 2.048)]).no_data(true);
+    assert_takes(2.0, world, |pe| stage::launch(pe, 1));
+}
+
+#[test]
+fn a_store_that_narrows_takes_as_long_as_the_whole_sums() {
+    #[cube]
+    fn store(halves: Gm<f16>) {
+        tstore(halves.matrix(80, 80), tile!(f32, 80, 80, Acc));
+    }
+    let world = timed(1, &[("cube.store_gb_per_s", 25.6)]).no_data(true);
+    assert_takes(1.0, world, |pe| store::launch(pe, 1, &pe.alloc(BLOCK)?));
+}
+
+#[test]
 fn blocks_beyond_the_cores_wait_their_turn() {
     for (blocks, expected) in [(64, 5.0), (65, 10.0)] {
         assert_takes(expected, timed(1, &[]), |pe| busy::launch(pe, blocks, 5));

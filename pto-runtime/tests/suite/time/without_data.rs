@@ -7,6 +7,7 @@ const FIRST_LINE: u32 = line!();
 fn use_loaded(data: Sym<i32>, output: Gm<i32>, how: u32) {
     let tile = tile!(i32, 1, 8);
     tload(tile, data);
+    tadd(tile, tile, tile);
     let first = tile.buffer()[0];
     output[1] = first.max(3) * 2;
     match how {
@@ -37,7 +38,7 @@ fn use_it(pe: &Pe, how: u32) -> Result<()> {
 
 #[test]
 fn a_branch_or_an_address_that_depends_on_skipped_data_is_refused_at_its_line() {
-    for (how, line) in (0..).zip([8, 9, 10, 11, 12, 24]) {
+    for (how, line) in (0..).zip([9, 10, 11, 12, 13, 25]) {
         predict(timed(1, &[]), |pe| use_it(pe, how));
         let error = timed(1, &[]).no_data(true).run(|pe| use_it(pe, how)).unwrap_err();
         assert_eq!(
@@ -53,6 +54,78 @@ fn skipped_data_may_be_computed_with_and_overwritten() {
     let [with, without] =
         [false, true].map(|skips| predict(timed(1, &[]).no_data(skips), |pe| use_it(pe, 6)));
     assert_eq!(with, without);
+}
+
+#[test]
+fn indices_that_the_host_wrote_are_followed() {
+    #[vector]
+    fn look_up(pages: Gm<f32>, table: Sym<i32>, is_fetched: bool) {
+        if is_fetched {
+            get(table, table.at(8), 8, 0);
+        }
+        let (loaded, indices) = (tile!(i32, 1, 8), tile!(i32, 1, 8));
+        tload(loaded, table.slice(0, 8));
+        tmov(indices, loaded);
+        mgather(tile!(f32, 8, 800), pages.matrix(10, 800), indices);
+        compute_for(indices.buffer()[7] as u32);
+    }
+    let program = |pe: &Pe, last, is_fetched| {
+        let table = pe.symmetric_zeroed(16)?;
+        table.write(&[3, 1, 4, 1, 5, 9, 2, last])?;
+        look_up::launch(pe, 1, &pe.alloc(8000)?, &table, is_fetched)
+    };
+    let world = || timed(1, &[]).no_data(true);
+    // The index of 6 takes 6 µs, beside the gather.
+    assert_takes(6.0, world(), |pe| program(pe, 6, false));
+    assert_eq!(world().run(|pe| program(pe, 10, false)).unwrap_err().code(), "out-of-bounds");
+    assert_eq!(world().run(|pe| program(pe, 6, true)).unwrap_err().code(), "skipped-data");
+}
+
+#[test]
+fn a_branch_that_only_selects_passes_the_skipped_data_on() {
+    #[simt_vf]
+    fn clamp(values: Sym<i32>, output: Gm<i32>, how: u32) {
+        let lane = thread_idx().x;
+        get(values, values.at(32), 2, 0);
+        let mut sign = 0;
+        if values[lane] > 0 && values[lane] < 9 {
+            sign = 1;
+        }
+        output[lane] = if values[lane] < 0 {
+            output[lane]
+        } else if sign == 1 {
+            5
+        } else {
+            7
+        };
+        // Only the first two lanes have read what was skipped, and no lane has set `sign`.
+        match how {
+            0 if lane >= 2 => output[sign] = output[lane],
+            1 => output[sign] = 1,
+            2 => assert!(output[lane] == 7),
+            _ => {}
+        }
+    }
+    let run = |how| {
+        let outcome = timed(1, &[]).no_data(true).run(|pe| {
+            clamp::launch(pe, (1, 32), &pe.symmetric_zeroed(34)?, &pe.alloc_zeroed(32)?, how)
+        });
+        outcome.err().map(|error| error.code())
+    };
+    assert_eq!([0, 1, 2].map(run), [None, Some("skipped-data"), Some("skipped-data")]);
+}
+
+#[test]
+fn vector_code_selects_by_skipped_data_too() {
+    #[vector]
+    fn limit(values: Gm<f32>, original: Sym<f32>) {
+        get(values, original, 8, 0);
+        values[1] = if values[0] > 6.0 { values[2] } else { values[0] * 2.0 };
+        compute_for(10);
+    }
+    assert_takes(10.0, timed(1, &[]).no_data(true), |pe| {
+        limit::launch(pe, 1, &pe.alloc(8)?, &pe.symmetric(8)?)
+    });
 }
 
 #[test]

@@ -1,97 +1,32 @@
 //! The options of a world: from code, from flags, and from the environment.
 
-use std::env::VarError;
+mod parse;
+mod values;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::ValueEnum;
-use pto_ir::chip::MAX_PES;
+use pto_export::Platform;
 use pto_ir::{Code, Diagnostic};
 use pto_math::Accuracy;
 
+use self::parse::{
+    checked, count, keyword, omission, or_path, pes, seconds, seed, target, workers,
+};
+pub(crate) use self::parse::{invalid, one_of, or_variable, switch};
+pub use self::values::{Dump, Math, Mode, Model, Optimize};
+use crate::export::Destination;
 use crate::timing::mte_limit;
 use crate::warnings::{Policy, WarningOptions};
-use crate::{Error, Profile, Result, Target, ranks};
+use crate::{Profile, Result, Target, ranks};
 
 const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
 const DEFAULT_CARD_MEMORY: u64 = 64 << 30;
 const DEFAULT_HANG_TIMEOUT: Duration = Duration::from_secs(10);
 /// With a shorter one, ranks would keep telling each other of ordinary waits.
 const LEAST_HANG_TIMEOUT: Duration = Duration::from_millis(100);
-const MAX_WORKERS: u64 = 1024;
-
-/// What a world finds out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
-#[non_exhaustive]
-pub enum Mode {
-    /// Results at full speed. Bounds, PE numbers, symmetry and hangs are checked.
-    #[default]
-    Run,
-    /// Also races, missed signals, uses of unwritten memory and overflow, on schedules that seeds pick.
-    Check,
-    /// Also how long the hardware would take.
-    Time,
-}
-
-/// What a program may assume of a blocking put or a non-fetching atomic, in [`Mode::Check`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
-#[non_exhaustive]
-pub enum Model {
-    /// It is visible at its target on return.
-    #[default]
-    Pto,
-    /// Only its source is reusable on return, as in OpenSHMEM and NVSHMEM.
-    #[value(name = "openshmem")]
-    OpenShmem,
-}
-
-impl std::fmt::Display for Model {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
-    }
-}
-
-/// Whether SIMT code is compiled a second time, by `rustc`, for the host's widest vectors.
-///
-/// Cranelift compiles every kernel first. Both give the same results and the same faults.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
-#[non_exhaustive]
-pub enum Optimize {
-    /// In the background, once the kernel has run for a while.
-    #[default]
-    Auto,
-    /// Never.
-    Off,
-    /// Before the kernel's first launch, which waits for it.
-    Always,
-}
-
-/// How `exp`, `ln`, `sin`, `cos`, `tanh` and `erf` of `f32` are computed, and the sums along a tile's rows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
-#[non_exhaustive]
-pub enum Math {
-    /// With the bits of Rust's own functions, and sums from left to right.
-    #[default]
-    Exact,
-    /// With errors under 1 ulp, and sums in a fixed tree. Both have the same bits on every host.
-    Fast,
-}
-
-/// A stage of compilation that can be written out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
-#[non_exhaustive]
-pub enum Dump {
-    /// The IR as the macros built it.
-    Ir,
-    /// The IR with engines chosen and buffers placed.
-    Lowered,
-    /// Cranelift's IR.
-    Clif,
-    /// The host's assembly, from Cranelift.
-    Asm,
-    /// The Rust that the second tier builds. At the end of the run, also which tier ran and why.
-    Rust,
-}
+/// A barrier that orders only atomics prevents no race, so only a schedule with another result can show the need for it.
+const DEFAULT_ADVICE_SCHEDULES: u64 = 16;
 
 /// The standard flags, for `#[command(flatten)]` in a program's own `clap` parser.
 #[derive(Clone, Debug, clap::Args)]
@@ -141,9 +76,12 @@ pub(crate) struct Choices {
     /// The seed of the first schedule in check mode [default: 0] [env: PTO_SEED]
     #[arg(long, value_name = "N", value_parser = seed, allow_negative_numbers = true)]
     pub(crate) seed: Option<u64>,
-    /// The schedules to try in check mode [default: 1] [env: PTO_SCHEDULES]
+    /// The schedules to try in check mode [default: 1, or 16 with --advise] [env: PTO_SCHEDULES]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub(crate) schedules: Option<u64>,
+    /// Check again without each fence, barrier and wait, and list those that can go [env: PTO_ADVISE]
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub(crate) advise: Option<bool>,
     #[command(flatten)]
     pub(crate) warnings: WarningOptions,
     /// A chip profile in TOML, in place of the built-in one [env: PTO_PROFILE]
@@ -160,6 +98,9 @@ pub(crate) struct Choices {
     /// In time mode, write the timeline as one HTML page [env: PTO_REPORT]
     #[arg(long, value_name = "FILE")]
     pub(crate) report: Option<PathBuf>,
+    /// Write the kernels and a replay of the run as source: cuda:DIR or ascend:DIR [env: PTO_EXPORT]
+    #[arg(long, value_name = "PLATFORM:DIR")]
+    pub(crate) export: Option<String>,
     /// For tests of the checker: leaves out the `N`th synchronising operation of a kernel
     #[arg(long, hide = true, value_name = "KERNEL:N", value_parser = omission)]
     pub(crate) omit: Option<(String, usize)>,
@@ -201,6 +142,9 @@ pub(crate) struct Settings {
     pub(crate) model: Model,
     pub(crate) seed: u64,
     pub(crate) schedules: u64,
+    pub(crate) advises: bool,
+    /// Whether this is one of the repetitions that advice needs. Those print neither warnings nor the kernels' messages.
+    pub(crate) is_rerun: bool,
     pub(crate) warnings: Policy,
     pub(crate) profile: Profile,
     /// The largest transfer, in bytes, that goes by MTE. It follows from the profile.
@@ -208,6 +152,7 @@ pub(crate) struct Settings {
     pub(crate) skips_data: bool,
     pub(crate) trace: Option<PathBuf>,
     pub(crate) report: Option<PathBuf>,
+    pub(crate) export: Option<Destination>,
     pub(crate) omit: Option<(String, usize)>,
     pub(crate) optimize: Optimize,
     pub(crate) accuracy: Accuracy,
@@ -222,6 +167,17 @@ pub(crate) struct Settings {
     pub(crate) lanes: Option<u32>,
 }
 
+impl Settings {
+    /// The model that check mode holds the kernels to. Those that leave for NVSHMEM can assume no more than it promises.
+    pub(crate) fn checked_model(&self) -> Model {
+        if self.exports_to(Platform::Cuda) { Model::OpenShmem } else { self.model }
+    }
+
+    pub(crate) fn exports_to(&self, platform: Platform) -> bool {
+        self.export.as_ref().is_some_and(|export| export.platform == platform)
+    }
+}
+
 impl Choices {
     pub(crate) fn settle(&self, pe_count: &str) -> Result<Settings> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
@@ -231,6 +187,7 @@ impl Choices {
             let why = "expected 1, 4, 8, 16 or 32";
             return Err(invalid("the number of lanes", &lanes.to_string(), why));
         }
+        let advises: bool = mode == Mode::Check && self.advises()?;
         let mut settings = Settings {
             pes: pes(pe_count).map_err(|why| invalid("the number of PEs", pe_count, &why))?,
             target: profile.target(),
@@ -242,8 +199,12 @@ impl Choices {
             mode,
             model: or_variable(self.model, "PTO_MODEL", keyword)?.unwrap_or_default(),
             seed: or_variable(self.seed, "PTO_SEED", seed)?.unwrap_or(0),
-            schedules: checked(self.schedules, "`schedules`", "PTO_SCHEDULES", count)?.unwrap_or(1),
+            schedules: checked(self.schedules, "`schedules`", "PTO_SCHEDULES", count)?
+                .unwrap_or(if advises { DEFAULT_ADVICE_SCHEDULES } else { 1 }),
+            advises,
+            is_rerun: false,
             warnings: self.warnings.settle()?,
+            export: checked(self.export.as_ref(), "`--export`", "PTO_EXPORT", Destination::parse)?,
             omit: self.omit.clone(),
             hang_timeout: None,
             optimize: or_variable(self.optimize, "PTO_OPTIMIZE", keyword)?.unwrap_or_default(),
@@ -284,6 +245,26 @@ impl Choices {
                     .into());
             }
         }
+        if settings.export.is_some() && (settings.skips_data || settings.hang_timeout.is_some()) {
+            let (lacking, help) = match settings.skips_data {
+                true => ("the data of the run", "leave out `--no-data`"),
+                false => ("a single process", "start the program without the launcher"),
+            };
+            return Err(Diagnostic::new(
+                Code::InvalidOption,
+                format!("`--export` needs {lacking}"),
+            )
+            .help(help)
+            .into());
+        }
+        if settings.export.is_some() && advises {
+            return Err(Diagnostic::new(
+                Code::InvalidOption,
+                "`--advise` cannot be combined with `--export`",
+            )
+            .help("follow the advice first, and then export")
+            .into());
+        }
         Ok(settings)
     }
 
@@ -297,24 +278,30 @@ impl Choices {
         Ok(or_variable(self.no_data, "PTO_NO_DATA", switch)?.unwrap_or(false))
     }
 
+    fn advises(&self) -> Result<bool> {
+        Ok(or_variable(self.advise, "PTO_ADVISE", switch)?.unwrap_or(false))
+    }
+
     /// An option of time mode or check mode selects that mode, unless another is named.
     fn mode(&self) -> Result<Mode> {
         let given = [
-            ("`--no-data`", self.no_data == Some(true)),
-            ("`--trace`", self.trace.is_some()),
-            ("`--report`", self.report.is_some()),
+            ("`--no-data` needs `--mode time`", Mode::Time, self.no_data == Some(true)),
+            ("`--trace` needs `--mode time`", Mode::Time, self.trace.is_some()),
+            ("`--report` needs `--mode time`", Mode::Time, self.report.is_some()),
+            ("`--advise` needs `--mode check`", Mode::Check, self.advise == Some(true)),
         ];
-        if let Some(mode) = or_variable(self.mode, "PTO_MODE", keyword)? {
-            return match given.iter().find(|(_, is_given)| *is_given) {
-                Some((option, _)) if mode != Mode::Time => {
-                    let message = format!("{option} needs `--mode time`");
-                    Err(Diagnostic::new(Code::InvalidOption, message).into())
-                }
-                _ => Ok(mode),
-            };
+        let mode: Mode =
+            or_variable(self.mode, "PTO_MODE", keyword)?.map_or_else(|| self.implied_mode(), Ok)?;
+        match given.into_iter().find(|&(_, needed, is_given)| is_given && needed != mode) {
+            Some((message, ..)) => Err(Diagnostic::new(Code::InvalidOption, message).into()),
+            None => Ok(mode),
         }
+    }
+
+    fn implied_mode(&self) -> Result<Mode> {
         let is_timed = !self.timeline_files().is_empty() || self.skips_data()?;
-        let is_checked = self.model.is_some() || self.seed.or(self.schedules).is_some();
+        let is_checked =
+            self.model.is_some() || self.seed.or(self.schedules).is_some() || self.advises()?;
         Ok(match (is_timed, is_checked) {
             (true, _) => Mode::Time,
             (false, true) => Mode::Check,
@@ -338,103 +325,4 @@ impl Choices {
         }
         Ok(profile)
     }
-}
-
-type Parsed<T> = std::result::Result<T, String>;
-
-pub(crate) fn invalid(option: &str, value: &str, why: &str) -> Error {
-    Diagnostic::new(Code::InvalidOption, format!("`{value}` is not valid for {option}: {why}"))
-        .into()
-}
-
-/// Like [`or_variable`], but a value from code is held to the same rule as a flag's.
-fn checked<T: ToString>(
-    chosen: Option<T>,
-    option: &str,
-    variable: &str,
-    parse: fn(&str) -> Parsed<T>,
-) -> Result<Option<T>> {
-    match chosen.map(|value| value.to_string()) {
-        Some(text) => parse(&text).map(Some).map_err(|why| invalid(option, &text, &why)),
-        None => or_variable(None, variable, parse),
-    }
-}
-
-pub(crate) fn or_variable<T>(
-    chosen: Option<T>,
-    variable: &str,
-    parse: impl Fn(&str) -> Parsed<T>,
-) -> Result<Option<T>> {
-    match std::env::var(variable) {
-        _ if chosen.is_some() => Ok(chosen),
-        Ok(text) if !text.is_empty() => {
-            parse(&text).map(Some).map_err(|why| invalid(variable, &text, &why))
-        }
-        Ok(_) | Err(VarError::NotPresent) => Ok(None),
-        Err(VarError::NotUnicode(text)) => {
-            Err(invalid(variable, &text.to_string_lossy(), "it is not UTF-8"))
-        }
-    }
-}
-
-fn or_path(chosen: &Option<PathBuf>, variable: &str) -> Option<PathBuf> {
-    chosen
-        .clone()
-        .or_else(|| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from))
-}
-
-pub(crate) fn switch(text: &str) -> Parsed<bool> {
-    match &*text.to_lowercase() {
-        "1" | "true" => Ok(true),
-        "0" | "false" => Ok(false),
-        _ => Err(one_of(["1", "0", "true", "false"].into_iter())),
-    }
-}
-
-fn positive(text: &str, greatest: u64) -> Parsed<u64> {
-    let number = text.parse().ok().filter(|number| (1..=greatest).contains(number));
-    number.ok_or_else(|| format!("expected a whole number from 1 to {greatest}"))
-}
-
-fn pes(text: &str) -> Parsed<u32> {
-    positive(text, MAX_PES.into()).map(|count| count as u32)
-}
-
-fn workers(text: &str) -> Parsed<usize> {
-    positive(text, MAX_WORKERS).map(|count| count as usize)
-}
-
-fn count(text: &str) -> Parsed<u64> {
-    positive(text, u64::MAX)
-}
-
-fn seconds(text: &str) -> Parsed<Duration> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero())
-        .ok_or_else(|| "expected a positive number of seconds".into())
-}
-
-fn seed(text: &str) -> Parsed<u64> {
-    text.parse().map_err(|_| format!("expected a whole number from 0 to {}", u64::MAX))
-}
-
-fn omission(text: &str) -> Parsed<(String, usize)> {
-    let parts = text.split_once(':').and_then(|(kernel, n)| Some((kernel.into(), n.parse().ok()?)));
-    parts.ok_or_else(|| "expected a kernel's name, a colon and a number".into())
-}
-
-pub(crate) fn one_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    format!("expected one of: {}", names.collect::<Vec<_>>().join(", "))
-}
-
-fn target(text: &str) -> Parsed<Target> {
-    Target::from_name(&text.to_lowercase())
-        .ok_or_else(|| one_of(Target::ALL.iter().map(|target| target.name())))
-}
-
-fn keyword<T: ValueEnum>(text: &str) -> Parsed<T> {
-    T::from_str(text, true).map_err(|_| {
-        let values: Vec<_> = T::value_variants().iter().filter_map(T::to_possible_value).collect();
-        one_of(values.iter().map(|value| value.get_name()))
-    })
 }
