@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use crate::device::{
     Bearing, BufferInfo, Caller, Device, ElementCall, ElementOp, Fault, IntrinsicCall, Observation,
-    Reading, Repetition, Slice, Stop, Touch, TraceEvent, TransferCall,
+    Reading, Repetition, ScalarWork, Slice, Stop, Touch, TraceEvent, TransferCall,
 };
 use crate::emit::component_types;
 
@@ -135,6 +135,7 @@ pub(crate) enum Request {
         is_global: bool,
     },
     UseUnwritten,
+    Guess(ScalarWork),
     /// The lanes at fault, and the bit planes of each lane's number in this list of shuffles, from 1.
     ShuffleFault(Arc<[Location]>),
     /// The operands.
@@ -277,6 +278,10 @@ fn serve(
             return device.approach(caller, writes, is_global);
         }
         Request::UseUnwritten => return device.use_unwritten(caller),
+        &Request::Guess(margin) => {
+            device.guess(caller, margin);
+            return Ok(());
+        }
         Request::ShuffleFault(shuffles) => {
             let lane = words[0].trailing_zeros();
             let number =

@@ -1,5 +1,7 @@
 //! What generated code needs from the device that runs it.
 
+use std::ops::Range;
+
 use pto_ir::Location;
 use pto_ir::ir::{
     Access, Amo, AtomicOp, CompareOp, Constant, Engine, FunctionId, Intrinsic, MAX_RANK, Opcode,
@@ -151,6 +153,13 @@ pub enum Touch {
     },
 }
 
+impl Touch {
+    /// Whether it may change memory.
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Load | Self::Poll(_))
+    }
+}
+
 /// An access by the caller's lanes.
 pub struct Observation {
     /// What they did.
@@ -167,6 +176,35 @@ pub struct Observation {
     pub operand: u64,
     /// The lanes for which a store copies a value that nothing wrote.
     pub unwritten: u32,
+}
+
+impl Observation {
+    /// From the first byte that these lanes have touched to the last. There must be at least one lane.
+    pub fn bytes(&self, lanes: u32) -> Range<usize> {
+        let size: usize = self.element.size() as usize;
+        let [first, last]: [u32; 2] =
+            if self.is_run { [lanes.trailing_zeros(), lanes.ilog2()] } else { [0; 2] };
+        self.address + first as usize * size..self.address + (last as usize + 1) * size
+    }
+}
+
+/// An amount of work in scalar or SIMT code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ScalarWork {
+    /// The operations of the IR.
+    pub instructions: u64,
+    /// Those of them that wait for global memory.
+    pub loads: u64,
+}
+
+impl ScalarWork {
+    /// Applies `op` to each count of the two.
+    pub(crate) fn combine(self, other: Self, op: fn(u64, u64) -> u64) -> Self {
+        Self {
+            instructions: op(self.instructions, other.instructions),
+            loads: op(self.loads, other.loads),
+        }
+    }
 }
 
 /// A peer's address is the local one, with the PE's number plus 1 in the bits from here up.
@@ -303,6 +341,9 @@ pub trait Device {
 
     /// Hears that code is about to depend on a value that nothing wrote.
     fn use_unwritten(&mut self, caller: Caller<'_>) -> Result<(), Stop>;
+
+    /// Hears that skipped data has decided a branch, whose work might have been greater or less by `margin`.
+    fn guess(&mut self, caller: Caller<'_>, margin: ScalarWork);
 
     /// Hears that timed code has run so many more instructions.
     fn spend(&mut self, instructions: u64);

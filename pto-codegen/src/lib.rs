@@ -20,8 +20,8 @@ pub use abi::{Geometry, Invocation};
 pub use cranelift::Listings;
 pub use device::{
     Bearing, BufferInfo, Caller, Device, ElementCall, ElementOp, ElementReply, Fault,
-    IntrinsicCall, Observation, PE_SHIFT, POLLS_PER_TICK, PacketTest, Reading, Repetition, Slice,
-    Stop, Touch, TraceEvent, TransferCall, VIEW_WORDS, Verdict,
+    IntrinsicCall, Observation, PE_SHIFT, POLLS_PER_TICK, PacketTest, Reading, Repetition,
+    ScalarWork, Slice, Stop, Touch, TraceEvent, TransferCall, VIEW_WORDS, Verdict,
 };
 pub use plan::{Cooperation, Joining, LANE_WIDTHS, Probes, Variant};
 pub use program::{Program, SecondTier};

@@ -39,6 +39,7 @@ keywords! {
         OutOfMemory = "out-of-memory",
         Overflow = "overflow",
         ShapeMismatch = "shape-mismatch",
+        SkippedBranch = "skipped-branch",
         SkippedData = "skipped-data",
         SkippedRead = "skipped-read",
         StepLimit = "step-limit",
@@ -59,6 +60,7 @@ impl Code {
                 | Self::ChipRule
                 | Self::EngineFallback
                 | Self::FalseSharing
+                | Self::SkippedBranch
                 | Self::SkippedRead
                 | Self::UnexpectedBuffer
                 | Self::UnwaitedEvent

@@ -46,6 +46,11 @@ impl Trial {
         Self { edits: edits.into(), most_launches, launches, calls, schedules }
     }
 
+    /// A run of the program as it is.
+    pub(crate) fn unchanged() -> Self {
+        Self::new(&[], u64::MAX)
+    }
+
     /// Notes a launch of the kernel as it was written, and returns the edits that concern it.
     pub(crate) fn note_launch(&self, kernel: &'static Kernel) -> Result<Vec<SyncEdit>, Diagnostic> {
         if self.launches.fetch_add(1, Relaxed) >= self.most_launches {

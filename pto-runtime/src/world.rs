@@ -13,7 +13,7 @@ use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use pto_ir::{Code, Diagnostic};
 
-use crate::advice::{self, Advice};
+use crate::advice::{self, Advice, FirstCheck};
 use crate::device::{self, Executor, Log, Machine};
 use crate::export;
 use crate::host::{self, Collectives, Host, Polls};
@@ -182,7 +182,7 @@ impl World {
     }
 
     fn run_and_record(&self, settings: &Settings, program: Program<'_>) -> Result<()> {
-        let log = Arc::new(Log::new(settings, settings.advises.then(|| Trial::new(&[], u64::MAX))));
+        let log = Arc::new(Log::new(settings, settings.advises.then(Trial::unchanged)));
         let mut findings = Findings::default();
         let outcome = run_schedules(settings, &log, &mut findings, program);
         let dumped = log.dumper.dump_tiers(settings);
@@ -201,7 +201,8 @@ impl World {
                 let mut findings = Findings::default();
                 run_schedules(settings, log, &mut findings, program).map(|_| findings)
             };
-            advice = Some(advice::search(settings, (trial, coverage, &warnings), &rerun)?);
+            let first = FirstCheck { trial, coverage, warnings: &warnings };
+            advice = Some(advice::search(settings, first, &rerun)?);
             Ok(())
         });
         if let Some(advice) = advice.as_ref().filter(|_| !settings.is_quiet) {

@@ -89,6 +89,7 @@ impl Emitter<'_> {
     /// Reports a fault and returns. Code goes on in `next`.
     fn fault(&mut self, fault: Request, operands: &[Value], next: Block) {
         self.mark_cold();
+        self.blame_guess();
         let arguments = self.site(fault, operands);
         self.call_host(abi::dispatch as *const (), &arguments, I32);
         self.jump_and_enter(self.stopped, next);

@@ -19,7 +19,7 @@ fn ends_basic_block(statement: &Statement) -> bool {
 }
 
 /// Variables are registers, and a label is only a place.
-fn is_instruction(statement: &&Statement) -> bool {
+pub(super) fn is_instruction(statement: &&Statement) -> bool {
     !matches!(
         statement.kind,
         StatementKind::Get { .. }

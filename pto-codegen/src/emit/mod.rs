@@ -14,6 +14,7 @@ mod divide;
 mod elementary;
 mod forms;
 mod gather;
+mod guesses;
 mod identity;
 mod intrinsic;
 mod jumps;
@@ -45,6 +46,7 @@ use smallvec::{SmallVec, smallvec};
 
 use self::control::{Divergence, Scope};
 use self::forms::Lanes;
+use self::guesses::Guesses;
 use self::phases::Phases;
 use self::turns::Turns;
 use self::unspecified::Unspecified;
@@ -103,6 +105,7 @@ struct Emitter<'a> {
     turns: Option<Turns>,
     /// Set only if the code tracks unwritten values: in check mode, and under `--no-data`.
     unwritten: Option<Unwritten>,
+    guesses: Guesses<'a>,
     /// Set only in checked code that has a shuffle.
     unspecified: Option<Unspecified>,
     /// For checked code: the reads that poll.
@@ -159,6 +162,7 @@ pub(crate) fn function(
         phases: None,
         turns: None,
         unwritten: None,
+        guesses: Guesses::default(),
         unspecified: None,
         polls: if plan.probes == Probes::Check {
             analysis::polls(function)
@@ -271,13 +275,14 @@ impl<'a> Emitter<'a> {
             StatementKind::Operation(operation) => {
                 let components = self.operation(operation);
                 if let Some(result) = operation.result {
-                    self.definitions[result] = Some(operation);
+                    self.note_definition(statement);
+                    self.remember_load(operation);
                     self.define(result, components);
                     self.after_load(operation, result);
                 }
             }
             StatementKind::Get { result, variable, index } => {
-                self.read_from[*result] = Some(*variable);
+                self.note_definition(statement);
                 let components = self.get(*variable, *index);
                 self.define(*result, components);
             }
@@ -288,8 +293,10 @@ impl<'a> Emitter<'a> {
                 self.allocate(*result, *len, offset.expect("lowering places every allocation"));
             }
             StatementKind::If { condition, then, otherwise } => {
-                self.branch(statement, *condition, [then, otherwise]);
-                self.after_branch(*condition, [then, otherwise]);
+                match self.only_selects([then, otherwise]) {
+                    true => self.selection(statement, *condition, [then, otherwise]),
+                    false => self.branch(statement, *condition, [then, otherwise]),
+                }
             }
             StatementKind::Loop { label, body } => self.labelled(statement, *label, body, true),
             StatementKind::Block { label, body } => self.labelled(statement, *label, body, false),
@@ -303,6 +310,17 @@ impl<'a> Emitter<'a> {
         }
         if self.unspecified.is_some() {
             self.pass_on_unspecified(&statement.kind);
+        }
+    }
+
+    /// Records where the statement's result comes from.
+    fn note_definition(&mut self, statement: &'a Statement) {
+        match statement.kind {
+            StatementKind::Operation(ref operation @ Operation { result: Some(result), .. }) => {
+                self.definitions[result] = Some(operation)
+            }
+            StatementKind::Get { result, variable, .. } => self.read_from[result] = Some(variable),
+            _ => {}
         }
     }
 

@@ -4,13 +4,13 @@
 //! the value was computed from one, and is not a mere copy. A copy may be stored.
 //!
 //! Data that the device has skipped counts as unwritten too, but matters only to branches and addresses.
-//! A branch that only selects values passes its condition's mark on to them.
+//! The branches that may depend on it are the subject of [`guesses`](super::guesses).
 
 use std::mem::offset_of;
 
 use pto_ir::ir::{
-    Access, AtomicOp, CompareOp, Effect, Intrinsic, Opcode, Operand, Operation, Region, Shuffle,
-    Space, StatementKind, Table, TileOp, Value, Variable,
+    Access, AtomicOp, CompareOp, Effect, Intrinsic, Opcode, Operand, Operation, Shuffle,
+    StatementKind, Table, TileOp, Value, Variable,
 };
 
 use super::Emitter;
@@ -45,7 +45,7 @@ impl Emitter<'_> {
         self.unwritten.as_mut().expect("the probes mark values")
     }
 
-    fn follows_skipped_data(&self) -> bool {
+    pub(super) fn follows_skipped_data(&self) -> bool {
         self.plan.probes == Probes::TimeWithoutData
     }
 
@@ -91,7 +91,7 @@ impl Emitter<'_> {
     }
 
     /// The lanes in which any of the operands has a bit.
-    fn marked_lanes(
+    pub(super) fn marked_lanes(
         &mut self,
         operands: impl IntoIterator<Item = Operand>,
     ) -> Option<lanes::Value> {
@@ -100,7 +100,7 @@ impl Emitter<'_> {
         Some(self.code.cast(all, I32, false))
     }
 
-    fn report_unwritten_use(&mut self, lanes: lanes::Value) {
+    pub(super) fn report_unwritten_use(&mut self, lanes: lanes::Value) {
         let active = self.active_bits();
         let offending = self.code.and(lanes, active);
         let is_fine = self.code.ucmp_imm(CompareOp::Eq, offending, 0);
@@ -148,45 +148,13 @@ impl Emitter<'_> {
         }
     }
 
-    /// Whether skipped data may decide between these arms, because all that they do is give values to variables.
-    fn only_selects(&self, arms: [&Region; 2]) -> bool {
-        let acts = |statement: &StatementKind| match statement {
-            StatementKind::Get { .. } | StatementKind::Set { .. } | StatementKind::If { .. } => {
-                false
-            }
-            StatementKind::Operation(Operation {
-                opcode: Opcode::Load(Access::Plain),
-                operands,
-                ..
-            }) => self.function.type_of(operands[0]).space() == Some(Space::Peer),
-            StatementKind::Operation(Operation { opcode, result, .. }) => {
-                let scalar = result.map(|result| self.function.values[result].ty.element());
-                opcode.effect(scalar) != Effect::None
-            }
-            _ => true,
-        };
-        self.follows_skipped_data() && !arms.iter().any(|arm| arm.contains(&acts))
-    }
-
-    /// What either arm may set depends on the condition, whichever has run.
-    pub(super) fn after_branch(&mut self, condition: Operand, arms: [&Region; 2]) {
-        if !self.only_selects(arms) {
-            return;
-        }
-        let Some(lanes) = self.marked_lanes([condition]) else { return };
-        let active: lanes::Value = self.active_bits();
-        let deciding: lanes::Value = self.code.and(lanes, active);
-        let mark: lanes::Value = self.in_both_halves(deciding);
-        for arm in arms {
-            arm.walk(&mut |statement| {
-                if let StatementKind::Set { variable, .. } = statement.kind {
-                    let register: Register = self.marks().variables[variable];
-                    let old: lanes::Value = self.code.get(register);
-                    let merged: lanes::Value = self.code.or(old, mark);
-                    self.code.set(register, merged);
-                }
-            });
-        }
+    /// Marks the variable in these lanes, besides those in which it is marked already.
+    pub(super) fn mark_variable(&mut self, variable: Variable, lanes: lanes::Value) {
+        let (register, mark): (Register, lanes::Value) =
+            (self.marks().variables[variable], self.in_both_halves(lanes));
+        let old: lanes::Value = self.code.get(register);
+        let merged: lanes::Value = self.code.or(old, mark);
+        self.code.set(register, merged);
     }
 
     fn before_operation(&mut self, &Operation { opcode, ref operands, result, .. }: &Operation) {

@@ -56,6 +56,10 @@ impl Device for Faults {
         unreachable!("the code has no probes")
     }
 
+    fn guess(&mut self, _: Caller<'_>, _: pto_codegen::ScalarWork) {
+        unreachable!("the code has no probes")
+    }
+
     fn spend(&mut self, _: u64) {
         unreachable!("the code has no probes")
     }

@@ -113,12 +113,26 @@ fn operations_on(from: Scalar) -> Vec<(String, Scalar)> {
 }
 
 #[test]
-fn every_operation_agrees_with_the_interpreter() {
+fn every_operation_on_signed_integers_agrees_with_the_interpreter() {
+    assert_operations_agree(|scalar| scalar.is_integer() && scalar.is_signed());
+}
+
+#[test]
+fn every_operation_on_unsigned_integers_agrees_with_the_interpreter() {
+    assert_operations_agree(|scalar| scalar.is_integer() && !scalar.is_signed());
+}
+
+#[test]
+fn every_operation_on_floats_agrees_with_the_interpreter() {
+    assert_operations_agree(Scalar::is_float);
+}
+
+fn assert_operations_agree(is_chosen: fn(Scalar) -> bool) {
     let mut random = Rng::with_seed(1);
     let mut input =
         Vec::from_iter((0..INPUT_LEN).map(|_| (random.i32(..) >> random.u32(..32)) as u32));
     input[20..][..EDGES.len()].copy_from_slice(&EDGES.map(f32::to_bits));
-    for &from in Scalar::ALL.iter().filter(|scalar| scalar.is_integer() || scalar.is_float()) {
+    for &from in Scalar::ALL.iter().filter(|&&scalar| is_chosen(scalar)) {
         let operations = operations_on(from);
         assert!(operations.len() > 30, "{from} has only {operations:?}");
         for operations in operations.chunks(OUTPUTS_PER_THREAD) {

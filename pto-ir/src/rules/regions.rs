@@ -58,15 +58,20 @@ pub(super) fn product_extents(instruction: &Instruction<'_>, most: usize) -> Opt
     ))
 }
 
+/// The breach if the destination is one of the first so many `sources`, which the message calls `which`.
+fn in_place(instruction: &Instruction<'_>, sources: usize, which: &str) -> Option<Breach> {
+    let (target, all) = instruction.operands.split_first()?;
+    let target = Some(target.identity()?);
+    let source = all.iter().take(sources).find(|source| source.identity() == target)?;
+    Some(Breach::new(
+        format!("{} gives wrong values if its destination is {which}", instruction.name()),
+        format!("{} is both", source.name),
+        "write the result to a tile of its own",
+    ))
+}
+
 pub(super) fn not_in_place(instruction: &Instruction<'_>) -> Option<Breach> {
-    let [target, source] = instruction.operands.first_chunk()?;
-    (target.identity()? == source.identity()?).then(|| {
-        Breach::new(
-            format!("{} gives wrong values if its destination is its source", instruction.name()),
-            format!("{} is both", source.name),
-            "write the result to a tile of its own",
-        )
-    })
+    in_place(instruction, 1, "its source")
 }
 
 /// In place the chip multiplies by a reciprocal of the element type. For a float that only changes
@@ -76,18 +81,7 @@ pub(super) fn integers_not_in_place(instruction: &Instruction<'_>) -> Option<Bre
 }
 
 pub(super) fn distinct(instruction: &Instruction<'_>) -> Option<Breach> {
-    let (target, sources) = instruction.operands.split_first()?;
-    let source = sources
-        .iter()
-        .find(|source| source.identity().is_some() && source.identity() == target.identity())?;
-    Some(Breach::new(
-        format!(
-            "{} gives wrong values if its destination is one of its sources",
-            instruction.name()
-        ),
-        format!("{} is both", source.name),
-        "write the result to a tile of its own",
-    ))
+    in_place(instruction, usize::MAX, "one of its sources")
 }
 
 pub(super) fn dense_result(instruction: &Instruction<'_>, step: usize) -> Option<Breach> {

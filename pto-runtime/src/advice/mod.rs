@@ -4,7 +4,7 @@ mod expectation;
 mod search;
 mod summary;
 
-pub(crate) use self::search::search;
+pub(crate) use self::search::{FirstCheck, search};
 use crate::Coverage;
 
 /// What became of each fence, `quiet`, barrier and wait in the kernels of a run, when the run was repeated without it.

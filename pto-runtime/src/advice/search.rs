@@ -23,6 +23,14 @@ const FEW_STEPS: u64 = 10_000;
 /// Runs the user's program in all the schedules of the settings.
 pub(crate) type Rerun<'a> = &'a dyn Fn(&Settings, &Arc<Log>) -> Result<Findings, Diagnostic>;
 
+/// The check that has passed before any change is tried.
+#[derive(Clone, Copy)]
+pub(crate) struct FirstCheck<'a> {
+    pub(crate) trial: &'a Trial,
+    pub(crate) coverage: Coverage,
+    pub(crate) warnings: &'a [Warning],
+}
+
 /// What a change is compared with: the check of the program as it is.
 struct Baseline<'a> {
     checked: Settings,
@@ -39,15 +47,15 @@ struct Change {
     microseconds: f64,
 }
 
-/// `first` is the trial of a check that has passed, with this coverage and these warnings.
 pub(crate) fn search(
     settings: &Settings,
-    (first, coverage, warnings): (&Trial, Coverage, &[Warning]),
+    first: FirstCheck<'_>,
     rerun: Rerun<'_>,
 ) -> Result<Advice, Diagnostic> {
-    let baseline = Baseline::new(settings, (first, coverage, warnings), rerun)?;
+    let baseline = Baseline::new(settings, first, rerun)?;
     let mut by_position: BTreeMap<Position, Vec<SyncCall>> = BTreeMap::new();
     first
+        .trial
         .calls()
         .into_iter()
         .for_each(|call| by_position.entry(Position::of(&call.location)).or_default().push(call));
@@ -75,7 +83,7 @@ pub(crate) fn search(
     bar.finish_and_clear();
 
     // This run is the last, so that the host program's values and files come from the kernels as they were written.
-    let microseconds: f64 = predict(&baseline.timed, Trial::new(&[], u64::MAX), rerun)?.0;
+    let microseconds: f64 = predict(&baseline.timed, Trial::unchanged(), rerun)?.0;
     for ((call, options), chosen) in calls.iter_mut().zip(&options).zip(chosen) {
         let Some(change) = chosen.or(options.first()) else { continue };
         call.saving = microseconds - change.microseconds;
@@ -89,7 +97,7 @@ pub(crate) fn search(
         calls,
         microseconds,
         saving: together.map_or(0.0, |time| microseconds - time),
-        coverage,
+        coverage: first.coverage,
         varying_results: baseline.expectation.gaps(),
     })
 }
@@ -121,7 +129,7 @@ fn predict(
 impl<'a> Baseline<'a> {
     fn new(
         settings: &Settings,
-        (first, coverage, warnings): (&Trial, Coverage, &'a [Warning]),
+        FirstCheck { trial, coverage, warnings }: FirstCheck<'a>,
         rerun: Rerun<'a>,
     ) -> Result<Self, Diagnostic> {
         let mut checked = Settings {
@@ -139,12 +147,11 @@ impl<'a> Baseline<'a> {
             ..checked.clone()
         };
         // Time mode's order is one more schedule, and one that lets a slow PE fall far behind.
-        let mut results: Vec<Results> = predict(&timed, Trial::new(&[], u64::MAX), rerun)?.1;
-        results.extend(first.take_results(settings.schedules));
+        let mut results: Vec<Results> = predict(&timed, Trial::unchanged(), rerun)?.1;
+        results.extend(trial.take_results(settings.schedules));
         let suffices = |&step_limit: &u64| {
             let passes = |settings: &Settings| {
-                run(&Settings { step_limit, ..settings.clone() }, Trial::new(&[], u64::MAX), rerun)
-                    .is_ok()
+                run(&Settings { step_limit, ..settings.clone() }, Trial::unchanged(), rerun).is_ok()
             };
             passes(&checked) && passes(&timed)
         };
@@ -209,8 +216,9 @@ impl<'a> Baseline<'a> {
     /// Picks at most one of each call's changes, so that all are harmless together, and gives the time with those.
     /// Two fences may each cover for the other. The one that saves more then goes.
     fn combine<'c>(&self, options: &'c [Vec<Change>]) -> (Vec<Option<&'c Change>>, Option<f64>) {
-        let judge = |chosen: &[Option<&Change>]| {
-            self.judge(&chosen.iter().flatten().map(|change| change.edit.clone()).collect_vec())
+        let judge = |chosen: &[Option<&Change>]| match chosen.iter().flatten().exactly_one() {
+            Ok(alone) => Some(alone.microseconds),
+            Err(changes) => self.judge(&changes.map(|change| change.edit.clone()).collect_vec()),
         };
         let boldest: Vec<Option<&Change>> = options.iter().map(|changes| changes.first()).collect();
         if boldest.iter().all(Option::is_none) {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use pto_codegen::{
     Caller, Cooperation, Device, ElementCall, ElementReply, Fault, IntrinsicCall, Invocation,
-    Observation, Repetition, Stop, TraceEvent, TransferCall, Verdict,
+    Observation, Repetition, ScalarWork, Stop, TraceEvent, TransferCall, Verdict,
 };
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{FunctionId, OutputStream, Scope, Shown, SyncOp, TeamOp, Type};
@@ -196,6 +196,10 @@ impl Device for Server<'_> {
 
     fn use_unwritten(&mut self, caller: Caller<'_>) -> Result<(), Stop> {
         self.block.executor.use_marked(self.serve(caller).0)
+    }
+
+    fn guess(&mut self, caller: Caller<'_>, margin: ScalarWork) {
+        self.block.executor.guess(self.serve(caller).0, margin);
     }
 
     fn spend(&mut self, instructions: u64) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pto_codegen::{Observation, Probes, Stop};
+use pto_codegen::{Observation, Probes, ScalarWork, Stop};
 use pto_ir::Diagnostic;
 use pto_ir::ir::{Function, Opcode, PipeOp, Scope, SyncOp, TeamOp};
 
@@ -263,6 +263,9 @@ pub(crate) trait Executor: Send {
     fn use_marked(&self, _call: Call<'_>) -> Result<(), Stop> {
         Ok(())
     }
+
+    /// A probe reports that skipped data has decided a branch, whose work might have been greater or less by `margin`.
+    fn guess(&self, _call: Call<'_>, _margin: ScalarWork) {}
 
     /// A probe reports that the warp has run so many more instructions.
     fn spend(&self, _warp: &Warp<'_>, _instructions: u64) {}

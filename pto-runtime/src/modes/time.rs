@@ -1,8 +1,7 @@
 //! Time mode: books every action on the timeline, and lands it when the hardware would.
 //!
-//! A tile instruction takes effect when it is issued, and any other transfer when it arrives. Under
-//! `--no-data` payloads are not moved or computed. Their bytes are marked as skipped instead, so
-//! that a kernel whose control flow depends on them is refused.
+//! A tile instruction takes effect when it is issued, and any other transfer when it arrives.
+//! [`skipping`] decides what is left undone under `--no-data`.
 
 use std::cell::Cell;
 use std::io::Write;
@@ -10,15 +9,15 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use pto_codegen::{Observation, POLLS_PER_TICK, Probes, Stop, Touch};
+use pto_codegen::{Observation, POLLS_PER_TICK, Probes, ScalarWork, Stop, Touch};
+use pto_ir::Diagnostic;
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{
     AmoOp, Collective, CommOp, CorePipe, Engine, Function, Intrinsic, Opcode, PipeOp, Scope,
     SyncOp, TeamOp,
 };
-use pto_ir::{Code, Diagnostic};
 
-use super::skipping;
+use super::skipping::{self, Skipped};
 use crate::action::{
     Actor, Collect, Completion, Delivery, Event, Exchange, Handover, HostRead, MAX_POLLED_BYTES,
     Meeting, Met, Stage, Step, Token, Transfer, Wait, WordAccess,
@@ -34,7 +33,7 @@ use crate::outputs::write_file;
 use crate::scheduler::{Alarm, Task};
 use crate::site::Site;
 use crate::timing::{
-    Arrivals, Clock, Collector, Label, Moment, Mover, Prediction, RemoteCopy, Skipped, Timeline,
+    Arrivals, Clock, Collector, Label, Moment, Mover, Prediction, RemoteCopy, Timeline,
     html_report, microseconds, write_trace,
 };
 
@@ -42,8 +41,6 @@ struct Shared {
     machine: Arc<Machine>,
     timeline: Mutex<Timeline>,
     skipped: Skipped,
-    /// By PE: where its host first read skipped data.
-    skipped_reads: Vec<OnceLock<Site>>,
 }
 
 /// A launch's token: when it ended.
@@ -75,10 +72,16 @@ impl Time {
         let shared = Shared {
             machine: machine.clone(),
             timeline: Mutex::new(Timeline::new(settings.pes, settings.profile.clone())),
-            skipped: Skipped::new(settings.skips_data),
-            skipped_reads: vec![OnceLock::new(); settings.pes as usize],
+            skipped: Skipped::new(settings),
         };
         Self { shared: Arc::new(shared), has_sent_from_ub: Cell::new(false) }
+    }
+
+    /// At the end of a run: warns if branches on skipped data leave much of the prediction in doubt.
+    pub(super) fn review_guesses(&self) {
+        if let Some((margin, site)) = self.shared.timeline.lock().widest_margin() {
+            self.shared.machine.warn(skipping::margin_warning(microseconds(margin), site));
+        }
     }
 
     /// Makes the prediction, and writes it wherever the settings say.
@@ -118,7 +121,7 @@ impl Time {
         let clock = self.clock(call);
         if completion == Completion::Return {
             clock.reach(arrival)?;
-            let written = skipping::deliver(&self.shared.skipped, deliveries, is_payload);
+            let written = self.shared.skipped.deliver(deliveries, is_payload);
             written.into_iter().for_each(|bytes| clock.wrote(bytes));
             return Ok(());
         }
@@ -134,8 +137,7 @@ impl Time {
             if due.time > timeline.present().time {
                 return Alarm::Postponed(due.time);
             }
-            let mut written =
-                skipping::deliver(&shared.skipped, std::mem::take(&mut deliveries), is_payload);
+            let mut written = shared.skipped.deliver(std::mem::take(&mut deliveries), is_payload);
             written.extend((completion != Completion::Quiet).then_some(sessions..sessions + 1));
             Alarm::Over(written.into_iter().flat_map(|bytes| timeline.watchers_of(bytes)).collect())
         });
@@ -175,12 +177,8 @@ impl Executor for Time {
         info: &LaunchInfo,
         _: Vec<Token>,
     ) -> Result<Option<Token>, Stop> {
-        // What a host does with the values that it reads cannot be followed.
-        if let Some(site) = self.shared.skipped_reads[info.geometry.pe as usize].get() {
-            let message = "the host reads data that was skipped, and then launches a kernel";
-            let help = "if the launch depends on these values, predict without `--no-data`";
-            let warning = Diagnostic::new(Code::SkippedRead, message).at(&site.location(), "");
-            self.shared.machine.warn(warning.help(help));
+        if let Some(warning) = self.shared.skipped.launch_warning(info.geometry.pe) {
+            self.shared.machine.warn(warning);
         }
         let clock = self.clock_at(task, Site::Host(info.site));
         clock.submit(info.geometry.pe, info.name()).map(|()| Some(Token::new(LaunchEnd::new())))
@@ -212,9 +210,7 @@ impl Executor for Time {
     }
 
     fn host_read(&self, _: Task<'_>, host: Actor, read: &HostRead) -> Result<(), Stop> {
-        if self.shared.skipped.has_any(read.bytes.clone()) {
-            self.shared.skipped_reads[host.party].get_or_init(|| host.site);
-        }
+        self.shared.skipped.note_host_read(host.party, read.bytes.clone(), host.site);
         Ok(())
     }
 
@@ -357,7 +353,7 @@ impl Executor for Time {
 
     fn compute(&self, call: Call<'_>, step: &Step<'_>) -> Result<(), Stop> {
         self.book(call, step.instruction, step)?;
-        if !skipping::admit(&self.shared.skipped, step) {
+        if !self.shared.skipped.admit(step) {
             return Ok(());
         }
         fabric::compute(step).map_err(|error| call.fail(error, ""))
@@ -365,7 +361,7 @@ impl Executor for Time {
 
     fn exchange(&self, call: Call<'_>, exchange: &Exchange) -> Result<(), Stop> {
         exchange.chunk_steps(|step| {
-            skipping::skip(&self.shared.skipped, step);
+            self.shared.skipped.skip(step);
             self.book(call, exchange.instruction, step)
         })?;
         (!self.shared.skipped.is_on()).then(|| fabric::exchange(exchange));
@@ -424,11 +420,7 @@ impl Executor for Time {
         };
         let members = roster(collect.team, settings.pes).map_err(|error| call.fail(error, ""))?;
         clock.collect(collect, members, collector)?;
-        // The counts of `alltoallv` decide its time, so they travel even without data.
-        let is_count =
-            |part: &Span| part.len() <= size_of::<u32>() && !skipped.has_any(part.bytes());
-        let is_computed: bool = !skipped.is_on()
-            || (collect.op == TeamOp::Alltoallv && collect.parts.iter().all(is_count));
+        let is_computed: bool = skipped.admits_collective(collect);
         let result = is_computed.then(|| fabric::collect(collect));
         exit()?;
         result.inspect(|result| fabric::store(collect.destination, result));
@@ -552,28 +544,10 @@ impl Executor for Time {
     }
 
     fn observe(&self, call: Call<'_>, access: &Observation) -> Result<u32, Stop> {
-        let Observation { touch, element, address, is_run, values, unwritten, operand: _ } =
-            *access;
-        let (clock, skipped, lanes) = (self.clock(call), &self.shared.skipped, call.lanes());
-        let size = element.size() as usize;
-        let of_lane = |lane: u32| {
-            let start = if is_run { address + lane as usize * size } else { address };
-            start..start + size
-        };
-        let bytes = of_lane(lanes.trailing_zeros()).start..of_lane(lanes.ilog2()).end;
-        let each = || (0..WARP_SIZE).filter(|lane| lanes >> lane & 1 == 1);
-        let found = match skipped.has_any(bytes.clone()) {
-            true => {
-                each().filter(|&lane| skipped.has_any(of_lane(lane))).map(|lane| 1 << lane).sum()
-            }
-            false => 0,
-        };
-        let writes = !matches!(touch, Touch::Load | Touch::Poll(_));
-        let loaded = if matches!(touch, Touch::Store | Touch::Publish) { 0 } else { found };
-        if writes && (found | unwritten) & lanes != 0 {
-            each()
-                .for_each(|lane| skipped.set(of_lane(lane), (unwritten | loaded) >> lane & 1 == 1));
-        }
+        let Observation { touch, address, values, unwritten, .. } = *access;
+        let (clock, lanes, writes) = (self.clock(call), call.lanes(), touch.writes());
+        let (bytes, loaded): (Range<usize>, u32) =
+            (access.bytes(lanes), self.shared.skipped.follow(access, lanes));
         if let Touch::Load | Touch::Store = touch {
             let is_global = !call.core.memory.ub().contains(&address);
             return clock.access(bytes, writes, is_global, !call.follows()).map(|()| loaded);
@@ -588,12 +562,12 @@ impl Executor for Time {
     }
 
     fn use_marked(&self, call: Call<'_>) -> Result<(), Stop> {
-        let message = "the kernel's course depends on data that was skipped";
-        let note = "`--no-data` skips collectives, copies of more than one element, and tile instructions other than copies of known integers into UB";
-        let help =
-            "predict this kernel with its data, or send what it decides by with `p` or a signal";
-        let error = Diagnostic::new(Code::SkippedData, message).note(note).help(help);
-        Err(call.fail(error, "this depends on it"))
+        Err(call.fail(skipping::refusal(), "this depends on it"))
+    }
+
+    fn guess(&self, call: Call<'_>, margin: ScalarWork) {
+        let threads: u32 = call.threads.geometry.threads.iter().product();
+        self.clock(call).note_guess(margin, threads.div_ceil(WARP_SIZE).into());
     }
 
     fn spend(&self, warp: &Warp<'_>, instructions: u64) {

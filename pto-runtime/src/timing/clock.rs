@@ -8,6 +8,7 @@ use pto_ir::Diagnostic;
 
 use super::basis::Basis;
 use super::cores::Core;
+use super::lines::Bursts;
 use super::memory::Demand;
 use super::record::{Activity, Label, Moment, Time, Unit};
 use super::sharing::Arrivals;
@@ -232,7 +233,7 @@ impl<'a> Clock<'a> {
             task.stalls += if leads && !writes { latency } else { 0 };
             let pe: u32 = task.pe();
             timeline.task(self).uncached_bytes +=
-                timeline.memory(pe).uncached(bytes.clone(), missed);
+                timeline.memory(pe).cache.touch(bytes.start, &Bursts::one(bytes.len()), missed);
         }
         let watchers = if writes { timeline.watchers_of(bytes) } else { Vec::new() };
         drop(timeline);

@@ -50,7 +50,7 @@ impl RemoteCopy {
         [self.strides[1], self.strides[0]].map(|stride| match self.mover {
             // The short copies of neighbouring threads are taken to fill lines together.
             Mover::Threads(_) if stride == 1 => self.bytes(),
-            _ => profile.lines(self.unit, [(stride, self.count)]),
+            _ => profile.lines(&profile.bursts(self.unit, [(stride, self.count)])),
         })
     }
 

@@ -8,7 +8,7 @@ use super::basis::{Basis, Paced};
 use super::clock::Clock;
 use super::cores::{Core, Region};
 use super::costs::{Cost, Work};
-use super::lines::blame;
+use super::lines::{Bursts, blame};
 use super::memory::Demand;
 use super::record::{Activity, CoreId, Label, Moment, Time};
 use super::timeline::{TaskTiming, Timeline};
@@ -17,10 +17,10 @@ use crate::memory::Tensor;
 use crate::profile::Constant;
 
 /// The side of a load or a store that is in global memory.
-#[derive(Clone, Copy)]
 struct Global {
     owner: u32,
-    region: Region,
+    address: usize,
+    bursts: Bursts,
     /// The bytes of its elements, and of the lines that hold them.
     bytes: u64,
     lines: u64,
@@ -30,13 +30,13 @@ struct Global {
 
 impl Timeline {
     /// Books the memory and the link for what keeps a core's pipe `busy` from `start` on, and returns its end.
-    fn book_global(&mut self, core: CoreId, global: Global, start: Time, busy: Paced) -> Paced {
-        let (Global { owner, region, bytes, lines, writes, adds }, pe) =
+    fn book_global(&mut self, core: CoreId, global: &Global, start: Time, busy: Paced) -> Paced {
+        let (&Global { owner, address, ref bursts, bytes, lines, writes, adds }, pe) =
             (global, u32::from(core.pe));
         let route: [u32; 2] = if writes { [pe, owner] } else { [owner, pe] };
         self.network.count(route, bytes);
         let linked: Paced = self.book_link(route, start, lines, true);
-        let uncached: u64 = self.memory(owner).uncached(region.bounds(), lines);
+        let uncached: u64 = self.memory(owner).cache.touch(address, bursts, lines);
         let demand: Demand = Demand { bytes: lines, uncached, adds, crosses: owner != pe };
         // Terms can be added only when they have come.
         let served: Paced = self.book_memory(owner, if adds { linked.time } else { start }, demand);
@@ -62,15 +62,17 @@ impl Clock<'_> {
         let pe: u32 = timeline.task(self).pe();
         let (work, bytes): (Work, u64) = Work::of(step, pe);
         let side = |owner: u32, tensor: &Tensor, region: Region, writes: bool| {
-            let lines: u64 = timeline.profile.lines_of(tensor);
-            Global { owner, region, bytes, lines, writes, adds: step.adds() }
+            let bursts: Bursts = timeline.profile.bursts_of(tensor);
+            let lines: u64 = timeline.profile.lines(&bursts);
+            Global { owner, address: region.start, bursts, bytes, lines, writes, adds: step.adds() }
         };
         let global: Option<Global> = match work {
             Work::Load(owner) => Some(side(owner, &step.from[0], read[0], false)),
             Work::Store { owner, .. } => Some(side(owner, step.to, written, true)),
             _ => None,
         };
-        let remote: Option<Global> = global.filter(|global| global.owner != pe);
+        let global: Option<&Global> = global.as_ref();
+        let remote: Option<&Global> = global.filter(|global| global.owner != pe);
         timeline.settle(self);
         let depth: usize = timeline.profile.value(Constant::QueuedInstructions) as usize;
         let room: Moment = timeline.core(self).make_room(depth);
@@ -78,7 +80,7 @@ impl Clock<'_> {
         timeline.task(self).skip_to(room);
         // What all share is booked in the order of issue.
         if global.is_some() {
-            if let Some(Global { writes, .. }) = remote {
+            if let Some(&Global { writes, .. }) = remote {
                 let turn: Moment = timeline.core(self).link_turn(writes);
                 timeline.task(self).skip_to(turn);
             }

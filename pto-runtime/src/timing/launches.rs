@@ -95,7 +95,7 @@ impl Clock<'_> {
         let capacity = timeline.profile.value(Constant::Cache) * f64::from(1 << 20);
         let fitting = info.buffers().filter(|(_, bytes)| bytes.len() as f64 <= capacity);
         let cached: Vec<Range<usize>> = fitting.map(|(_, bytes)| bytes).collect();
-        cached.iter().for_each(|bytes| timeline.memory(pe).hold(bytes.clone()));
+        cached.iter().for_each(|bytes| timeline.memory(pe).cache.hold(bytes.clone()));
         timeline.launches.insert(id, Launch { pe, kernel, began, started, cached });
     }
 
@@ -104,7 +104,7 @@ impl Clock<'_> {
         let mut timeline = self.lock();
         let (Launch { pe, kernel, began, cached, .. }, end) =
             (timeline.launches.remove(&id).expect("it has begun"), timeline.present);
-        cached.iter().for_each(|bytes| timeline.memory(pe).release(bytes));
+        cached.iter().for_each(|bytes| timeline.memory(pe).cache.release(bytes));
         let name = timeline.record.kernels[kernel as usize];
         let activity = self.activity(kernel, Label::Text(name), Unit::Kernel, Basis::Others);
         timeline.record.add(activity, CoreId::card(pe), began, end.time, 0);
@@ -124,7 +124,7 @@ impl Clock<'_> {
         let cached = &mut timeline.launches.get_mut(&id).expect("it has begun").cached;
         if !rings.is_empty() && !cached.contains(&rings) {
             cached.push(rings.clone());
-            timeline.memory(pe).hold(rings);
+            timeline.memory(pe).cache.hold(rings);
         }
         let numbers =
             if mode == ExecutionMode::Cube { CoreId::CUBE_CORES } else { CoreId::VECTOR_CORES };

@@ -2,32 +2,21 @@
 //!
 //! Every byte passes through the cache, and those that it does not hold pass through the memory too.
 
-use std::ops::Range;
-
 use rustc_hash::FxHashMap;
 
 use super::basis::Paced;
+use super::cache::Cache;
 use super::calendar::Calendar;
 use super::record::{CoreId, Time};
 use super::timeline::Timeline;
 use crate::profile::Constant;
 
-/// The cache's contents are remembered in steps of this size.
-const GRAIN_BYTES: usize = 128;
-
-/// A buffer that fits the cache, while launches use it.
-struct Cached {
-    bytes: Range<usize>,
-    launches: u32,
-    /// A bit for each grain at which an access has started or ended.
-    visited: Vec<u64>,
-}
-
 #[derive(Default)]
 pub(super) struct Memory {
-    cache: Calendar,
-    main: Calendar,
-    cached: Vec<Cached>,
+    pub(super) cache: Cache,
+    /// When the cache and the memory behind it are busy.
+    cache_port: Calendar,
+    main_port: Calendar,
     /// How long it has served other cards, and until when.
     lent: Time,
     lent_until: Time,
@@ -47,38 +36,6 @@ pub(super) struct Demand {
 }
 
 impl Memory {
-    /// A launch begins to use a buffer that fits the cache.
-    pub(super) fn hold(&mut self, bytes: Range<usize>) {
-        match self.cached.iter_mut().find(|buffer| buffer.bytes == bytes) {
-            Some(buffer) => buffer.launches += 1,
-            None => self.cached.push(Cached { bytes, launches: 1, visited: Vec::new() }),
-        }
-    }
-
-    /// That launch has ended. The cache forgets a buffer with the last launch that uses it.
-    pub(super) fn release(&mut self, bytes: &Range<usize>) {
-        self.cached.retain_mut(|buffer| {
-            buffer.launches -= u32::from(buffer.bytes == *bytes);
-            buffer.launches > 0
-        });
-    }
-
-    /// How many of the `bytes` within `bounds` miss the cache: all, unless an access has been there before.
-    pub(super) fn uncached(&mut self, bounds: Range<usize>, bytes: u64) -> u64 {
-        let Some(Cached { bytes: buffer, visited, .. }) =
-            self.cached.iter_mut().find(|buffer| buffer.bytes.contains(&bounds.start))
-        else {
-            return bytes;
-        };
-        let grains: [usize; 2] = [bounds.start, bounds.end.saturating_sub(1).max(bounds.start)]
-            .map(|address| address / GRAIN_BYTES - buffer.start / GRAIN_BYTES);
-        visited.resize(visited.len().max(grains[1] / 64 + 1), 0);
-        let is_known: bool =
-            grains.iter().all(|grain| visited[grain / 64] >> (grain % 64) & 1 == 1);
-        grains.iter().for_each(|grain| visited[grain / 64] |= 1 << (grain % 64));
-        if is_known { 0 } else { bytes }
-    }
-
     /// A core's own load or store, which began at `start`, took longer by `delay`.
     pub(super) fn note_delay(&mut self, core: CoreId, start: Time, delay: Time) {
         if delay > 0 && start < self.lent_until {
@@ -112,8 +69,8 @@ impl Timeline {
             cache = cache.max(profile.paced(Constant::RemoteAdd, bytes));
         }
         let (present, memory): (Time, &mut Memory) = (self.present.time, self.memory(pe));
-        let end: Paced = Paced { time: memory.main.book(present, start, main.time), ..main }
-            .max(Paced { time: memory.cache.book(present, start, cache.time), ..cache });
+        let end: Paced = Paced { time: memory.main_port.book(present, start, main.time), ..main }
+            .max(Paced { time: memory.cache_port.book(present, start, cache.time), ..cache });
         if crosses {
             memory.lent += main.time.max(cache.time);
             memory.lent_until = memory.lent_until.max(end.time);

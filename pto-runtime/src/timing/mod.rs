@@ -7,6 +7,7 @@
 //! Every piece of work becomes a span of the [`Record`](record::Record), with the span that it had to wait for.
 
 mod basis;
+mod cache;
 mod calendar;
 mod clock;
 mod collectives;
@@ -17,13 +18,13 @@ mod flags;
 mod instructions;
 mod launches;
 mod lines;
+mod margins;
 mod memory;
 mod network;
 mod prediction;
 mod record;
 mod report;
 mod sharing;
-mod skipped;
 mod summary;
 mod timeline;
 mod trace;
@@ -41,6 +42,5 @@ pub use self::prediction::{
 pub(crate) use self::record::{Label, Moment, microseconds};
 pub(crate) use self::report::html_report;
 pub(crate) use self::sharing::Arrivals;
-pub(crate) use self::skipped::Skipped;
 pub(crate) use self::timeline::Timeline;
 pub(crate) use self::trace::write_trace;

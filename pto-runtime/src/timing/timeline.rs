@@ -9,6 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::cores::Core;
+use super::margins::Margins;
 use super::network::Network;
 use super::prediction::Prediction;
 use super::record::{CoreId, Moment, Record, SpanId, Time};
@@ -114,6 +115,7 @@ pub(crate) struct Timeline {
     pub(super) network: Network,
     pub(super) sharing: Sharing,
     pub(super) watchers: Watchers,
+    pub(super) margins: Margins,
     pub(super) record: Record,
 }
 
@@ -130,6 +132,7 @@ impl Timeline {
             network: Network::new(pes),
             sharing: Sharing::default(),
             watchers: Watchers::new(pes),
+            margins: Margins::default(),
             record: Record::default(),
         }
     }

@@ -123,6 +123,26 @@ fn cores_share_the_memory_unless_the_cache_has_the_data() {
 }
 
 #[test]
+fn the_cache_holds_just_the_lines_that_were_touched() {
+    #[vector]
+    fn load_twice(data: Gm<f32>, rows: usize, cols: usize, again: usize) {
+        let matrix = data.matrix(50, 256);
+        tload(tile!(f32, 50, 128), matrix.window(0, 0, rows, cols));
+        tload(tile!(f32, 1, 128), matrix.window(49, 0, 1, cols));
+        tload(tile!(f32, 50, 128), matrix.window(0, again, 50, 128));
+    }
+    // Only the memory takes time: 1 µs for each row of 128 elements that the cache lacks.
+    let figures = [("memory.gb_per_s", 0.512), ("memory.cache_gb_per_s", 1e6)];
+    for (rows, cols, again, expected) in [(1, 128, 0, 50.0), (49, 128, 64, 75.0), (49, 32, 0, 50.0)]
+    {
+        let prediction = predict(timed(1, &figures), |pe| {
+            load_twice::launch(pe, 1, &pe.alloc(50 * 256)?, rows, cols, again)
+        });
+        assert_near(prediction.microseconds, expected);
+    }
+}
+
+#[test]
 fn launches_cost_the_host_and_the_stream() {
     let world = || {
         timed(

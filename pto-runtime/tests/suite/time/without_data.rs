@@ -129,6 +129,103 @@ fn vector_code_selects_by_skipped_data_too() {
 }
 
 #[test]
+fn a_fault_in_an_arm_that_skipped_data_chose_is_blamed_on_that_data() {
+    #[simt_vf]
+    fn pick(values: Sym<i32>, output: Gm<i32>, first: u32) {
+        get(values, values.at(32), 2, 0);
+        let lane = first + thread_idx().x;
+        output[0] = if values[lane] == 0 { output[lane + 1] } else { 1 };
+    }
+    let code = |first| {
+        let outcome = timed(1, &[]).no_data(true).run(|pe| {
+            pick::launch(pe, (1, 1), &pe.symmetric_zeroed(34)?, &pe.alloc_zeroed(1)?, first)
+        });
+        outcome.unwrap_err().code()
+    };
+    // The third value was not skipped.
+    assert_eq!([0, 2].map(code), ["skipped-data", "out-of-bounds"]);
+}
+
+const CHOOSE_LINE: u32 = line!() + 1;
+#[rustfmt::skip]
+#[device]
+fn choose(values: Gm<f32>, others: Gm<f32>, i: u32, how: u32) {
+    let x = values[i];
+    values[i] = match how {
+        0 => if x > 0.0 { ((x * x + 1.0) * x + 2.0) * x * x * x * x * x * x + 3.0 } else { x },
+        1 => if x > 0.0 { others[32 * i] } else { x },
+        _ => if x > 0.0 { values[i] } else { 0.0 },
+    };
+}
+
+#[vector]
+fn choose_in_turn(values: Gm<f32>, original: Sym<f32>, others: Gm<f32>, how: u32, work: u32) {
+    get(values, original, 256, 0);
+    for i in 0..256 {
+        choose(values, others, i, how);
+    }
+    compute_for(work);
+}
+
+#[simt_vf]
+fn choose_at_once(values: Gm<f32>, original: Sym<f32>, others: Gm<f32>, how: u32) {
+    block::get(values, original, 256, 0);
+    choose(values, others, thread_idx().x, how);
+}
+
+/// The prediction with every value 1, and the lines of the warnings. Without `work` the kernel is SIMT code.
+fn predict_choice(world: World, how: u32, work: Option<u32>) -> (f64, Vec<u32>) {
+    let prediction = predict(world.clone(), |pe| {
+        let (values, original, others) =
+            (pe.alloc_zeroed(256)?, pe.symmetric(256)?, pe.alloc_zeroed(32 * 256)?);
+        original.write(&[1.0; 256])?;
+        match work {
+            Some(work) => choose_in_turn::launch(pe, 1, &values, &original, &others, how, work),
+            None => choose_at_once::launch(pe, (1, 256), &values, &original, &others, how),
+        }
+    });
+    let lines = world.warnings().into_iter().map(|warning| {
+        assert_eq!(warning.code(), "skipped-branch");
+        warning.location().unwrap().1 - CHOOSE_LINE
+    });
+    (prediction.microseconds, lines.collect())
+}
+
+#[test]
+fn a_prediction_that_a_guessed_branch_puts_far_off_comes_with_a_warning() {
+    let figures = [
+        ("core.scalar_cycles", 1.0),
+        ("core.warp_cycles", 1.0),
+        ("memory.latency_us", 0.4),
+        ("memory.line_bytes", 128.0),
+    ];
+    let mut warned = Vec::new();
+    for work in [None, Some(0), Some(5000)] {
+        for how in 0..3 {
+            let (real, none) = predict_choice(timed(1, &figures), how, work);
+            let (guessed, lines) = predict_choice(timed(1, &figures).no_data(true), how, work);
+            assert!(none.is_empty());
+            assert!(
+                lines.len() == 1 || (guessed / real - 1.0).abs() < 0.05,
+                "{guessed} for {real}"
+            );
+            warned.extend(lines.into_iter().map(|line| (how, work, line)));
+        }
+    }
+    assert_eq!(warned, [(0, None, 5), (1, None, 6), (0, Some(0), 5), (1, Some(0), 6)]);
+}
+
+#[test]
+fn the_warning_of_a_guessed_branch_can_be_denied() {
+    let world = timed(1, &[("memory.latency_us", 0.1)]).no_data(true).deny_warnings(true);
+    let error = world.run(|pe| {
+        choose_in_turn::launch(pe, 1, &pe.alloc(256)?, &pe.symmetric(256)?, &pe.alloc(8192)?, 1, 0)
+    });
+    // Each of 256 rounds may or may not wait for memory.
+    assert!(error.unwrap_err().message().ends_with("off by about 25.6 us"));
+}
+
+#[test]
 fn one_element_is_no_payload() {
     #[vector]
     fn send_count(counts: Sym<u32>, len: usize) {

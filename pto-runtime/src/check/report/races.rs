@@ -1,85 +1,19 @@
-//! Words the checker's findings.
+//! Reports of two accesses that race, with the likely cause and a mend.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use pto_ir::chip::WARP_SIZE;
-use pto_ir::ir::{Constant, Scalar};
-use pto_ir::lang::Team;
 use pto_ir::{Code, Diagnostic};
 
-use super::event::{Event, Execution, Kind, Landing, Origin, Proof};
-use super::history::Miss;
-use super::record::Access;
-use super::shadow::{Race, Shadow};
-use super::update::Update;
-use super::vector_clock::{ALL, Phase};
+use super::{bytes, launch, noun, verb, who};
 use crate::action::Threads;
-use crate::launch_info::number;
-use crate::site::Site;
-
-/// A fault that the checker has found.
-pub(crate) type Finding<T = ()> = Result<T, Diagnostic>;
-
-const INITIALISE: &str = "write it first, or allocate it with `alloc_zeroed` or `symmetric_zeroed`";
-
-/// "PE 1 (block 0, thread 3)".
-pub(super) fn who(origin: &Origin, thread: u32) -> String {
-    match &origin.execution.info {
-        None => format!("the host of PE {}", origin.execution.pe),
-        Some(info) => format!(
-            "PE {} ({})",
-            origin.execution.pe,
-            info.whereabouts(origin.block, (thread != ALL).then_some(thread))
-        ),
-    }
-}
-
-/// "launch 2 (`send`) of PE 0".
-fn launch(origin: &Origin) -> String {
-    launch_name(&origin.execution)
-}
-
-fn launch_name(Execution { pe, ordinal, info, .. }: &Execution) -> String {
-    match info {
-        None => format!("the host of PE {pe}"),
-        Some(info) => format!("launch {ordinal} (`{}`) of PE {pe}", info.name()),
-    }
-}
-
-/// "`inbox[0..32]` on PE 1", in the words of the origin's kernel.
-pub(super) fn bytes(origin: &Origin, bytes: Range<usize>, ub: &Range<usize>) -> String {
-    let place = origin.execution.info.as_ref().and_then(|info| info.place(bytes.start, ub));
-    place.map_or("these elements".into(), |place| place.describe(bytes))
-}
-
-fn verb(event: &Event) -> String {
-    let verb = match event.kind {
-        Kind::Read | Kind::Poll => "reads".into(),
-        Kind::Write | Kind::WordWrite => "writes".into(),
-        Kind::Atomic { element, writes: true, .. } => {
-            format!("atomically updates, as `{element}`,")
-        }
-        Kind::Atomic { element, .. } => format!("atomically reads, as `{element}`,"),
-        Kind::Wait(_) => "waits on".into(),
-    };
-    if event.landing == Landing::AtOnce { verb } else { format!("starts a transfer that {verb}") }
-}
-
-fn noun(event: &Event) -> &'static str {
-    match (event.kind, event.landing) {
-        (Kind::Atomic { .. }, _) => "an atomic",
-        (Kind::Wait(_), _) => "a wait",
-        (_, Landing::Put { .. }) => "a put",
-        (_, Landing::Get) => "a get",
-        (_, Landing::Queued) => "a background transfer",
-        (Kind::Read | Kind::Poll, _) => "a read",
-        (Kind::Write | Kind::WordWrite, _) => "a write",
-    }
-}
+use crate::check::event::{Event, Kind, Landing, Origin, Proof};
+use crate::check::record::Access;
+use crate::check::shadow::{Race, Shadow};
+use crate::check::vector_clock::{ALL, Phase};
 
 /// `touched` is what the later access covers.
-pub(super) fn race(
+pub(in crate::check) fn race(
     shadow: &Shadow,
     race: &Race,
     access: &Access<'_>,
@@ -356,7 +290,7 @@ fn unordered(
     (error, help)
 }
 
-pub(super) fn lanes_collide(
+pub(in crate::check) fn lanes_collide(
     event: &Event,
     threads: Threads,
     touched: Range<usize>,
@@ -372,7 +306,7 @@ pub(super) fn lanes_collide(
         .help("let one lane write, or use an atomic")
 }
 
-pub(super) fn abandoned_ub(transfer: &Event, thread: u32) -> Diagnostic {
+pub(in crate::check) fn abandoned_ub(transfer: &Event, thread: u32) -> Diagnostic {
     Diagnostic::new(Code::DataRace, "a block ends while a transfer still uses its UB")
         .at(
             &transfer.origin.site.location(),
@@ -382,85 +316,7 @@ pub(super) fn abandoned_ub(transfer: &Event, thread: u32) -> Diagnostic {
         .help("call `quiet()` before the block ends")
 }
 
-pub(super) fn unordered_collectives(calls: [(&Arc<Event>, u32); 2], team: Team) -> Diagnostic {
-    let message = format!(
-        "nothing orders two calls that PE {} makes with {team:?}",
-        calls[0].0.origin.execution.pe
-    );
-    let error = calls.into_iter().fold(
-        Diagnostic::new(Code::CollectiveMismatch, message),
-        |error, (call, thread)| {
-            error.at(
-                &call.origin.site.location(),
-                format!("{}, in {}", who(&call.origin, thread), launch(&call.origin)),
-            )
-        },
-    );
-    error
-        .note("another PE may make them in the other order, and then the wrong calls are paired")
-        .help("order them, or give each a team of its own")
-}
-
-pub(super) fn unwritten(
-    origin: &Origin,
-    thread: u32,
-    read: Range<usize>,
-    ub: &Range<usize>,
-    label: &str,
-) -> Diagnostic {
-    let place = origin.execution.info.as_ref().and_then(|info| info.place(read.start, ub));
-    let place = place.map_or("a tile".into(), |place| place.describe(read));
-    Diagnostic::new(
-        Code::UninitializedRead,
-        format!("a kernel uses {place}, which nothing is sure to have written"),
-    )
-    .at(&origin.site.location(), label)
-    .note(format!("in {}, {}", launch(origin), who(origin, thread)))
-    .help(INITIALISE)
-}
-
-pub(super) fn tainted(store: &Origin, cause: Option<&(Site, String)>) -> Diagnostic {
-    let mut error = Diagnostic::new(
-        Code::UninitializedRead,
-        "a result depends on elements of a tile that nothing wrote",
-    );
-    if let Some((site, place)) = cause {
-        error = error.at(&site.location(), format!("an operand is unwritten at {place}"));
-    }
-    error.at(&store.site.location(), "the result is stored here")
-        .note(format!("in {}, {}", launch(store), who(store, ALL)))
-        .help("fill the tile or its padding with `texpands` or `tfillpad`, or write the memory that it is loaded from")
-}
-
-/// The `gaps` are the unwritten parts of the elements that the host has `read`.
-pub(super) fn unwritten_buffer(
-    site: Site,
-    gaps: &[Range<usize>],
-    read: Range<usize>,
-) -> Diagnostic {
-    const SHOWN: usize = 4;
-    let mut listed =
-        Vec::from_iter(gaps.iter().take(SHOWN).map(|gap| format!("{gap:?}"))).join(", ");
-    if gaps.len() > SHOWN {
-        listed += &format!(", and {} more ranges", gaps.len() - SHOWN);
-    }
-    let count: usize = gaps.iter().map(Range::len).sum();
-    let message = format!("the host reads memory that nothing has written: elements {listed}");
-    let help = match count == read.len() {
-        true => INITIALISE,
-        false => {
-            "let the kernel cover every element, as with `div_ceil`; or read only the written part with `read_at`"
-        }
-    };
-    Diagnostic::new(Code::UnwrittenBuffer, message)
-        .at(
-            &site.location(),
-            format!("this reads elements {read:?}, of which {count} are unwritten"),
-        )
-        .help(help)
-}
-
-pub(super) fn overlap(
+pub(in crate::check) fn overlap(
     origin: &Origin,
     thread: u32,
     both: Range<usize>,
@@ -474,116 +330,4 @@ pub(super) fn overlap(
         )
         .note("the hardware moves a transfer's elements in no fixed order")
         .help("copy through another buffer")
-}
-
-/// The later store comes first.
-pub(super) fn volatile_stores(
-    stores: [&Update; 2],
-    element: Scalar,
-    ub: &Range<usize>,
-) -> Diagnostic {
-    let word = bytes(&stores[0].event.origin, stores[0].address..stores[0].address + 1, ub);
-    let error = Diagnostic::new(Code::DataRace, format!("two volatile stores race at {word}"));
-    let error = stores.into_iter().fold(error, |error, store| {
-        let (origin, value) = (&store.event.origin, Constant::from_bits(element, store.values[1]));
-        error.at(
-            &origin.site.location(),
-            format!("{} stores {}", who(origin, store.thread), number(value)),
-        )
-    });
-    error
-        .note("nothing orders the two, so either value can remain")
-        .help("let one thread store it, order the stores, or use an atomic such as `atomic_max` or `atomic_exch`")
-}
-
-/// `thread` makes the access `event`, and knows only that the update has been issued.
-pub(super) fn late_update(update: &Update, event: &Event, thread: u32) -> Diagnostic {
-    let (sender, word) = (&update.event.origin, update.address..update.address + 1);
-    let (act, outcome) = match event.kind.writes() {
-        true => ("sets it", "the earlier value can land last"),
-        false => ("reads it", "the read can find the old value"),
-    };
-    let word = bytes(&event.origin, word, &(0..0));
-    Diagnostic::new(Code::DataRace, format!("an update of {word} may still be in flight"))
-        .at(&event.origin.site.location(), format!("{} {act}", who(&event.origin, thread)))
-        .at(&sender.site.location(), format!("{} has issued this update", who(sender, update.thread)))
-        .note(format!("under `openshmem` an update need not have landed when its call returns, so {outcome}"))
-        .help("call `fence()` after the update to order a later signal or update, or `quiet()` to complete it; or wait for the value")
-}
-
-/// The `sender` has entered a collective, and may write a destination that `race.earlier` still uses.
-pub(super) fn unready_destination(
-    race: &Race,
-    sender: &Origin,
-    own: &Origin,
-    ub: &Range<usize>,
-) -> Diagnostic {
-    let Race { ref earlier, threads: [thread, _], address } = *race;
-    let place = bytes(own, address..address + 1, ub);
-    Diagnostic::new(Code::DataRace, format!("a collective races with {} at {place}", noun(earlier)))
-        .at(&sender.site.location(), format!("PE {} may write it as soon as it makes this call", sender.execution.pe))
-        .at(&earlier.origin.site.location(), format!("{} {} it", who(&earlier.origin, thread), verb(earlier)))
-        .note("under `openshmem`, a collective does not wait for its members before it writes their `dst`")
-        .help("call `sync` or `barrier` on the team first, or alternate between two destinations")
-}
-
-fn missed_signal(miss: &Miss, message: String, labels: [&str; 2]) -> Diagnostic {
-    let label = |(origin, thread): &(Origin, u32), text: &str| {
-        (origin.site.location(), format!("{} {text}", who(origin, *thread)))
-    };
-    let value = number(miss.condition.typed(miss.value));
-    let mut all = vec![label(&miss.wait, &format!("waits for it to be {}", miss.condition))];
-    all.extend(miss.signal.iter().map(|signal| label(signal, labels[0])));
-    all.push(label(&miss.eraser, &format!("{} {value}", labels[1])));
-    all.into_iter()
-        .fold(Diagnostic::new(Code::MissedSignal, message), |error, (location, label)| {
-            error.at(&location, label)
-        })
-}
-
-pub(super) fn miss(miss: &Miss, address: usize, ub: &Range<usize>) -> Diagnostic {
-    let word = bytes(&miss.wait.0, address..address + 1, ub);
-    let error = missed_signal(
-        miss,
-        format!("a wait can miss its value in {word}"),
-        ["signals here", "can make it"],
-    );
-    match miss.signal {
-        Some(_) => error.note("nothing orders the two updates, so the wrong one can land last")
-            .help("order them with `fence()` or a barrier, or count upwards with `Update::Add`"),
-        None => error.note("nothing orders that update after the wait, though it came later this time")
-            .help("count upwards and wait with `Cmp::Ge`, or have the writer wait for an acknowledgement"),
-    }
-}
-
-/// The signal has really been lost.
-pub(super) fn erased(miss: &Miss, address: usize, ub: &Range<usize>) -> Diagnostic {
-    let word = bytes(&miss.wait.0, address..address + 1, ub);
-    missed_signal(
-        miss,
-        format!("a wait has missed its value in {word}, and hangs"),
-        ["made that true here", "then made it"],
-    )
-    .note("the signal was overwritten or cleared before any wait had consumed it")
-    .help("count upwards and wait with `Cmp::Ge`; clear a signal only after its wait")
-}
-
-/// An `earlier` launch may have polled the same packet.
-pub(super) fn stale_packet(
-    poll: &Origin,
-    earlier: Option<&Execution>,
-    write: &Origin,
-    address: usize,
-) -> Diagnostic {
-    let word = bytes(poll, address..address + 1, &(0..0));
-    let label = match earlier {
-        Some(earlier) => {
-            format!("{} accepts what {} found there", launch(poll), launch_name(earlier))
-        }
-        None => format!("{} accepts what the word held before", launch(poll)),
-    };
-    Diagnostic::new(Code::DataRace, format!("a poll can accept a stale packet in {word}"))
-        .at(&poll.site.location(), label)
-        .at(&write.site.location(), format!("so it need not wait for this new packet, from {}", launch(write)))
-        .help("give each round an epoch of its own, or clear every packet of a round before its buffer is used again")
 }
