@@ -146,7 +146,9 @@ impl Time {
 
     /// Books a step, as a part of `instruction`.
     fn book(&self, call: Call<'_>, instruction: Intrinsic, step: &Step<'_>) -> Result<(), Stop> {
-        self.clock(call).instruct(Label::Operation(Opcode::Intrinsic(instruction)), step)
+        let pipe: Option<CorePipe> =
+            call.core.launch.kernel.module.has_flags.then(|| step.pipe(call.function.mode));
+        self.clock(call).instruct(Label::Operation(Opcode::Intrinsic(instruction)), step, pipe)
     }
 
     fn enter_simt(clock: Clock<'_>, function: &Function) -> Result<(), Stop> {

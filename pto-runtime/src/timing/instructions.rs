@@ -1,7 +1,7 @@
 //! Books tile instructions on their core's pipes, and on the memory and the link that they use.
 
 use pto_codegen::Stop;
-use pto_ir::ir::{CorePipe, ExecutionMode};
+use pto_ir::ir::CorePipe;
 use smallvec::SmallVec;
 
 use super::basis::{Basis, Paced};
@@ -53,8 +53,13 @@ impl Timeline {
 }
 
 impl Clock<'_> {
-    /// Issues a step of a tile instruction.
-    pub(crate) fn instruct(self, label: Label, step: &Step<'_>) -> Result<(), Stop> {
+    /// Issues a step of a tile instruction. Its `pipe` is given if the kernel has flags.
+    pub(crate) fn instruct(
+        self,
+        label: Label,
+        step: &Step<'_>,
+        pipe: Option<CorePipe>,
+    ) -> Result<(), Stop> {
         let read = SmallVec::<[Region; 3]>::from_iter(
             step.from.iter().skip(step.mask().iter().len()).map(Region::from),
         );
@@ -95,9 +100,8 @@ impl Clock<'_> {
         let Cost { unit, busy, latencies, packing } =
             timeline.profile.instruction(work, moved, pe, id.is_cube());
         let core: &mut Core = timeline.core(self);
-        let pipe: CorePipe =
-            step.pipe(if id.is_cube() { ExecutionMode::Cube } else { ExecutionMode::Vector });
-        let turn: Moment = core.flags.held(pipe).max(*core.pipes.entry((unit, 0)).or_default());
+        let held: Moment = pipe.map(|pipe| core.flags.held(pipe)).unwrap_or_default();
+        let turn: Moment = held.max(*core.pipes.entry((unit, 0)).or_default());
         let earliest: Moment = if global.is_some() { now } else { issued };
         let start: Moment = core.ready(read, Some(&written)).max(earliest).max(turn);
         let end: Paced = match global {
@@ -112,7 +116,7 @@ impl Clock<'_> {
         let done: Moment = end.plus(packing + timeline.profile.latency(latencies));
         let core: &mut Core = timeline.core(self);
         core.pipes.insert((unit, 0), end);
-        core.flags.note_instruction(pipe, done);
+        pipe.inspect(|&pipe| core.flags.note_instruction(pipe, done));
         core.claim(issued.time, (read, end), (written, done));
         remote.inspect(|remote| core.note_crossing(remote.writes, end));
         self.check_limits(&timeline, done.time)?;
