@@ -193,7 +193,7 @@ impl Observation {
 pub struct ScalarWork {
     /// The operations of the IR.
     pub instructions: u64,
-    /// Those of them that wait for global memory.
+    /// Those of them that may wait for memory.
     pub loads: u64,
 }
 

@@ -10,7 +10,7 @@ use pto_ir::ir::{
 use pto_ir::{Location, UnusedArithmetic};
 use pto_math::Accuracy;
 
-use crate::analysis::{Loops, exposed_values, grid_stride_loop, is_order_free, used_values};
+use crate::analysis::{Loops, exposed_values, grid_stride_loop, is_order_free};
 
 /// The numbers of lanes that code can be compiled for.
 pub const LANE_WIDTHS: [u32; 5] = [1, 4, 8, 16, WARP_SIZE];
@@ -136,6 +136,8 @@ pub(crate) struct Plan {
     /// Whether one call may run several blocks, whose threads are then numbered on from the first's.
     pub(crate) joins_blocks: bool,
     pub(crate) cooperation: Cooperation,
+    /// Whether a result can depend on the order of its threads, although they do not race.
+    pub(crate) shows_order: bool,
     /// Whether `sync_threads` is compiled into the loop over warps, so that they need no tasks.
     pub(crate) has_phases: bool,
     pub(crate) loops: Loops,
@@ -186,10 +188,9 @@ impl Plan {
         let cooperation = if has_phases { Cooperation::None } else { cooperation };
         // Such a loop does not poll, and its warps share one task and its registers.
         loops.watched.retain(|_, watch| !(has_phases && watch.has_barrier));
-        let may_take_turns = function.mode.is_simt()
-            && !variant.has_probes()
-            && !has_arrays
-            && is_order_free(function);
+        let shows_order: bool = !is_order_free(function);
+        let may_take_turns =
+            function.mode.is_simt() && !variant.has_probes() && !has_arrays && !shows_order;
         let has_whole_warps = match id.index() {
             0 => variant.has_whole_warps,
             _ => every_call(module, id, |[x, ..]| x.is_some_and(|x| x.is_multiple_of(WARP_SIZE))),
@@ -201,7 +202,7 @@ impl Plan {
                 && is_plain_launch
                 && function.mode.is_simt()
                 && cooperation == Cooperation::None
-                && is_order_free(function)
+                && !shows_order
                 && !has_ub,
             has_whole_warps,
             accuracy: variant.accuracy,
@@ -211,9 +212,10 @@ impl Plan {
             has_phases,
             is_regular: variant.is_regular && every_call(module, id, has_whole_rows),
             cooperation,
+            shows_order,
             loops,
             probes: variant.probes,
-            used: used_values(function),
+            used: function.used_values(),
             exposed: exposed_values(function),
             returns: returns(function),
         }

@@ -19,6 +19,7 @@ use crate::{lanes, rust};
 
 struct Compiled {
     cooperation: Cooperation,
+    shows_order: bool,
     joining: Joining,
     returns: Vec<Location>,
 }
@@ -91,8 +92,9 @@ impl Program {
         for (id, function) in module.functions.iter() {
             let plan = Plan::new(&module, id, variant);
             emitted.push((function, emit::function(&module, function, &plan, &mut tables)));
-            let (cooperation, joining) = (plan.cooperation, plan.joining());
-            functions.push(Compiled { cooperation, joining, returns: plan.returns });
+            let joining: Joining = plan.joining();
+            let Plan { cooperation, shows_order, returns, .. } = plan;
+            functions.push(Compiled { cooperation, shows_order, joining, returns });
         }
         let named = Vec::from_iter(emitted.iter().map(|(function, code)| (&*function.name, code)));
         let first_tier = cranelift::compile(isa, &named, &tables.symbols, listings)?;
@@ -153,6 +155,11 @@ impl Program {
     /// Whom the threads of one function may wait for.
     pub fn cooperation(&self, function: FunctionId) -> Cooperation {
         self.functions[function].cooperation
+    }
+
+    /// Whether a function has atomics, or anything else whose result can depend on the order of its threads.
+    pub fn shows_order(&self, function: FunctionId) -> bool {
+        self.functions[function].shows_order
     }
 
     /// How the kernel's blocks may be run together.

@@ -29,6 +29,9 @@ impl Files {
             let name: String = names.fresh(&function.name);
             let launcher: String = names.fresh(&format!("launch_{name}"));
             let mut draft = Draft { name: &name, launcher: &launcher, names: &mut names };
+            if platform == Platform::Ascend {
+                header += &ascend::kernel::overlap_comment(kernel);
+            }
             header += &format!("{};\n", draft.launcher(function));
             print(platform, kernel, &mut draft)
                 .map_or_else(|errors| refusals.extend(errors), |sources| kernels.extend(sources));
@@ -68,7 +71,7 @@ impl Files {
 
 fn print(
     platform: Platform,
-    Kernel { module, refusals }: Kernel<'_>,
+    Kernel { module, refusals, .. }: Kernel<'_>,
     draft: &mut Draft<'_>,
 ) -> Result<Vec<Source>, Vec<Diagnostic>> {
     let kernel: &Function = module.kernel();

@@ -41,6 +41,8 @@ pub struct Kernel<'a> {
     pub module: &'a Lowered,
     /// If there are any, the module has not been through the passes.
     pub refusals: &'a [Diagnostic],
+    /// The pairs of parameters that the passes were told to overlap.
+    pub overlapping: &'a [[usize; 2]],
 }
 
 /// One call of a host.

@@ -24,7 +24,7 @@ const COMMON: Texts = texts! {
 const CUDA: Texts = texts! {
     "cuda/" => "": "Makefile" "README.md" "run-on-gpu.sh";
     "cuda/" => "support/": "atomics.h" "collectives.h" "device.h" "host.h" "launch.h" "platform.h" "shmem.h" "warp.h";
-    "cuda/emulation/" => "emulation/": "cuda_bf16.h" "cuda_fp16.h" "cuda_runtime.h" "nvshmem.h" "nvshmem_host.h" "nvshmemx.h" "scheduler.h";
+    "cuda/emulation/" => "emulation/": "cuda/atomic" "cuda_bf16.h" "cuda_fp16.h" "cuda_runtime.h" "nvshmem.h" "nvshmem_host.h" "nvshmemx.h" "scheduler.h";
 };
 const ASCEND: Texts = texts! {
     "ascend/" => "": "Makefile" "README.md";

@@ -234,10 +234,9 @@ impl Ir {
         };
         let Prepared { module, refusals } =
             pto_export::prepare(Module::clone(&self.module), options, &lower)?;
-        let files: Files = Files::of(
-            options.platform,
-            &Run::of_kernel(Kernel { module: &module, refusals: &refusals }, target),
-        )?;
+        let kernel =
+            Kernel { module: &module, refusals: &refusals, overlapping: &options.overlapping };
+        let files: Files = Files::of(options.platform, &Run::of_kernel(kernel, target))?;
         let text: String = files.kernel_text();
         folder.map_or(Ok(()), |folder| files.write(folder))?;
         Ok(text)

@@ -24,6 +24,8 @@ pub(crate) struct Kernel {
     pub(crate) chip_warnings: OnceLock<Vec<Diagnostic>>,
     /// Why the passes of the export could not prepare it. It then runs as it was written.
     pub(crate) refusals: Vec<Diagnostic>,
+    /// The pairs of parameters that those passes were told to overlap.
+    pub(crate) overlapping: Vec<[usize; 2]>,
 }
 
 /// Tells kernels apart.
@@ -127,8 +129,11 @@ pub(crate) fn compile(
         }
         let program = Program::compile(&module, variant, &mut Listings::default())?;
         let (tiers, chip_warnings) = (Tiers::new(optimize, &program), OnceLock::new());
+        let overlapping: Vec<[usize; 2]> =
+            export.map(|options| options.overlapping.clone()).unwrap_or_default();
+        let kernel = Kernel { module, program, tiers, chip_warnings, refusals, overlapping };
         // The cache never forgets, so reports may keep references into a kernel.
-        Ok(&*Box::leak(Box::new(Kernel { module, program, tiers, chip_warnings, refusals })))
+        Ok(&*Box::leak(Box::new(kernel)))
     };
     entry.get_or_init(compile).clone()
 }

@@ -48,6 +48,17 @@ fn a_mistyped_call_fails_the_check() {
     assert!(!export.make(&["check"]).has_succeeded);
 }
 
+#[test]
+fn a_changed_option_builds_the_kernels_again() {
+    let export = Export::of_example("topk", "ascend", 1);
+    // This stands in for CANN's compiler. Its last argument is the file to write.
+    std::fs::write(export.path("compiler"), "for last; do :; done; echo built | tee $last")
+        .unwrap();
+    let builds = ["BOUNDS_CHECKS=1", "BOUNDS_CHECKS=1", "BOUNDS_CHECKS=0"]
+        .map(|option| export.make(&["kernels", "BISHENG=sh compiler", option]).stdout);
+    assert_eq!(builds.map(|stdout| stdout.contains("built")), [true, false, true]);
+}
+
 #[device(vector)]
 fn filled<T: TileElement, const R: usize, const C: usize>(value: T) -> Tile<T, R, C> {
     let tile = tile!(T, R, C);

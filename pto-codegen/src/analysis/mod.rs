@@ -6,6 +6,7 @@ mod dependence;
 mod grid_stride;
 mod liveness;
 mod polls;
+mod repeats;
 mod uniformity;
 mod waiting;
 
@@ -18,17 +19,9 @@ pub(crate) use counters::{MAX_PERIOD, Period};
 pub(crate) use grid_stride::{grid_stride_loop, is_order_free};
 pub(crate) use liveness::Liveness;
 pub(crate) use polls::{Poll, polls};
+pub(crate) use repeats::repeated_loads;
 pub(crate) use uniformity::{Shape, Uniformity};
 pub(crate) use waiting::{Buffer, Loops, Watch};
-
-/// The values that some statement takes.
-pub(crate) fn used_values(function: &Function) -> HashSet<Value> {
-    let mut used = HashSet::new();
-    function
-        .body
-        .walk(&mut |statement| used.extend(statement.kind.operands().filter_map(Operand::value)));
-    used
-}
 
 /// The values that something other than arithmetic takes. Arithmetic makes a NaN quiet by itself.
 pub(crate) fn exposed_values(function: &Function) -> HashSet<Value> {

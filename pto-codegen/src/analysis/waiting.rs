@@ -102,7 +102,7 @@ fn poll_test<'a>(
     module: &'a Module,
     function: &'a Function,
 ) -> Box<dyn Fn(&StatementKind) -> bool + 'a> {
-    let used = super::used_values(function);
+    let used = function.used_values();
     let is_peer = |operand| function.type_of(operand).space() == Some(Space::Peer);
     Box::new(move |kind| {
         let is_used = kind.result().is_some_and(|result| used.contains(&result));

@@ -3,30 +3,40 @@
 //! Such a branch is allowed if its arms only compute values. Those values then count as skipped, a fault in an arm
 //! is blamed on the skipped data, and the device hears how much more or less work the real data might cause.
 
-use std::collections::VecDeque;
+use std::collections::HashSet;
 
 use pto_ir::ir::{
-    Access, CompareOp, Effect, Opcode, Operand, Operation, Region, Space, Statement, StatementKind,
-    Value,
+    Access, CompareOp, Effect, Function, Opcode, Operand, Operation, Region, Space, Statement,
+    StatementKind, Value,
 };
 
 use super::Emitter;
 use super::meter::is_instruction;
 use crate::abi::Request;
+use crate::analysis::repeated_loads;
 use crate::device::ScalarWork;
 use crate::lanes;
+use crate::plan::Probes;
 
-/// A load that repeats one of this many earlier ones is taken to find its line at hand.
-const REMEMBERED_LOADS: usize = 4;
-/// Two addresses are compared through this many levels of the operations that compute them.
-const COMPARED_DEPTH: u32 = 6;
-
-#[derive(Default)]
-pub(super) struct Guesses<'a> {
+pub(super) struct Guesses {
     /// The lanes for which an enclosing branch has guessed. `None` if there can be none.
     lanes: Option<lanes::Value>,
-    /// The operands of the latest plain loads.
-    loads: VecDeque<&'a [Operand]>,
+    /// The results of the loads that wait for nothing, because they repeat a recent access.
+    repeated_loads: HashSet<Value>,
+}
+
+impl Guesses {
+    pub(super) fn new(function: &Function, probes: Probes) -> Self {
+        let repeats = (probes == Probes::TimeWithoutData).then(|| repeated_loads(function));
+        Self { lanes: None, repeated_loads: repeats.unwrap_or_default() }
+    }
+}
+
+/// The work of the cheapest and of the dearest way through some code.
+#[derive(Clone, Copy, Default)]
+struct WorkRange {
+    least: ScalarWork,
+    most: ScalarWork,
 }
 
 impl<'a> Emitter<'a> {
@@ -41,9 +51,9 @@ impl<'a> Emitter<'a> {
                 operands,
                 ..
             }) => self.function.type_of(operands[0]).space() == Some(Space::Peer),
-            StatementKind::Operation(Operation { opcode, result, .. }) => {
-                let scalar = result.map(|result| self.function.values[result].ty.element());
-                opcode.effect(scalar) != Effect::None
+            // A division may fault, which is blamed on the guess.
+            StatementKind::Operation(Operation { opcode, .. }) => {
+                *opcode != Opcode::CheckIndex && opcode.row().effect != Effect::None
             }
             _ => true,
         };
@@ -84,73 +94,58 @@ impl<'a> Emitter<'a> {
         self.guesses.lanes.inspect(|&lanes| self.report_unwritten_use(lanes));
     }
 
-    pub(super) fn remember_load(&mut self, operation: &'a Operation) {
-        if self.follows_skipped_data() && operation.opcode == Opcode::Load(Access::Plain) {
-            self.guesses.loads.truncate(REMEMBERED_LOADS - 1);
-            self.guesses.loads.push_front(&operation.operands);
-        }
-    }
-
-    fn report_guess(&mut self, lanes: lanes::Value, arms: [&'a Region; 2]) {
-        let [least, most]: [ScalarWork; 2] = self.work_of_branch(arms);
-        if least != most {
-            let margin: ScalarWork = most.combine(least, u64::abs_diff);
+    fn report_guess(&mut self, lanes: lanes::Value, arms: [&Region; 2]) {
+        let WorkRange { least, most } = self.work_of_branch(arms);
+        // A load in each arm does not cancel out, since only one of the two may find its line at hand.
+        let margin = ScalarWork { instructions: most.instructions - least.instructions, ..most };
+        if margin != ScalarWork::default() {
             let is_known: lanes::Value = self.code.ucmp_imm(CompareOp::Eq, lanes, 0);
             self.unless(is_known, |this| this.request(Request::Guess(margin), &[]));
         }
     }
 
-    /// The least and the most that a branch can do. A warp whose lanes disagree runs both arms.
-    fn work_of_branch(&mut self, arms: [&'a Region; 2]) -> [ScalarWork; 2] {
-        let [then, otherwise]: [[ScalarWork; 2]; 2] = arms.map(|arm| self.work_of_arm(arm));
-        let most: fn(u64, u64) -> u64 =
+    fn work_of_branch(&self, arms: [&Region; 2]) -> WorkRange {
+        let [then, otherwise]: [WorkRange; 2] = arms.map(|arm| self.work_of_arm(arm));
+        // A warp whose lanes disagree runs both arms.
+        let dearest: fn(u64, u64) -> u64 =
             if self.function.mode.is_simt() { u64::saturating_add } else { u64::max };
-        [then[0].combine(otherwise[0], u64::min), then[1].combine(otherwise[1], most)]
+        WorkRange {
+            least: then.least.combine(otherwise.least, u64::min),
+            most: then.most.combine(otherwise.most, dearest),
+        }
     }
 
-    fn work_of_arm(&mut self, arm: &'a Region) -> [ScalarWork; 2] {
-        let mut sums: [ScalarWork; 2] = Default::default();
-        for statement in &arm.0 {
-            let inner: [ScalarWork; 2] = match &statement.kind {
+    fn work_of_arm(&self, arm: &Region) -> WorkRange {
+        let add = |x: ScalarWork, y: ScalarWork| x.combine(y, u64::saturating_add);
+        arm.0.iter().fold(WorkRange::default(), |sum, statement| {
+            let inner: WorkRange = match &statement.kind {
                 StatementKind::If { then, otherwise, .. } => self.work_of_branch([then, otherwise]),
-                _ => Default::default(),
+                _ => WorkRange::default(),
             };
-            self.note_definition(statement);
             let own = ScalarWork {
                 instructions: is_instruction(&statement).into(),
-                loads: self.loads_anew(statement).into(),
+                loads: self.may_stall(statement).into(),
             };
-            sums = [0, 1].map(|n| {
-                sums[n].combine(own, u64::saturating_add).combine(inner[n], u64::saturating_add)
-            });
-        }
-        sums
+            WorkRange {
+                least: add(sum.least, add(own, inner.least)),
+                most: add(sum.most, add(own, inner.most)),
+            }
+        })
     }
 
-    /// Whether the statement loads from global memory, and not what was loaded just before.
-    fn loads_anew(&self, statement: &Statement) -> bool {
-        let StatementKind::Operation(Operation { opcode: Opcode::Load(_), operands, .. }) =
-            &statement.kind
+    /// Whether the statement is a load that may have to wait: for global memory, or in vector code for a tile instruction.
+    fn may_stall(&self, statement: &Statement) -> bool {
+        let StatementKind::Operation(Operation {
+            opcode: Opcode::Load(_),
+            operands,
+            result: Some(result),
+            ..
+        }) = &statement.kind
         else {
             return false;
         };
-        let repeats = |earlier: &&[Operand]| self.are_alike(earlier, operands, COMPARED_DEPTH);
-        self.function.type_of(operands[0]).space() != Some(Space::Ub)
-            && !self.guesses.loads.iter().any(repeats)
-    }
-
-    /// Whether two lists of operands are computed in the same way, from the same values and variables.
-    fn are_alike(&self, these: &[Operand], those: &[Operand], depth: u32) -> bool {
-        let have_one_source = |x: Value, y: Value| match (self.definitions[x], self.definitions[y])
-        {
-            (Some(x), Some(y)) => {
-                x.opcode == y.opcode && self.are_alike(&x.operands, &y.operands, depth - 1)
-            }
-            _ => self.read_from[x].is_some() && self.read_from[x] == self.read_from[y],
-        };
-        these.iter().zip(those).all(|(x, y)| {
-            x == y
-                || x.value().zip(y.value()).is_some_and(|(x, y)| depth > 0 && have_one_source(x, y))
-        })
+        let is_in_ub: bool = self.function.type_of(operands[0]).space() == Some(Space::Ub);
+        !(self.guesses.repeated_loads.contains(result)
+            || (is_in_ub && self.function.mode.is_simt()))
     }
 }

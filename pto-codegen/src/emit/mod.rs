@@ -105,7 +105,7 @@ struct Emitter<'a> {
     turns: Option<Turns>,
     /// Set only if the code tracks unwritten values: in check mode, and under `--no-data`.
     unwritten: Option<Unwritten>,
-    guesses: Guesses<'a>,
+    guesses: Guesses,
     /// Set only in checked code that has a shuffle.
     unspecified: Option<Unspecified>,
     /// For checked code: the reads that poll.
@@ -162,7 +162,7 @@ pub(crate) fn function(
         phases: None,
         turns: None,
         unwritten: None,
-        guesses: Guesses::default(),
+        guesses: Guesses::new(function, plan.probes),
         unspecified: None,
         polls: if plan.probes == Probes::Check {
             analysis::polls(function)
@@ -275,14 +275,13 @@ impl<'a> Emitter<'a> {
             StatementKind::Operation(operation) => {
                 let components = self.operation(operation);
                 if let Some(result) = operation.result {
-                    self.note_definition(statement);
-                    self.remember_load(operation);
+                    self.definitions[result] = Some(operation);
                     self.define(result, components);
                     self.after_load(operation, result);
                 }
             }
             StatementKind::Get { result, variable, index } => {
-                self.note_definition(statement);
+                self.read_from[*result] = Some(*variable);
                 let components = self.get(*variable, *index);
                 self.define(*result, components);
             }
@@ -310,17 +309,6 @@ impl<'a> Emitter<'a> {
         }
         if self.unspecified.is_some() {
             self.pass_on_unspecified(&statement.kind);
-        }
-    }
-
-    /// Records where the statement's result comes from.
-    fn note_definition(&mut self, statement: &'a Statement) {
-        match statement.kind {
-            StatementKind::Operation(ref operation @ Operation { result: Some(result), .. }) => {
-                self.definitions[result] = Some(operation)
-            }
-            StatementKind::Get { result, variable, .. } => self.read_from[result] = Some(variable),
-            _ => {}
         }
     }
 

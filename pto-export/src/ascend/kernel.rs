@@ -15,7 +15,7 @@ use super::dialect::Tiles;
 use super::simt::Simt;
 use super::{communication, divergence, fifos, shmem};
 use crate::cpp::{Dialect, Names, Parameter, Printer, Refusal, parameters};
-use crate::run::Grid;
+use crate::run::{Grid, Kernel};
 use crate::source::{Draft, LAUNCHER_NAMES, Source, any_operation, check_whole_warps, heading};
 
 const MAX_BLOCKS: u32 = 65535;
@@ -299,4 +299,16 @@ fn launch(module: &Lowered, entry: &str, extras: &[(&str, String)]) -> String {
     body + &format!(
         "    RS_LAUNCH(kernels::{entry}, blocks.x, {ub}, stream)({arguments});\n    return 0;\n"
     )
+}
+
+/// The line above a launcher's declaration. The flags order the accesses to two buffers only if those overlapped in the run.
+pub(crate) fn overlap_comment(Kernel { module, overlapping, .. }: Kernel<'_>) -> String {
+    let all: Vec<Parameter> = parameters(module.kernel(), &LAUNCHER_NAMES).0;
+    let pairs =
+        overlapping.iter().map(|&[x, y]| format!("`{}` and `{}`", all[x].name, all[y].name));
+    match overlapping {
+        _ if module.kernel().mode.is_simt() => String::new(),
+        [] => "// No two buffers may overlap.\n".into(),
+        _ => format!("// Only these buffers may overlap: {}.\n", pairs.format("; ")),
+    }
 }

@@ -3,8 +3,8 @@
 //! Every region keeps its braces, and a label stands directly after one, so no `goto` passes an initialiser.
 
 use pto_ir::ir::{
-    Effect, Label, Opcode, Operand, Operation, Region, Statement, StatementKind, Type, Value,
-    Variable,
+    Access, Effect, Label, Opcode, Operand, Operation, Region, Space, Statement, StatementKind,
+    Type, Value, Variable,
 };
 
 use super::expression::{Expression, call};
@@ -105,6 +105,10 @@ impl<'a> Printer<'a> {
         match (printed, *result) {
             (Some(expression), Some(result)) if self.is_fixed(*opcode, result) => {
                 self.alias(result, expression)
+            }
+            (Some(read), Some(result)) if acquires(*opcode) && self.uses.count(result) > 0 => {
+                let space: Option<Space> = self.type_of(operands[0]).space();
+                self.define(result, self.dialect.acquired(read, space), effect)
             }
             (Some(expression), Some(result)) => self.define(result, expression, effect),
             (Some(expression), None) => self.line(expression),
@@ -257,4 +261,9 @@ impl<'a> Printer<'a> {
         self.nodes.push(Node::Loop { header, body });
         self.nodes.extend(exit.map(Node::Label));
     }
+}
+
+/// Whether a thread learns, by the result of this operation, what the word's writers have published.
+fn acquires(opcode: Opcode) -> bool {
+    matches!(opcode, Opcode::Load(Access::Volatile) | Opcode::Atomic(_) | Opcode::Amo(_))
 }

@@ -24,7 +24,10 @@ pub(super) fn print(
         calls.push(match piece {
             Piece::Text(text) if text.is_empty() => continue,
             // `printf` would drop all that follows a zero byte.
-            Piece::Text(text) => call("text", [string_literal(&text.replace('\0', ""))]),
+            Piece::Text(text) if text.contains('\0') => {
+                return Err(Refusal::new("exported code cannot print `\\0`", "leave it out"));
+            }
+            Piece::Text(text) => call("text", [string_literal(text)]),
             Piece::If => call("when", [printer.operand(next())]),
             Piece::End => call("end", [""]),
             Piece::Value(spec) => {

@@ -7,8 +7,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 
 use pto_ir::ir::{
-    Effect, Function, FunctionId, Label, Operand, Operation, Scalar, StatementKind, Table, Type,
-    Value, Variable,
+    Effect, Function, FunctionId, Label, Operand, Operation, Scalar, Space, StatementKind, Table,
+    Type, Value, Variable,
 };
 use pto_ir::{Code, Diagnostic, Location};
 
@@ -62,6 +62,11 @@ pub(crate) trait Dialect {
         threads: [Operand; 3],
         arguments: Vec<Expression>,
     ) -> Result<(), Refusal>;
+
+    /// Wraps a read of a word in this space, so that later accesses see what the word's writer has published.
+    fn acquired(&self, read: Expression, _space: Option<Space>) -> Expression {
+        read
+    }
 
     /// The type of a variable's contents.
     fn variable_type(&self, function: &Function, variable: Variable) -> String {

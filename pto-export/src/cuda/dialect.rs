@@ -2,7 +2,7 @@
 
 use pto_ir::ir::{
     Function, FunctionId, Identity, Intrinsic, Opcode, Operand, Operation, Quantifier, Scope,
-    Shuffle, StatementKind, SyncOp, Table, Type, Value, Vote, Watch,
+    Shuffle, Space, StatementKind, SyncOp, Table, Type, Value, Vote, Watch,
 };
 
 use super::{exits, shmem};
@@ -91,6 +91,13 @@ impl Dialect for Cuda<'_> {
         printer.line(call(&self.functions[callee], arguments));
         printer.line("__syncthreads()");
         Ok(())
+    }
+
+    fn acquired(&self, read: Expression, space: Option<Space>) -> Expression {
+        call(
+            if space == Some(Space::Ub) { "rs::acquired_in_block" } else { "rs::acquired" },
+            [read],
+        )
     }
 
     fn needs_mask(&self, statement: &StatementKind) -> bool {

@@ -11,14 +11,14 @@ BISHENG ?= bisheng
 CORE := dav-@ARCHITECTURE@
 KERNELS := @KERNELS@
 OBJECTS := $(KERNELS:kernels/%=build/%.o)
-HEADERS := kernels.h $(wildcard support/*)
+SHARED := kernels.h $(wildcard support/*) build/options
 OPTIONS := -std=c++17 -DRS_BOUNDS_CHECKS=$(BOUNDS_CHECKS) -DRS_IS_910=$(if $(filter dav-c220,$(CORE)),1,0)
 # Rust never fuses a product and a sum by itself.
-COMPILE = mkdir -p build && $(BISHENG) $(OPTIONS) -O2 -ffp-contract=off -DMEMORY_BASE $(CXXFLAGS) \
+COMPILE = $(BISHENG) $(OPTIONS) -O2 -ffp-contract=off -DMEMORY_BASE $(CXXFLAGS) \
 	-I$(PTO_ISA_HOME)/include -I$(SHMEM_HOME)/include -I$(ASCEND_HOME_PATH)/include
 CHECK := $(CXX) $(OPTIONS) -fsyntax-only -pedantic-errors -Ideclarations -include compiler.h -x c++
 
-.PHONY: all kernels replay run check clean
+.PHONY: all kernels replay run check clean FORCE
 all: @GOAL@
 kernels: $(OBJECTS)
 replay: build/replay
@@ -34,23 +34,28 @@ check:
 	$(foreach file,$(wildcard replay.cpp),$(CHECK) $(file) &&) true
 
 clean:
-	rm -f $(OBJECTS) build/replay.o build/replay
+	rm -f $(OBJECTS) build/replay.o build/replay build/options
 
-build/%.vec.cpp.o: kernels/%.vec.cpp $(HEADERS)
+build/%.vec.cpp.o: kernels/%.vec.cpp $(SHARED)
 	$(COMPILE) -xcce --cce-aicore-arch=$(CORE)-vec -c $< -o $@
 
-build/%.cube.cpp.o: kernels/%.cube.cpp $(HEADERS)
+build/%.cube.cpp.o: kernels/%.cube.cpp $(SHARED)
 	$(COMPILE) -xcce --cce-aicore-arch=$(CORE)-cube -c $< -o $@
 
-build/%.mix.cpp.o: kernels/%.mix.cpp $(HEADERS)
+build/%.mix.cpp.o: kernels/%.mix.cpp $(SHARED)
 	$(COMPILE) -xcce --cce-aicore-arch=$(CORE) -c $< -o $@
 
-build/%.asc.o: kernels/%.asc $(HEADERS)
+build/%.asc.o: kernels/%.asc $(SHARED)
 	$(COMPILE) -xasc --npu-arch=dav-3510 -DRS_SIMT -c $< -o $@
 
 # The launchers' signatures have the compiler's own 16-bit floats.
-build/replay.o: replay.cpp $(HEADERS)
+build/replay.o: replay.cpp $(SHARED)
 	$(COMPILE) -xcce --cce-aicore-arch=$(CORE)-vec -c $< -o $@
 
 build/replay: $(OBJECTS) build/replay.o
 	$(BISHENG) --cce-fatobj-link $^ -o $@ -L$(SHMEM_HOME)/lib -L$(ASCEND_HOME_PATH)/lib64 -lshmem -lascendcl -lruntime -lstdc++ -lm
+
+# This file changes when an option does, so that all is built again.
+build/options: FORCE
+	@mkdir -p build
+	@echo '$(COMPILE)' | cmp -s - $@ || echo '$(COMPILE)' >$@

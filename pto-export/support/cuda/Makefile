@@ -24,7 +24,7 @@ NVCC_OPTIONS += -maxrregcount=64
 # Constants can leave a comparison with 0 that always holds, or a variable that is never read.
 NVCC_OPTIONS += -diag-suppress=186,550 $(NVCCFLAGS)
 EMULATION_OPTIONS := $(OPTIONS) -O1 -ffp-contract=off -fno-strict-aliasing -Iemulation $(CXXFLAGS)
-SOURCES := $(wildcard kernels.* kernels/* support/* emulation/*) build/options
+SOURCES := $(wildcard kernels.* kernels/* support/* emulation/*.h emulation/cuda/*) build/options
 
 .PHONY: all kernels replay run emulate clean FORCE
 all: @GOAL@

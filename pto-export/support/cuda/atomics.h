@@ -1,8 +1,14 @@
 // Atomics on this PE's memory. They take the `_system` forms, since a peer may share the word.
 #pragma once
+#include <cuda/atomic>
+
 #include "scalar.h"
 
 namespace rs {
+
+// CUDA's atomics and volatile loads order no other access, but in the language a thread may read what the word's writer has published.
+template <class T> RS_FN T acquired(T seen) { return cuda::atomic_thread_fence(cuda::memory_order_acquire, cuda::thread_scope_system), seen; }
+template <class T> RS_FN T acquired_in_block(T seen) { return __threadfence_block(), seen; }
 
 // The integer that CUDA's atomics take for one of ours.
 template <class T> using Unsigned = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;

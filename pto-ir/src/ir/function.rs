@@ -1,5 +1,6 @@
 //! Functions and modules.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{
@@ -137,6 +138,15 @@ impl Function {
     /// The source name of an operand.
     pub fn name_of(&self, operand: Operand) -> Option<&str> {
         self.values[operand.value()?].name.as_deref()
+    }
+
+    /// The values that some statement takes.
+    pub fn used_values(&self) -> HashSet<Value> {
+        let mut used: HashSet<Value> = HashSet::new();
+        self.body.walk(&mut |statement| {
+            used.extend(statement.kind.operands().filter_map(Operand::value))
+        });
+        used
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::ir::{
-    Amo, CommOp, Constant, Effect, Form, Function, Intrinsic, Message, Module, Opcode, Operation,
-    Region, Reply, Statement, StatementKind, SyncOp, TeamOp, Transfer, Value, Watch,
+    Amo, CommOp, Constant, Effect, Form, Intrinsic, Message, Module, Opcode, Operation, Region,
+    Reply, Statement, StatementKind, SyncOp, TeamOp, Transfer, Value, Watch,
 };
 use crate::location::Location;
 
@@ -72,7 +72,7 @@ impl SyncCall {
 pub fn sync_calls(module: &Module) -> Vec<SyncCall> {
     let (mut calls, mut doing_more): (Vec<SyncCall>, HashSet<Position>) = Default::default();
     for (_, function) in module.functions.iter() {
-        let used: HashSet<Value> = used_values(function);
+        let used: HashSet<Value> = function.used_values();
         function.body.walk(&mut |Statement { kind, location }| {
             let StatementKind::Operation(Operation { opcode, result, .. }) = *kind else { return };
             if orders_or_waits(opcode) {
@@ -120,7 +120,7 @@ pub fn edit_synchronisation(module: &mut Module, edits: &[SyncEdit]) {
 pub fn omit_synchronisation(module: &mut Module, n: usize) -> Option<(Opcode, Location)> {
     let (mut seen, mut omitted) = (0, None);
     for function in module.functions.values_mut() {
-        let used: HashSet<Value> = used_values(function);
+        let used: HashSet<Value> = function.used_values();
         function.body.walk_mut(&mut |statement| {
             let StatementKind::Operation(operation) = &mut statement.kind else { return };
             if !(orders_or_waits(operation.opcode) || signals(operation.opcode))
@@ -136,14 +136,6 @@ pub fn omit_synchronisation(module: &mut Module, n: usize) -> Option<(Opcode, Lo
         });
     }
     omitted
-}
-
-fn used_values(function: &Function) -> HashSet<Value> {
-    let mut used: HashSet<Value> = HashSet::new();
-    function
-        .body
-        .walk(&mut |statement| used.extend(statement.kind.operands().filter_map(|x| x.value())));
-    used
 }
 
 fn orders_or_waits(opcode: Opcode) -> bool {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use pto_codegen::{
     Caller, Cooperation, Device, ElementCall, ElementReply, Fault, IntrinsicCall, Invocation,
-    Observation, Repetition, ScalarWork, Stop, TraceEvent, TransferCall, Verdict,
+    Observation, Program, Repetition, ScalarWork, Stop, TraceEvent, TransferCall, Verdict,
 };
 use pto_ir::chip::WARP_SIZE;
 use pto_ir::ir::{FunctionId, OutputStream, Scope, Shown, SyncOp, TeamOp, Type};
@@ -54,8 +54,11 @@ impl Block<'_> {
     #[inline]
     pub(super) fn run(self, task: Task<'_>, all: &Invocation) -> Result<(), Stop> {
         let Self { core, executor, function } = self;
-        if core.launch.kernel.program.cooperation(function) == Cooperation::None
-            || all.end_thread <= WARP_SIZE
+        let program: &Program = &core.launch.kernel.program;
+        // A seed can interleave only tasks, so then even warps that never wait need one each.
+        let is_interleaved = || program.shows_order(function) && task.is_order_random();
+        if all.end_thread <= WARP_SIZE
+            || (program.cooperation(function) == Cooperation::None && !is_interleaved())
         {
             return self.run_threads(task, None, all);
         }
@@ -84,7 +87,10 @@ impl Block<'_> {
             };
             task.start_local(self.core.launch.stack_bytes(), follow).map(|()| started += 1)
         });
-        let outcome = outcome.and_then(|()| self.run_threads(task, Some(&siblings), &warp(0)));
+        // This task has been running, so its warp would come first under every seed.
+        let outcome = outcome
+            .and_then(|()| if task.is_order_random() { task.start_afresh() } else { Ok(()) })
+            .and_then(|()| self.run_threads(task, Some(&siblings), &warp(0)));
         // The others point into this task's memory for their arguments.
         task.join(|| siblings.followers_ended.get() == started);
         outcome.and(core.machine.scheduler.ensure_running())

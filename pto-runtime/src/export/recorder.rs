@@ -94,8 +94,9 @@ impl Recorder {
         for step in hosts.iter_mut().flatten() {
             if let Action::Launch(launch) | Action::Query { launch, .. } = &mut step.action {
                 launch.kernel = *numbers.entry(launch.kernel).or_insert_with(|| {
-                    let kernels::Kernel { module, refusals, .. } = known[&launch.kernel];
-                    kernels.push(Kernel { module, refusals });
+                    let kernels::Kernel { module, refusals, overlapping, .. } =
+                        known[&launch.kernel];
+                    kernels.push(Kernel { module, refusals, overlapping });
                     kernels.len() - 1
                 });
             }

@@ -64,7 +64,7 @@ pub(crate) fn simulate(
             let machine = machine(Order::VirtualTime);
             let time = Time::new(&machine);
             machine
-                .deny_warnings(run(&machine, &time).map(|()| time.review_guesses()))
+                .deny_warnings(run(&machine, &time))
                 .and_then(|()| time.conclude(&mut findings.prediction))
         }
     }

@@ -153,11 +153,10 @@ pub(super) fn refusal() -> Diagnostic {
         .help("predict this kernel with its data, or send what it decides by with `p` or a signal")
 }
 
-/// The warning that branches on skipped data, above all the one at `site`, leave so much of the time in doubt.
-pub(super) fn margin_warning(microseconds: f64, site: Site) -> Diagnostic {
-    let message: String = format!(
-        "skipped data decides a branch, so the prediction may be off by about {microseconds:.1} us"
-    );
+/// The warning that branches on skipped data, above all the one at `site`, leave a kernel's time in doubt.
+pub(super) fn branch_warning(site: Site) -> Diagnostic {
+    let message: &str =
+        "skipped data decides a branch, so this kernel's predicted time may be far off";
     Diagnostic::new(Code::SkippedBranch, message)
         .at(&site.location(), "its time depends on which arm runs")
         .help("predict this kernel with its data")

@@ -77,13 +77,6 @@ impl Time {
         Self { shared: Arc::new(shared), has_sent_from_ub: Cell::new(false) }
     }
 
-    /// At the end of a run: warns if branches on skipped data leave much of the prediction in doubt.
-    pub(super) fn review_guesses(&self) {
-        if let Some((margin, site)) = self.shared.timeline.lock().widest_margin() {
-            self.shared.machine.warn(skipping::margin_warning(microseconds(margin), site));
-        }
-    }
-
     /// Makes the prediction, and writes it wherever the settings say.
     pub(super) fn conclude(&self, prediction: &mut Option<Prediction>) -> Result<(), Diagnostic> {
         let (timeline, settings) = (self.shared.timeline.lock(), &self.shared.machine.settings);
@@ -254,7 +247,11 @@ impl Executor for Time {
                 kernel.mode.is_simt().then(|| clock(kernel).set_simt(false));
                 clock(kernel).end_block()?;
             }
-            Milestone::CoreEnds => clock(kernel).release_core(),
+            Milestone::CoreEnds => {
+                if let Some(branch) = clock(kernel).release_core() {
+                    core.machine.warn(skipping::branch_warning(branch));
+                }
+            }
         }
         Ok(())
     }
@@ -568,8 +565,7 @@ impl Executor for Time {
     }
 
     fn guess(&self, call: Call<'_>, margin: ScalarWork) {
-        let threads: u32 = call.threads.geometry.threads.iter().product();
-        self.clock(call).note_guess(margin, threads.div_ceil(WARP_SIZE).into());
+        self.clock(call).note_guess(margin);
     }
 
     fn spend(&self, warp: &Warp<'_>, instructions: u64) {

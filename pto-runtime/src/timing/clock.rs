@@ -116,6 +116,7 @@ impl Timeline {
                 self.task(clock).last_wait = Some(span.cause);
             }
         }
+        self.task(clock).waited += end.time - now.time;
         self.task(clock).skip_to(end);
     }
 }
@@ -233,7 +234,7 @@ impl<'a> Clock<'a> {
             task.stalls += if leads && !writes { latency } else { 0 };
             let pe: u32 = task.pe();
             timeline.task(self).uncached_bytes +=
-                timeline.memory(pe).cache.touch(bytes.start, &Bursts::one(bytes.len()), missed);
+                timeline.uncached(pe, bytes.start, &Bursts::one(bytes.len()), missed);
         }
         let watchers = if writes { timeline.watchers_of(bytes) } else { Vec::new() };
         drop(timeline);
@@ -313,7 +314,9 @@ impl<'a> Clock<'a> {
     pub(crate) fn set_simt(self, is_simt: bool) {
         let mut timeline = self.lock();
         timeline.settle(self);
+        timeline.core(self).margin.add_up_stalls();
         let task = timeline.task(self);
+        task.possible_stalls = 0;
         (task.is_simt, task.stretch, task.stretch_span) = (is_simt, task.now, None);
     }
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::calendar::Calendar;
 use super::flags::Flags;
+use super::margins::Margin;
 use super::record::{Moment, Time, Unit};
 use super::sharing::{Arrivals, QueueId};
 use crate::memory::Tensor;
@@ -83,6 +84,7 @@ pub(super) struct Core {
     /// What the warps of SIMT code share.
     pub(super) issue_slots: Calendar,
     pub(super) memory_port: Calendar,
+    pub(super) margin: Margin,
 }
 
 impl Core {

@@ -36,7 +36,7 @@ impl Timeline {
         let route: [u32; 2] = if writes { [pe, owner] } else { [owner, pe] };
         self.network.count(route, bytes);
         let linked: Paced = self.book_link(route, start, lines, true);
-        let uncached: u64 = self.memory(owner).cache.touch(address, bursts, lines);
+        let uncached: u64 = self.uncached(owner, address, bursts, lines);
         let demand: Demand = Demand { bytes: lines, uncached, adds, crosses: owner != pe };
         // Terms can be added only when they have come.
         let served: Paced = self.book_memory(owner, if adds { linked.time } else { start }, demand);

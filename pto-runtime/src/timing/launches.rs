@@ -13,6 +13,7 @@ use super::timeline::{Launch, LaunchId, TaskTiming, Timeline};
 use crate::launch_info::LaunchInfo;
 use crate::profile::Constant;
 use crate::scheduler::TaskId;
+use crate::site::Site;
 
 /// A host's copies take no time, so one that makes this many in a row is made to pause. It may be polling.
 const CALLS_PER_INSTANT: u32 = 256;
@@ -138,10 +139,13 @@ impl Clock<'_> {
         self.sync()
     }
 
-    pub(crate) fn release_core(self) {
+    /// Gives the core back. If guessed branches leave its time in doubt, it returns the one that does so most.
+    pub(crate) fn release_core(self) -> Option<Site> {
         let mut timeline = self.lock();
-        let core = timeline.task(self).core;
-        timeline.cores.remove(&core);
+        let &mut TaskTiming { core, now, started, waited, .. } = timeline.task(self);
+        let worked: Time =
+            timeline.profile.delay(Constant::KernelStart) + now.time - started - waited;
+        timeline.cores.remove(&core)?.margin.main_branch(worked)
     }
 
     /// The task is another warp of the block that `leader` has just begun.

@@ -49,7 +49,7 @@ impl Profile {
         self.bursts(tensor.element.size() as usize, dimensions)
     }
 
-    /// The same for units of `size` bytes, with a stride in units and an extent for each dimension.
+    /// The bursts of elements of `size` bytes. Each dimension has a stride in elements, and an extent.
     pub(super) fn bursts<const N: usize>(
         &self,
         size: usize,

@@ -1,46 +1,56 @@
-//! Under `--no-data`: how far the prediction may be off, because skipped data has decided branches.
+//! Under `--no-data`: how far a core's time may be off, because skipped data has decided branches.
 
 use pto_codegen::ScalarWork;
-use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
-use super::record::{CoreId, Time};
+use super::record::Time;
 use super::timeline::{TaskTiming, Timeline};
 use crate::profile::Constant;
 use crate::site::Site;
 
-/// A margin is worth a warning if it is more than this percentage of the predicted time.
+/// A margin is worth a warning if it is more than this percentage of the time that the core has worked.
 const TOLERATED_PERCENT: u64 = 5;
 
-/// For each core and each branch: by how much other data could have lengthened or shortened the core's work.
+/// By how much other data could have lengthened or shortened the work of one core in one launch.
 #[derive(Default)]
-pub(super) struct Margins(FxHashMap<CoreId, Vec<(Site, Time)>>);
+pub(super) struct Margin {
+    /// What adds up: all instructions, and the stalls of the code that has ended.
+    sum: Time,
+    /// The stalls of the running code. Warps overlap theirs, so only the warp with the most counts.
+    stalls: Time,
+    /// What each branch has contributed.
+    branches: Vec<(Site, Time)>,
+}
 
-impl Clock<'_> {
-    /// The branch at the clock's line might have done so much more or less work, in one of the block's `warps`.
-    pub(crate) fn note_guess(self, margin: ScalarWork, warps: u64) {
-        let timeline: &mut Timeline = &mut self.lock();
-        let &mut TaskTiming { core, is_simt, .. } = timeline.task(self);
-        let pace: Constant = if is_simt { Constant::WarpCycles } else { Constant::ScalarCycles };
-        // The warps of a block overlap their latencies.
-        let time: Time = timeline.profile.cycles(pace, margin.instructions)
-            + margin.loads * timeline.profile.delay(Constant::MemoryLatency) / warps;
-        let branches: &mut Vec<(Site, Time)> = timeline.margins.0.entry(core).or_default();
-        match branches.iter_mut().find(|(site, _)| *site == self.site) {
-            Some((_, sum)) => *sum += time,
-            None => branches.push((self.site, time)),
-        }
+impl Margin {
+    /// The core begins or ends a SIMT function, so later stalls overlap none of the earlier ones.
+    pub(super) fn add_up_stalls(&mut self) {
+        self.sum += std::mem::take(&mut self.stalls);
+    }
+
+    /// The branch that contributes most, unless the margin is negligible beside so much work.
+    pub(super) fn main_branch(&self, worked: Time) -> Option<Site> {
+        let &(site, _) = self.branches.iter().max_by_key(|&&(_, time)| time)?;
+        (self.sum + self.stalls > worked / 100 * TOLERATED_PERCENT).then_some(site)
     }
 }
 
-impl Timeline {
-    /// The widest margin of any core, with the branch that adds most to it, unless it is negligible.
-    pub(crate) fn widest_margin(&self) -> Option<(Time, Site)> {
-        let of_core = |branches: &Vec<(Site, Time)>| {
-            let &(site, _) = branches.iter().max_by_key(|&&(_, time)| time)?;
-            Some((branches.iter().map(|&(_, time)| time).sum::<Time>(), site))
-        };
-        let widest = self.margins.0.values().filter_map(of_core).max_by_key(|&(time, _)| time);
-        widest.filter(|&(time, _)| time > self.record.end.time / 100 * TOLERATED_PERCENT)
+impl Clock<'_> {
+    /// The branch at the clock's line might have done so much more or less work.
+    pub(crate) fn note_guess(self, ScalarWork { instructions, loads }: ScalarWork) {
+        let timeline: &mut Timeline = &mut self.lock();
+        let stall: Time = loads * timeline.profile.delay(Constant::MemoryLatency);
+        let task: &mut TaskTiming = timeline.task(self);
+        task.possible_stalls += stall;
+        let stalls: Time = task.possible_stalls;
+        let pace: Constant =
+            if task.is_simt { Constant::WarpCycles } else { Constant::ScalarCycles };
+        let issue: Time = timeline.profile.cycles(pace, instructions);
+        let margin: &mut Margin = &mut timeline.core(self).margin;
+        (margin.sum, margin.stalls) = (margin.sum + issue, margin.stalls.max(stalls));
+        match margin.branches.iter_mut().find(|(site, _)| *site == self.site) {
+            Some((_, sum)) => *sum += issue + stall,
+            None => margin.branches.push((self.site, issue + stall)),
+        }
     }
 }

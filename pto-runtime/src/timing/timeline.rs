@@ -9,7 +9,6 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::cores::Core;
-use super::margins::Margins;
 use super::network::Network;
 use super::prediction::Prediction;
 use super::record::{CoreId, Moment, Record, SpanId, Time};
@@ -42,6 +41,11 @@ pub(super) struct TaskTiming {
     pub(super) stretch: Moment,
     pub(super) stretch_span: Option<SpanId>,
     pub(super) last_wait: Option<SpanId>,
+    /// When it started, and how long it has waited for others since.
+    pub(super) started: Time,
+    pub(super) waited: Time,
+    /// Under `--no-data`: the stalls that guessed branches may have hidden or added in the running function.
+    pub(super) possible_stalls: Time,
     /// When the first lane made the call that the others are making.
     pub(super) call_start: Time,
     pub(super) watch: Watch,
@@ -53,7 +57,15 @@ pub(super) struct TaskTiming {
 
 impl TaskTiming {
     pub(super) fn new(now: Moment, core: CoreId, kernel: u32) -> Self {
-        Self { now, core, kernel, stretch: now, has_progressed: true, ..Self::default() }
+        Self {
+            now,
+            core,
+            kernel,
+            stretch: now,
+            started: now.time,
+            has_progressed: true,
+            ..Self::default()
+        }
     }
 
     /// Moves the task's time on to `moment`, if that is later. Its work must have been settled.
@@ -115,7 +127,6 @@ pub(crate) struct Timeline {
     pub(super) network: Network,
     pub(super) sharing: Sharing,
     pub(super) watchers: Watchers,
-    pub(super) margins: Margins,
     pub(super) record: Record,
 }
 
@@ -132,7 +143,6 @@ impl Timeline {
             network: Network::new(pes),
             sharing: Sharing::default(),
             watchers: Watchers::new(pes),
-            margins: Margins::default(),
             record: Record::default(),
         }
     }

@@ -127,14 +127,15 @@ fn counted(count: Gm<u32>, seen: Gm<u32>, word: Sym<u64>) {
     atomic_add(count, 1);
     sync_threads(); // Needed
     seen[thread_idx().x] = atomic_add(count, 0);
-    sync_warp(); // Needless
+    sync_warp();
     if thread_idx().x == 0 {
         amo::lock(word);
         amo::unlock(word);
     }
 }
 
-/// Nothing races without the barrier, but the threads read other counts. A lock's own fences are not the user's to remove.
+/// Nothing races without the barrier, but the threads read other counts. A lock's own fences are not the user's to remove,
+/// and a `sync_warp` is not tried.
 #[test]
 fn a_barrier_that_only_settles_a_value_is_needed() {
     let advice = advise(Model::Pto, |pe| {
@@ -143,6 +144,42 @@ fn a_barrier_that_only_settles_a_value_is_needed() {
         seen.read()
     });
     assert_as_marked(&advice, "fn counted", Model::Pto);
+}
+
+#[simt_vf]
+fn start_then_lower(least: Gm<u32>) {
+    if thread_idx().x == 0 {
+        store_volatile(least, 1000);
+    }
+    sync_threads(); // Needed
+    atomic_min(least, 200 - thread_idx().x);
+}
+
+#[simt_vf]
+fn count_then_read(count: Gm<u32>) {
+    atomic_add(count, 1);
+    sync_threads(); // Needed
+    if thread_idx().x == 127 {
+        count[1] = load_volatile(count);
+    }
+}
+
+/// Without its barrier, each kernel is still right if its warps run in the order of their numbers.
+#[test]
+fn a_barrier_is_needed_if_another_order_of_the_warps_needs_it() {
+    for first_line in ["fn start_then_lower", "fn count_then_read"] {
+        let world = World::new(1).advise(true).quiet(true);
+        let program = |pe: &Pe| {
+            let words = pe.alloc_zeroed(2)?;
+            match first_line {
+                "fn start_then_lower" => start_then_lower::launch(pe, (1, 128), &words)?,
+                _ => count_then_read::launch(pe, (1, 128), &words)?,
+            }
+            words.read()
+        };
+        world.run(program).unwrap();
+        assert_as_marked(&world.advice().unwrap(), first_line, Model::Pto);
+    }
 }
 
 #[device]

@@ -29,6 +29,38 @@ fn seeds_reach_every_interleaving_and_each_repeats() {
 }
 
 #[test]
+fn seeds_reach_every_order_of_a_blocks_warps() {
+    #[simt_vf]
+    fn queue_up(order: Gm<u32>, next: Gm<u32>) {
+        if lane_id() == 0 {
+            order[atomic_add(next, 1)] = thread_idx().x / 32;
+        }
+    }
+    #[simt_vf]
+    fn queue_up_and_meet(order: Gm<u32>, next: Gm<u32>) {
+        if lane_id() == 0 {
+            order[atomic_add(next, 1)] = thread_idx().x / 32;
+        }
+        sync_threads();
+    }
+    for meets in [false, true] {
+        let order = |seed| {
+            let orders = checked(1, Model::Pto).seed(seed).run(|pe| {
+                let (order, next) = (pe.alloc(3)?, pe.alloc_zeroed(1)?);
+                match meets {
+                    false => queue_up::launch(pe, (1, 96), &order, &next)?,
+                    true => queue_up_and_meet::launch(pe, (1, 96), &order, &next)?,
+                }
+                order.read()
+            });
+            orders.unwrap().remove(0)
+        };
+        assert_eq!(order(0), [0, 1, 2]);
+        assert_eq!(BTreeSet::from_iter((0..60).map(order)).len(), 6);
+    }
+}
+
+#[test]
 fn a_failure_gives_the_seed_that_replays_it() {
     let program = |pe: &Pe| {
         let order = pe.alloc(4)?;

@@ -51,6 +51,7 @@ fn hoards(data: Gm<f32>) { // Refused: at most 227 KiB of shared memory, but thi
 fn shows_a_peer(data: Sym<f32>) {
     if data.len() == 0 {
         println!("{:?}", data.on(0)); // Refused: cannot print a `peer<f32>`
+        println!("before\0after"); // Refused: cannot print `\0`
     }
 }
 

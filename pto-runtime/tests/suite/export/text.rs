@@ -44,3 +44,56 @@ fn kernels_and_their_replay() {
         insta::assert_snapshot!(name, std::fs::read_to_string(folder.path().join(file)).unwrap());
     }
 }
+
+#[test]
+fn a_read_that_can_prove_other_data_is_followed_by_a_fence() {
+    #[simt_vf]
+    fn learn(words: Sym<u32>, seen: Gm<u32>) {
+        let shared = ub!(u32, 1);
+        store_volatile(shared, 1);
+        atomic_or(words, 1);
+        seen[0] = atomic_add(words, 1);
+        seen[1] = load_volatile(words);
+        seen[2] = load_volatile(shared);
+        seen[3] = amo::fetch_add(words, 1, 0);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let program = |pe: &Pe| learn::launch(pe, (1, 1), &pe.symmetric_zeroed(1)?, &pe.alloc(4)?);
+    to_cuda(World::new(1), folder.path()).run(program).unwrap();
+    let text = std::fs::read_to_string(folder.path().join("kernels/learn.cu")).unwrap();
+    let wrapped =
+        text.split("rs::acquired").skip(1).map(|rest| rest.splitn(3, '(').take(2).collect());
+    assert_eq!(
+        Vec::<Vec<&str>>::from_iter(wrapped),
+        [
+            ["", "rs::atomic_add"],
+            ["", "rs::load_volatile"],
+            ["_in_block", "rs::load_volatile"],
+            ["", "nvshmem_uint32_atomic_fetch_add"],
+        ]
+    );
+}
+
+#[test]
+fn a_launcher_for_ascend_says_which_buffers_may_overlap() {
+    #[vector]
+    fn copy(to: Gm<f32>, from: Gm<f32>) {
+        let tile = tile!(f32, 1, 64);
+        tload(tile, from);
+        tstore(to, tile);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let outcome = super::exporting(World::new(1), "ascend", folder.path()).run(|pe| {
+        let data = pe.alloc_zeroed(64)?;
+        copy::launch(pe, 1, &pe.alloc(64)?, &data)?;
+        copy::launch(pe, 1, &data, &data)
+    });
+    outcome.unwrap();
+    let header = std::fs::read_to_string(folder.path().join("kernels.h")).unwrap();
+    for promise in [
+        "// No two buffers may overlap.\nint launch_copy(",
+        "// Only these buffers may overlap: `to` and `from`.\nint launch_copy_2(",
+    ] {
+        assert!(header.contains(promise), "{header}");
+    }
+}

@@ -143,6 +143,28 @@ fn the_cache_holds_just_the_lines_that_were_touched() {
 }
 
 #[test]
+fn the_memory_serves_each_line_once_however_the_tiles_lie() {
+    #[vector]
+    fn walk(_part: Gm<f32>, data: Gm<f32>, first: usize, pitch: usize) {
+        for n in 0..8 {
+            let window = data.at(first + 32 * n).tensor([4, 32], [pitch, 1]);
+            tload(tile!(f32, 4, 32), window);
+        }
+    }
+    // Only the memory takes time: 1 µs for each line of 32 elements.
+    let figures =
+        [("memory.gb_per_s", 0.128), ("memory.cache_gb_per_s", 1e6), ("memory.line_bytes", 128.0)];
+    // Rows that start on a line, rows that start within one, and one row four times.
+    for (first, pitch, expected) in [(0, 512, 32.0), (16, 512, 32.0), (0, 0, 8.0)] {
+        let prediction = predict(timed(1, &figures), |pe| {
+            let data = pe.alloc(2048)?;
+            walk::launch(pe, 1, &data.slice(0, 40)?, &data, first, pitch)
+        });
+        assert!((prediction.microseconds - expected).abs() < 0.1, "{prediction}");
+    }
+}
+
+#[test]
 fn launches_cost_the_host_and_the_stream() {
     let world = || {
         timed(

@@ -120,7 +120,7 @@ fn vector_code_selects_by_skipped_data_too() {
     #[vector]
     fn limit(values: Gm<f32>, original: Sym<f32>) {
         get(values, original, 8, 0);
-        values[1] = if values[0] > 6.0 { values[2] } else { values[0] * 2.0 };
+        values[1] = if values[0] > 6.0 { values[2].clamp(0.0, 6.0) } else { values[0] * 2.0 };
         compute_for(10);
     }
     assert_takes(10.0, timed(1, &[]).no_data(true), |pe| {
@@ -221,8 +221,42 @@ fn the_warning_of_a_guessed_branch_can_be_denied() {
     let error = world.run(|pe| {
         choose_in_turn::launch(pe, 1, &pe.alloc(256)?, &pe.symmetric(256)?, &pe.alloc(8192)?, 1, 0)
     });
-    // Each of 256 rounds may or may not wait for memory.
-    assert!(error.unwrap_err().message().ends_with("off by about 25.6 us"));
+    assert_eq!(error.unwrap_err().code(), "skipped-branch");
+}
+
+#[test]
+fn a_long_run_does_not_hide_that_one_short_launch_is_in_doubt() {
+    let world = timed(1, &[("memory.latency_us", 0.1)]).no_data(true);
+    predict(world.clone(), |pe| {
+        busy::launch(pe, 1, 5000)?;
+        choose_in_turn::launch(pe, 1, &pe.alloc(256)?, &pe.symmetric(256)?, &pe.alloc(8192)?, 1, 0)
+    });
+    assert_eq!(world.warnings()[0].code(), "skipped-branch");
+}
+
+#[test]
+fn a_load_in_an_arm_repeats_an_earlier_one_only_if_its_index_is_unchanged() {
+    #[vector]
+    fn look_again(values: Gm<i32>, original: Sym<i32>, moves_on: bool) {
+        get(values, original, 64, 0);
+        let first = my_pe();
+        let mut i = first;
+        if moves_on {
+            let x = values[i];
+            i += 32;
+            values[0] = if x > 0 { values[i] } else { x };
+        } else {
+            let x = values[first];
+            values[0] = if x > 0 { values[first] / x } else { x };
+        }
+    }
+    for moves_on in [false, true] {
+        let world = timed(1, &[("memory.latency_us", 1.0)]).no_data(true);
+        predict(world.clone(), |pe| {
+            look_again::launch(pe, 1, &pe.alloc(64)?, &pe.symmetric(64)?, moves_on)
+        });
+        assert_eq!(world.warnings().len(), usize::from(moves_on));
+    }
 }
 
 #[test]
