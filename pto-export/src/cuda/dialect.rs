@@ -32,6 +32,9 @@ impl Dialect for Cuda<'_> {
         };
         let first =
             |blocks: bool, comparison| Watch { blocks, quantifier: Quantifier::First, comparison };
+        if shmem::needs_release(printer, opcode, operands) {
+            printer.line("rs::release()");
+        }
         Ok(Some(match opcode {
             Opcode::Identity(which) => identity(printer.function, which),
             Opcode::Atomic(op) => {

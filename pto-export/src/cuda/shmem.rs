@@ -1,7 +1,8 @@
 //! NVSHMEM's calls. Those that it lacks are in `support/cuda/shmem.h`.
 
 use pto_ir::ir::{
-    Amo, AmoOp, Form, Opcode, Operand, Reply, Scalar, Scope, Space, TeamOp, Transfer, Unit, Update,
+    Amo, AmoOp, Direction, Form, Intrinsic, Opcode, Operand, Reply, Scalar, Scope, Space, TeamOp,
+    Transfer, Unit, Update,
 };
 
 use crate::cpp::{
@@ -15,6 +16,26 @@ pub(super) fn name(stem: &str, scope: Scope) -> String {
         format!("nvshmem_{stem}")
     } else {
         format!("nvshmemx_{stem}_{scope}")
+    }
+}
+
+/// Whether the operation is an update that publishes all that its thread has done, and NVSHMEM's call for it has no fence.
+pub(super) fn needs_release(printer: &Printer<'_>, opcode: Opcode, operands: &[Operand]) -> bool {
+    match opcode {
+        Opcode::Amo(Amo { op, .. }) => op != AmoOp::Fetch,
+        Opcode::Intrinsic(Intrinsic::Notify(_)) => true,
+        Opcode::PutValue => printer.element(operands[0]).is_integer(),
+        // A put of one integer counts as a `p`.
+        Opcode::Transfer(Transfer {
+            direction: Direction::Put,
+            form: Form::Contiguous | Form::Strided,
+            unit,
+            ..
+        }) => {
+            (unit != Unit::Element || printer.element(operands[0]).is_integer())
+                && operands[2].constant().is_none_or(|count| count.bits() == 1)
+        }
+        _ => false,
     }
 }
 
@@ -87,8 +108,6 @@ pub(super) fn notify(printer: &mut Printer<'_>, how: Update, operands: &[Operand
         let name: String = atomic_function(printer.element(operands[0]), amo);
         return call(name, [signal.method("first", ["1"]), value, signal.field("pe")]);
     }
-    // Unlike a local atomic, a signal publishes what its thread has written.
-    printer.line("__threadfence_system()");
     call(
         if how == Update::Set { "rs::atomic_exch" } else { "rs::atomic_add" },
         [signal.method("first", ["1"]), value],

@@ -10,6 +10,9 @@ namespace rs {
 template <class T> RS_FN T acquired(T seen) { return cuda::atomic_thread_fence(cuda::memory_order_acquire, cuda::thread_scope_system), seen; }
 template <class T> RS_FN T acquired_in_block(T seen) { return __threadfence_block(), seen; }
 
+// Nor do NVSHMEM's signals and atomics, but in the language they publish all that their thread has done.
+RS_FN void release() { cuda::atomic_thread_fence(cuda::memory_order_release, cuda::thread_scope_system); }
+
 // The integer that CUDA's atomics take for one of ours.
 template <class T> using Unsigned = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;
 template <class T> using Ordered = std::conditional_t<is_signed<T>, std::make_signed_t<Unsigned<T>>, Unsigned<T>>;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-use pto_ir::ir::{Opcode, SyncOp};
 use pto_ir::{Diagnostic, Location, Position, SyncCall, SyncEdit};
 
 use super::expectation::Expectation;
@@ -60,8 +59,10 @@ pub(crate) fn search(
         .calls()
         .into_iter()
         .for_each(|call| by_position.entry(Position::of(&call.location)).or_default().push(call));
-    let sites: Vec<Vec<SyncCall>> =
-        by_position.into_values().filter(|copies| copies.iter().all(can_be_judged)).collect();
+    let sites: Vec<Vec<SyncCall>> = by_position
+        .into_values()
+        .filter(|copies| copies.iter().all(|copy| copy.stands_alone && !copy.is_for_hardware))
+        .collect();
 
     let bar: ProgressBar = progress_bar(sites.len() as u64 + 1);
     let (mut calls, mut options): (Vec<TriedCall>, Vec<Vec<Change>>) = Default::default();
@@ -99,11 +100,6 @@ pub(crate) fn search(
         coverage: first.coverage,
         varying_results: baseline.expectation.gaps(),
     })
-}
-
-/// The simulator advances a warp's lanes together, so no trial can show that a GPU needs a `sync_warp`.
-fn can_be_judged(call: &SyncCall) -> bool {
-    call.stands_alone && call.opcode != Opcode::Sync(SyncOp::Warp)
 }
 
 /// What a trial that has passed leaves behind.

@@ -182,6 +182,28 @@ fn a_barrier_is_needed_if_another_order_of_the_warps_needs_it() {
     }
 }
 
+#[simt_vf]
+fn last_block_reads_the_sum(sum: Gm<u32>, done: Gm<u32>) {
+    thread_fence(); // Needless
+    atomic_add(sum, block_idx().x);
+    thread_fence();
+    if atomic_add(done, 1) == grid_dim().x - 1 {
+        sum[1] = load_volatile(sum);
+    }
+    thread_fence(); // Needless
+}
+
+/// The simulator never lets the count overtake the addition, but hardware may.
+#[test]
+fn a_fence_between_two_atomics_is_not_tried() {
+    let advice = advise(Model::Pto, |pe| {
+        let sum = pe.alloc_zeroed(2)?;
+        last_block_reads_the_sum::launch(pe, (3, 1), &sum, &pe.alloc_zeroed(1)?)?;
+        sum.read()
+    });
+    assert_as_marked(&advice, "fn last_block_reads_the_sum", Model::Pto);
+}
+
 #[device]
 fn send(inbox: Sym<u32>, data: Gm<u32>) {
     put_nbi(inbox, data, 1, next());

@@ -75,6 +75,32 @@ fn a_read_that_can_prove_other_data_is_followed_by_a_fence() {
 }
 
 #[test]
+fn an_update_that_can_prove_other_data_follows_a_fence() {
+    #[simt_vf]
+    fn publish(words: Sym<u32>, numbers: Sym<f32>) {
+        signal_op(words, 1, Update::Set, 0); // Publishes
+        amo::fetch_add(words, 1, 0); // Publishes
+        amo::fetch(words, 0);
+        p(words, 1, 0); // Publishes
+        p(numbers, 1.0, 0);
+        put(words, words.at(2), 1, 0); // Publishes
+        put(words, words.at(2), 2, 0);
+        get(words, words.at(2), 1, 0);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let program =
+        |pe: &Pe| publish::launch(pe, (1, 1), &pe.symmetric_zeroed(4)?, &pe.symmetric(1)?);
+    to_cuda(World::new(1), folder.path()).run(program).unwrap();
+    let text = std::fs::read_to_string(folder.path().join("kernels/publish.cu")).unwrap();
+    // Each statement follows a comment that quotes its line of Rust.
+    let statements = Vec::from_iter(text.split("    // ").skip(1).take(8));
+    assert_eq!(statements.len(), 8, "{text}");
+    for statement in statements {
+        assert_eq!(statement.contains("rs::release()"), statement.contains("Publishes"), "{text}");
+    }
+}
+
+#[test]
 fn a_launcher_for_ascend_says_which_buffers_may_overlap() {
     #[vector]
     fn copy(to: Gm<f32>, from: Gm<f32>) {
