@@ -13,7 +13,7 @@ use pto_ir::ir::{
 use super::Emitter;
 use super::meter::is_instruction;
 use crate::abi::Request;
-use crate::analysis::repeated_loads;
+use crate::analysis::{Uniformity, repeated_loads};
 use crate::device::ScalarWork;
 use crate::lanes;
 use crate::plan::Probes;
@@ -26,8 +26,9 @@ pub(super) struct Guesses {
 }
 
 impl Guesses {
-    pub(super) fn new(function: &Function, probes: Probes) -> Self {
-        let repeats = (probes == Probes::TimeWithoutData).then(|| repeated_loads(function));
+    pub(super) fn new(function: &Function, uniformity: &Uniformity, probes: Probes) -> Self {
+        let repeats =
+            (probes == Probes::TimeWithoutData).then(|| repeated_loads(function, uniformity));
         Self { lanes: None, repeated_loads: repeats.unwrap_or_default() }
     }
 }

@@ -162,7 +162,7 @@ pub(crate) fn function(
         phases: None,
         turns: None,
         unwritten: None,
-        guesses: Guesses::new(function, plan.probes),
+        guesses: Guesses::new(function, &uniformity, plan.probes),
         unspecified: None,
         polls: if plan.probes == Probes::Check {
             analysis::polls(function)

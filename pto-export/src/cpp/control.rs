@@ -91,6 +91,7 @@ impl<'a> Printer<'a> {
     fn operation(&mut self, operation: &Operation) -> Result<(), Refusal> {
         let Operation { opcode, operands, result, .. } = operation;
         let element = result.map(|result| self.function.values[result].ty.element());
+        self.dialect.release(self, operation);
         let printed: Option<Expression> =
             match arithmetic::operation(self, *opcode, operands, element) {
                 Some(expression) => Some(expression),

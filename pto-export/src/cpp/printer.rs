@@ -63,6 +63,9 @@ pub(crate) trait Dialect {
         arguments: Vec<Expression>,
     ) -> Result<(), Refusal>;
 
+    /// Writes a fence, if the operation publishes what its thread has written and the platform's call does not.
+    fn release(&self, _printer: &mut Printer<'_>, _operation: &Operation) {}
+
     /// Wraps a read of a word in this space, so that later accesses see what the word's writer has published.
     fn acquired(&self, read: Expression, _space: Option<Space>) -> Expression {
         read

@@ -32,9 +32,6 @@ impl Dialect for Cuda<'_> {
         };
         let first =
             |blocks: bool, comparison| Watch { blocks, quantifier: Quantifier::First, comparison };
-        if shmem::needs_release(printer, opcode, operands) {
-            printer.line("rs::release()");
-        }
         Ok(Some(match opcode {
             Opcode::Identity(which) => identity(printer.function, which),
             Opcode::Atomic(op) => {
@@ -94,6 +91,12 @@ impl Dialect for Cuda<'_> {
         printer.line(call(&self.functions[callee], arguments));
         printer.line("__syncthreads()");
         Ok(())
+    }
+
+    fn release(&self, printer: &mut Printer<'_>, operation: &Operation) {
+        if shmem::needs_release(printer, operation.opcode, &operation.operands) {
+            printer.line("rs::release()");
+        }
     }
 
     fn acquired(&self, read: Expression, space: Option<Space>) -> Expression {

@@ -1,8 +1,8 @@
 //! NVSHMEM's calls. Those that it lacks are in `support/cuda/shmem.h`.
 
 use pto_ir::ir::{
-    Amo, AmoOp, Direction, Form, Intrinsic, Opcode, Operand, Reply, Scalar, Scope, Space, TeamOp,
-    Transfer, Unit, Update,
+    Access, Amo, AmoOp, Direction, Form, Intrinsic, Opcode, Operand, Reply, Scalar, Scope, Space,
+    TeamOp, Transfer, Type, Unit, Update,
 };
 
 use crate::cpp::{
@@ -25,6 +25,9 @@ pub(super) fn needs_release(printer: &Printer<'_>, opcode: Opcode, operands: &[O
         Opcode::Amo(Amo { op, .. }) => op != AmoOp::Fetch,
         Opcode::Intrinsic(Intrinsic::Notify(_)) => true,
         Opcode::PutValue => printer.element(operands[0]).is_integer(),
+        Opcode::Store(Access::Plain) => {
+            matches!(printer.type_of(operands[0]), Type::Buffer(Space::Peer, element) if element.is_integer())
+        }
         // A put of one integer counts as a `p`.
         Opcode::Transfer(Transfer {
             direction: Direction::Put,

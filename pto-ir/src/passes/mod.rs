@@ -5,6 +5,7 @@ mod engines;
 mod lower;
 mod omit;
 mod placement;
+mod relaxed;
 mod rings;
 mod spans;
 mod tidy;

@@ -1,12 +1,12 @@
 //! Mutates a kernel's synchronisation: to find what it can do without, and to show that the checker misses none of it.
 
 use std::collections::HashSet;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use super::relaxed;
 use crate::ir::{
-    Access, Amo, CommOp, Constant, Effect, Form, Function, Intrinsic, Message, Module, Opcode,
-    Operation, Region, Reply, Statement, StatementKind, SyncOp, TeamOp, Transfer, Value, Watch,
+    Amo, CommOp, Constant, Effect, Form, Intrinsic, Message, Module, Opcode, Operation, Region,
+    Reply, Statement, StatementKind, SyncOp, TeamOp, Transfer, Value, Watch,
 };
 use crate::location::Location;
 
@@ -60,9 +60,8 @@ pub struct SyncCall {
     pub location: Location,
     /// Whether the user could delete it. That is not so if its result is used, or if it is part of a call that does more.
     pub stands_alone: bool,
-    /// Whether it may keep an order that the simulator keeps anyway, and hardware does not: that of a warp's lanes,
-    /// or that of a thread's local atomics and volatile accesses. No run can then show that it is needed.
-    pub is_for_hardware: bool,
+    /// Whether hardware may need it for an order that the simulator keeps anyway.
+    pub may_order_relaxed: bool,
 }
 
 impl SyncCall {
@@ -75,65 +74,25 @@ impl SyncCall {
 /// The fences, barriers and waits of a module.
 pub fn sync_calls(module: &Module) -> Vec<SyncCall> {
     let (mut calls, mut doing_more): (Vec<SyncCall>, HashSet<Position>) = Default::default();
+    let ordering: HashSet<Position> = relaxed::ordering_calls(module);
     for (_, function) in module.functions.iter() {
         let used: HashSet<Value> = function.used_values();
-        let steps: Vec<(usize, &Statement)> = steps(function);
-        let relaxed: Option<RangeInclusive<usize>> = relaxed_accesses(&steps);
-        for (step, Statement { kind, location }) in steps {
-            let StatementKind::Operation(Operation { opcode, result, .. }) = *kind else {
-                continue;
-            };
+        function.body.walk(&mut |Statement { kind, location }| {
+            let StatementKind::Operation(Operation { opcode, result, .. }) = *kind else { return };
             if orders_or_waits(opcode) {
                 let stands_alone: bool = result.is_none_or(|result| !used.contains(&result));
-                let is_for_hardware: bool = opcode == Opcode::Sync(SyncOp::Warp)
-                    || (is_fence(opcode) && relaxed.as_ref().is_some_and(|it| it.contains(&step)));
+                let may_order_relaxed: bool = ordering.contains(&Position::of(location));
                 let location: Location = location.clone();
-                calls.push(SyncCall { opcode, location, stands_alone, is_for_hardware });
+                calls.push(SyncCall { opcode, location, stands_alone, may_order_relaxed });
             } else if opcode.row().effect == Effect::Writes {
                 doing_more.insert(Position::of(location));
             }
-        }
+        });
     }
     calls
         .iter_mut()
         .for_each(|call| call.stands_alone &= !doing_more.contains(&Position::of(&call.location)));
     calls
-}
-
-/// The statements, numbered in the order in which they can run. All those of a loop share a number, since each can follow each.
-fn steps(function: &Function) -> Vec<(usize, &Statement)> {
-    fn add<'a>(region: &'a Region, steps: &mut Vec<(usize, &'a Statement)>) {
-        for statement in &region.0 {
-            let step: usize = steps.len();
-            steps.push((step, statement));
-            match &statement.kind {
-                StatementKind::Loop { body, .. } => {
-                    body.walk(&mut |inner| steps.push((step, inner)))
-                }
-                kind => kind.regions().for_each(|inner| add(inner, steps)),
-            }
-        }
-    }
-    let mut steps: Vec<(usize, &Statement)> = Vec::new();
-    add(&function.body, &mut steps);
-    steps
-}
-
-/// The steps from the first local atomic or volatile store to the last local atomic or volatile access.
-fn relaxed_accesses(steps: &[(usize, &Statement)]) -> Option<RangeInclusive<usize>> {
-    let is_write =
-        |opcode: Opcode| matches!(opcode, Opcode::Atomic(_) | Opcode::Store(Access::Volatile));
-    let mut accesses = steps.iter().filter_map(|&(step, statement)| {
-        let opcode: Opcode = statement.kind.opcode()?;
-        (is_write(opcode) || opcode == Opcode::Load(Access::Volatile)).then_some((step, opcode))
-    });
-    let (first, _) = accesses.clone().find(|&(_, opcode)| is_write(opcode))?;
-    Some(first..=accesses.next_back()?.0)
-}
-
-fn is_fence(opcode: Opcode) -> bool {
-    use SyncOp::{BlockFence, Fence, Quiet, ThreadFence};
-    matches!(opcode, Opcode::Sync(BlockFence | ThreadFence | Fence | Quiet))
 }
 
 /// Makes these changes to calls that stand alone.

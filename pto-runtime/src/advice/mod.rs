@@ -57,4 +57,7 @@ pub enum Verdict {
     Needed,
     /// No schedule has reached it, or some call of the helper that it stands in has not. So nothing is known.
     Unreached,
+    /// Removing it did no harm, but it may order atomics, volatile accesses or a warp's lanes.
+    /// The simulator keeps those in order anyway, and hardware does not.
+    Inconclusive,
 }

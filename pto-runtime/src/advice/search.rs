@@ -61,7 +61,7 @@ pub(crate) fn search(
         .for_each(|call| by_position.entry(Position::of(&call.location)).or_default().push(call));
     let sites: Vec<Vec<SyncCall>> = by_position
         .into_values()
-        .filter(|copies| copies.iter().all(|copy| copy.stands_alone && !copy.is_for_hardware))
+        .filter(|copies| copies.iter().all(|copy| copy.stands_alone))
         .collect();
 
     let bar: ProgressBar = progress_bar(sites.len() as u64 + 1);
@@ -70,12 +70,9 @@ pub(crate) fn search(
         let call: TriedCall = describe(&copies[0]);
         bar.set_message(format!("{}:{}", call.file, call.line));
         let changes: Vec<Change> = baseline.changes(copies);
-        let is_unreached: bool = !changes.is_empty() && !baseline.reaches(copies);
-        calls.push(TriedCall {
-            verdict: if is_unreached { Verdict::Unreached } else { Verdict::Needed },
-            ..call
-        });
-        options.push(if is_unreached { Vec::new() } else { changes });
+        let doubt: Option<Verdict> = if changes.is_empty() { None } else { baseline.doubt(copies) };
+        calls.push(TriedCall { verdict: doubt.unwrap_or(Verdict::Needed), ..call });
+        options.push(if doubt.is_some() { Vec::new() } else { changes });
         bar.inc(1);
     }
     bar.set_message("all together");
@@ -203,6 +200,14 @@ impl<'a> Baseline<'a> {
             Some(Change { microseconds: self.judge(std::slice::from_ref(&edit))?, edit })
         };
         [SyncEdit::Remove(position)].into_iter().chain(weakening).filter_map(harmless).collect()
+    }
+
+    /// Why it proves nothing that a change to this call did no harm, if that is so.
+    fn doubt(&self, copies: &[SyncCall]) -> Option<Verdict> {
+        if !self.reaches(copies) {
+            return Some(Verdict::Unreached);
+        }
+        copies.iter().any(|copy| copy.may_order_relaxed).then_some(Verdict::Inconclusive)
     }
 
     /// Whether each copy of a call runs. One that never does could be removed unnoticed, however much it is needed.

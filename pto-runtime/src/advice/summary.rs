@@ -4,13 +4,17 @@ use std::fmt;
 
 use super::{Advice, TriedCall, Verdict};
 
-const HEADINGS: [(Verdict, &str); 4] = [
+const HEADINGS: [(Verdict, &str); 5] = [
     (Verdict::Needless, "can be removed"),
     (Verdict::SyncSuffices, "can be a sync, which completes no transfer"),
     (Verdict::Alternative, "could be changed alone, but not together with those"),
     (
         Verdict::Unreached,
         "not judged, because the run never made them, or never from one of the places that call their helper",
+    ),
+    (
+        Verdict::Inconclusive,
+        "not judged, because hardware may need them to order atomics, volatile accesses or a warp's lanes",
     ),
 ];
 
@@ -37,7 +41,7 @@ impl fmt::Display for Advice {
                 if n == 0 {
                     writeln!(f, "\n{heading}:")?;
                 }
-                let saving: String = if verdict == Verdict::Unreached {
+                let saving: String = if let Verdict::Unreached | Verdict::Inconclusive = verdict {
                     String::new()
                 } else {
                     // Rounding must not leave a minus before a zero.

@@ -85,7 +85,9 @@ pub(super) fn gather_block(
     if idlers.len() == siblings.count as usize {
         repetition::idle(call, executor, &idlers)?;
     }
-    finally().map(|()| siblings.release(call.task))
+    finally()?;
+    siblings.release(call.task);
+    call.task.leave_meeting()
 }
 
 /// Waits for the launch's cores of the caller's kind, or of both kinds.

@@ -462,7 +462,9 @@ impl Executor for Check {
                 checker.join_collective(actor, meeting.team, meeting.op)
             })?;
         }
-        self.stall(call.task, call.core).and_then(|()| gather())
+        self.stall(call.task, call.core)?;
+        gather()?;
+        call.task.leave_meeting()
     }
 
     fn met(&self, op: Option<TeamOp>, actors: &mut dyn Iterator<Item = Actor>) {

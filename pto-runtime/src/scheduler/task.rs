@@ -119,6 +119,12 @@ impl Task<'_> {
         self.yield_now()
     }
 
+    /// After a meeting, lets the seed choose who goes on first. Else that would always be the last to have come.
+    #[inline]
+    pub(crate) fn leave_meeting(self) -> Result<(), Stop> {
+        if self.is_order_random() { self.preempt(false) } else { Ok(()) }
+    }
+
     /// In check mode, goes on as if this were a new task.
     pub(crate) fn start_afresh(self) -> Result<(), Stop> {
         self.worker

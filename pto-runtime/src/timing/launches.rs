@@ -139,7 +139,7 @@ impl Clock<'_> {
         self.sync()
     }
 
-    /// Gives the core back. If guessed branches leave its time in doubt, it returns the one that does so most.
+    /// Gives the core back. If guessed branches leave its time in doubt, it returns the branch to warn of.
     pub(crate) fn release_core(self) -> Option<Site> {
         let mut timeline = self.lock();
         let &mut TaskTiming { core, now, started, waited, .. } = timeline.task(self);

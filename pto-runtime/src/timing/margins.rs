@@ -14,9 +14,9 @@ const TOLERATED_PERCENT: u64 = 5;
 /// By how much other data could have lengthened or shortened the work of one core in one launch.
 #[derive(Default)]
 pub(super) struct Margin {
-    /// What adds up: all instructions, and the stalls of the code that has ended.
+    /// The time of the instructions in doubt, and of the stalls in doubt in the functions that have ended.
     sum: Time,
-    /// The stalls of the running code. Warps overlap theirs, so only the warp with the most counts.
+    /// The stalls in doubt in the running function. Warps overlap theirs, so only the warp with the most counts.
     stalls: Time,
     /// What each branch has contributed.
     branches: Vec<(Site, Time)>,

@@ -127,15 +127,14 @@ fn counted(count: Gm<u32>, seen: Gm<u32>, word: Sym<u64>) {
     atomic_add(count, 1);
     sync_threads(); // Needed
     seen[thread_idx().x] = atomic_add(count, 0);
-    sync_warp();
+    sync_warp(); // Inconclusive
     if thread_idx().x == 0 {
         amo::lock(word);
         amo::unlock(word);
     }
 }
 
-/// Nothing races without the barrier, but the threads read other counts. A lock's own fences are not the user's to remove,
-/// and a `sync_warp` is not tried.
+/// Nothing races without the barrier, but the threads read other counts. A lock's own fences are not the user's to remove.
 #[test]
 fn a_barrier_that_only_settles_a_value_is_needed() {
     let advice = advise(Model::Pto, |pe| {
@@ -186,22 +185,58 @@ fn a_barrier_is_needed_if_another_order_of_the_warps_needs_it() {
 fn last_block_reads_the_sum(sum: Gm<u32>, done: Gm<u32>) {
     thread_fence(); // Needless
     atomic_add(sum, block_idx().x);
-    thread_fence();
+    thread_fence(); // Inconclusive
     if atomic_add(done, 1) == grid_dim().x - 1 {
         sum[1] = load_volatile(sum);
     }
-    thread_fence(); // Needless
+    quiet(); // Needless
 }
 
 /// The simulator never lets the count overtake the addition, but hardware may.
 #[test]
-fn a_fence_between_two_atomics_is_not_tried() {
+fn a_fence_between_two_atomics_is_never_called_needless() {
     let advice = advise(Model::Pto, |pe| {
         let sum = pe.alloc_zeroed(2)?;
         last_block_reads_the_sum::launch(pe, (3, 1), &sum, &pe.alloc_zeroed(1)?)?;
         sum.read()
     });
     assert_as_marked(&advice, "fn last_block_reads_the_sum", Model::Pto);
+}
+
+#[simt_vf]
+fn lanes_count(count: Gm<u32>) {
+    atomic_add(count, lane_id() % 2);
+    sync_threads();
+    store_volatile(count.at(1), load_volatile(count));
+}
+
+#[simt_vf]
+fn raise(own: Gm<u32>) {
+    store_volatile(own, 1);
+    fence();
+}
+
+#[simt_vf]
+fn look(own: Gm<u32>, other: Sym<u32>) {
+    own[1] = amo::fetch(other, my_pe());
+}
+
+#[vector(target = Ascend950)]
+fn raise_and_look(own: Gm<u32>, other: Sym<u32>) {
+    vf_call!(dim3(1, 1, 1), raise(own));
+    vf_call!(dim3(1, 1, 1), look(own, other));
+}
+
+#[test]
+fn nor_is_a_barrier_of_one_warp_or_a_fence_in_another_function() {
+    let advice = advise(Model::Pto, |pe| {
+        let words = pe.alloc_zeroed(2)?;
+        lanes_count::launch(pe, (1, 32), &words)?;
+        raise_and_look::launch(pe, 1, &words, &pe.symmetric_zeroed(1)?)?;
+        words.read()
+    });
+    let verdicts = Vec::from_iter(advice.calls.iter().map(|call| call.verdict));
+    assert_eq!(verdicts, [Verdict::Inconclusive; 2], "{advice}");
 }
 
 #[device]

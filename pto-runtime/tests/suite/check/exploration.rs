@@ -61,6 +61,40 @@ fn seeds_reach_every_order_of_a_blocks_warps() {
 }
 
 #[test]
+fn the_last_to_reach_a_barrier_need_not_be_the_first_to_leave() {
+    #[simt_vf]
+    fn warps(order: Gm<u32>, next: Gm<u32>) {
+        for _ in 0..2 {
+            if lane_id() == 0 {
+                order[atomic_add(next, 1)] = thread_idx().x / 32;
+            }
+            sync_threads();
+        }
+    }
+    #[vector]
+    fn blocks(order: Gm<u32>, next: Gm<u32>) {
+        for _ in 0..2 {
+            order[atomic_add(next, 1)] = block_idx().x;
+            sync_cores();
+        }
+    }
+    for are_warps in [false, true] {
+        let order = |seed| {
+            let orders = checked(1, Model::Pto).seed(seed).run(|pe| {
+                let (order, next) = (pe.alloc(4)?, pe.alloc_zeroed(1)?);
+                match are_warps {
+                    false => blocks::launch(pe, 2, &order, &next)?,
+                    true => warps::launch(pe, (1, 64), &order, &next)?,
+                }
+                order.read()
+            });
+            orders.unwrap().remove(0)
+        };
+        assert_eq!(BTreeSet::from_iter((0..40).map(order)).len(), 4);
+    }
+}
+
+#[test]
 fn a_failure_gives_the_seed_that_replays_it() {
     let program = |pe: &Pe| {
         let order = pe.alloc(4)?;

@@ -83,6 +83,8 @@ fn an_update_that_can_prove_other_data_follows_a_fence() {
         amo::fetch(words, 0);
         p(words, 1, 0); // Publishes
         p(numbers, 1.0, 0);
+        words.on(0)[0] = 1; // Publishes
+        words[0] = 1;
         put(words, words.at(2), 1, 0); // Publishes
         put(words, words.at(2), 2, 0);
         get(words, words.at(2), 1, 0);
@@ -93,8 +95,8 @@ fn an_update_that_can_prove_other_data_follows_a_fence() {
     to_cuda(World::new(1), folder.path()).run(program).unwrap();
     let text = std::fs::read_to_string(folder.path().join("kernels/publish.cu")).unwrap();
     // Each statement follows a comment that quotes its line of Rust.
-    let statements = Vec::from_iter(text.split("    // ").skip(1).take(8));
-    assert_eq!(statements.len(), 8, "{text}");
+    let statements = Vec::from_iter(text.split("    // ").skip(1).take(10));
+    assert_eq!(statements.len(), 10, "{text}");
     for statement in statements {
         assert_eq!(statement.contains("rs::release()"), statement.contains("Publishes"), "{text}");
     }

@@ -260,6 +260,34 @@ fn a_load_in_an_arm_repeats_an_earlier_one_only_if_its_index_is_unchanged() {
 }
 
 #[test]
+fn a_repeated_load_is_not_free_if_it_is_scattered_or_follows_a_tile_instruction() {
+    #[simt_vf]
+    fn scattered(values: Gm<f32>, original: Sym<f32>) {
+        block::get(values, original, 1024, 0);
+        let i = 32 * thread_idx().x;
+        let x = values[i];
+        values[i] = if x > 0.0 { values[i] } else { x };
+    }
+    #[vector]
+    fn after_a_tile(values: Gm<f32>, _original: Sym<f32>) {
+        let tile = tile!(f32, 1, 1024);
+        tload(tile, values);
+        let elements = tile.buffer();
+        let x = elements[0];
+        tneg(tile, tile);
+        values[0] = if x > 0.0 { elements[0] } else { x };
+    }
+    for is_simt in [false, true] {
+        let world = timed(1, &[("memory.latency_us", 1.0)]).no_data(true);
+        predict(world.clone(), |pe| match is_simt {
+            false => after_a_tile::launch(pe, 1, &pe.alloc(1024)?, &pe.symmetric(1024)?),
+            true => scattered::launch(pe, (1, 32), &pe.alloc(1024)?, &pe.symmetric(1024)?),
+        });
+        assert_eq!(world.warnings()[0].code(), "skipped-branch");
+    }
+}
+
+#[test]
 fn one_element_is_no_payload() {
     #[vector]
     fn send_count(counts: Sym<u32>, len: usize) {
