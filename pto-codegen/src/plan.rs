@@ -169,13 +169,14 @@ impl Plan {
             // One warp's latencies hide behind the others' work.
             cooperation = cooperation.max(Cooperation::Block);
         }
+        let shows_order: bool = !is_order_free(function);
         let width = match function.mode {
             ExecutionMode::Vector | ExecutionMode::Cube => 1,
             ExecutionMode::Simt { .. } if uses_warp || cooperation != Cooperation::None => {
                 WARP_SIZE
             }
             ExecutionMode::Simt { .. } => {
-                variant.forced_width.unwrap_or_else(|| best_width(function, variant))
+                variant.forced_width.unwrap_or_else(|| best_width(function, variant, shows_order))
             }
         };
         // Arrays live on the stack, so each warp needs a stack of its own.
@@ -188,7 +189,6 @@ impl Plan {
         let cooperation = if has_phases { Cooperation::None } else { cooperation };
         // Such a loop does not poll, and its warps share one task and its registers.
         loops.watched.retain(|_, watch| !(has_phases && watch.has_barrier));
-        let shows_order: bool = !is_order_free(function);
         let may_take_turns =
             function.mode.is_simt() && !variant.has_probes() && !has_arrays && !shows_order;
         let has_whole_warps = match id.index() {
@@ -261,10 +261,10 @@ fn returns(function: &Function) -> Vec<Location> {
     found
 }
 
-fn best_width(function: &Function, variant: Variant) -> u32 {
+fn best_width(function: &Function, variant: Variant, shows_order: bool) -> u32 {
     let has_loops = function.body.contains(&|kind| matches!(kind, StatementKind::Loop { .. }));
-    match (is_order_free(function), has_loops) {
-        (true, _) if has_loops || !variant.is_small => WARP_SIZE,
+    match (shows_order, has_loops) {
+        (false, _) if has_loops || !variant.is_small => WARP_SIZE,
         (_, true) => LOOP_WIDTH,
         (_, false) => STRAIGHT_WIDTH,
     }

@@ -64,11 +64,12 @@ impl Cache {
 impl Timeline {
     /// Passes bursts at `address` through the cache of `pe`. Returns how many of the `moved` bytes go to its memory too.
     pub(super) fn uncached(&mut self, pe: u32, address: usize, bursts: &Bursts, moved: u64) -> u64 {
+        if moved == 0 {
+            return 0;
+        }
         let line_bytes: usize = self.profile.value(Constant::LineBytes) as usize;
-        let cache: &mut Cache = &mut self.memory(pe).cache;
+        let missed: Option<u64> = self.memory(pe).cache.touch(address, bursts, line_bytes);
         // A burst that straddles two lines is charged for one, as it is everywhere in the model.
-        let missed: Option<u64> =
-            (moved > 0).then(|| cache.touch(address, bursts, line_bytes)).flatten();
         missed.map_or(moved, |missed| missed.min(moved))
     }
 }

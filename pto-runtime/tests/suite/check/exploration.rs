@@ -11,10 +11,17 @@ fn take_turns(order: Gm<u32>, next: Gm<u32>) {
     }
 }
 
-fn order(seed: u64) -> Vec<u32> {
+type Words<'a> = pto_runtime::DeviceBuffer<'a, Gm<u32>>;
+
+/// The numbers that a kernel writes down, in the order of its `len` turns.
+fn turns(
+    seed: u64,
+    len: usize,
+    launch: impl Fn(&Pe, &Words<'_>, &Words<'_>) -> Result<()> + Sync,
+) -> Vec<u32> {
     let orders = checked(1, Model::Pto).seed(seed).run(|pe| {
-        let order = pe.alloc(4)?;
-        take_turns::launch(pe, 2, &order, &pe.alloc_zeroed(1)?)?;
+        let order = pe.alloc(len)?;
+        launch(pe, &order, &pe.alloc_zeroed(1)?)?;
         order.read()
     });
     orders.unwrap().remove(0)
@@ -22,6 +29,7 @@ fn order(seed: u64) -> Vec<u32> {
 
 #[test]
 fn seeds_reach_every_interleaving_and_each_repeats() {
+    let order = |seed| turns(seed, 4, |pe, order, next| take_turns::launch(pe, 2, order, next));
     let orders = Vec::from_iter((0..200).map(order));
     assert_eq!(orders, Vec::from_iter((0..200).map(order)));
     let distinct = BTreeSet::from_iter(orders);
@@ -45,15 +53,10 @@ fn seeds_reach_every_order_of_a_blocks_warps() {
     }
     for meets in [false, true] {
         let order = |seed| {
-            let orders = checked(1, Model::Pto).seed(seed).run(|pe| {
-                let (order, next) = (pe.alloc(3)?, pe.alloc_zeroed(1)?);
-                match meets {
-                    false => queue_up::launch(pe, (1, 96), &order, &next)?,
-                    true => queue_up_and_meet::launch(pe, (1, 96), &order, &next)?,
-                }
-                order.read()
-            });
-            orders.unwrap().remove(0)
+            turns(seed, 3, |pe, order, next| match meets {
+                false => queue_up::launch(pe, (1, 96), order, next),
+                true => queue_up_and_meet::launch(pe, (1, 96), order, next),
+            })
         };
         assert_eq!(order(0), [0, 1, 2]);
         assert_eq!(BTreeSet::from_iter((0..60).map(order)).len(), 6);
@@ -80,15 +83,10 @@ fn the_last_to_reach_a_barrier_need_not_be_the_first_to_leave() {
     }
     for are_warps in [false, true] {
         let order = |seed| {
-            let orders = checked(1, Model::Pto).seed(seed).run(|pe| {
-                let (order, next) = (pe.alloc(4)?, pe.alloc_zeroed(1)?);
-                match are_warps {
-                    false => blocks::launch(pe, 2, &order, &next)?,
-                    true => warps::launch(pe, (1, 64), &order, &next)?,
-                }
-                order.read()
-            });
-            orders.unwrap().remove(0)
+            turns(seed, 4, |pe, order, next| match are_warps {
+                false => blocks::launch(pe, 2, order, next),
+                true => warps::launch(pe, (1, 64), order, next),
+            })
         };
         assert_eq!(BTreeSet::from_iter((0..40).map(order)).len(), 4);
     }
